@@ -1,0 +1,76 @@
+package message
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// CheckHeaders reports why a message cannot be sent, without reading its
+// properties or its body.
+func (e *Envelope) CheckHeaders() error {
+	if err := CheckName(e.Destination.Name); err != nil {
+		return err
+	}
+	if e.ReplyTo != (Destination{}) {
+		if err := CheckName(e.ReplyTo.Name); err != nil {
+			return fmt.Errorf("ReplyTo: %w", err)
+		}
+	}
+	switch {
+	case len(e.Body) > MaxBody:
+		return fault.New(fault.LimitExceeded, "the body has %d bytes, and the limit is 30 MiB (%d)", len(e.Body), MaxBody)
+	case e.propertiesSize() > MaxProperties:
+		return fault.New(fault.LimitExceeded,
+			"the properties, correlation ID and type have %d bytes, and the limit is 256 KiB (%d)",
+			e.propertiesSize(), MaxProperties)
+	case e.Priority > MaxPriority:
+		return fault.New(fault.InvalidArgument, "priority %d is not between 0 and 9", e.Priority)
+	case e.TTL < 0:
+		return fault.New(fault.InvalidArgument, "the time to live %v is negative", e.TTL)
+	case e.Delay < 0:
+		return fault.New(fault.InvalidArgument, "the delivery delay %v is negative", e.Delay)
+	case e.Timestamp <= 0:
+		return fault.New(fault.MessageFormat, "the message has no timestamp")
+	case e.Kind > StreamBody:
+		return fault.New(fault.MessageFormat, "the body is of the unknown kind %d", e.Kind)
+	case e.Death != nil || e.OriginalID != "":
+		return fault.New(fault.MessageFormat, "only the broker records a death or a re-registration")
+	}
+	return CheckID(e.ID)
+}
+
+// CheckID reports why id cannot be a message ID.
+func CheckID(id string) error {
+	if !strings.HasPrefix(id, "ID:") || len(id) > maxID {
+		return fault.New(fault.MessageFormat, "a message ID starts with ID: and has at most %d bytes", maxID)
+	}
+	return nil
+}
+
+// Check is CheckHeaders for a message from the wire: whatever passes, every
+// receiver can read.
+func (e *Envelope) Check() error {
+	if err := e.CheckHeaders(); err != nil {
+		return err
+	}
+	var unsupported error
+	err := walk(e.Properties, true, func(name []byte, value any) {
+		if !IsPropertyValue(value) {
+			unsupported = fault.New(fault.MessageFormat, "property %.64q has the type %T", name, value)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("properties: %w", err)
+	}
+	if unsupported != nil {
+		return unsupported
+	}
+	if e.Kind == MapBody || e.Kind == StreamBody {
+		if err := walk(e.Body, e.Kind == MapBody, func([]byte, any) {}); err != nil {
+			return fmt.Errorf("body: %w", err)
+		}
+	}
+	return nil
+}

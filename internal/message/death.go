@@ -1,0 +1,48 @@
+package message
+
+import (
+	"strings"
+
+	"github.com/postbag/postbag/internal/codec"
+)
+
+// Cause says why a message died. The strings are part of the stored format.
+type Cause string
+
+// The causes that arise within one broker.
+const (
+	Expired       Cause = "expired"
+	MaxDeliveries Cause = "max_deliveries"
+	Rejected      Cause = "rejected"
+)
+
+// Death is what the dead message queue records about a message.
+type Death struct {
+	Cause Cause
+	// Source is the ID of the queue or subscription that held the message.
+	Source       uint64
+	Subscription string
+	Detail       string
+	Deliveries   uint32
+	Time         int64
+	// Expiration is the deadline that applied there, a queue's own ttl included.
+	Expiration int64
+}
+
+func (d *Death) code(c *codec.Coder) {
+	codec.String(c, &d.Cause)
+	codec.Uint(c, &d.Source)
+	codec.String(c, &d.Subscription)
+	codec.String(c, &d.Detail)
+	codec.Uint(c, &d.Deliveries)
+	codec.Int(c, &d.Time)
+	codec.Int(c, &d.Expiration)
+}
+
+// CutDetail shortens the text of an error to MaxDetail, between characters.
+func CutDetail(text string) string {
+	if len(text) <= MaxDetail {
+		return text
+	}
+	return strings.Clone(strings.ToValidUTF8(text[:MaxDetail], ""))
+}

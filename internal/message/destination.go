@@ -1,0 +1,54 @@
+package message
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// MaxName is the longest destination name, in bytes.
+const MaxName = 255
+
+// Destination names a queue or a topic. The zero value is none.
+type Destination struct {
+	Topic bool   `json:"topic,omitempty"`
+	Name  string `json:"name"`
+}
+
+// Code writes or reads the destination.
+func (d *Destination) Code(c *codec.Coder) {
+	c.Bool(&d.Topic)
+	codec.String(c, &d.Name)
+}
+
+// String returns the form that errors use: queue "orders".
+func (d Destination) String() string {
+	kind := "queue"
+	if d.Topic {
+		kind = "topic"
+	}
+	return fmt.Sprintf("%s %.255q", kind, d.Name)
+}
+
+// CheckName reports why name cannot name a destination.
+func CheckName(name string) error {
+	switch {
+	case strings.TrimSpace(name) == "":
+		return fault.New(fault.InvalidDestination, "the name is empty")
+	case len(name) > MaxName:
+		return fault.New(fault.InvalidDestination|fault.LimitExceeded,
+			"the name has %d bytes, and the limit is %d", len(name), MaxName)
+	case !utf8.ValidString(name):
+		return fault.New(fault.InvalidDestination, "the name is not valid UTF-8")
+	}
+	for _, r := range name {
+		if !unicode.IsGraphic(r) {
+			return fault.New(fault.InvalidDestination, "the name contains %U, which is not printable", r)
+		}
+	}
+	return nil
+}

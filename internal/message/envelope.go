@@ -1,0 +1,145 @@
+// Package message is a message as it travels and as it is stored: one binary
+// envelope, so that properties keep their type and their exact text.
+package message
+
+import (
+	"math"
+	"time"
+
+	"github.com/nats-io/nuid"
+
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// The limits on one message.
+const (
+	MaxBody       = 30 << 20
+	MaxProperties = 256 << 10
+	MaxPriority   = 9
+	// MaxDetail is where the text of a handler's error is cut.
+	MaxDetail = 4 << 10
+	maxID     = 255
+)
+
+// The properties that Postbag itself reads or supplies.
+const (
+	GroupProperty         = "JMSXGroupID"
+	DeliveryCountProperty = "JMSXDeliveryCount"
+)
+
+const envelopeVersion uint8 = 1
+
+// BodyKind says how to read a body. The numbers are part of the stored format.
+type BodyKind uint8
+
+// The kinds of body.
+const (
+	NoBody BodyKind = iota
+	TextBody
+	BytesBody
+	MapBody
+	StreamBody
+)
+
+// Envelope is a whole message. Times are Unix nanoseconds.
+type Envelope struct {
+	ID            string
+	OriginalID    string
+	Timestamp     int64
+	TTL           time.Duration
+	Delay         time.Duration
+	Priority      uint8
+	NonPersistent bool
+	Destination   Destination
+	ReplyTo       Destination
+	CorrelationID string
+	Type          string
+	Death         *Death
+	Properties    []byte
+	Kind          BodyKind
+	Body          []byte
+}
+
+// NewID returns a message ID that no other message has.
+func NewID() string { return "ID:" + nuid.Next() }
+
+func (e *Envelope) code(c *codec.Coder) {
+	version := envelopeVersion
+	if codec.Uint(c, &version); version != envelopeVersion {
+		c.Fail("the message has format %d, and this version reads format %d", version, envelopeVersion)
+	}
+	codec.String(c, &e.ID)
+	codec.String(c, &e.OriginalID)
+	codec.Int(c, &e.Timestamp)
+	codec.Int(c, &e.TTL)
+	codec.Int(c, &e.Delay)
+	codec.Uint(c, &e.Priority)
+	c.Bool(&e.NonPersistent)
+	e.Destination.Code(c)
+	e.ReplyTo.Code(c)
+	codec.String(c, &e.CorrelationID)
+	codec.String(c, &e.Type)
+	codec.Optional(c, &e.Death, (*Death).code)
+	c.Bytes(&e.Properties)
+	codec.Uint(c, &e.Kind)
+	c.Bytes(&e.Body)
+}
+
+// Encode returns the envelope's bytes.
+func (e *Envelope) Encode() []byte {
+	const usualHeaders = 80
+	c := codec.Writer(make([]byte, 0, usualHeaders+len(e.Destination.Name)+e.Size()))
+	e.code(c)
+	return c.Data()
+}
+
+// Decode reads an envelope. Its Properties and Body alias data.
+func Decode(data []byte) (*Envelope, error) {
+	e := new(Envelope)
+	c := codec.Reader(data)
+	e.code(c)
+	if c.More() {
+		c.Fail("%d bytes follow the body", len(c.Data()))
+	}
+	if err := c.Err(); err != nil {
+		return nil, fault.New(fault.MessageFormat, "%w", err)
+	}
+	return e, nil
+}
+
+// Size is what limits count: the bytes that the sender chose.
+func (e *Envelope) Size() int { return len(e.Body) + e.propertiesSize() }
+
+func (e *Envelope) propertiesSize() int {
+	return len(e.Properties) + len(e.CorrelationID) + len(e.Type)
+}
+
+// Expiration returns when the sender's time to live ends, or 0 for never.
+func (e *Envelope) Expiration() int64 {
+	if e.TTL == 0 {
+		return 0
+	}
+	return After(e.Timestamp, e.TTL)
+}
+
+// DeliveryTime returns the earliest time of delivery.
+func (e *Envelope) DeliveryTime() int64 { return After(e.Timestamp, e.Delay) }
+
+// After adds a duration that is not negative to a time, without overflowing.
+func After(t int64, d time.Duration) int64 {
+	if sum := t + int64(d); sum >= t {
+		return sum
+	}
+	return math.MaxInt64
+}
+
+// Property returns one property of a checked envelope, or nil.
+func (e *Envelope) Property(name string) (found any) {
+	_ = walk(e.Properties, true, func(candidate []byte, value any) {
+		if string(candidate) == name {
+			found = value
+		}
+	})
+	return found
+}

@@ -1,0 +1,67 @@
+package message
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// EncodeMap encodes properties or a map body. Every value must be a body value.
+func EncodeMap(fields map[string]any) []byte {
+	if len(fields) == 0 {
+		return nil
+	}
+	c := codec.Writer(nil)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		value := fields[name]
+		codec.String(c, &name)
+		codeValue(&value, c)
+	}
+	return c.Data()
+}
+
+// DecodeMap is the reverse of EncodeMap.
+func DecodeMap(data []byte) (map[string]any, error) {
+	fields := map[string]any{}
+	err := walk(data, true, func(name []byte, value any) { fields[string(name)] = value })
+	return fields, err
+}
+
+// EncodeStream encodes a stream body. Every value must be a body value.
+func EncodeStream(values []any) []byte {
+	c := codec.Writer(nil)
+	for i := range values {
+		codeValue(&values[i], c)
+	}
+	return c.Data()
+}
+
+// DecodeStream is the reverse of EncodeStream.
+func DecodeStream(data []byte) ([]any, error) {
+	values := []any{}
+	err := walk(data, false, func(_ []byte, value any) { values = append(values, value) })
+	return values, err
+}
+
+// walk visits the values of an encoded map (named) or stream.
+func walk(data []byte, named bool, visit func(name []byte, value any)) error {
+	c := codec.Reader(data)
+	var value any
+	for c.More() {
+		var name []byte
+		if named {
+			c.Bytes(&name)
+		}
+		value = nil
+		codeValue(&value, c)
+		if c.Err() == nil {
+			visit(name, value)
+		}
+	}
+	if err := c.Err(); err != nil {
+		return fault.New(fault.MessageFormat, "%w", err)
+	}
+	return nil
+}
