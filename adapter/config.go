@@ -1,0 +1,118 @@
+package adapter
+
+import (
+	"log/slog"
+	"time"
+)
+
+// Unlimited lifts a limit. It is needed because a zero field means the default.
+const Unlimited = -1
+
+// Config holds a broker's settings. A zero field means the default, so the zero
+// Config is a persistent broker that opens no socket.
+type Config struct {
+	// Name identifies the broker. It has no spaces. The default is "postbag".
+	Name string
+
+	// DataDir holds the messages, for one broker at a time. The default is
+	// "./postbag-data", so a start from another working directory finds an empty store.
+	DataDir string
+
+	// Listen is the host:port for clients; port 0 picks a free one. The default
+	// opens no socket, so only this process can connect.
+	Listen string
+
+	// HTTP is the host:port for /metrics, /healthz and /readyz. The default
+	// opens no socket.
+	HTTP string
+
+	// NonPersistent keeps every message in memory, where it ends with the
+	// process, and leaves the broker without a dead message queue. By default
+	// persistent messages are written to DataDir.
+	NonPersistent bool
+
+	// Sync says when writes are flushed to disk. The default is SyncAlways, so a
+	// confirmed send survives a power cut.
+	Sync SyncMode
+
+	// NoAutoCreate allows only queues that were declared or created. By default
+	// a queue comes into being on first use, even under a misspelt name.
+	NoAutoCreate bool
+
+	// DeadMessageQueue names the queue for expired and undeliverable messages.
+	// The default, "DMQ", creates itself. Any other must be declared in Queues
+	// or created, and until then the broker behaves as with NoDMQ.
+	DeadMessageQueue string
+
+	// NoDMQ runs without a dead message queue: an expired message is deleted,
+	// and one that keeps failing stays in its queue. By default there is one.
+	NoDMQ bool
+
+	// MaxDeliveryNum is the number of failed deliveries after which a message
+	// is dead: 1 to 512, or Unlimited. The default is 10.
+	MaxDeliveryNum int
+
+	// AutoDeleteMessage concerns only transfer between servers, which this
+	// version does not have, so it has no effect.
+	AutoDeleteMessage bool
+
+	// MaxMemory is the budget in bytes for memory-only messages, or Unlimited.
+	// The default is 256 MiB; past it a send fails and nothing is evicted.
+	MaxMemory int64
+
+	// Queues are created, or given these settings, at each start. A queue that
+	// is no longer listed keeps its messages and its last settings.
+	Queues []QueueConfig
+
+	// Logger receives the broker's log. The default discards it.
+	Logger *slog.Logger
+}
+
+// SyncMode says when a persistent broker flushes its writes to disk.
+type SyncMode string
+
+const (
+	// SyncAlways flushes before confirming, so what is confirmed survives a power cut.
+	SyncAlways SyncMode = "always"
+
+	// SyncPeriodic flushes every second. What is confirmed survives a killed
+	// process, but a power cut can lose the latest writes.
+	SyncPeriodic SyncMode = "periodic"
+)
+
+// QueueConfig declares a queue. A zero field means the default.
+type QueueConfig struct {
+	// Name is required: up to 255 bytes of printable UTF-8, case-sensitive.
+	Name string
+
+	// MaxMessages limits the unsettled messages, whether waiting or in flight.
+	// Past it a send fails and nothing is evicted. The default is no limit.
+	MaxMessages int
+
+	// MaxBytes limits the size of the unsettled messages, counting body,
+	// properties, correlation ID and type. The default is no limit.
+	MaxBytes int64
+
+	// TTL caps each message's lifetime, counted from its arrival; a message's
+	// own expiry wins when it is earlier. The default sets no cap.
+	TTL time.Duration
+
+	// MaxDeliveryNum replaces Config.MaxDeliveryNum for this queue: 1 to 512,
+	// or Unlimited. By default the broker's applies.
+	MaxDeliveryNum int
+
+	// Mode says how many messages are handed over at once. The default is
+	// Parallel, so messages may complete out of order.
+	Mode QueueMode
+}
+
+// QueueMode says how many of a queue's messages applications may hold at once.
+type QueueMode string
+
+const (
+	// Parallel hands over the next message without waiting for earlier ones.
+	Parallel QueueMode = "parallel"
+
+	// Serial allows one unsettled message at a time, across all consumers.
+	Serial QueueMode = "serial"
+)

@@ -1,0 +1,127 @@
+package adapter
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/viper"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/postbag/postbag/internal/fault"
+)
+
+const envPrefix = "POSTBAG_"
+
+// LoadConfig reads the file at path, then lets POSTBAG_* environment variables
+// override it. The extension gives the format: .yaml, .yml, .toml, .json or
+// .properties. An empty path means no file. Whatever neither source sets stays
+// zero, which [Start] takes as the default.
+//
+// An unknown key or a bad value gives an error that names the source, the key
+// and the cause. Every error matches jms.ErrInvalidArgument.
+func LoadConfig(path string) (Config, error) {
+	var c Config
+	if path != "" {
+		if err := applyConfigFile(&c, path); err != nil {
+			return Config{}, fault.New(fault.InvalidArgument, "configuration file %s: %w", path, err)
+		}
+	}
+	if err := applyEnvironment(&c); err != nil {
+		return Config{}, fault.New(fault.InvalidArgument, "configuration from the environment: %w", err)
+	}
+	return c, nil
+}
+
+func applyConfigFile(c *Config, path string) error {
+	saved, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
+	if err != nil {
+		return err
+	}
+	entries, err := parseConfigFile(text, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	if err != nil {
+		return err
+	}
+	return applySettings(c, brokerSettings, entries)
+}
+
+func parseConfigFile(text []byte, format string) ([]configEntry, error) {
+	// Viper's own complaint about a format does not list the known ones.
+	if _, err := configDecoders.Decoder(format); err != nil {
+		return nil, err
+	}
+	file := viper.NewWithOptions(viper.WithDecoderRegistry(configDecoders))
+	file.SetConfigType(format)
+	if err := file.ReadConfig(bytes.NewReader(text)); err != nil {
+		if parseErr, ok := errors.AsType[viper.ConfigParseError](err); ok {
+			err = parseErr.Unwrap()
+		}
+		return nil, fmt.Errorf("read as %s: %w", format, err)
+	}
+	var entries []configEntry
+	for _, key := range slices.Sorted(slices.Values(file.AllKeys())) {
+		spellings, _ := file.Get(key).([]configEntry)
+		entries = append(entries, spellings...)
+	}
+	return entries, nil
+}
+
+// applyEnvironment looks up only the names of settings, because other programs
+// and the client commands share the prefix.
+func applyEnvironment(c *Config) error {
+	env := viper.New()
+	env.AllowEmptyEnv(true)
+	env.AutomaticEnv()
+
+	for _, key := range unsupportedNestedKeys {
+		if variable := envVariable(key); env.GetString(variable) != "" {
+			return inSetting(variable, errUnsupportedSetting)
+		}
+	}
+	var entries []configEntry
+	for _, s := range brokerSettings {
+		for _, key := range s.spellings() {
+			variable := envVariable(key)
+			if !env.IsSet(variable) {
+				continue
+			}
+			value, err := unquotedValue(env.GetString(variable))
+			if err != nil {
+				return inSetting(variable, err)
+			}
+			entries = append(entries, configEntry{key: key, written: variable, value: value})
+		}
+	}
+	return applySettings(c, brokerSettings, entries)
+}
+
+func envVariable(key string) string {
+	return envPrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
+}
+
+// A configEntry is one key and its value, as a source gave them.
+type configEntry struct {
+	key     string // to look the setting up by
+	written string // to name it by in errors
+	value   any
+}
+
+// configEntries lists a table in a fixed order, so that a file with several
+// mistakes always reports the same one.
+func configEntries(table map[string]any) []configEntry {
+	entries := make([]configEntry, 0, len(table))
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		entries = append(entries, configEntry{key: strings.TrimSpace(key), written: key, value: table[key]})
+	}
+	return entries
+}

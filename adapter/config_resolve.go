@@ -1,0 +1,177 @@
+package adapter
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+)
+
+const (
+	defaultBrokerName       = "postbag"
+	defaultDataDir          = "./postbag-data"
+	defaultDeadMessageQueue = "DMQ"
+	defaultMaxDeliveryNum   = 10
+	defaultMaxMemory        = 256 << 20
+
+	highestMaxDeliveryNum = 512
+)
+
+// resolved validates c and returns a copy with the defaults filled in. In the
+// copy, an empty DeadMessageQueue means none, and a queue's zero MaxMessages or
+// MaxBytes means no limit.
+func (c Config) resolved() (Config, error) {
+	c.Name = cmp.Or(c.Name, defaultBrokerName)
+	c.DataDir = cmp.Or(c.DataDir, defaultDataDir)
+	c.Sync = cmp.Or(c.Sync, SyncAlways)
+	c.MaxDeliveryNum = cmp.Or(c.MaxDeliveryNum, defaultMaxDeliveryNum)
+	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Queues = slices.Clone(c.Queues)
+	for i := range c.Queues {
+		c.Queues[i].Mode = cmp.Or(c.Queues[i].Mode, Parallel)
+	}
+	if err := c.validate(); err != nil {
+		return Config{}, fault.New(fault.InvalidArgument, "configuration: %v", err)
+	}
+
+	if c.NoDMQ || c.NonPersistent {
+		c.DeadMessageQueue = ""
+	} else {
+		c.DeadMessageQueue = cmp.Or(c.DeadMessageQueue, defaultDeadMessageQueue)
+	}
+	if c.MaxMemory == Unlimited {
+		c.MaxMemory = math.MaxInt64
+	}
+	for i := range c.Queues {
+		q := &c.Queues[i]
+		q.MaxMessages, q.MaxBytes = max(q.MaxMessages, 0), max(q.MaxBytes, 0)
+	}
+	return c, nil
+}
+
+// validate names each setting both as a field and as a key, because a Config
+// comes from code as well as from files and flags.
+func (c Config) validate() error {
+	return cmp.Or(
+		inSetting("Name (name)", checkBrokerName(c.Name)),
+		inSetting("Listen (listen)", checkAddress(c.Listen)),
+		inSetting("HTTP (http)", checkAddress(c.HTTP)),
+		inSetting("Sync (sync)", checkChoice(c.Sync, SyncAlways, SyncPeriodic)),
+		inSetting("DeadMessageQueue (dead_message_queue)", checkDeadMessageQueue(c.DeadMessageQueue, c.NoDMQ)),
+		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(c.MaxDeliveryNum)),
+		inSetting("MaxMemory (max_memory)", checkLimit(c.MaxMemory)),
+		inSetting("Queues (queues)", checkQueues(c.Queues)),
+	)
+}
+
+func (q QueueConfig) validate() error {
+	return cmp.Or(
+		inSetting("Name (name)", message.CheckName(q.Name)),
+		inSetting("MaxMessages (max_messages)", checkLimit(int64(q.MaxMessages))),
+		inSetting("MaxBytes (max_bytes)", checkLimit(q.MaxBytes)),
+		inSetting("TTL (ttl)", checkTTL(q.TTL)),
+		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(q.MaxDeliveryNum)),
+		inSetting("Mode (mode)", checkChoice(q.Mode, Parallel, Serial)),
+	)
+}
+
+// inSetting puts the name of a setting in front of its error, if it has one.
+func inSetting(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}
+
+func checkQueues(queues []QueueConfig) error {
+	for _, q := range queues {
+		if err := q.validate(); err != nil {
+			return fmt.Errorf("queue %q: %w", q.Name, err)
+		}
+	}
+	return checkDistinctQueues(queues)
+}
+
+func checkDistinctQueues(queues []QueueConfig) error {
+	declared := make(map[string]bool, len(queues))
+	for _, q := range queues {
+		if declared[q.Name] {
+			return fmt.Errorf("queue %q is declared twice", q.Name)
+		}
+		declared[q.Name] = true
+	}
+	return nil
+}
+
+// The engine takes the broker's name as its server name, which has no spaces.
+func checkBrokerName(name string) error {
+	if strings.ContainsFunc(name, unicode.IsSpace) {
+		return fmt.Errorf("%q contains a space", name)
+	}
+	if message.CheckName(name) != nil {
+		return fmt.Errorf("%q is not 1 to %d bytes of printable UTF-8", name, message.MaxName)
+	}
+	return nil
+}
+
+func checkDeadMessageQueue(name string, noDMQ bool) error {
+	switch {
+	case name == "":
+		return nil
+	case noDMQ:
+		return fmt.Errorf("%q contradicts NoDMQ; set only one of them", name)
+	}
+	return message.CheckName(name)
+}
+
+func checkAddress(address string) error {
+	if address == "" {
+		return nil
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || strings.ContainsAny(host, " \t/@") {
+		return fmt.Errorf("%q is not host:port, such as 127.0.0.1:4222", address)
+	}
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return fmt.Errorf("the port of %q is not a number from 0 to 65535", address)
+	}
+	return nil
+}
+
+func checkChoice[T ~string](value T, choices ...T) error {
+	if !slices.Contains(choices, value) {
+		return fmt.Errorf("%q is not one of %q", value, choices)
+	}
+	return nil
+}
+
+func checkMaxDeliveryNum(n int) error {
+	if n < Unlimited || n > highestMaxDeliveryNum {
+		return fmt.Errorf("%d is out of range; use 1 to %d, or Unlimited", n, highestMaxDeliveryNum)
+	}
+	return nil
+}
+
+func checkLimit(n int64) error {
+	if n < Unlimited {
+		return fmt.Errorf("%d is negative; use Unlimited for no limit", n)
+	}
+	return nil
+}
+
+func checkTTL(ttl time.Duration) error {
+	if ttl < 0 {
+		return fmt.Errorf("%v is negative; use 0 for no limit", ttl)
+	}
+	return nil
+}
