@@ -171,6 +171,7 @@ func TestLoadConfigNamesFileKeyAndCause(t *testing.T) {
 		{"properties", `dead_message_queue=""`, `dead_message_queue: the quotes in "" would be part of the value`},
 		{"properties", "dead_message_queue=DMQ # default", "dead_message_queue: a comment needs its own line"},
 		{"properties", "dead_message_queue=caf\xe9", "is not UTF-8"},
+		{"yaml", "dead_message_queue: dead\u00a0letters", `"dead\u00a0letters" contains a no-break space`},
 		{"yaml", "max_memory: 10.5", "max_memory: expected whole bytes or a size such as 64MiB"},
 		{"yaml", "max_memory: 1,5MB", "max_memory: expected whole bytes"},
 		{"yaml", "max_memory: 64M", "max_memory: expected whole bytes"},

@@ -174,7 +174,7 @@ func queueTables(value any) (numberedTables, error) {
 
 func describeQueue(number int, entries []configEntry) string {
 	for _, entry := range entries {
-		if strings.EqualFold(entry.key, "name") {
+		if strings.EqualFold(entry.key, "name") && entry.value != nil {
 			return fmt.Sprintf("item %d (%s)", number, describeValue(entry.value))
 		}
 	}

@@ -75,6 +75,9 @@ func parseText(value any) (string, error) {
 		return "", wrongValue("text in quotes", value)
 	case strings.ContainsRune(text, utf8.RuneError):
 		return "", fmt.Errorf("%q is not UTF-8; save it in that encoding", text)
+	case strings.ContainsAny(text, "\u00a0\u2007\u202f"):
+		// Pasted from a document, it names another queue that looks the same.
+		return "", fmt.Errorf("%q contains a no-break space; type an ordinary one", text)
 	case text != strings.TrimSpace(text):
 		return "", fmt.Errorf("%q begins or ends with white space", text)
 	}
