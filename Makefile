@@ -1,0 +1,35 @@
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+TESTFLAGS ?= -timeout 15m
+FUZZTIME ?= 10s
+
+.PHONY: test build lint fuzz
+
+# The race detector needs cgo, a C compiler and a platform that it supports.
+test:
+	@if [ "$$($(GO) env CGO_ENABLED)" != 1 ] || ! command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null; then \
+		echo "Testing without the race detector: it needs cgo and a C compiler."; \
+		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./...; \
+	elif ! $(GO) build -race runtime/race; then \
+		echo "Testing without the race detector: it does not build on this machine."; \
+		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./...; \
+	else \
+		set -x; $(GO) test -race $(TESTFLAGS) ./...; \
+	fi
+
+build:
+	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag
+
+lint:
+	$(GOLANGCI_LINT) run ./...
+
+# go test fuzzes one target of one package at a time.
+fuzz:
+	@set -e; packages=$$($(GO) list ./...); \
+	for package in $$packages; do \
+		listed=$$($(GO) test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$listed" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
