@@ -1,0 +1,159 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// administer carries out an operator's request.
+func (c *Conn) administer(r Request) ([]byte, error) {
+	switch command := r.Command.(type) {
+	case *wire.CreateQueue:
+		return nil, c.broker.create(command)
+	case *wire.ListQueues:
+		return c.broker.list(command.Name)
+	case *wire.StopQueue:
+		return nil, c.stopQueue(r, command)
+	case *wire.PurgeQueue:
+		return nil, c.purge(r, command.Name)
+	case *wire.DeleteQueue:
+		return nil, c.delete(r, command.Name)
+	case *wire.Reregister:
+		return nil, c.withDead(r, command.Entry, func(dmq *destination, it *queue.Item) error {
+			return c.broker.reregister(dmq, it, command)
+		})
+	case *wire.DeleteDead:
+		return nil, c.withDead(r, command.Entry, func(dmq *destination, it *queue.Item) error {
+			c.broker.settle(dmq, it)
+			return nil
+		})
+	}
+	return nil, fault.New(fault.InvalidArgument, "the broker does not handle %T", r.Command)
+}
+
+func (b *Broker) create(create *wire.CreateQueue) error {
+	s := create.Settings
+	switch {
+	case s.MaxMessages < 0 || s.MaxBytes < 0 || s.TTL < 0:
+		return fault.New(fault.InvalidArgument, "max_messages, max_bytes and ttl cannot be negative")
+	case s.MaxDeliveryNum < wire.NoDeliveryLimit || s.MaxDeliveryNum > wire.MaxDeliveryLimit:
+		return fault.New(fault.InvalidArgument, "max_delivery_num %d is not between 0 and %d", s.MaxDeliveryNum, wire.MaxDeliveryLimit)
+	}
+	if q := b.named[create.Name]; q != nil {
+		if q.Settings != s {
+			return fault.New(fault.InUse, "the queue exists with other settings: to change them, declare it in the configuration")
+		}
+		return nil
+	}
+	if err := b.mayCreate(create.Name); err != nil {
+		return err
+	}
+	b.createQueue(definition{Name: create.Name, Settings: s})
+	return nil
+}
+
+func (b *Broker) list(name string) ([]byte, error) {
+	if name == "" {
+		return wire.Result(b.describeAll()), nil
+	}
+	q, err := b.existing(name)
+	if err != nil {
+		return nil, err
+	}
+	return wire.Result([]wire.QueueInfo{b.describe(q)}), nil
+}
+
+// Describe returns every queue's figures, in order of name.
+func (b *Broker) Describe() (queues []wire.QueueInfo) {
+	b.do(func() { queues = b.describeAll() })
+	return queues
+}
+
+func (b *Broker) describeAll() []wire.QueueInfo {
+	queues := make([]wire.QueueInfo, 0, len(b.queues))
+	for _, q := range b.queues {
+		queues = append(queues, b.describe(q))
+	}
+	slices.SortFunc(queues, func(x, y wire.QueueInfo) int { return cmp.Compare(x.Name, y.Name) })
+	return queues
+}
+
+func (b *Broker) describe(q *destination) wire.QueueInfo {
+	counts := q.Counts()
+	info := wire.QueueInfo{
+		Name: q.Name, Settings: q.Settings, DeliveryLimit: b.deliveryLimit(q), DMQ: q.isDMQ,
+		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped,
+		Depth: counts.Depth, Bytes: counts.Bytes, InFlight: counts.Out, Delayed: counts.Waiting,
+		Consumers: len(q.consumers),
+	}
+	for oldest := range q.From(0) {
+		info.OldestAge = max(time.Duration(b.now-oldest.Arrived), 0)
+		break
+	}
+	return info
+}
+
+func (c *Conn) stopQueue(r Request, stop *wire.StopQueue) error {
+	b := c.broker
+	q, err := b.existing(stop.Name)
+	if err != nil {
+		return err
+	}
+	if stop.Send {
+		q.SendStopped = stop.Stopped
+	}
+	if stop.Receive {
+		q.ReceiveStopped = stop.Stopped
+	}
+	b.redefine(q)
+	c.done(r, true)
+	if !q.ReceiveStopped {
+		return nil
+	}
+	// Once the operator has the answer, no client has anything left to hand over.
+	b.afterRecall(q, func() { c.reply(r, nil, nil) })
+	return errLater
+}
+
+func (c *Conn) purge(r Request, name string) error {
+	b := c.broker
+	q, err := b.existing(name)
+	if err != nil {
+		return err
+	}
+	b.afterRecall(q, func() {
+		if c.closed {
+			return // the client will ask again on its next link
+		}
+		purged := 0
+		if !q.deleted {
+			for _, it := range slices.Collect(q.From(0)) {
+				if it.State() != queue.Out {
+					b.settle(q, it)
+					purged++
+				}
+			}
+		}
+		c.done(r, true)
+		c.reply(r, wire.Result(purged), nil)
+	})
+	return errLater
+}
+
+func (c *Conn) delete(r Request, name string) error {
+	q, err := c.broker.existing(name)
+	if err != nil {
+		return err
+	}
+	if len(q.consumers) > 0 || len(q.handovers) > 0 {
+		return fault.New(fault.InUse, "the queue has %d consumers, and %d messages in flight", len(q.consumers), len(q.handovers))
+	}
+	c.broker.deleteQueue(q)
+	c.done(r, true)
+	return nil
+}

@@ -1,0 +1,180 @@
+// Package broker is the messaging rules: connections, consumers, commits and
+// the dead message queue. Every front door calls the same operations.
+//
+// All state is behind one lock, and changes in turns. A turn changes memory at
+// once, and appends its durable changes to the journal as one entry. Whatever
+// it tells a client is held back until that entry is stored. So memory may run
+// ahead of the disk, but nobody can tell; if the store fails, the broker is
+// thrown away and another is recovered from the disk.
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/postbag/postbag/adapter/internal/deadletter"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Options describe a broker.
+type Options struct {
+	// Store is nil for the non-persistent adapter.
+	Store *store.Options
+	// DMQ names the dead message queue, or is "". CreateDMQ creates it at start-up.
+	DMQ        string
+	CreateDMQ  bool
+	AutoCreate bool
+	// MaxDeliveryNum is a limit, or wire.NoDeliveryLimit.
+	MaxDeliveryNum int
+	// MaxMemory is the budget of the messages that skip the disk.
+	MaxMemory int64
+	Queues    []wire.CreateQueue
+	Counters  *Counters
+	Logger    *slog.Logger
+	// Faults lets a test take away one of the two ways to the DMQ.
+	Faults Faults
+}
+
+// Faults are switched on by tests only.
+type Faults struct{ NoSweep, DropAdvisories bool }
+
+// Broker is one run of a broker, from recovery until it stops or fails.
+type Broker struct {
+	Options
+	run      string
+	store    *store.Store
+	failures *deadletter.Counter
+	// ctx ends, with the cause, when the broker fails or closes.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+	// readers bounds the reads of the store that are under way.
+	readers chan struct{}
+
+	mu sync.Mutex
+	turn
+	closing     bool
+	queues      map[uint64]*destination
+	named       map[string]*destination
+	lastQueue   uint64
+	clients     map[string]*client
+	cache       bodyCache
+	memoryBytes int64
+	// exhausted holds the messages at their limit whose advisory is awaited.
+	exhausted map[deadletter.Key]int64
+}
+
+var errClosed = errors.New("the broker has shut down")
+
+// Start recovers a broker from its store.
+func Start(ctx context.Context, o Options) (*Broker, error) {
+	const parallelReads = 4
+	b := &Broker{
+		Options: o, run: rand.Text(), readers: make(chan struct{}, parallelReads),
+		queues: map[uint64]*destination{}, named: map[string]*destination{},
+		clients: map[string]*client{}, exhausted: map[deadletter.Key]int64{},
+	}
+	b.ctx, b.stop = context.WithCancelCause(context.Background())
+	recovered := &loader{Broker: b}
+	b.now = time.Now().UnixNano()
+	if o.Store != nil {
+		if err := b.openStore(ctx, recovered); err != nil {
+			return nil, err
+		}
+	}
+	b.do(func() {
+		b.declare()
+		recovered.resume()
+	})
+	b.workers.Go(b.keepHouse)
+	return b, nil
+}
+
+func (b *Broker) openStore(ctx context.Context, recovered *loader) (err error) {
+	if b.store, err = store.Open(ctx, *b.Store, recovered); err != nil {
+		return err
+	}
+	var conn *nats.Conn
+	if conn, err = b.Store.Connect(); err == nil {
+		b.failures, err = deadletter.Start(conn, b.onAdvisories, b.Logger)
+	}
+	if err != nil {
+		return errors.Join(err, b.store.Close())
+	}
+	return nil
+}
+
+func (b *Broker) keepHouse() {
+	var storeFailed <-chan struct{}
+	if b.store != nil {
+		storeFailed = b.store.Failed()
+	}
+	sweep, forget := time.NewTicker(sweepEvery), time.NewTicker(time.Minute)
+	defer sweep.Stop()
+	defer forget.Stop()
+	for {
+		select {
+		case <-b.ctx.Done():
+			return
+		case <-storeFailed:
+			b.stop(b.store.Err())
+		case <-sweep.C:
+			b.do(b.sweep)
+		case <-forget.C:
+			b.do(b.forgetAbsentClients)
+		}
+	}
+}
+
+// Failed is closed when the broker can no longer serve. Close says why.
+func (b *Broker) Failed() <-chan struct{} { return b.ctx.Done() }
+
+// Close takes back what consumers have prefetched, so that it returns
+// uncounted, stores what is outstanding, and stops. It returns the failure, if
+// there was one.
+func (b *Broker) Close() error {
+	var recalled chan struct{}
+	b.do(func() {
+		b.closing = true
+		recalled = make(chan struct{}, len(b.queues))
+		for _, q := range b.queues {
+			b.afterRecall(q, func() { recalled <- struct{}{} })
+		}
+	})
+	for range cap(recalled) {
+		select {
+		case <-recalled:
+		case <-b.ctx.Done():
+		}
+	}
+	b.do(func() {
+		for _, c := range b.clients {
+			if c.conn != nil {
+				c.conn.drop(errClosed, false)
+			}
+		}
+	})
+	b.mu.Lock()
+	b.stop(errClosed)
+	for _, q := range b.queues {
+		q.timer.Stop()
+	}
+	b.mu.Unlock()
+	var err error
+	if b.store != nil {
+		b.failures.Close()
+		err = b.store.Close()
+	}
+	b.workers.Wait()
+	if cause := context.Cause(b.ctx); !errors.Is(cause, errClosed) {
+		return cause
+	}
+	return err
+}

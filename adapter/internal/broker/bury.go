@@ -1,0 +1,89 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// death is a message that is to leave its queue for the DMQ.
+type death struct {
+	item  *queue.Item
+	cause message.Cause
+}
+
+// bury moves the next batch of a queue's dying messages. Each batch waits for
+// the one before to be stored, so a million expiries cannot swamp the journal.
+func (b *Broker) bury(q *destination) {
+	if q.burying || len(q.dying) == 0 {
+		return
+	}
+	items := oneRead(func(yield func(*queue.Item) bool) {
+		for _, d := range q.dying {
+			if !yield(d.item) {
+				return
+			}
+		}
+	})
+	batch := q.dying[:len(items)]
+	if q.dying = q.dying[len(items):]; len(q.dying) == 0 {
+		q.dying = nil
+	}
+	q.burying = true
+	b.withBodies(q, items, func() {
+		for _, d := range batch {
+			if !q.deleted && d.item.State() == queue.Dying {
+				b.move(q, d)
+			}
+		}
+		b.whenStored(func() {
+			go b.do(func() {
+				q.burying = false
+				b.stir(q)
+			})
+		})
+	})
+}
+
+// dmqFor returns the DMQ, or why it cannot take a message.
+func (b *Broker) dmqFor(it *queue.Item) (*destination, error) {
+	dmq := b.named[b.DMQ]
+	switch {
+	case b.store == nil:
+		return nil, errors.New("the non-persistent adapter has no dead message queue")
+	case b.DMQ == "":
+		return nil, errors.New("no dead message queue is named")
+	case dmq == nil:
+		return nil, fmt.Errorf("the dead message queue %q does not exist", b.DMQ)
+	}
+	if err := dmq.room(1, int64(it.Size)); err != nil {
+		return nil, err
+	}
+	return dmq, b.store.Room(int64(it.Size), true)
+}
+
+// move is one turn's work, so a crash finds the message in exactly one queue.
+func (b *Broker) move(q *destination, d death) {
+	it, past := d.item, d.item.Past()
+	e := envelopeOf(*it.Body)
+	dmq, refusal := b.dmqFor(it)
+	switch {
+	case refusal == nil:
+		e.Death = &message.Death{
+			Cause: d.cause, Source: q.id, Detail: past.Detail,
+			Deliveries: past.Deliveries, Time: b.now, Expiration: it.Expires,
+		}
+		b.settle(q, it)
+		b.enqueue(dmq, pack(e))
+		b.whenStored(func() { b.Counters.died(d.cause) })
+	case d.cause == message.Expired || b.store == nil:
+		b.settle(q, it)
+		b.Logger.Warn("a message was deleted", "queue", q.Name, "id", e.ID, "cause", d.cause, "reason", refusal)
+		b.whenStored(func() { b.Counters.deleted(d.cause) })
+	default:
+		b.spare(q, it, refusal)
+		b.note(q, it)
+	}
+}

@@ -1,0 +1,161 @@
+package broker
+
+import (
+	"bytes"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// unpack checks the messages of a commit.
+func unpack(envelopes [][]byte) ([]parcel, error) {
+	parcels := make([]parcel, len(envelopes))
+	size := 0
+	for i, data := range envelopes {
+		// A copy, or one small message would keep its whole frame in memory.
+		data = bytes.Clone(data)
+		e, err := message.Decode(data)
+		if err == nil {
+			err = e.Check()
+		}
+		if err != nil {
+			return nil, err
+		}
+		if size += e.Size(); size > wire.MaxTransactionBytes {
+			return nil, fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
+		}
+		parcels[i] = parcel{e, data}
+	}
+	return parcels, nil
+}
+
+// placement is one message for one queue.
+type placement struct {
+	queue  *destination
+	parcel parcel
+}
+
+// commit checks everything before it changes anything.
+func (c *Conn) commit(r Request, commit *wire.Commit) error {
+	b := c.broker
+	acks, err := c.held(commit.Acks)
+	if err != nil {
+		return err
+	}
+	durable := false
+	placements := make([]placement, 0, len(r.parcels))
+	for _, p := range r.parcels {
+		if placements, err = b.route(placements, p); err != nil {
+			return err
+		}
+		durable = durable || !p.NonPersistent
+	}
+	if err := b.admit(placements, acks); err != nil {
+		return err
+	}
+	for _, h := range acks {
+		if h.item.State() == queue.Out { // a client may list one twice
+			durable = durable || h.item.Stored
+			b.settle(h.consumer.queue, h.item)
+		}
+	}
+	for _, p := range placements {
+		b.enqueue(p.queue, p.parcel)
+	}
+	c.done(r, durable)
+	return nil
+}
+
+func (c *Conn) held(names []wire.Handover) ([]*handover, error) {
+	handovers := make([]*handover, len(names))
+	for i, name := range names {
+		if handovers[i] = c.handover(name); handovers[i] == nil {
+			return nil, errStale
+		}
+	}
+	return handovers, nil
+}
+
+var errStale = fault.New(fault.RolledBack, "the broker took a received message back, because the connection was interrupted")
+
+// route appends the places that a message goes to.
+func (b *Broker) route(placements []placement, p parcel) ([]placement, error) {
+	if err := b.checkSend(p.Destination); err != nil {
+		return nil, err
+	}
+	q, err := b.resolve(p.Destination.Name)
+	if err != nil {
+		return nil, err
+	}
+	return append(placements, placement{q, p}), nil
+}
+
+// checkSend reports why a destination takes no sends at all.
+func (b *Broker) checkSend(to message.Destination) error {
+	q := b.named[to.Name]
+	switch {
+	case to.Topic:
+		return fault.New(fault.InvalidDestination, "this version has no topics")
+	case to.Name == b.DMQ && b.DMQ != "":
+		return fault.New(fault.InvalidDestination, "%s is the dead message queue, which only the broker writes to", to)
+	case q == nil:
+		return b.mayAutoCreate(to.Name)
+	case q.SendStopped:
+		return fault.New(fault.Stopped, "sending to %s was stopped by an operator", q)
+	}
+	return nil
+}
+
+// admit reports why there is no room for the placements. What the same commit
+// acknowledges makes room in its queue.
+func (b *Broker) admit(placements []placement, acks []*handover) error {
+	type growth struct {
+		messages int
+		bytes    int64
+	}
+	limited := map[*destination]growth{}
+	var total demand
+	for _, p := range placements {
+		d := b.demandOf(p.queue, p.parcel)
+		total.disk += d.disk
+		total.memory += d.memory
+		if limits := p.queue.Settings; limits.MaxMessages > 0 || limits.MaxBytes > 0 {
+			g := limited[p.queue]
+			limited[p.queue] = growth{g.messages + 1, g.bytes + int64(p.parcel.Size())}
+		}
+	}
+	for _, h := range acks {
+		if g, ok := limited[h.consumer.queue]; ok {
+			limited[h.consumer.queue] = growth{g.messages - 1, g.bytes - int64(h.item.Size)}
+		}
+	}
+	for q, g := range limited {
+		if err := q.room(g.messages, g.bytes); err != nil {
+			return err
+		}
+	}
+	return b.room(total)
+}
+
+func (c *Conn) ack(name wire.Handover) {
+	if h := c.handover(name); h != nil {
+		c.broker.settle(h.consumer.queue, h.item)
+	}
+}
+
+func (b *Broker) lateAck(ref wire.Ref) {
+	q := b.queues[ref.Queue]
+	if q == nil {
+		return
+	}
+	it := q.Get(ref.Seq)
+	if it == nil || it.Arrived != ref.Arrived {
+		return
+	}
+	// An unclaimed suspect has not been seen where it is now, and its claim will fail.
+	if h := q.handovers[it]; h == nil || !h.mayBeSeen {
+		b.settle(q, it)
+	}
+}

@@ -1,0 +1,162 @@
+package broker
+
+import (
+	"errors"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Peer is a client as a front door presents it. Its methods are called in
+// order, and must neither block nor call the broker.
+type Peer interface {
+	Send([]wire.Event)
+	// Drop ends the link.
+	Drop(cause error)
+}
+
+// Conn is one link of a client's connection. Consumers and hand-overs end with
+// it; the outcomes of requests outlive it.
+type Conn struct {
+	broker *Broker
+	peer   Peer
+	// output is where in the turn's outputs this connection's last were.
+	output    int
+	client    *client
+	consumers map[uint64]*consumer
+	closed    bool
+}
+
+// Attach returns the broker's end of a new link.
+func (b *Broker) Attach(peer Peer) *Conn {
+	return &Conn{broker: b, peer: peer, consumers: map[uint64]*consumer{}}
+}
+
+// Request is a request with the work done on it that needs no lock.
+type Request struct {
+	wire.Request
+	err      error
+	parcels  []parcel
+	selector *compiled
+}
+
+// Prepare decodes and checks a request.
+func Prepare(packet []byte) Request {
+	var r Request
+	r.Request, r.err = wire.DecodeRequest(packet)
+	switch command := r.Command.(type) {
+	case *wire.Commit:
+		r.parcels, r.err = unpack(command.Sends)
+	case *wire.OpenConsumer:
+		r.selector, r.err = compile(command.Selector)
+	case *wire.Browse:
+		r.selector, r.err = compile(command.Selector)
+	}
+	return r
+}
+
+// Handle carries out requests in order. They share one journal entry.
+func (c *Conn) Handle(requests []Request) {
+	c.broker.do(func() {
+		for _, r := range requests {
+			if !c.closed {
+				c.handle(r)
+			}
+		}
+	})
+}
+
+// errLater says that a request will be answered in a later turn.
+var errLater = errors.New("answered later")
+
+func (c *Conn) handle(r Request) {
+	_, isHello := r.Command.(*wire.Hello)
+	switch {
+	case r.err != nil:
+		c.reply(r, nil, r.err)
+	case isHello != (c.client == nil):
+		c.drop(fault.New(fault.IllegalState, "a link starts with one Hello"), true)
+	case !isHello && c.client.done.Has(r.ID):
+		c.reply(r, nil, nil)
+	default:
+		result, err := c.perform(r)
+		c.reply(r, result, err)
+	}
+}
+
+func (c *Conn) perform(r Request) ([]byte, error) {
+	switch command := r.Command.(type) {
+	case *wire.Hello:
+		return c.hello(command)
+	case *wire.Bye:
+		c.bye(r)
+		return nil, errLater
+	case *wire.Ping:
+		return c.broker.welcome(true), nil
+	case *wire.Commit:
+		return nil, c.commit(r, command)
+	case *wire.CheckSend:
+		return nil, c.broker.checkSend(command.Destination)
+	case *wire.Ack:
+		c.ack(command.Handover)
+	case *wire.LateAck:
+		c.broker.lateAck(command.Ref)
+	case *wire.Fail:
+		c.fail(command)
+	case *wire.Claim:
+		return nil, c.claim(command.Handover)
+	case *wire.OpenConsumer:
+		return nil, c.openConsumer(command, r.selector)
+	case *wire.Flow:
+		c.flow(command)
+	case *wire.Probe:
+		return nil, c.probe(r, command)
+	case *wire.Release:
+		c.release(command)
+	case *wire.Browse:
+		return nil, c.browse(r, command)
+	default:
+		return c.administer(r)
+	}
+	return nil, nil
+}
+
+func (c *Conn) reply(r Request, result []byte, err error) {
+	switch {
+	case c.closed || errors.Is(err, errLater):
+	case r.ID == 0 && err != nil:
+		c.drop(err, true) // there is no other way to say so
+	case err != nil:
+		c.emit(&wire.Reply{ID: r.ID, Err: fault.Flatten(err)})
+	case r.ID != 0:
+		c.emit(&wire.Reply{ID: r.ID, Result: result})
+	}
+}
+
+// Lost says that the link has ended without a goodbye.
+func (c *Conn) Lost() { c.broker.do(func() { c.detach(true) }) }
+
+// drop ends the link from the broker's side.
+func (c *Conn) drop(cause error, crashed bool) {
+	c.detach(crashed)
+	c.broker.whenStored(func() { c.peer.Drop(cause) })
+}
+
+// detach takes back everything that the link holds. After a crash, messages
+// that may have caused it are charged.
+func (c *Conn) detach(crashed bool) {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	for _, consumer := range c.consumers {
+		consumer.close()
+		for _, h := range consumer.handovers.Values() {
+			h.lose(crashed)
+		}
+	}
+	if c.client != nil {
+		c.client.conn = nil
+		c.broker.see(c.client)
+	}
+}

@@ -1,0 +1,177 @@
+package broker
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// maxQueues keeps a client that invents names from exhausting the broker.
+const maxQueues = 100_000
+
+// definition is what the store keeps about a queue, as JSON.
+type definition struct {
+	Name           string             `json:"name"`
+	Settings       wire.QueueSettings `json:"settings,omitzero"`
+	SendStopped    bool               `json:"send_stopped,omitempty"`
+	ReceiveStopped bool               `json:"receive_stopped,omitempty"`
+}
+
+// destination is a queue with everything that the broker keeps beside it.
+type destination struct {
+	*queue.Queue
+	definition
+	id      uint64
+	lastSeq uint64
+	isDMQ   bool
+	deleted bool
+	stirred bool
+
+	consumers []*consumer
+	// nextConsumer is whose turn it is.
+	nextConsumer int
+	handovers    map[*queue.Item]*handover
+	// recalled runs once the consumers have returned their prefetch.
+	recalled []func()
+	// nextShare is the earliest that prefetch is next looked at for idle consumers.
+	nextShare int64
+	loading   bool
+
+	dying   []death
+	burying bool
+
+	timer   *time.Timer
+	timerAt int64
+}
+
+func (q *destination) key(it *queue.Item) store.Key { return store.Key{Queue: q.id, Seq: it.Seq} }
+
+func (q *destination) String() string { return message.Destination{Name: q.Name}.String() }
+
+func (b *Broker) addQueue(id uint64, d definition) *destination {
+	q := &destination{
+		Queue: queue.New(), definition: d, id: id, isDMQ: d.Name == b.DMQ,
+		handovers: map[*queue.Item]*handover{}, timerAt: queue.Never,
+	}
+	q.Serial = d.Settings.Serial
+	q.timer = time.AfterFunc(time.Hour, func() {
+		b.do(func() {
+			q.timerAt = queue.Never
+			b.stir(q)
+		})
+	})
+	q.timer.Stop()
+	b.queues[id], b.named[d.Name] = q, q
+	return q
+}
+
+func (b *Broker) createQueue(d definition) *destination {
+	b.lastQueue++
+	q := b.addQueue(b.lastQueue, d)
+	b.redefine(q)
+	return q
+}
+
+// redefine puts a changed definition into effect.
+func (b *Broker) redefine(q *destination) {
+	q.Serial = q.Settings.Serial
+	b.journal(&store.Define{Queue: q.id, Definition: wire.Result(q.definition)})
+	b.stir(q)
+}
+
+// declare applies the configuration to the recovered queues.
+func (b *Broker) declare() {
+	if b.CreateDMQ && b.named[b.DMQ] == nil {
+		b.createQueue(definition{Name: b.DMQ})
+	}
+	for _, declared := range b.Queues {
+		if q := b.named[declared.Name]; q == nil {
+			b.createQueue(definition{Name: declared.Name, Settings: declared.Settings})
+		} else if q.Settings != declared.Settings {
+			q.Settings = declared.Settings
+			b.redefine(q)
+		}
+	}
+	if b.DMQ != "" && b.named[b.DMQ] == nil {
+		b.Logger.Warn("the dead message queue does not exist: until it is created, expired messages are deleted", "queue", b.DMQ)
+	}
+}
+
+// existing returns a queue that is there already.
+func (b *Broker) existing(name string) (*destination, error) {
+	if q := b.named[name]; q != nil {
+		return q, nil
+	}
+	if err := message.CheckName(name); err != nil {
+		return nil, err
+	}
+	return nil, fault.New(fault.InvalidDestination, "the queue does not exist")
+}
+
+// resolve returns a queue, and creates it on first use if that is allowed.
+func (b *Broker) resolve(name string) (*destination, error) {
+	if q := b.named[name]; q != nil {
+		return q, nil
+	}
+	if err := b.mayAutoCreate(name); err != nil {
+		return nil, err
+	}
+	return b.createQueue(definition{Name: name}), nil
+}
+
+func (b *Broker) mayAutoCreate(name string) error {
+	if err := b.mayCreate(name); err != nil || b.AutoCreate {
+		return err
+	}
+	return fault.New(fault.InvalidDestination, "the queue does not exist, and auto_create is off: declare it or run postbag queue create")
+}
+
+func (b *Broker) mayCreate(name string) error {
+	if len(b.queues) >= maxQueues {
+		return fault.New(fault.LimitExceeded, "the broker has its maximum of %d queues", maxQueues)
+	}
+	return message.CheckName(name)
+}
+
+func (b *Broker) deleteQueue(q *destination) {
+	for it := range q.From(0) {
+		b.letGo(q, it)
+	}
+	q.deleted = true
+	q.timer.Stop()
+	delete(b.queues, q.id)
+	delete(b.named, q.Name)
+	b.journal(&store.Drop{Queue: q.id})
+	b.runRecalled(q)
+}
+
+// deliveryLimit returns the queue's limit, or 0 for none.
+func (b *Broker) deliveryLimit(q *destination) int {
+	switch {
+	case q.isDMQ:
+		return 0
+	case q.Settings.MaxDeliveryNum != 0:
+		return max(q.Settings.MaxDeliveryNum, 0)
+	}
+	return max(b.MaxDeliveryNum, 0)
+}
+
+// room reports why a queue cannot grow by so many messages and bytes.
+func (q *destination) room(messages int, bytes int64) error {
+	counts, limits := q.Counts(), q.Settings
+	var reason string
+	switch {
+	case messages > 0 && limits.MaxMessages > 0 && counts.Depth+messages > limits.MaxMessages:
+		reason = fmt.Sprintf("holds %d of its maximum of %d messages (max_messages)", counts.Depth, limits.MaxMessages)
+	case bytes > 0 && limits.MaxBytes > 0 && counts.Bytes+bytes > limits.MaxBytes:
+		reason = fmt.Sprintf("holds %d of its maximum of %d bytes (max_bytes), and %d more do not fit", counts.Bytes, limits.MaxBytes, bytes)
+	default:
+		return nil
+	}
+	return fault.New(fault.Full, "%s %s", q, reason)
+}

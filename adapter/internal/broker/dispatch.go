@@ -1,0 +1,99 @@
+package broker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// maxSleep bounds how late a deadline is noticed after the clock is set.
+const maxSleep = 10 * time.Second
+
+// tend does whatever a queue's state calls for, and sets its timer.
+func (b *Broker) tend(q *destination) {
+	q.Advance(b.now, func(it *queue.Item) { b.expired(q, it) })
+	b.bury(q)
+	wake := q.recallDeadline(b.now)
+	if wake == queue.Never {
+		b.runRecalled(q)
+	}
+	if q.deleted {
+		return
+	}
+	open := !q.ReceiveStopped && !b.closing
+	if open && len(q.recalled) == 0 {
+		b.dispatch(q)
+		b.recallForPriority(q)
+		wake = min(b.recallForIdle(q), q.recallDeadline(b.now))
+	}
+	// A probe waits while a message may be on its way, from the disk or from
+	// another consumer.
+	certain := !open || (!q.loading && q.recallDeadline(b.now) == queue.Never)
+	for _, c := range q.consumers {
+		if len(c.probes) > 0 && !b.closing {
+			c.answerProbes(func(p probe) bool { return certain || c.sent > p.after })
+		}
+	}
+	if wake = min(wake, q.NextDeadline()); wake < q.timerAt {
+		sleep := min(time.Duration(wake-b.now), maxSleep)
+		q.timerAt = b.now + int64(sleep)
+		q.timer.Reset(sleep)
+	}
+}
+
+func (b *Broker) expired(q *destination, it *queue.Item) {
+	if h := q.handovers[it]; h == nil {
+		q.dying = append(q.dying, death{it, message.Expired})
+	} else if h.number > h.consumer.taken {
+		b.recall(h.consumer) // it may be sitting in the buffer of an idle client
+	}
+}
+
+// dispatch deals the ready messages: first one to each consumer that is idle,
+// then round by round to all that have credit.
+func (b *Broker) dispatch(q *destination) {
+	if q.Counts().Ready == 0 {
+		return
+	}
+	start := q.nextConsumer
+	offer := func(i int) bool {
+		if !b.offer(q.consumers[i]) {
+			return false
+		}
+		q.nextConsumer = i + 1
+		return true
+	}
+	var seats [16]int
+	playing := seats[:0]
+	for turn := range q.consumers {
+		i := (start + turn) % len(q.consumers)
+		if c := q.consumers[i]; c.hasCredit() && (!c.isIdle() || offer(i)) {
+			playing = append(playing, i)
+		}
+		if q.Counts().Ready == 0 {
+			return
+		}
+	}
+	for len(playing) > 0 {
+		playing = slices.DeleteFunc(playing, func(i int) bool { return !offer(i) })
+	}
+}
+
+// offer delivers a consumer's next message, if it has credit and there is one.
+func (b *Broker) offer(c *consumer) bool {
+	if !c.hasCredit() {
+		return false
+	}
+	it := c.queue.Next(c.reader)
+	if it == nil {
+		return false
+	}
+	if it.Body == nil {
+		b.readAhead(c.queue, it)
+		return false
+	}
+	b.deliver(c, it)
+	return true
+}

@@ -1,0 +1,177 @@
+// Package deadletter has JetStream count each message's failed deliveries.
+//
+// A message's first failure gives it a token in a memory stream, read by a
+// consumer whose MaxDeliver is the message's limit. Each failure is one Nak of
+// that token, and the consumer's MaxDeliver advisory says that the limit is
+// reached. The journal holds the true count, from which the tokens are rebuilt
+// at start-up. Advisories can be lost, so the broker sweeps behind them.
+package deadletter
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	streamName    = "POSTBAG_FAILURES"
+	tokenSubject  = streamName + "."
+	deliverPrefix = "postbag.failures."
+	advisories    = "$JS.EVENT.ADVISORY.CONSUMER.MAX_DELIVERIES." + streamName + ".*"
+	// A token waits for its message's next failure, however long that takes.
+	ackWait = 365 * 24 * time.Hour
+	// window bounds the tokens that await an answer from the engine.
+	window = 1024
+)
+
+// Key names a message: its queue's ID and its number there.
+type Key struct{ Queue, Seq uint64 }
+
+// Counter counts failures. Its methods never block.
+type Counter struct {
+	conn      *nats.Conn
+	js        jetstream.JetStream
+	exhausted func([]Key)
+	logger    *slog.Logger
+	wake      chan struct{}
+	stop      context.CancelFunc
+	done      chan struct{}
+	// consumers holds the limits that have one. Only run uses it.
+	consumers map[int]bool
+
+	mu     sync.Mutex
+	byKey  map[Key]*token
+	byID   map[uint64]*token
+	bySeq  map[uint64]*token
+	lastID uint64
+	// work holds the tokens that have a step to take, and asked counts those
+	// whose last step is unanswered.
+	work  []*token
+	asked int
+	spent []Key
+}
+
+type token struct {
+	key                   Key
+	id, seq               uint64
+	limit, failures, naks int
+	// reply is where the token's latest delivery is answered.
+	reply                     string
+	queued, asking, forgotten bool
+}
+
+// Start returns a Counter that owns conn. It calls exhausted, on a goroutine
+// of its own, with the messages whose advisory has come.
+func Start(conn *nats.Conn, exhausted func([]Key), logger *slog.Logger) (*Counter, error) {
+	c := &Counter{
+		conn: conn, exhausted: exhausted, logger: logger,
+		wake: make(chan struct{}, 1), done: make(chan struct{}), consumers: map[int]bool{},
+		byKey: map[Key]*token{}, byID: map[uint64]*token{}, bySeq: map[uint64]*token{},
+	}
+	var err error
+	if c.js, err = jetstream.New(conn); err == nil {
+		_, err = conn.Subscribe(deliverPrefix+"*", c.onDelivery)
+	}
+	if err == nil {
+		_, err = conn.Subscribe(advisories, c.onAdvisory)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("watch for MaxDeliver advisories: %w", err)
+	}
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(context.Background())
+	go c.run(ctx)
+	return c, nil
+}
+
+// Close stops the counter.
+func (c *Counter) Close() {
+	c.stop()
+	c.conn.Close()
+	<-c.done
+}
+
+// Record says how often a message has failed in all.
+func (c *Counter) Record(key Key, failures, limit int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.byKey[key]
+	if t == nil {
+		t = &token{key: key, limit: limit}
+		c.byKey[key] = t
+	}
+	t.failures = min(failures, t.limit)
+	c.schedule(t)
+}
+
+// Forget deletes a message's token.
+func (c *Counter) Forget(key Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.byKey[key]; t != nil {
+		c.forget(t)
+	}
+}
+
+func (c *Counter) forget(t *token) {
+	delete(c.byKey, t.key)
+	t.forgotten = true
+	if t.naks == t.limit {
+		c.answered(t) // only the advisory was to come, and it may never
+	}
+	c.schedule(t)
+}
+
+func (c *Counter) schedule(t *token) {
+	if !t.queued && !t.asking {
+		t.queued = true
+		c.work = append(c.work, t)
+	}
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Counter) answered(t *token) {
+	if t.asking {
+		t.asking = false
+		c.asked--
+	}
+}
+
+func (c *Counter) onDelivery(m *nats.Msg) {
+	id, _ := strconv.ParseUint(string(m.Data), 10, 64)
+	metadata, err := m.Metadata()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.byID[id]; t != nil && err == nil {
+		t.reply, t.seq = m.Reply, metadata.Sequence.Stream
+		c.bySeq[t.seq] = t
+		c.answered(t)
+		c.schedule(t)
+	}
+}
+
+func (c *Counter) onAdvisory(m *nats.Msg) {
+	var advisory struct {
+		Seq uint64 `json:"stream_seq"`
+	}
+	if json.Unmarshal(m.Data, &advisory) != nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t := c.bySeq[advisory.Seq]; t != nil && !t.forgotten {
+		c.spent = append(c.spent, t.key)
+		c.forget(t)
+	}
+}

@@ -1,0 +1,108 @@
+package deadletter
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// step is one message to the engine: a new token, a Nak, or the Ack that
+// deletes a token.
+type step struct {
+	subject string
+	data    []byte
+	// limit names the consumer that a new token needs.
+	limit int
+}
+
+var nak, ack = []byte("-NAK"), []byte("+ACK")
+
+func (c *Counter) run(ctx context.Context) {
+	defer close(c.done)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.wake:
+		}
+		steps, spent := c.plan()
+		if len(spent) > 0 {
+			c.exhausted(spent)
+		}
+		for _, s := range steps {
+			if err := c.take(ctx, s); err != nil && ctx.Err() == nil {
+				c.logger.Warn("a failure was not counted by the engine; the sweep will stand in", "error", err)
+			}
+		}
+	}
+}
+
+func (c *Counter) plan() (steps []step, spent []Key) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for len(c.work) > 0 && c.asked < window {
+		t := c.work[0]
+		c.work[0], c.work = nil, c.work[1:]
+		t.queued = false
+		switch {
+		case t.forgotten:
+			delete(c.byID, t.id)
+			delete(c.bySeq, t.seq)
+			if t.reply != "" {
+				steps = append(steps, step{subject: t.reply, data: ack})
+			}
+			continue
+		case t.id == 0:
+			c.lastID++
+			t.id = c.lastID
+			c.byID[t.id] = t
+			steps = append(steps, step{tokenSubject + strconv.Itoa(t.limit), strconv.AppendUint(nil, t.id, 10), t.limit})
+		case t.naks < t.failures:
+			// One at a time: the engine merges a Nak with one that it has not yet acted on.
+			t.naks++
+			steps = append(steps, step{subject: t.reply, data: nak})
+		default:
+			continue
+		}
+		t.asking = true
+		c.asked++
+	}
+	spent, c.spent = c.spent, nil
+	return steps, spent
+}
+
+func (c *Counter) take(ctx context.Context, s step) error {
+	if s.limit != 0 && !c.consumers[s.limit] {
+		if err := c.createConsumer(ctx, s.limit); err != nil {
+			return err
+		}
+		c.consumers[s.limit] = true
+	}
+	return c.conn.Publish(s.subject, s.data)
+}
+
+// createConsumer makes a push consumer, which is always waiting: the advisory
+// fires only when there is somebody to deliver to.
+func (c *Counter) createConsumer(ctx context.Context, limit int) error {
+	stream, err := c.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:      streamName,
+		Subjects:  []string{tokenSubject + "*"},
+		Storage:   jetstream.MemoryStorage,
+		Retention: jetstream.WorkQueuePolicy,
+	})
+	if err != nil {
+		return err
+	}
+	name := strconv.Itoa(limit)
+	_, err = stream.CreateOrUpdatePushConsumer(ctx, jetstream.ConsumerConfig{
+		Durable:        "LIMIT_" + name,
+		FilterSubject:  tokenSubject + name,
+		DeliverSubject: deliverPrefix + name,
+		AckPolicy:      jetstream.AckExplicitPolicy,
+		AckWait:        ackWait,
+		MaxDeliver:     limit,
+		MaxAckPending:  -1,
+	})
+	return err
+}

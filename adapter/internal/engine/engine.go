@@ -1,0 +1,154 @@
+// Package engine runs the embedded nats-server, and guards its directory.
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// maxRecord is the engine's largest record.
+	maxRecord = 32 << 20
+	// maxPending holds a read of several large messages; the default drops
+	// the reader instead.
+	maxPending = 512 << 20
+	// PeriodicFlush is how often the engine flushes without SyncAlways.
+	PeriodicFlush = time.Second
+	// compactInterval is how often partly settled blocks shrink.
+	compactInterval = 20 * time.Second
+)
+
+// Options describe a server.
+type Options struct {
+	// Dir is where JetStream stores. Empty runs without JetStream.
+	Dir string
+	// Listen is the clients' address. Empty opens no socket.
+	Listen     string
+	SyncAlways bool
+	Logger     *slog.Logger
+}
+
+// Engine is a running server.
+type Engine struct {
+	server *server.Server
+	auth   *authenticator
+}
+
+// Start runs a server and returns once it has recovered its streams.
+func Start(o Options) (*Engine, error) {
+	auth := newAuthenticator()
+	options, err := serverOptions(o, auth)
+	if err != nil {
+		return nil, err
+	}
+	s, err := server.NewServer(options)
+	if err != nil {
+		return nil, fmt.Errorf("configure the engine: %w", err)
+	}
+	log := &serverLog{logger: o.Logger}
+	s.SetLoggerV2(log, false, false, false)
+	e := &Engine{server: s, auth: auth}
+	if err := auth.createAccounts(s, o.Dir != ""); err != nil {
+		return nil, fmt.Errorf("configure the engine: %w", err)
+	}
+	s.Start()
+	if err := errors.Join(log.fatal(), e.enableJetStream(o)); err != nil {
+		e.Stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
+	options := &server.Options{
+		DontListen:                 o.Listen == "",
+		NoSigs:                     true,
+		MaxPayload:                 maxRecord,
+		MaxPending:                 maxPending,
+		CustomClientAuthentication: auth,
+		JetStream:                  o.Dir != "",
+		StoreDir:                   o.Dir,
+		DisableJetStreamBanner:     true,
+		// The broker checks free space itself: a limit here would refuse
+		// acknowledgements as well as sends.
+		JetStreamMaxStore:  math.MaxInt64 / 2,
+		JetStreamMaxMemory: math.MaxInt64 / 2,
+		SyncAlways:         o.SyncAlways,
+		SyncInterval:       PeriodicFlush,
+	}
+	if o.SyncAlways {
+		options.SyncInterval = compactInterval
+	}
+	if o.Listen == "" {
+		return options, nil
+	}
+	host, port, err := net.SplitHostPort(o.Listen)
+	if err == nil {
+		options.Host = host
+		options.Port, err = strconv.Atoi(port)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listen on %q: %w", o.Listen, err)
+	}
+	if options.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	return options, nil
+}
+
+func (e *Engine) enableJetStream(o Options) error {
+	if o.Dir == "" || !e.server.JetStreamEnabled() {
+		return nil
+	}
+	if err := e.auth.store.EnableJetStream(nil, nil); err != nil {
+		return fmt.Errorf("open the streams in %s: %w", o.Dir, err)
+	}
+	return nil
+}
+
+// Addr returns the clients' address, or "" when there is no socket.
+func (e *Engine) Addr() string {
+	if addr := e.server.Addr(); addr != nil {
+		return addr.String()
+	}
+	return ""
+}
+
+// InProcessConn returns a client's connection that needs no socket.
+func (e *Engine) InProcessConn() (net.Conn, error) { return e.server.InProcessConn() }
+
+// ConnectStore returns a connection to the account that holds the streams.
+func (e *Engine) ConnectStore(options ...nats.Option) (*nats.Conn, error) {
+	return e.connect(storeUser, options)
+}
+
+// ConnectDoor returns the broker's connection to the clients' account.
+func (e *Engine) ConnectDoor(options ...nats.Option) (*nats.Conn, error) {
+	return e.connect(doorUser, options)
+}
+
+func (e *Engine) connect(user string, options []nats.Option) (*nats.Conn, error) {
+	// Without a handler nats.go prints; whoever waits notices the loss.
+	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
+	options = append(options, quiet, nats.InProcessServer(e.server), nats.UserInfo(user, e.auth.secret),
+		nats.NoReconnect(), nats.Timeout(time.Minute))
+	conn, err := nats.Connect("", options...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the engine: %w", err)
+	}
+	return conn, nil
+}
+
+// Stop flushes the streams and closes every connection.
+func (e *Engine) Stop() {
+	e.server.Shutdown()
+	e.server.WaitForShutdown()
+}

@@ -1,0 +1,99 @@
+package queue
+
+import "github.com/postbag/postbag/internal/message"
+
+// State is where a message is in its life.
+type State uint8
+
+// The states. A message starts, and ends, as Gone.
+const (
+	Gone State = iota
+	// Ready messages can be handed over.
+	Ready
+	// Waiting messages sit out a delivery delay or a retry delay.
+	Waiting
+	// Out messages are with a consumer, in its buffer or in its hands.
+	Out
+	// Dying messages are on their way to the dead message queue.
+	Dying
+)
+
+// Item is a message's entry in the index. A deep queue holds millions, so it
+// is kept to 64 bytes.
+type Item struct {
+	Seq     uint64
+	Arrived int64
+	// Expires is 0 for never. It must not change while the item is in a queue.
+	Expires  int64
+	Size     uint32
+	Priority uint8
+	// Stored says that the message is in the store. Otherwise Body is its only copy.
+	Stored bool
+	state  State
+	// holdsUp says that the item is counted among those that others wait for.
+	holdsUp bool
+	// Body is the envelope, while it is in memory.
+	Body *[]byte
+	// History is nil for a message that was never delayed or delivered. Its Due
+	// must not change while the item is Waiting.
+	History *History
+	group   *group
+}
+
+// History is what has happened to a message so far.
+type History struct {
+	// Due is the earliest time of the next hand-over.
+	Due int64
+	// Deliveries counts the hand-overs, and Failures those charged to the message.
+	Deliveries, Failures uint32
+	// Suspect says that it was out when a process died, and Crashed that it was
+	// charged for another such death.
+	Suspect, Crashed bool
+	Rejected         bool
+	// Detail is the handler's last error.
+	Detail string
+}
+
+// State returns where the message is in its life.
+func (it *Item) State() State { return it.state }
+
+// Past returns the history, which is zero if nothing has happened.
+func (it *Item) Past() History {
+	if it.History == nil {
+		return History{}
+	}
+	return *it.History
+}
+
+// Group returns the message's group, or "".
+func (it *Item) Group() string {
+	if it.group == nil {
+		return ""
+	}
+	return it.group.name
+}
+
+// rank is the order of delivery: by priority, then by number.
+type rank uint64
+
+const seqBits = 60
+
+func rankOf(priority uint8, seq uint64) rank {
+	return rank(uint64(message.MaxPriority-priority)<<seqBits | seq)
+}
+
+func (it *Item) rank() rank { return rankOf(it.Priority, it.Seq) }
+
+// group is the messages that share a JMSXGroupID. They go to one reader at a
+// time, and wait for one of them that has failed.
+type group struct {
+	name    string
+	members int
+	// owner has the out messages.
+	owner *Reader
+	out   int
+	// heldUp counts the members that the others wait for.
+	heldUp int
+}
+
+func (g *group) openTo(r *Reader) bool { return g.heldUp == 0 && (g.owner == nil || g.owner == r) }

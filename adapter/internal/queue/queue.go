@@ -1,0 +1,202 @@
+// Package queue is one queue's state machine: order, groups, delay, expiry and
+// who holds what. It does no I/O and no locking, and is told the time.
+package queue
+
+import (
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/postbag/postbag/internal/message"
+)
+
+// Queue is an index of unsettled messages. Times are Unix nanoseconds.
+type Queue struct {
+	// Serial allows one unsettled message at a time.
+	Serial bool
+
+	items    btree.Map[uint64, *Item]
+	ready    btree.Map[rank, *Item]
+	waiting  deadlines
+	expiring deadlines
+	groups   map[string]*group
+	views    []*view
+
+	byPriority [message.MaxPriority + 1]int
+	bytes      int64
+	out        int
+	heldUp     int
+}
+
+// New returns an empty queue.
+func New() *Queue {
+	return &Queue{
+		waiting:  newDeadlines(func(it *Item) int64 { return it.History.Due }),
+		expiring: newDeadlines(func(it *Item) int64 { return it.Expires }),
+		groups:   map[string]*group{},
+	}
+}
+
+// Add puts a new message in the queue, in the named group unless that is "".
+func (q *Queue) Add(it *Item, groupName string, now int64) {
+	q.items.Load(it.Seq, it)
+	q.byPriority[it.Priority]++
+	q.bytes += int64(it.Size)
+	if groupName != "" {
+		if it.group = q.groups[groupName]; it.group == nil {
+			it.group = &group{name: groupName}
+			q.groups[groupName] = it.group
+		}
+		it.group.members++
+	}
+	q.Return(it, now)
+}
+
+// Return makes a message deliverable again, in its old place, once it is due.
+func (q *Queue) Return(it *Item, now int64) {
+	q.leave(it)
+	if it.Expires != 0 {
+		q.expiring.add(it)
+	}
+	if past := it.Past(); past.Due > now {
+		it.state = Waiting
+		q.waiting.add(it)
+		q.setHoldsUp(it, past.Deliveries > 0)
+		return
+	}
+	it.state = Ready
+	q.ready.Load(it.rank(), it)
+	for _, v := range q.views {
+		v.entered(it)
+	}
+}
+
+// Take hands a ready message to a reader.
+func (q *Queue) Take(it *Item, r *Reader) {
+	q.leave(it)
+	it.state = Out
+	q.out++
+	if g := it.group; g != nil {
+		g.owner = r
+		g.out++
+	}
+}
+
+// Doom holds a message back until it is removed or returned.
+func (q *Queue) Doom(it *Item) {
+	q.leave(it)
+	q.expiring.remove(it)
+	it.state = Dying
+	// The move may be refused, and then the message is next again.
+	q.setHoldsUp(it, true)
+}
+
+// Remove settles a message.
+func (q *Queue) Remove(it *Item) {
+	q.leave(it)
+	q.expiring.remove(it)
+	q.items.Delete(it.Seq)
+	q.byPriority[it.Priority]--
+	q.bytes -= int64(it.Size)
+	if g := it.group; g != nil {
+		if g.members--; g.members == 0 {
+			delete(q.groups, g.name)
+		}
+	}
+}
+
+// leave undoes whatever the item's state implies.
+func (q *Queue) leave(it *Item) {
+	switch it.state {
+	case Ready:
+		q.ready.Delete(it.rank())
+		for _, v := range q.views {
+			v.left(it)
+		}
+	case Waiting:
+		q.waiting.remove(it)
+	case Out:
+		q.out--
+		if g := it.group; g != nil {
+			if g.out--; g.out == 0 {
+				g.owner = nil
+			}
+		}
+	case Gone, Dying:
+	}
+	q.setHoldsUp(it, false)
+	it.state = Gone
+}
+
+func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
+	if it.holdsUp == holdsUp {
+		return
+	}
+	it.holdsUp = holdsUp
+	change := -1
+	if holdsUp {
+		change = 1
+	}
+	q.heldUp += change
+	if g := it.group; g != nil {
+		g.heldUp += change
+		for _, v := range q.views {
+			v.refreshHead(g)
+		}
+	}
+}
+
+// Advance moves the queue to a new time. It dooms the messages that have
+// expired and passes them to expired. One that is out is passed on as it is:
+// its holder may still acknowledge it, and it is checked again if it returns.
+func (q *Queue) Advance(now int64, expired func(*Item)) {
+	for it := q.expiring.due(now); it != nil; it = q.expiring.due(now) {
+		if it.state == Out {
+			q.expiring.remove(it)
+		} else {
+			q.Doom(it)
+		}
+		expired(it)
+	}
+	for it := q.waiting.due(now); it != nil; it = q.waiting.due(now) {
+		q.Return(it, now)
+	}
+}
+
+// NextDeadline returns when Advance next has work, or Never.
+func (q *Queue) NextDeadline() int64 { return min(q.expiring.next(), q.waiting.next()) }
+
+// Get returns a message by its number, or nil.
+func (q *Queue) Get(seq uint64) *Item {
+	it, _ := q.items.Get(seq)
+	return it
+}
+
+// From yields the messages from a number on, in order of arrival. The queue
+// must not change meanwhile.
+func (q *Queue) From(seq uint64) iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
+		q.items.Ascend(seq, func(_ uint64, it *Item) bool { return yield(it) })
+	}
+}
+
+// ReadyFrom yields a ready message and those after it, in order of delivery.
+func (q *Queue) ReadyFrom(first *Item) iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
+		q.ready.Ascend(first.rank(), func(_ rank, it *Item) bool { return yield(it) })
+	}
+}
+
+// HasPriority reports whether any message has the given priority.
+func (q *Queue) HasPriority(priority uint8) bool { return q.byPriority[priority] > 0 }
+
+// Counts is the size of a queue. Depth includes all the others.
+type Counts struct {
+	Depth, Ready, Waiting, Out int
+	Bytes                      int64
+}
+
+// Counts returns the size of the queue.
+func (q *Queue) Counts() Counts {
+	return Counts{Depth: q.items.Len(), Ready: q.ready.Len(), Waiting: q.waiting.len(), Out: q.out, Bytes: q.bytes}
+}

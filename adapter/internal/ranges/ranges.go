@@ -1,0 +1,129 @@
+// Package ranges is a set of numbers that is small when they come in runs.
+package ranges
+
+import (
+	"math"
+
+	"github.com/tidwall/btree"
+
+	"github.com/postbag/postbag/internal/codec"
+)
+
+// Set is a set of numbers below math.MaxUint64. The zero value is empty.
+type Set struct {
+	// runs maps the number after each run to its first. Taking from the front
+	// of a run, the usual case, then leaves its key alone.
+	runs btree.Map[uint64, uint64]
+}
+
+// runAfter returns the first run that ends after n.
+func (s *Set) runAfter(n uint64) (first, end uint64, ok bool) {
+	s.runs.Ascend(n+1, func(runEnd, runFirst uint64) bool {
+		first, end, ok = runFirst, runEnd, true
+		return false
+	})
+	return first, end, ok
+}
+
+// Has reports whether n is in the set.
+func (s *Set) Has(n uint64) bool { return s.HasAny(n, n) }
+
+// HasAny reports whether any number from low to high is in the set.
+func (s *Set) HasAny(low, high uint64) bool {
+	first, _, ok := s.runAfter(low)
+	return ok && first <= high
+}
+
+// Add puts n in the set.
+func (s *Set) Add(n uint64) {
+	nextFirst, nextEnd, hasNext := s.runAfter(n)
+	if hasNext && nextFirst <= n {
+		return
+	}
+	first, end := n, n+1
+	if previousFirst, adjoins := s.runs.Delete(n); adjoins {
+		first = previousFirst
+	}
+	if hasNext && nextFirst == end {
+		end = nextEnd
+	}
+	s.runs.Set(end, first)
+}
+
+// Remove takes n out of the set.
+func (s *Set) Remove(n uint64) {
+	first, end, ok := s.runAfter(n)
+	if !ok || first > n {
+		return
+	}
+	if first < n {
+		s.runs.Set(n, first)
+	}
+	if n+1 < end {
+		s.runs.Set(end, n+1)
+	} else {
+		s.runs.Delete(end)
+	}
+}
+
+// RemoveBelow takes every number below floor out of the set.
+func (s *Set) RemoveBelow(floor uint64) {
+	for {
+		end, first, ok := s.runs.Min()
+		if !ok || first >= floor {
+			return
+		}
+		if end > floor {
+			s.runs.Set(end, floor)
+			return
+		}
+		s.runs.Delete(end)
+	}
+}
+
+// Runs returns the number of runs, which is what the set's size depends on.
+func (s *Set) Runs() int { return s.runs.Len() }
+
+// All yields the numbers in rising order.
+func (s *Set) All(yield func(uint64) bool) {
+	s.runs.Scan(func(end, first uint64) bool {
+		for n := first; n < end; n++ {
+			if !yield(n) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// Clone returns an independent copy.
+func (s *Set) Clone() *Set {
+	clone := new(Set)
+	s.runs.Scan(func(end, first uint64) bool {
+		clone.runs.Load(end, first)
+		return true
+	})
+	return clone
+}
+
+// Code writes the set, or reads into an empty one.
+func (s *Set) Code(c *codec.Coder) {
+	type run struct{ gap, length uint64 }
+	var runs []run
+	var position uint64
+	s.runs.Scan(func(end, first uint64) bool {
+		runs = append(runs, run{first - position, end - first})
+		position = end
+		return true
+	})
+	codec.Slice(c, &runs, math.MaxInt, func(r *run, c *codec.Coder) {
+		codec.Uint(c, &r.gap)
+		codec.Uint(c, &r.length)
+	})
+	if c.Reading() {
+		for _, r := range runs {
+			position += r.gap + r.length
+			s.runs.Load(position, position-r.length)
+		}
+	}
+}

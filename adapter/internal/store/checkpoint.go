@@ -1,0 +1,208 @@
+package store
+
+import (
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postbag/postbag/internal/codec"
+)
+
+const (
+	// A checkpoint starts when the journal has grown by checkpointBytes, or
+	// checkpointDelay after it began to grow. The delay gives consumers time
+	// to settle messages, which then need no copying.
+	checkpointBytes = 12 << 20
+	checkpointDelay = 2 * time.Second
+	// maxUnapplied is where the journal waits for the checkpoint, which bounds
+	// memory and the time to recover.
+	maxUnapplied = 48 << 20
+	// parallelStreams is how many queues are written at once.
+	parallelStreams = 4
+)
+
+// checkpointer follows the journal. Only its goroutine touches the fields
+// above mu.
+type checkpointer struct {
+	log      log
+	state    *state
+	cleanups []cleanup
+	wake     chan struct{}
+	timer    *time.Timer
+	// progress tells a waiting journal that unapplied has shrunk.
+	progress chan struct{}
+
+	mu       sync.Mutex
+	entries  [][]Op
+	position uint64
+	// fresh is the size of entries. unapplied includes it, and the checkpoint
+	// that is under way.
+	fresh, unapplied int64
+	// starved says that the disk has no room for a checkpoint.
+	starved bool
+}
+
+// cleanup removes something from the disk, once what replaces it is flushed.
+type cleanup struct {
+	due time.Time
+	run func() error
+}
+
+func (c *checkpointer) init(conn *nats.Conn) {
+	c.log.stream = stream{name: stateStream, conn: conn}
+	c.state = newState()
+	c.wake = make(chan struct{}, 1)
+	c.progress = make(chan struct{}, 1)
+	// The first checkpoint takes in whatever recovery replayed.
+	c.timer = time.AfterFunc(checkpointDelay, func() { signal(c.wake) })
+}
+
+// add hands over a stored entry, whose last record is at position.
+func (c *checkpointer) add(ops []Op, position uint64, bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.entries) == 0 {
+		c.timer.Reset(checkpointDelay)
+	}
+	c.entries = append(c.entries, ops)
+	c.position = position
+	c.fresh += bytes
+	c.unapplied += bytes
+	if c.fresh >= checkpointBytes {
+		signal(c.wake)
+	}
+}
+
+// awaitCheckpoint slows the journal down to the checkpoint's pace. A starved
+// checkpoint holds nothing up, because only acknowledgements can feed it.
+func (s *Store) awaitCheckpoint() bool {
+	c := &s.checkpoints
+	for {
+		c.mu.Lock()
+		behind := c.unapplied > maxUnapplied && !c.starved
+		c.mu.Unlock()
+		if !behind {
+			return true
+		}
+		select {
+		case <-c.progress:
+		case <-s.ctx.Done():
+			return false
+		}
+	}
+}
+
+func (s *Store) runCheckpoints() error {
+	c := &s.checkpoints
+	defer c.timer.Stop()
+	for {
+		var cleanupDue <-chan time.Time
+		if len(c.cleanups) > 0 {
+			cleanupDue = time.After(time.Until(c.cleanups[0].due))
+		}
+		var err error
+		select {
+		case <-s.ctx.Done():
+			return nil
+		case <-c.wake:
+			err = s.checkpoint()
+		case <-cleanupDue:
+			err = c.cleanups[0].run()
+			c.cleanups = c.cleanups[1:]
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Store) checkpoint() error {
+	c := &s.checkpoints
+	taken := c.fold()
+	// Reclaiming comes first: on a full disk it makes the room for the rest.
+	if err := s.afterFlush(s.shelves.planReclaim(s.ctx, c.state)); err != nil {
+		return err
+	}
+	behind, bytes := s.shelves.behind(c.state)
+	snapshot := codec.Writer(nil)
+	c.state.code(snapshot)
+	starved := !s.Space.fitsCheckpoint(bytes + int64(len(snapshot.Data())))
+	if starved {
+		c.timer.Reset(checkpointDelay)
+	} else if err := s.save(behind, snapshot.Data()); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	c.unapplied -= taken
+	c.starved = starved
+	c.mu.Unlock()
+	signal(c.progress)
+	s.Space.Tend()
+	return nil
+}
+
+// fold brings the state up to the journal, and returns the size of what it took.
+func (c *checkpointer) fold() int64 {
+	c.mu.Lock()
+	entries, taken := c.entries, c.fresh
+	c.entries, c.fresh = nil, 0
+	c.state.position = c.position
+	select {
+	case <-c.wake:
+	default:
+	}
+	c.mu.Unlock()
+	for _, ops := range entries {
+		for _, op := range ops {
+			op.apply(c.state)
+		}
+	}
+	return taken
+}
+
+// save writes the queues' streams, then the state, and only then trims the
+// journal, so that a crash at any point leaves each message somewhere.
+func (s *Store) save(behind []shelving, snapshot []byte) error {
+	c := &s.checkpoints
+	writers, ctx := errgroup.WithContext(s.ctx)
+	writers.SetLimit(parallelStreams)
+	for _, work := range behind {
+		writers.Go(func() error { return s.shelves.shelve(ctx, work, s.Space.batchBytes()) })
+	}
+	if err := writers.Wait(); err != nil {
+		return err
+	}
+	olderSnapshots, position := c.log.last, c.state.position
+	if err := c.log.append(s.ctx, snapshot); err != nil {
+		return err
+	}
+	return s.afterFlush(func() error {
+		journal := stream{name: journalStream, conn: s.bulkConn}
+		if err := journal.purgeThrough(s.ctx, position); err != nil {
+			return err
+		}
+		return c.log.purgeThrough(s.ctx, olderSnapshots)
+	})
+}
+
+// afterFlush runs a removal once everything written so far is on the disk.
+// Otherwise a power cut could keep the removal and lose what replaced it.
+func (s *Store) afterFlush(remove func() error) error {
+	if s.FlushInterval == 0 {
+		return remove()
+	}
+	c := &s.checkpoints
+	c.cleanups = append(c.cleanups, cleanup{time.Now().Add(2 * s.FlushInterval), remove})
+	return nil
+}
+
+// hasten starts the next checkpoint now, if it has anything new to free.
+func (c *checkpointer) hasten() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.entries) > 0 {
+		signal(c.wake)
+	}
+}

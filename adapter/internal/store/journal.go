@@ -1,0 +1,145 @@
+package store
+
+import (
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+const (
+	// lazyDelay is how long an entry that nobody awaits looks for company.
+	// Written at once, an acknowledgement's flush would delay the next send.
+	lazyDelay = 5 * time.Millisecond
+	// opOverhead is about what an op occupies in memory, beside its bytes.
+	opOverhead = 64
+)
+
+// Entry is changes that take effect together or not at all.
+type Entry struct {
+	Ops []Op
+	// Urgent says that somebody is waiting for Stored.
+	Urgent bool
+	// Stored, if set, runs once this entry and all before it are durable.
+	// Calls come in order, on one goroutine, and must not block.
+	Stored func()
+}
+
+// journal is the group commit.
+type journal struct {
+	log     log
+	wake    chan struct{}
+	lazy    *time.Timer
+	scratch []byte
+
+	mu      sync.Mutex
+	waiting batch
+	// busy is true from a batch's first entry until its last callback returns.
+	busy bool
+	// unwrittenBytes counts the envelopes that the disk has yet to see.
+	unwrittenBytes int64
+}
+
+// batch is the entries that share one write.
+type batch struct {
+	ops    []Op
+	stored []func()
+	bytes  int64
+}
+
+func (j *journal) init(conn *nats.Conn) {
+	j.log.stream = stream{name: journalStream, conn: conn}
+	j.wake = make(chan struct{}, 1)
+	j.lazy = time.AfterFunc(time.Hour, func() { signal(j.wake) })
+	j.lazy.Stop()
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Append queues an entry, and never blocks. It returns false, and drops the
+// entry, when it has no changes and nothing is waiting to be stored: the
+// caller can then go ahead at once.
+func (s *Store) Append(e Entry) bool {
+	bytes := s.shelves.remember(e.Ops)
+	j := &s.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(e.Ops) == 0 && !j.busy {
+		return false
+	}
+	first := len(j.waiting.ops) == 0 && len(j.waiting.stored) == 0
+	j.busy = true
+	j.waiting.ops = append(j.waiting.ops, e.Ops...)
+	j.waiting.bytes += bytes
+	j.unwrittenBytes += bytes
+	if e.Stored != nil {
+		j.waiting.stored = append(j.waiting.stored, e.Stored)
+	}
+	if e.Urgent {
+		signal(j.wake)
+	} else if first {
+		j.lazy.Reset(lazyDelay)
+	}
+	return true
+}
+
+// Unwritten returns how many bytes of messages wait for the journal.
+func (s *Store) Unwritten() int64 {
+	s.journal.mu.Lock()
+	defer s.journal.mu.Unlock()
+	return s.journal.unwrittenBytes
+}
+
+func (s *Store) writeJournal() error {
+	j := &s.journal
+	for {
+		select {
+		case <-s.ctx.Done():
+			return nil
+		case <-j.wake:
+		}
+		if !s.awaitCheckpoint() {
+			return nil
+		}
+		b := j.take()
+		if len(b.ops) > 0 {
+			entry := encodeOps(j.scratch[:0], b.ops)
+			j.scratch = reusable(entry)
+			if err := j.log.append(s.ctx, entry); err != nil {
+				return err
+			}
+			s.Space.wrote(int64(len(entry)))
+			s.checkpoints.add(b.ops, j.log.last, int64(len(entry)+opOverhead*len(b.ops)))
+		}
+		for _, stored := range b.stored {
+			stored()
+		}
+		j.finish(b)
+	}
+}
+
+func (j *journal) take() batch {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.lazy.Stop()
+	b := j.waiting
+	j.waiting = batch{}
+	// A signal for this batch must not cut the next lazy entry's wait short.
+	select {
+	case <-j.wake:
+	default:
+	}
+	return b
+}
+
+func (j *journal) finish(b batch) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.unwrittenBytes -= b.bytes
+	j.busy = len(j.waiting.ops) > 0 || len(j.waiting.stored) > 0
+}

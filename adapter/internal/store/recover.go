@@ -1,0 +1,229 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/postbag/postbag/adapter/internal/ranges"
+	"github.com/postbag/postbag/internal/codec"
+)
+
+// Loader is told what a store holds: each queue and then its messages, in
+// order. The envelopes are valid only during the call.
+type Loader interface {
+	LoadQueue(id uint64, definition []byte, lastSeq uint64) error
+	LoadMessage(m *Message, history []byte, out bool) error
+	LoadConnection(id string, seen int64, done *ranges.Set)
+	// LoadLastQueue gives the highest ID that a queue has had.
+	LoadLastQueue(id uint64)
+}
+
+// recovery is one reading of the streams.
+type recovery struct {
+	*Store
+	state *state
+	// journalled holds the messages that the journal has a copy of.
+	journalled map[uint64][]*Message
+	// mended says that the state no longer follows from what is on disk.
+	mended bool
+}
+
+func (s *Store) recover(ctx context.Context, loader Loader) error {
+	r := &recovery{Store: s, journalled: map[uint64][]*Message{}}
+	for _, step := range []func(context.Context) error{r.findStreams, r.readState, r.replayJournal, r.checkStrayQueues} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(r.state.queues)) {
+		if err := r.loadQueue(ctx, id, loader); err != nil {
+			return err
+		}
+	}
+	loader.LoadLastQueue(r.state.lastQueue)
+	for id, connection := range r.state.connections {
+		loader.LoadConnection(id, connection.seen, connection.done.Clone())
+	}
+	s.checkpoints.state, s.checkpoints.position = r.state, s.journal.log.last
+	if r.mended {
+		return s.checkpoint()
+	}
+	return nil
+}
+
+// gap reports something that should be on the disk and is not. With every
+// write flushed that is damage. Otherwise a power cut explains it, and the
+// store carries on with what it has.
+func (r *recovery) gap(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if r.FlushInterval == 0 {
+		return fmt.Errorf("the store is damaged: %w", err)
+	}
+	r.Logger.Error("the store lost data that was not flushed (sync: periodic)", "gap", err)
+	r.mended = true
+	return nil
+}
+
+func (r *recovery) findStreams(ctx context.Context) error {
+	js, err := jetstream.New(r.bulkConn, jetstream.WithDefaultTimeout(engineTimeout))
+	if err != nil {
+		return err
+	}
+	missing := map[string]*stream{journalStream: &r.journal.log.stream, stateStream: &r.checkpoints.log.stream}
+	listing := js.ListStreams(ctx)
+	for info := range listing.Info() {
+		if own := missing[info.Config.Name]; own != nil {
+			own.last = info.State.LastSeq
+			delete(missing, own.name)
+		} else if suffix, ok := strings.CutPrefix(info.Config.Name, queuePrefix); ok {
+			if id, err := strconv.ParseUint(suffix, 10, 64); err == nil {
+				h := r.shelves.shelf(id)
+				h.created, h.stream.last = true, info.State.LastSeq
+			}
+		}
+	}
+	if err := listing.Err(); err != nil {
+		return fmt.Errorf("list the streams: %w", err)
+	}
+	for _, own := range missing {
+		if err := own.create(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readState takes the newest whole snapshot. If that one is lost, the journal
+// will not follow on from the one before.
+func (r *recovery) readState(ctx context.Context) error {
+	var newest []byte
+	err := r.checkpoints.log.replay(ctx,
+		func(e logEntry) error { newest = e.data; return nil },
+		func(_, _ uint64) error { return nil })
+	r.state = newState()
+	if err != nil || newest == nil {
+		return err
+	}
+	c := codec.Reader(newest)
+	if r.state.code(c); c.Err() != nil {
+		return fmt.Errorf("the store is damaged: stream %s: %w", stateStream, c.Err())
+	}
+	return nil
+}
+
+func (r *recovery) replayJournal(ctx context.Context) error {
+	saved := r.state.position
+	absent := func(first, last uint64) error {
+		if last <= saved {
+			return nil
+		}
+		return r.gap("records %d to %d of stream %s are missing", max(first, saved+1), last, journalStream)
+	}
+	if last := r.journal.log.last; last < saved {
+		if err := r.gap("stream %s ends at record %d, but had reached %d", journalStream, last, saved); err != nil {
+			return err
+		}
+	}
+	return r.journal.log.replay(ctx, func(e logEntry) error {
+		ops, err := decodeOps(e.data)
+		for _, op := range ops {
+			if e.last > saved {
+				op.apply(r.state)
+			}
+			// Older entries still count for their messages, whose copies may
+			// not have been flushed.
+			if put, ok := op.(*Put); ok && r.isLive(put.Key) {
+				r.journalled[put.Queue] = append(r.journalled[put.Queue], &put.Message)
+			}
+		}
+		return err
+	}, absent)
+}
+
+func (r *recovery) isLive(k Key) bool {
+	q := r.state.queues[k.Queue]
+	return q != nil && q.live.Has(k.Seq)
+}
+
+// checkStrayQueues looks for streams whose creation the journal has lost.
+func (r *recovery) checkStrayQueues(context.Context) error {
+	for _, id := range slices.Sorted(maps.Keys(r.shelves.byQueue)) {
+		if id > r.state.lastQueue {
+			if err := r.gap("stream %s%d belongs to no queue that the journal knows", queuePrefix, id); err != nil {
+				return err
+			}
+			r.state.lastQueue = id
+		}
+	}
+	return nil
+}
+
+func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) error {
+	q, h := r.state.queues[id], r.shelves.shelf(id)
+	if err := loader.LoadQueue(id, q.definition, q.lastSeq); err != nil {
+		return err
+	}
+	unseen := q.live.Clone()
+	load := func(m *Message) error {
+		unseen.Remove(m.Seq)
+		return loader.LoadMessage(m, q.histories[m.Seq], q.out.Has(m.Seq))
+	}
+	journalledThrough, shelvedThrough := q.lastSeq, uint64(0)
+	err := h.stream.read(ctx, 1, h.stream.last, func(record uint64, c *codec.Coder) error {
+		var segmentID uint64
+		var m Message
+		if codeShelved(c, &segmentID, &m); c.Err() != nil {
+			return nil // read reports it
+		}
+		h.index(segmentID, record, &m)
+		shelvedThrough = m.Seq
+		if m.Seq > journalledThrough {
+			(&Put{m}).apply(r.state)
+		}
+		if !q.live.Has(m.Seq) {
+			return nil
+		}
+		return load(&m)
+	})
+	if err == nil && shelvedThrough > journalledThrough {
+		err = r.gap("stream %s holds messages %d to %d, which the journal has lost", h.stream.name, journalledThrough+1, shelvedThrough)
+	}
+	if err != nil {
+		return err
+	}
+	journalled := r.journalled[id]
+	slices.SortStableFunc(journalled, func(a, b *Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	for _, m := range journalled {
+		if m.Seq <= shelvedThrough || !unseen.Has(m.Seq) {
+			continue
+		}
+		m.Envelope = bytes.Clone(m.Envelope) // lets go of the rest of its record
+		r.shelves.remember([]Op{&Put{*m}})
+		if err := load(m); err != nil {
+			return err
+		}
+	}
+	return r.settleLost(id, h, unseen)
+}
+
+func (r *recovery) settleLost(id uint64, h *shelf, lost *ranges.Set) error {
+	var count, first uint64
+	for seq := range lost.All {
+		first = cmp.Or(first, seq)
+		count++
+		(&Settle{Key{id, seq}}).apply(r.state)
+	}
+	if count == 0 {
+		return nil
+	}
+	return r.gap("stream %s lacks %d unsettled messages, from number %d on, of the queue %s",
+		h.stream.name, count, first, r.state.queues[id].definition)
+}

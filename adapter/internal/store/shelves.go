@@ -1,0 +1,199 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/postbag/postbag/internal/codec"
+)
+
+// shelves holds every queue's shelf. The checkpoint changes the streams, the
+// journal adds to the tails, and anyone reads.
+type shelves struct {
+	conn *nats.Conn
+
+	mu        sync.Mutex
+	byQueue   map[uint64]*shelf
+	tailBytes int64
+}
+
+func (v *shelves) init(conn *nats.Conn) {
+	v.conn = conn
+	v.byQueue = map[uint64]*shelf{}
+}
+
+func (v *shelves) shelf(queue uint64) *shelf {
+	h := v.byQueue[queue]
+	if h == nil {
+		h = &shelf{stream: stream{name: queuePrefix + strconv.FormatUint(queue, 10), conn: v.conn}}
+		v.byQueue[queue] = h
+	}
+	return h
+}
+
+// remember makes new messages readable, and returns their size.
+func (v *shelves) remember(ops []Op) (bytes int64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, op := range ops {
+		if put, ok := op.(*Put); ok {
+			h := v.shelf(put.Queue)
+			h.tail = append(h.tail, &put.Message)
+			bytes += int64(len(put.Envelope))
+		}
+	}
+	v.tailBytes += bytes
+	return bytes
+}
+
+// forget takes messages out of the first end of a tail. The caller holds mu.
+func (v *shelves) forget(h *shelf, end int, unwanted func(*Message) bool) {
+	kept := slices.DeleteFunc(h.tail[:end], func(m *Message) bool {
+		if !unwanted(m) {
+			return false
+		}
+		v.tailBytes -= int64(len(m.Envelope))
+		return true
+	})
+	if h.tail = slices.Delete(h.tail, len(kept), end); len(h.tail) == 0 {
+		h.tail = nil
+	}
+}
+
+func everyMessage(*Message) bool { return true }
+
+func (v *shelves) unshelvedBytes() int64 {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.tailBytes
+}
+
+// shelving is messages to be copied to one queue's stream.
+type shelving struct {
+	shelf    *shelf
+	messages []*Message
+}
+
+// behind forgets the tails' settled messages, and returns the rest of those
+// that the state knows of.
+func (v *shelves) behind(s *state) (work []shelving, bytes int64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for id, q := range s.queues {
+		h := v.byQueue[id]
+		if h == nil {
+			continue
+		}
+		known, _ := h.tailIndex(q.lastSeq + 1)
+		v.forget(h, known, func(m *Message) bool { return !q.live.Has(m.Seq) })
+		if known, _ = h.tailIndex(q.lastSeq + 1); known > 0 {
+			work = append(work, shelving{h, slices.Clone(h.tail[:known])})
+		}
+		for _, m := range h.tail[:known] {
+			bytes += int64(len(m.Envelope))
+		}
+	}
+	return work, bytes
+}
+
+// shelve copies messages to their stream, in atomic batches of one segment.
+func (v *shelves) shelve(ctx context.Context, work shelving, batchBytes int) error {
+	h := work.shelf
+	if !h.created {
+		if err := h.stream.create(ctx); err != nil {
+			return err
+		}
+		h.created = true
+	}
+	for messages := work.messages; len(messages) > 0; {
+		first := h.stream.last + 1
+		segmentID, records := h.nextBatch(messages, batchBytes)
+		if err := h.stream.write(ctx, records...); err != nil {
+			return err
+		}
+		v.mu.Lock()
+		for i, m := range messages[:len(records)] {
+			h.index(segmentID, first+uint64(i), m)
+		}
+		v.forget(h, len(records), everyMessage)
+		v.mu.Unlock()
+		messages = messages[len(records):]
+	}
+	return nil
+}
+
+func (h *shelf) nextBatch(messages []*Message, batchBytes int) (segmentID uint64, records []*nats.Msg) {
+	// A segment is named after its first record. It may run one batch over,
+	// which saves a short batch, and its flushes, at each end.
+	segmentID = h.stream.last + 1
+	if n := len(h.segments); n > 0 && len(messages) < maxBatch {
+		if open := h.segments[n-1]; !open.isFull() && h.record(open.lastSeq()) == h.stream.last {
+			segmentID = open.id
+		}
+	}
+	subject := h.subject(segmentID)
+	for _, m := range messages {
+		if batchBytes -= len(m.Envelope); len(records) == maxBatch || (batchBytes < 0 && len(records) > 0) {
+			break
+		}
+		const recordHeader = 64
+		c := newRecord(make([]byte, 0, recordHeader+len(m.Envelope)), h.stream.last+1+uint64(len(records)))
+		codeShelved(c, &segmentID, m)
+		records = append(records, &nats.Msg{Subject: subject, Data: c.Data()})
+	}
+	return segmentID, records
+}
+
+func codeShelved(c *codec.Coder, segmentID *uint64, m *Message) {
+	codec.Uint(c, segmentID)
+	m.code(c)
+}
+
+// Read returns the envelopes of a queue's messages. One that has been settled
+// may be missing.
+func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
+	envelopes := make(map[uint64][]byte, len(seqs))
+	source, records := s.shelves.locate(queue, seqs, envelopes)
+	slices.Sort(records)
+	for len(records) > 0 {
+		count := 1
+		for count < len(records) && records[count] == records[0]+uint64(count) {
+			count++
+		}
+		err := source.read(s.ctx, records[0], records[count-1], func(_ uint64, c *codec.Coder) error {
+			var segmentID uint64
+			var m Message
+			codeShelved(c, &segmentID, &m)
+			envelopes[m.Seq] = m.Envelope
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		records = records[count:]
+	}
+	return envelopes, nil
+}
+
+// locate fills in the envelopes that are in memory, and returns the records of
+// the others.
+func (v *shelves) locate(queue uint64, seqs []uint64, envelopes map[uint64][]byte) (source stream, records []uint64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	h := v.byQueue[queue]
+	if h == nil {
+		return stream{}, nil
+	}
+	for _, seq := range seqs {
+		if i, ok := h.tailIndex(seq); ok {
+			envelopes[seq] = h.tail[i].Envelope
+		} else if record := h.record(seq); record != 0 {
+			records = append(records, record)
+		}
+	}
+	return stream{name: h.stream.name, conn: v.conn}, records
+}

@@ -1,0 +1,113 @@
+// Package store keeps a broker's queues in JetStream.
+//
+// Every durable change is appended to one journal stream, where the changes
+// that are waiting share a record and so a disk flush. Behind the journal, a
+// checkpoint copies the messages that still exist to their queues' streams,
+// saves the rest of the state, and trims the journal.
+//
+// After a failed write the store stops for good. The broker then starts afresh
+// from what is on disk, as it would after a crash.
+package store
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// The streams. A queue's is queuePrefix and its ID.
+const (
+	journalStream = "POSTBAG_JOURNAL"
+	stateStream   = "POSTBAG_STATE"
+	queuePrefix   = "POSTBAG_QUEUE_"
+)
+
+// Options describe a store.
+type Options struct {
+	// Connect returns a connection to the account that holds the streams.
+	Connect func(...nats.Option) (*nats.Conn, error)
+	Space   *Space
+	// FlushInterval is how long a write may stay unflushed: zero when the
+	// engine flushes each one.
+	FlushInterval time.Duration
+	Logger        *slog.Logger
+}
+
+// Store is an open store. Its methods are safe for concurrent use.
+type Store struct {
+	Options
+	// ctx ends, with the cause, when the store fails or closes.
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	// journalConn is the journal's alone, so that it never waits behind bulk.
+	journalConn, bulkConn *nats.Conn
+
+	journal     journal
+	checkpoints checkpointer
+	shelves     shelves
+}
+
+var errClosed = errors.New("the store is closed")
+
+// Open recovers a store, tells loader what is in it, and starts writing.
+func Open(ctx context.Context, o Options, loader Loader) (*Store, error) {
+	s := &Store{Options: o}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	if err := errors.Join(s.connect()); err != nil {
+		s.disconnect()
+		return nil, err
+	}
+	s.journal.init(s.journalConn)
+	s.checkpoints.init(s.bulkConn)
+	s.shelves.init(s.bulkConn)
+	if err := s.recover(ctx, loader); err != nil {
+		s.disconnect()
+		return nil, err
+	}
+	s.workers.Go(func() { s.stop(s.writeJournal()) })
+	s.workers.Go(func() { s.stop(s.runCheckpoints()) })
+	return s, nil
+}
+
+func (s *Store) connect() (journalErr, bulkErr error) {
+	// A buffer of one byte writes at once, without waking another goroutine.
+	s.journalConn, journalErr = s.Connect(nats.WriteBufferSize(1))
+	s.bulkConn, bulkErr = s.Connect()
+	return journalErr, bulkErr
+}
+
+func (s *Store) disconnect() {
+	s.journalConn.Close()
+	s.bulkConn.Close()
+}
+
+// Failed is closed when the store has stopped. Err says why.
+func (s *Store) Failed() <-chan struct{} { return s.ctx.Done() }
+
+// Err returns why the store has stopped, or nil.
+func (s *Store) Err() error { return context.Cause(s.ctx) }
+
+// Close stores what has been appended, then stops. It returns the failure, if
+// there was one.
+func (s *Store) Close() error {
+	stored := make(chan struct{})
+	if s.Append(Entry{Urgent: true, Stored: func() { close(stored) }}) {
+		select {
+		case <-stored:
+		case <-s.ctx.Done():
+		}
+	}
+	s.stop(errClosed)
+	s.workers.Wait()
+	s.disconnect()
+	if err := s.Err(); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nuid"
+
+	"github.com/postbag/postbag/internal/codec"
+)
+
+const (
+	// format is the first byte of every record in every stream.
+	format uint8 = 1
+	// engineTimeout is how long the engine may take over one request. It does
+	// not answer some failed writes at all.
+	engineTimeout = 30 * time.Second
+	// maxBatch is the engine's largest atomic batch.
+	maxBatch = 1000
+	// readBytes bounds one read, to which the engine adds a last record.
+	readBytes = 4 << 20
+)
+
+// stream is one JetStream stream that only this store writes.
+type stream struct {
+	name string
+	conn *nats.Conn
+	// last is the sequence number of the newest record ever written.
+	last uint64
+}
+
+// newRecord starts the record that will have the given sequence number.
+// Records carry their own number because reads skip the NATS headers.
+func newRecord(buf []byte, seq uint64) *codec.Coder {
+	c := codec.Writer(append(buf, format))
+	codec.Uint(c, &seq)
+	return c
+}
+
+func (s *stream) subject(suffix string) string { return s.name + "." + suffix }
+
+func (s *stream) errorf(doing string, err error) error {
+	return fmt.Errorf("%s stream %s: %w", doing, s.name, err)
+}
+
+// call makes a request of the JetStream API.
+func (s *stream) call(ctx context.Context, request *nats.Msg) error {
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
+	defer cancel()
+	response, err := s.conn.RequestMsgWithContext(ctx, request)
+	if err != nil {
+		return err
+	}
+	var answer struct {
+		Error *jetstream.APIError `json:"error"`
+	}
+	if err := json.Unmarshal(response.Data, &answer); err != nil {
+		return err
+	}
+	if answer.Error != nil {
+		return answer.Error
+	}
+	return nil
+}
+
+func callAPI[T any](ctx context.Context, s *stream, verb string, body *T) (err error) {
+	request := &nats.Msg{Subject: "$JS.API.STREAM." + verb + "." + s.name}
+	if body != nil {
+		request.Data, err = json.Marshal(body)
+	}
+	if err == nil {
+		err = s.call(ctx, request)
+	}
+	if err != nil {
+		return s.errorf(verb, err)
+	}
+	return nil
+}
+
+// create makes the stream. It has no limits: those are the broker's.
+func (s *stream) create(ctx context.Context) error {
+	return callAPI(ctx, s, "CREATE", &jetstream.StreamConfig{
+		Name:               s.name,
+		Subjects:           []string{s.subject("*")},
+		Storage:            jetstream.FileStorage,
+		AllowDirect:        true,
+		AllowAtomicPublish: true,
+	})
+}
+
+func (s *stream) delete(ctx context.Context) error { return callAPI[struct{}](ctx, s, "DELETE", nil) }
+
+// purgeThrough removes the records up to and including seq.
+func (s *stream) purgeThrough(ctx context.Context, seq uint64) error {
+	if seq == 0 {
+		return nil
+	}
+	return callAPI(ctx, s, "PURGE", &jetstream.StreamPurgeRequest{Sequence: seq + 1})
+}
+
+func (s *stream) purgeSubject(ctx context.Context, subject string) error {
+	return callAPI(ctx, s, "PURGE", &jetstream.StreamPurgeRequest{Subject: subject})
+}
+
+// write stores records, all or none, with one flush. The expected sequence
+// makes it fail if anyone else has written.
+func (s *stream) write(ctx context.Context, records ...*nats.Msg) error {
+	batchID := nuid.Next()
+	for i, record := range records {
+		record.Header = nats.Header{}
+		if i == 0 {
+			record.Header[jetstream.ExpectedLastSeqHeader] = []string{strconv.FormatUint(s.last, 10)}
+		}
+		if len(records) > 1 {
+			record.Header["Nats-Batch-Id"] = []string{batchID}
+			record.Header["Nats-Batch-Sequence"] = []string{strconv.Itoa(i + 1)}
+		}
+		if i < len(records)-1 {
+			if err := s.conn.PublishMsg(record); err != nil {
+				return s.errorf("write", err)
+			}
+		}
+	}
+	final := records[len(records)-1]
+	if len(records) > 1 {
+		final.Header["Nats-Batch-Commit"] = []string{"1"}
+	}
+	if err := s.call(ctx, final); err != nil {
+		return s.errorf("write", err)
+	}
+	s.last += uint64(len(records))
+	return nil
+}
+
+// read visits the records from first to last that exist, in order. The Coder
+// is positioned after the record's number.
+func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq uint64, c *codec.Coder) error) error {
+	for first <= last {
+		records, err := s.fetch(ctx, first, int(min(last-first+1, maxBatch)))
+		if err != nil {
+			return s.errorf("read", err)
+		}
+		if len(records) == 0 {
+			return nil
+		}
+		for _, record := range records {
+			if record[0] != format {
+				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads format %d", record[0], format))
+			}
+			var seq uint64
+			c := codec.Reader(record[1:])
+			if codec.Uint(c, &seq); seq < first {
+				return s.errorf("read", fmt.Errorf("record %d is out of order", seq))
+			}
+			if seq > last {
+				return nil
+			}
+			if err := errors.Join(visit(seq, c), c.Err()); err != nil {
+				return s.errorf("read", fmt.Errorf("record %d: %w", seq, err))
+			}
+			first = seq + 1
+		}
+	}
+	return nil
+}
+
+func (s *stream) fetch(ctx context.Context, first uint64, count int) ([][]byte, error) {
+	inbox := s.conn.NewInbox()
+	responses := make(chan *nats.Msg, count+1)
+	subscription, err := s.conn.ChanSubscribe(inbox, responses)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = subscription.Unsubscribe() }()
+	request := fmt.Appendf(nil, `{"seq":%d,"batch":%d,"max_bytes":%d,"no_hdr":true}`, first, count, readBytes)
+	if err := s.conn.PublishRequest("$JS.API.DIRECT.GET."+s.name, inbox, request); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
+	defer cancel()
+	var records [][]byte
+	for {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case response := <-responses:
+			if len(response.Data) > 0 {
+				records = append(records, response.Data)
+				continue
+			}
+			const endOfBatch, notFound = "204", "404"
+			if status := response.Header.Get("Status"); status != endOfBatch && status != notFound {
+				return nil, fmt.Errorf("the engine answered %s %s", status, response.Header.Get("Description"))
+			}
+			return records, nil
+		}
+	}
+}

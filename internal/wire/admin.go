@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/postbag/postbag/internal/codec"
+)
+
+// QueueSettings are a queue's limits. A zero field means no limit.
+type QueueSettings struct {
+	MaxMessages int           `json:"max_messages,omitempty"`
+	MaxBytes    int64         `json:"max_bytes,omitempty"`
+	TTL         time.Duration `json:"ttl,omitempty"`
+	// MaxDeliveryNum is 0 for the broker's limit, or NoDeliveryLimit.
+	MaxDeliveryNum int  `json:"max_delivery_num,omitempty"`
+	Serial         bool `json:"serial,omitempty"`
+}
+
+// The range of a delivery limit.
+const (
+	NoDeliveryLimit  = -1
+	MaxDeliveryLimit = 512
+)
+
+// CreateQueue creates a queue. It succeeds if one exists with the same settings.
+type CreateQueue struct {
+	Name     string        `json:"name"`
+	Settings QueueSettings `json:"settings"`
+}
+
+// ListQueues is answered with a []QueueInfo in order of name: of the named
+// queue, or of all.
+type ListQueues struct {
+	Name string `json:"name,omitempty"`
+}
+
+// QueueInfo describes a queue now.
+type QueueInfo struct {
+	Name     string        `json:"name"`
+	Settings QueueSettings `json:"settings"`
+	// DeliveryLimit is the limit in force, or 0 for none.
+	DeliveryLimit  int  `json:"delivery_limit"`
+	DMQ            bool `json:"dmq"`
+	SendStopped    bool `json:"send_stopped"`
+	ReceiveStopped bool `json:"receive_stopped"`
+	// Depth counts every unsettled message, InFlight and Delayed among them.
+	Depth     int           `json:"depth"`
+	Bytes     int64         `json:"bytes"`
+	InFlight  int           `json:"in_flight"`
+	Delayed   int           `json:"delayed"`
+	Consumers int           `json:"consumers"`
+	OldestAge time.Duration `json:"oldest_age"`
+}
+
+// StopQueue stops, or starts, the chosen directions of a queue.
+type StopQueue struct {
+	Name    string `json:"name"`
+	Send    bool   `json:"send"`
+	Receive bool   `json:"receive"`
+	Stopped bool   `json:"stopped"`
+}
+
+// PurgeQueue deletes the messages that no application holds. It is answered
+// with their number; a retry of one that took effect has no result.
+type PurgeQueue struct {
+	Name string `json:"name"`
+}
+
+// DeleteQueue deletes a queue that has no consumer, and its messages.
+type DeleteQueue struct {
+	Name string `json:"name"`
+}
+
+// Reregister returns a dead message to its origin under a new ID and timestamp.
+type Reregister struct {
+	Entry     string `json:"entry"`
+	MessageID string `json:"message_id"`
+	Timestamp int64  `json:"timestamp"`
+}
+
+// DeleteDead deletes a dead message.
+type DeleteDead struct {
+	Entry string `json:"entry"`
+}
+
+func (m *CreateQueue) code(c *codec.Coder) { codeJSON(c, m) }
+func (m *ListQueues) code(c *codec.Coder)  { codeJSON(c, m) }
+func (m *StopQueue) code(c *codec.Coder)   { codeJSON(c, m) }
+func (m *PurgeQueue) code(c *codec.Coder)  { codeJSON(c, m) }
+func (m *DeleteQueue) code(c *codec.Coder) { codeJSON(c, m) }
+func (m *Reregister) code(c *codec.Coder)  { codeJSON(c, m) }
+func (m *DeleteDead) code(c *codec.Coder)  { codeJSON(c, m) }

@@ -1,0 +1,84 @@
+package wire
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// MaxPage is the most messages that one Browse looks at.
+const MaxPage = 1024
+
+// Browse is answered with one Page of a queue, in order of delivery.
+type Browse struct {
+	Queue    string `json:"queue,omitempty"`
+	Selector string `json:"selector,omitempty"`
+	// Dead, when set, browses the dead message queue instead, oldest first.
+	Dead  *DeadFilter `json:"dead,omitempty"`
+	After Cursor      `json:"after"`
+}
+
+// DeadFilter chooses dead messages. A zero field matches all.
+type DeadFilter struct {
+	Entry  string              `json:"entry,omitempty"`
+	Origin message.Destination `json:"origin"`
+	Cause  message.Cause       `json:"cause,omitempty"`
+}
+
+// Cursor is a position in a queue. The zero value is its start.
+type Cursor struct {
+	Priority uint8  `json:"priority"`
+	Seq      uint64 `json:"seq"`
+	// Last is the newest message when the browse began, so that it ends even
+	// if senders never do.
+	Last uint64 `json:"last"`
+}
+
+// Page is a part of a queue. It can be empty and still not be the last.
+type Page struct {
+	Messages []Stored
+	Next     Cursor
+	Done     bool
+}
+
+func (m *Browse) code(c *codec.Coder) { codeJSON(c, m) }
+
+func (p *Page) code(c *codec.Coder) {
+	codec.Slice(c, &p.Messages, MaxPage, (*Stored).code)
+	codeJSON(c, &p.Next)
+	c.Bool(&p.Done)
+}
+
+// Encode returns the page as the result of a Reply.
+func (p *Page) Encode() []byte {
+	c := codec.Writer(nil)
+	p.code(c)
+	return c.Data()
+}
+
+// DecodePage is the reverse of Encode.
+func DecodePage(result []byte) (*Page, error) {
+	p := new(Page)
+	c := codec.Reader(result)
+	p.code(c)
+	return p, c.Err()
+}
+
+// EntryID returns the ID under which the dead message queue lists a message.
+func (r Ref) EntryID() string { return fmt.Sprintf("%d-%d", r.Queue, r.Seq) }
+
+// ParseEntryID is the reverse of EntryID.
+func ParseEntryID(id string) (Ref, error) {
+	queueText, seqText, _ := strings.Cut(id, "-")
+	queue, queueErr := strconv.ParseUint(queueText, 10, 64)
+	seq, seqErr := strconv.ParseUint(seqText, 10, 64)
+	if queueErr != nil || seqErr != nil {
+		return Ref{}, fault.New(fault.NoMessage|fault.InvalidArgument,
+			"%.64q is not the ID of an entry, which looks like 1-42 and is not the message's ID", id)
+	}
+	return Ref{Queue: queue, Seq: seq}, nil
+}

@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// The limits on one transaction, and on what one session may hold unsettled.
+const (
+	MaxTransactionMessages = 100_000
+	MaxTransactionBytes    = 256 << 20
+	// MaxPrefetch and MaxPrefetchBytes bound a consumer's credit.
+	MaxPrefetch      = 1024
+	MaxPrefetchBytes = 4 << 20
+)
+
+// Hello is the first request on a link. It is answered with a Welcome.
+type Hello struct {
+	// Connection is chosen by the client, and outlives its links.
+	Connection string `json:"connection"`
+	ClientID   string `json:"client_id,omitempty"`
+}
+
+// Welcome answers Hello and Ping.
+type Welcome struct {
+	// Known says that the broker remembers the outcomes of this connection's
+	// earlier requests, so that they can be retried.
+	Known bool `json:"known"`
+	// Run changes when the broker restarts and its memory is lost.
+	Run string `json:"run"`
+	Now int64  `json:"now"`
+}
+
+// Bye ends a connection for good.
+type Bye struct{}
+
+// Ping is answered once everything before it is stored.
+type Ping struct{}
+
+// Handover names one delivery to one consumer. It means nothing on another link.
+type Handover struct {
+	Consumer uint64
+	Number   uint64
+}
+
+// Ref names a stored message on any link.
+type Ref struct {
+	Queue uint64 `json:"queue"`
+	Seq   uint64 `json:"seq"`
+	// Arrived tells the message from one that took its number after a loss.
+	Arrived int64 `json:"arrived"`
+}
+
+// Commit stores messages and acknowledges others, all or nothing, and once
+// however often it is retried. A plain send is a commit of one message.
+type Commit struct {
+	Sends [][]byte
+	Acks  []Handover
+}
+
+// CheckSend asks whether a destination takes sends at all, so that a
+// transaction hears of a wrong name before it commits.
+type CheckSend struct {
+	Destination message.Destination `json:"destination"`
+}
+
+// Ack acknowledges a message without waiting.
+type Ack struct{ Handover }
+
+// LateAck repeats an Ack whose link was lost. It has no effect on a message
+// that another application has been given since.
+type LateAck struct{ Ref }
+
+// Fail returns messages that application code saw, and charges them a delivery.
+type Fail struct {
+	Handovers []Handover
+	Delay     time.Duration
+	Reject    bool
+	Detail    string
+}
+
+// Claim journals that a suspect is about to reach application code.
+type Claim struct{ Handover }
+
+// OpenConsumer creates a consumer, with no credit, under a number that the
+// connection has not used before.
+type OpenConsumer struct {
+	Consumer    uint64              `json:"consumer"`
+	Destination message.Destination `json:"destination"`
+	Selector    string              `json:"selector,omitempty"`
+}
+
+// Flow gives a consumer credit. Its figures are totals since the consumer opened.
+type Flow struct {
+	Consumer  uint64
+	UpTo      uint64
+	UpToBytes uint64
+	// Taken counts the deliveries that are no longer in the client's buffer.
+	Taken uint64
+	// Waiting says that the application is blocked on an empty buffer.
+	Waiting bool
+}
+
+// Probe is answered once the consumer has been sent a delivery after the
+// given one, or it is certain that there is none for it.
+type Probe struct {
+	Consumer uint64
+	After    uint64
+}
+
+// Release returns, uncounted, the listed deliveries and all that come after
+// Received, and withdraws the consumer's credit. The client ignores the
+// consumer's deliveries until the reply.
+type Release struct {
+	Consumer uint64
+	Numbers  []uint64
+	Received uint64
+	Close    bool
+}
+
+func (m *Hello) code(c *codec.Coder)        { codeJSON(c, m) }
+func (*Bye) code(*codec.Coder)              {}
+func (*Ping) code(*codec.Coder)             {}
+func (m *CheckSend) code(c *codec.Coder)    { codeJSON(c, m) }
+func (m *OpenConsumer) code(c *codec.Coder) { codeJSON(c, m) }
+
+func (h *Handover) code(c *codec.Coder) {
+	codec.Uint(c, &h.Consumer)
+	codec.Uint(c, &h.Number)
+}
+
+func (r *Ref) code(c *codec.Coder) {
+	codec.Uint(c, &r.Queue)
+	codec.Uint(c, &r.Seq)
+	codec.Int(c, &r.Arrived)
+}
+
+func (m *Commit) code(c *codec.Coder) {
+	codec.Slice(c, &m.Sends, MaxTransactionMessages, func(envelope *[]byte, c *codec.Coder) { c.Bytes(envelope) })
+	codec.Slice(c, &m.Acks, MaxTransactionMessages, (*Handover).code)
+}
+
+func (m *Fail) code(c *codec.Coder) {
+	codec.Slice(c, &m.Handovers, MaxTransactionMessages, (*Handover).code)
+	codec.Int(c, &m.Delay)
+	c.Bool(&m.Reject)
+	codec.String(c, &m.Detail)
+}
+
+func (m *Flow) code(c *codec.Coder) {
+	codec.Uint(c, &m.Consumer)
+	codec.Uint(c, &m.UpTo)
+	codec.Uint(c, &m.UpToBytes)
+	codec.Uint(c, &m.Taken)
+	c.Bool(&m.Waiting)
+}
+
+func (m *Probe) code(c *codec.Coder) {
+	codec.Uint(c, &m.Consumer)
+	codec.Uint(c, &m.After)
+}
+
+func (m *Release) code(c *codec.Coder) {
+	codec.Uint(c, &m.Consumer)
+	codec.Slice(c, &m.Numbers, MaxTransactionMessages, func(number *uint64, c *codec.Coder) { codec.Uint(c, number) })
+	codec.Uint(c, &m.Received)
+	c.Bool(&m.Close)
+}

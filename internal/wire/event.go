@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// Event is what the broker tells a client: a *Reply, *Delivery or *Recall.
+type Event interface {
+	Packet
+	code(*codec.Coder)
+}
+
+// Reply answers the Request with the same ID.
+type Reply struct {
+	ID     uint64
+	Err    *fault.Error
+	Result []byte
+}
+
+// Stored is a message with what its queue knows about it.
+type Stored struct {
+	Ref Ref
+	// Expires is the deadline that the queue enforces, or 0 for none.
+	Expires  int64
+	Count    uint32
+	Envelope []byte
+}
+
+// Delivery puts a message in a consumer's buffer.
+type Delivery struct {
+	Handover
+	Stored
+	// Suspect says that the message was out when a process died. It needs a
+	// Claim before it reaches application code.
+	Suspect bool
+	// Alone asks that no other listener of the process run beside it.
+	Alone bool
+}
+
+// Recall asks for a Release.
+type Recall struct{ Consumer uint64 }
+
+const (
+	eventReply uint64 = iota
+	eventDelivery
+	eventRecall
+)
+
+func (e *Reply) encode(c *codec.Coder)    { encodeEvent(c, eventReply, e) }
+func (e *Delivery) encode(c *codec.Coder) { encodeEvent(c, eventDelivery, e) }
+func (e *Recall) encode(c *codec.Coder)   { encodeEvent(c, eventRecall, e) }
+
+func encodeEvent(c *codec.Coder, number uint64, e Event) {
+	codec.Uint(c, &number)
+	e.code(c)
+}
+
+func (e *Reply) code(c *codec.Coder) {
+	codec.Uint(c, &e.ID)
+	codec.Optional(c, &e.Err, codeError)
+	c.Bytes(&e.Result)
+}
+
+func (s *Stored) code(c *codec.Coder) {
+	s.Ref.code(c)
+	codec.Int(c, &s.Expires)
+	codec.Uint(c, &s.Count)
+	c.Bytes(&s.Envelope)
+}
+
+func (e *Delivery) code(c *codec.Coder) {
+	e.Handover.code(c)
+	e.Stored.code(c)
+	c.Bool(&e.Suspect)
+	c.Bool(&e.Alone)
+}
+
+func (e *Recall) code(c *codec.Coder) { codec.Uint(c, &e.Consumer) }
+
+// DecodeEvent reads an event. One from a later version gives a nil Event.
+func DecodeEvent(packet []byte) (Event, error) {
+	c := codec.Reader(packet)
+	var number uint64
+	codec.Uint(c, &number)
+	var e Event
+	switch number {
+	case eventReply:
+		e = new(Reply)
+	case eventDelivery:
+		e = new(Delivery)
+	case eventRecall:
+		e = new(Recall)
+	default:
+		return e, nil
+	}
+	e.code(c)
+	return e, c.Err()
+}

@@ -1,0 +1,29 @@
+// Package wire is the client protocol: requests and events, and the link that
+// carries them as an ordered stream of bytes over NATS subjects.
+package wire
+
+import (
+	"encoding/hex"
+	"strings"
+	"time"
+)
+
+// Subjects end in <user>.<link>. A user may publish and subscribe only under
+// its own token, which is how the broker knows who is asking.
+const (
+	ToBroker = "postbag.v1.broker."
+	ToClient = "postbag.v1.client."
+)
+
+const (
+	// Heartbeat is the longest that either end stays silent.
+	Heartbeat = time.Second
+	// Lease is the silence after which the other end counts as gone.
+	Lease = 4500 * time.Millisecond
+)
+
+// UserToken returns a user's name as one subject token.
+func UserToken(user string) string { return "u" + hex.EncodeToString([]byte(user)) }
+
+// Address returns the <user>.<link> of a subject on which a client wrote.
+func Address(subject string) string { return strings.TrimPrefix(subject, ToBroker) }
