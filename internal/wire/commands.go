@@ -21,13 +21,13 @@ type Hello struct {
 	// Connection is chosen by the client, and outlives its links.
 	Connection string `json:"connection"`
 	ClientID   string `json:"client_id,omitempty"`
+	// Resume says that the client means to retry earlier requests. A broker that
+	// has forgotten their outcomes refuses with OutcomeUnknown.
+	Resume bool `json:"resume,omitempty"`
 }
 
 // Welcome answers Hello and Ping.
 type Welcome struct {
-	// Known says that the broker remembers the outcomes of this connection's
-	// earlier requests, so that they can be retried.
-	Known bool `json:"known"`
 	// Run changes when the broker restarts and its memory is lost.
 	Run string `json:"run"`
 	Now int64  `json:"now"`

@@ -39,6 +39,9 @@ func (c *Conn) hello(hello *wire.Hello) ([]byte, error) {
 		return nil, fault.New(fault.Unavailable, "the broker is shutting down")
 	}
 	known := b.clients[hello.Connection]
+	if known == nil && hello.Resume {
+		return nil, fault.New(fault.OutcomeUnknown, "the broker does not remember this connection")
+	}
 	if c.client = known; known == nil {
 		c.client = &client{id: hello.Connection, done: new(ranges.Set)}
 		b.clients[hello.Connection] = c.client
@@ -47,11 +50,11 @@ func (c *Conn) hello(hello *wire.Hello) ([]byte, error) {
 	}
 	c.client.conn = c
 	b.see(c.client)
-	return b.welcome(known != nil), nil
+	return b.welcome(), nil
 }
 
-func (b *Broker) welcome(known bool) []byte {
-	return wire.Result(wire.Welcome{Known: known, Run: b.run, Now: b.now})
+func (b *Broker) welcome() []byte {
+	return wire.Result(wire.Welcome{Run: b.run, Now: b.now})
 }
 
 func (c *Conn) bye(r Request) {

@@ -92,7 +92,7 @@ func (c *Conn) perform(r Request) ([]byte, error) {
 		c.bye(r)
 		return nil, errLater
 	case *wire.Ping:
-		return c.broker.welcome(true), nil
+		return c.broker.welcome(), nil
 	case *wire.Commit:
 		return nil, c.commit(r, command)
 	case *wire.CheckSend:

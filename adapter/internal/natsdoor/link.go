@@ -103,7 +103,7 @@ func (l *link) heartbeat() {
 
 // lose ends a link that the broker still counts on.
 func (l *link) lose(cause error) {
-	l.door.logger.Info("a client's connection was interrupted", "link", l.address, "cause", cause)
+	l.door.logger.Debug("a client's connection was interrupted", "link", l.address, "cause", cause)
 	l.Drop(cause)
 	l.conn.Lost()
 }

@@ -1,0 +1,45 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/selector"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Browse yields a queue's messages, a page at a time. An error is the last item.
+func (s *Session) Browse(ctx context.Context, request wire.Browse) iter.Seq2[Stored, error] {
+	return func(yield func(Stored, error) bool) {
+		for browse, done := request, false; !done; {
+			page, err := s.page(ctx, browse)
+			if err != nil {
+				yield(Stored{}, err)
+				return
+			}
+			for _, m := range page.Messages {
+				if stored, err := decodeStored(m); !yield(stored, err) || err != nil {
+					return
+				}
+			}
+			browse.After, done = page.Next, page.Done
+		}
+	}
+}
+
+func (s *Session) page(ctx context.Context, browse wire.Browse) (*wire.Page, error) {
+	result, err := s.Ask(ctx, &browse)
+	if err != nil {
+		return nil, err
+	}
+	return wire.DecodePage(result)
+}
+
+// CheckSelector finds a mistake at once, whether or not the broker is there.
+func CheckSelector(text string) error {
+	if _, err := selector.Compile(text); err != nil {
+		return fault.New(fault.InvalidSelector, "%w", err)
+	}
+	return nil
+}

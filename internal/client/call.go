@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// call is a request that awaits its reply. It keeps its ID on a new link,
+// which is how the broker knows a retry.
+type call struct {
+	id      uint64
+	command wire.Command
+	// volatile says that only the broker's memory records the outcome.
+	volatile bool
+	// then, if set, runs under the lock when the call ends.
+	then func()
+
+	// sentAt is zero until the request is first written.
+	sentAt time.Time
+	// confirms is the number of lazy acknowledgements written before it.
+	confirms uint64
+
+	ended  bool
+	done   signal
+	result []byte
+	err    error
+}
+
+func (k *call) endsWithLink() bool {
+	switch k.command.(type) {
+	case *wire.Hello, *wire.Bye, *wire.OpenConsumer, *wire.Probe, *wire.Release, *wire.Claim:
+		return true
+	}
+	return false
+}
+
+// inDoubt reports whether the call may have changed something that lasts.
+func (k *call) inDoubt() bool {
+	switch k.command.(type) {
+	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues:
+		return false
+	}
+	return !k.sentAt.IsZero() && !k.endsWithLink()
+}
+
+func (c *Conn) register(k *call) *call {
+	c.lastCall++
+	k.id = c.lastCall
+	c.calls.Load(k.id, k)
+	return k
+}
+
+// start sends a request now, or as soon as there is a link.
+func (c *Conn) start(k *call) *call {
+	c.register(k)
+	switch {
+	case c.ctx.Err() != nil:
+		c.abandon(k, context.Cause(c.ctx))
+	case c.link == nil && k.endsWithLink():
+		c.end(k, nil, errLinkLost)
+	case c.link != nil && (k.endsWithLink() || c.link.ctx.Err() == nil):
+		c.transmit(c.link, k)
+	}
+	return k
+}
+
+func (c *Conn) transmit(l *link, k *call) {
+	floor, _, _ := c.calls.Min()
+	if k.sentAt = time.Now(); l == c.link {
+		k.confirms = c.acks.written()
+	}
+	l.write(&wire.Request{ID: k.id, Floor: floor, Command: k.command})
+}
+
+// tell sends a request that has no reply, if there is a link.
+func (c *Conn) tell(command wire.Command) {
+	if c.link != nil {
+		c.link.write(&wire.Request{Command: command})
+	}
+}
+
+func (c *Conn) answer(reply *wire.Reply) {
+	k, ok := c.calls.Get(reply.ID)
+	if !ok {
+		return
+	}
+	c.acks.confirm(k.confirms)
+	if reply.Err != nil {
+		c.end(k, nil, reply.Err)
+	} else {
+		c.end(k, reply.Result, nil)
+	}
+}
+
+func (c *Conn) end(k *call, result []byte, err error) {
+	if k.ended {
+		return
+	}
+	c.calls.Delete(k.id)
+	k.ended, k.result, k.err = true, result, err
+	k.done.raise()
+	if k.then != nil {
+		k.then()
+	}
+}
+
+// abandon ends a call with what can be said of it.
+func (c *Conn) abandon(k *call, cause error) {
+	switch {
+	case k.ended:
+	case k.inDoubt():
+		// The cause must not also say that nothing happened.
+		if kind := new(fault.Error); errors.As(cause, &kind) {
+			cause = errors.New(cause.Error())
+		}
+		c.end(k, nil, fault.New(fault.OutcomeUnknown, "no answer came from the broker: %w", cause))
+	default:
+		c.end(k, nil, c.unavailable(cause))
+	}
+}
+
+// outlast waits for a call, with the lock released, and reports whether it
+// ended before ctx did.
+func (c *Conn) outlast(ctx context.Context, k *call) bool {
+	for !k.ended && ctx.Err() == nil {
+		c.sleep(ctx, &k.done)
+	}
+	return k.ended
+}
+
+// await is outlast, and abandons the call when ctx ends.
+func (c *Conn) await(ctx context.Context, k *call) error {
+	if !c.outlast(ctx, k) {
+		c.abandon(k, ctx.Err())
+	}
+	return k.err
+}
+
+// perform starts a call, unless ctx has ended, and awaits it.
+func (c *Conn) perform(ctx context.Context, k *call) error {
+	if err := ctx.Err(); err != nil {
+		return c.unavailable(err)
+	}
+	return c.await(ctx, c.start(k))
+}
+
+func (c *Conn) ask(ctx context.Context, command wire.Command) ([]byte, error) {
+	k := &call{command: command}
+	err := c.perform(ctx, k)
+	return k.result, err
+}
+
+// ping ends once all that was asked before it is stored.
+func (c *Conn) ping() *call {
+	k := &call{command: &wire.Ping{}}
+	k.then = func() { c.welcomed(k) }
+	return c.start(k)
+}
+
+// flush waits until all that was asked is stored. It does not wait for a
+// broker that is away unless something would be lost.
+func (c *Conn) flush(ctx context.Context) {
+	if c.link == nil && len(c.acks.unconfirmed) == 0 {
+		return
+	}
+	if err := c.await(ctx, c.ping()); err != nil && len(c.acks.unconfirmed) > 0 {
+		c.report("acknowledgements were not confirmed, so their messages may be delivered again", err)
+	}
+}

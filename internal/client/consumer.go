@@ -1,0 +1,215 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// reopenEvery is how often a consumer that the broker refused after an
+// interruption asks again.
+const reopenEvery = time.Second
+
+// Consumer is a buffer of deliveries. It opens itself again on each new link.
+type Consumer struct {
+	session *Session
+	conn    *Conn
+	spec    wire.OpenConsumer
+	changed signal
+
+	closed, listening bool
+	// established says that a broker has accepted the consumer once, and
+	// refusal why the present one has not.
+	established bool
+	refusal     error
+	// waiters counts the calls and the listener that wait on an empty buffer,
+	// and receivers the calls among them.
+	waiters, receivers int
+	// disturbances rises with whatever makes the answer to a Probe out of date.
+	disturbances uint64
+	pace         pace
+	onLink
+}
+
+// onLink is the part of a consumer that ends with its link.
+type onLink struct {
+	number uint64
+	opened bool
+	// buffer is in order of priority, then of arrival.
+	buffer                  []*Delivery
+	bufferedBytes           uint64
+	received, receivedBytes uint64
+	told                    wire.Flow
+	// releases counts those that are unanswered. recalled says that one is owed.
+	releases int
+	recalled bool
+}
+
+// Stored is a message with what its queue knows about it.
+type Stored struct {
+	*message.Envelope
+	Ref     wire.Ref
+	Expires int64
+	Count   uint32
+}
+
+// decodeStored copies, or a message that is kept would keep its whole frame.
+func decodeStored(s wire.Stored) (Stored, error) {
+	e, err := message.Decode(bytes.Clone(s.Envelope))
+	return Stored{Envelope: e, Ref: s.Ref, Expires: s.Expires, Count: s.Count}, err
+}
+
+// Delivery is one hand-over of a message.
+type Delivery struct {
+	Stored
+	consumer       *Consumer
+	link           *link
+	handover       wire.Handover
+	size           uint64
+	suspect, alone bool
+}
+
+var errConsumerClosed = fault.New(fault.Closed, "the consumer is closed")
+
+// NewConsumer opens a consumer. It is sent nothing until it is asked for a message.
+func (s *Session) NewConsumer(ctx context.Context, spec wire.OpenConsumer) (*Consumer, error) {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	if s.closed {
+		return nil, errSessionClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, s.conn.unavailable(err)
+	}
+	c := &Consumer{session: s, conn: s.conn, spec: spec}
+	s.consumers[c], s.conn.consumers[c] = true, true
+	for c.open(); !c.established; s.conn.sleep(ctx, &c.changed) {
+		err := c.broken()
+		if err == nil && ctx.Err() != nil {
+			err = s.conn.unavailable(ctx.Err())
+		}
+		if err != nil {
+			c.close()
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// broken reports why no message can come.
+func (c *Consumer) broken() error {
+	switch {
+	case c.session.closed:
+		return errSessionClosed
+	case c.closed:
+		return errConsumerClosed
+	case c.conn.ctx.Err() != nil:
+		return context.Cause(c.conn.ctx)
+	}
+	return c.refusal
+}
+
+func (c *Consumer) open() {
+	conn, l := c.conn, c.conn.link
+	if l == nil || c.closed {
+		return
+	}
+	conn.lastConsumer++
+	spec := c.spec
+	spec.Consumer, c.number = conn.lastConsumer, conn.lastConsumer
+	conn.numbered[c.number] = c
+	k := &call{command: &spec}
+	k.then = func() {
+		switch {
+		case conn.link != l:
+		case k.err == nil:
+			c.opened, c.established, c.refusal = true, true, nil
+		default:
+			c.refused(k.err)
+		}
+		c.changed.raise()
+	}
+	conn.start(k)
+}
+
+func (c *Consumer) refused(err error) {
+	l := c.conn.link
+	if c.established && c.refusal == nil {
+		c.conn.report("a consumer could not be opened again; still trying", err)
+	}
+	delete(c.conn.numbered, c.number)
+	c.number, c.refusal = 0, err
+	if c.established {
+		time.AfterFunc(reopenEvery, func() {
+			c.conn.mu.Lock()
+			defer c.conn.mu.Unlock()
+			if c.conn.link == l {
+				c.open()
+			}
+		})
+	}
+}
+
+func (c *Consumer) detach() {
+	c.onLink = onLink{}
+	c.disturbances++
+	c.changed.raise()
+}
+
+func (c *Consumer) accept(e *wire.Delivery) error {
+	size := uint64(len(e.Envelope))
+	c.received = e.Number
+	c.receivedBytes += size
+	c.told.Waiting = false
+	c.disturbances++
+	if c.releases > 0 {
+		return nil // the broker takes it back with the rest
+	}
+	stored, err := decodeStored(e.Stored)
+	if err != nil {
+		return err
+	}
+	d := &Delivery{
+		Stored: stored, consumer: c, link: c.conn.link, handover: e.Handover,
+		size: size, suspect: e.Suspect, alone: e.Alone,
+	}
+	at := len(c.buffer)
+	for at > 0 && c.buffer[at-1].Priority < d.Priority {
+		at--
+	}
+	c.buffer = slices.Insert(c.buffer, at, d)
+	c.bufferedBytes += size
+	c.changed.raise()
+	return nil
+}
+
+// Close gives the prefetch back. It settles nothing, and does not wait for a listener.
+func (c *Consumer) Close() {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	if k := c.close(); k != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		defer cancel()
+		c.conn.outlast(ctx, k)
+	}
+}
+
+func (c *Consumer) close() (k *call) {
+	if c.closed {
+		return nil
+	}
+	c.closed = true
+	if c.number != 0 {
+		k = c.sendRelease(nil)
+	}
+	delete(c.session.consumers, c)
+	delete(c.conn.consumers, c)
+	delete(c.conn.numbered, c.number)
+	c.changed.raise()
+	return k
+}

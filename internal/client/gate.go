@@ -1,0 +1,81 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// gatePatience bounds each wait at the gate. A listener may take ten minutes,
+// or need another listener's reply.
+const gatePatience = 10 * time.Second
+
+// listeners is shared by the whole process, because a crash is.
+var listeners gate
+
+// gate lets a message that may crash the process run with no other beside it,
+// so that only it is charged.
+type gate struct {
+	mu      sync.Mutex
+	running int
+	// empty, if set, is closed when running reaches zero.
+	empty chan struct{}
+	// reserved, if set, is closed when the message that runs alone is done.
+	reserved chan struct{}
+}
+
+// enter waits for a listener's turn, or for ctx to end.
+func (g *gate) enter(ctx context.Context, alone bool) (leave func()) {
+	g.mu.Lock()
+	for g.reserved != nil {
+		reserved := g.reserved
+		g.mu.Unlock()
+		select {
+		case <-reserved:
+		case <-ctx.Done():
+			return func() {}
+		}
+		g.mu.Lock()
+	}
+	if !alone {
+		g.running++
+		g.mu.Unlock()
+		return g.leave
+	}
+	empty := make(chan struct{})
+	if g.reserved, g.empty = make(chan struct{}), empty; g.running == 0 {
+		g.closeEmpty()
+	}
+	g.mu.Unlock()
+	select {
+	case <-empty:
+	case <-time.After(gatePatience):
+	case <-ctx.Done():
+	}
+	reopen := sync.OnceFunc(g.reopen)
+	timer := time.AfterFunc(gatePatience, reopen)
+	return func() {
+		timer.Stop()
+		reopen()
+	}
+}
+
+func (g *gate) leave() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.running--; g.running == 0 && g.empty != nil {
+		g.closeEmpty()
+	}
+}
+
+func (g *gate) closeEmpty() {
+	close(g.empty)
+	g.empty = nil
+}
+
+func (g *gate) reopen() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	close(g.reserved)
+	g.reserved = nil
+}

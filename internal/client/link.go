@@ -1,0 +1,204 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	tickEvery   = wire.Heartbeat / 2
+)
+
+var (
+	errNotServing = fault.New(fault.Unavailable, "the server answers, but no Postbag broker is serving behind it")
+	errSilent     = fault.New(fault.Unavailable, "the broker was silent for %v", wire.Lease)
+)
+
+// link is one socket's worth of a connection.
+type link struct {
+	conn *Conn
+	// ctx ends, with the cause, when the link does. That closes the socket.
+	ctx           context.Context
+	end           context.CancelCauseFunc
+	nats          *nats.Conn
+	inbox, outbox string
+	wake          chan struct{}
+
+	// The connection's lock guards the rest.
+	stream  wire.Link
+	packets [][]byte
+	heard   time.Time
+	// quiet says that nothing was sent during this tick, and beat that a
+	// heartbeat is due.
+	quiet, beat bool
+}
+
+func (c *Conn) dial() (*link, error) {
+	address := wire.UserToken(c.options.User) + "." + rand.Text()
+	l := &link{
+		conn: c, inbox: wire.ToClient + address, outbox: wire.ToBroker + address,
+		wake: make(chan struct{}, 1),
+	}
+	l.ctx, l.end = context.WithCancelCause(c.ctx)
+	options := []nats.Option{
+		nats.NoReconnect(), nats.SetCustomDialer(l), nats.SkipHostLookup(), nats.DontRandomize(),
+		nats.Timeout(dialTimeout), nats.UserInfo(c.options.User, c.options.Password),
+		// The link gathers its own frames, so each is written at once.
+		nats.WriteBufferSize(1),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.end(err) }),
+		nats.ClosedHandler(func(*nats.Conn) { l.end(errors.New("the broker's socket has closed")) }),
+	}
+	if c.options.TLS != nil {
+		options = append(options, nats.Secure(c.options.TLS))
+	}
+	var err error
+	if l.nats, err = nats.Connect(c.options.URL, options...); err == nil {
+		l.heard = time.Now()
+		if _, err = l.nats.Subscribe(l.inbox, l.receive); err != nil {
+			l.nats.Close()
+		}
+	}
+	if err != nil {
+		l.end(err)
+		return nil, context.Cause(l.ctx)
+	}
+	return l, nil
+}
+
+// Dial implements nats.CustomDialer. Owning the socket lets the link end even
+// while a write to a frozen broker is blocked.
+func (l *link) Dial(network, address string) (socket net.Conn, err error) {
+	if inProcess := l.conn.options.InProcess; inProcess == nil {
+		socket, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(l.ctx, network, address)
+	} else if socket, err = inProcess(); err != nil {
+		l.end(err) // nats.go would replace the cause with its own
+	}
+	if err == nil {
+		context.AfterFunc(l.ctx, func() { socket.Close() })
+	}
+	return socket, err
+}
+
+// write queues a request. The caller holds the lock.
+func (l *link) write(r *wire.Request) {
+	l.stream.Write(r)
+	l.nudge()
+}
+
+func (l *link) nudge() {
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+// transmit sends frames until the link ends. Requests that gather during one
+// write share the next.
+func (l *link) transmit() {
+	var frame []byte
+	for {
+		l.conn.mu.Lock()
+		ready := l.stream.Ready() || l.beat
+		if ready {
+			frame = l.stream.AppendFrame(frame[:0])
+			l.quiet, l.beat = false, false
+		}
+		more := l.stream.Ready()
+		l.conn.mu.Unlock()
+		if ready {
+			// With a reply subject, the server says at once when nobody is listening.
+			if err := l.nats.PublishRequest(l.outbox, l.inbox, frame); err != nil {
+				l.end(err)
+				return
+			}
+		}
+		if more {
+			continue
+		}
+		select {
+		case <-l.wake:
+		case <-l.ctx.Done():
+			return
+		}
+	}
+}
+
+// watch keeps up the heartbeat until the link ends, or the broker's stops.
+func (l *link) watch() {
+	ticker := time.NewTicker(tickEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-l.ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		l.conn.mu.Lock()
+		if l.alive(time.Now()) && l.quiet {
+			l.beat = true
+			l.nudge()
+		}
+		l.quiet = true
+		l.conn.mu.Unlock()
+	}
+}
+
+// alive ends a link whose lease has run out, because the broker may then have
+// given its messages to others.
+func (l *link) alive(now time.Time) bool {
+	if now.Sub(l.heard) > wire.Lease {
+		l.end(errSilent)
+	}
+	return l.ctx.Err() == nil
+}
+
+func (l *link) receive(m *nats.Msg) {
+	l.conn.mu.Lock()
+	defer l.conn.mu.Unlock()
+	if l.ctx.Err() != nil {
+		return
+	}
+	if err := l.read(m); err != nil {
+		l.end(err)
+	}
+}
+
+func (l *link) read(m *nats.Msg) error {
+	if m.Header.Get("Status") == "503" {
+		return errNotServing
+	}
+	frame, err := wire.DecodeFrame(m.Data)
+	if err != nil {
+		return err
+	}
+	if frame.Reset != nil {
+		return frame.Reset
+	}
+	l.heard = time.Now()
+	if l.packets, err = l.stream.Accept(frame, l.packets[:0]); err != nil {
+		return err
+	}
+	defer clear(l.packets)
+	for _, packet := range l.packets {
+		event, err := wire.DecodeEvent(packet)
+		if err == nil {
+			err = l.conn.handle(event)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if l.stream.Ready() {
+		l.nudge()
+	}
+	return nil
+}

@@ -1,0 +1,204 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// The delays before a failed message returns, unless others are chosen.
+const (
+	DefaultRedeliveryDelay    = time.Second
+	DefaultMaxRedeliveryDelay = time.Minute
+)
+
+// Listener is application code, and what to do with its verdicts.
+type Listener struct {
+	Handle func(context.Context, Stored) error
+	// Delay follows the first failure, and doubles up to MaxDelay.
+	Delay, MaxDelay time.Duration
+	// Commit has a transacted session commit after each success.
+	Commit bool
+}
+
+// Rejection is a handler's error that sends its message straight to the DMQ.
+type Rejection struct{ Reason error }
+
+func (r *Rejection) Error() string { return r.Reason.Error() }
+func (r *Rejection) Unwrap() error { return r.Reason }
+
+func (l *Listener) verdict(d *Delivery, err error) Verdict {
+	delay := l.Delay
+	for count := uint32(1); count < d.Count && delay > 0 && delay < l.MaxDelay; count++ {
+		delay += min(delay, l.MaxDelay-delay)
+	}
+	var rejection *Rejection
+	return Verdict{Delay: min(delay, l.MaxDelay), Reject: errors.As(err, &rejection), Detail: fmt.Sprint(err)}
+}
+
+// Recovering runs application code, and returns its panic as an error.
+func Recovering(logger *slog.Logger, run func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("panic: %v", value)
+			logger.Error("a handler panicked", "error", err, "stack", string(debug.Stack()))
+		}
+	}()
+	return run()
+}
+
+// Listen hands messages to a listener until ctx ends or the consumer closes.
+func (c *Consumer) Listen(ctx context.Context, l Listener) error {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	if err := c.mayReceive(); err != nil && (c.closed || c.listening) {
+		return err
+	}
+	c.listening = true
+	c.changed.raise()
+	defer c.stopListening()
+	for c.awaitHead(ctx) {
+		if err := c.session.roomToHold(); err != nil {
+			return err
+		}
+		c.takeTurn(ctx, &l)
+	}
+	return nil
+}
+
+func (c *Consumer) stopListening() {
+	c.listening = false
+	c.release()
+	if c.conn.ctx.Err() == nil {
+		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		defer cancel()
+		c.conn.flush(ctx)
+	}
+}
+
+// awaitHead reports whether there is a message, rather than an end to listening.
+func (c *Consumer) awaitHead(ctx context.Context) bool {
+	c.pace.asked()
+	for !c.closed && ctx.Err() == nil {
+		if c.head(time.Now()) != nil {
+			return true
+		}
+		c.waiters++
+		c.grant()
+		c.conn.sleep(ctx, &c.changed)
+		c.waiters--
+	}
+	return false
+}
+
+// takeTurn waits until the listener may run, and gives it the message that is
+// next by then. Until that moment the message can still be recalled.
+func (c *Consumer) takeTurn(ctx context.Context, l *Listener) {
+	s, alone := c.session, c.buffer[0].alone
+	var leaveGate func()
+	c.conn.unlocked(func() {
+		select {
+		case s.turn <- struct{}{}:
+			leaveGate = listeners.enter(ctx, alone)
+		case <-ctx.Done():
+		}
+	})
+	if leaveGate == nil {
+		return
+	}
+	defer func() { <-s.turn }()
+	defer leaveGate()
+	now := time.Now()
+	d := c.head(now)
+	if d == nil || (d.alone && !alone) || ctx.Err() != nil {
+		return
+	}
+	c.pop(now)
+	c.stopWaiting()
+	if c.claim(ctx, d) {
+		c.run(ctx, l, d)
+	}
+}
+
+// ErrGoexit is the verdict on a handler that neither returned nor panicked.
+var ErrGoexit = errors.New("the handler ended its goroutine")
+
+func (c *Consumer) run(ctx context.Context, l *Listener, d *Delivery) {
+	s := c.session
+	s.held = append(s.held, d)
+	s.running = new(listenerCall)
+	marked := context.WithValue(ctx, listenerKey{s}, s.running)
+	err := ErrGoexit
+	defer func() {
+		c.settle(ctx, l, d, err)
+		s.running = nil
+		s.idle.raise()
+		if s.closed {
+			c.conn.unlocked(s.tearDown)
+		}
+	}()
+	c.conn.unlocked(func() {
+		err = Recovering(c.conn.options.Logger, func() error { return l.Handle(marked, d.Stored) })
+	})
+}
+
+func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, err error) {
+	s := c.session
+	if l.Commit || d.suspect {
+		var stop func()
+		ctx, stop = Linger(ctx, answerPatience)
+		defer stop()
+	}
+	switch {
+	case s.mode == Transacted && (err != nil || l.Commit):
+		held := s.takeHeld()
+		if err == nil {
+			if s.awaitCallbacks(ctx); s.commitHandled(ctx, held, l, d) {
+				return
+			}
+		} else {
+			s.pending = transaction{}
+			s.giveBack(held, l.verdict(d, err))
+		}
+	case err != nil:
+		if s.letGo(d) {
+			s.giveBack([]*Delivery{d}, l.verdict(d, err))
+		}
+	case s.mode == AutoAcknowledge || s.mode == DupsOKAcknowledge:
+		if s.letGo(d) {
+			c.conn.ackLazily(d)
+		}
+	}
+	// The next message may kill the process, and must not take this verdict with it.
+	if d.suspect && c.conn.link != nil {
+		_ = c.conn.await(ctx, c.conn.ping())
+	}
+}
+
+// commitHandled commits a handler's work. A refusal counts as its failure.
+func (s *Session) commitHandled(ctx context.Context, held []*Delivery, l *Listener, d *Delivery) bool {
+	err := s.tryCommit(ctx, held)
+	if err == nil {
+		return true
+	}
+	s.giveBack(held, l.verdict(d, err))
+	if !errors.Is(err, fault.Closed) {
+		s.conn.unlocked(func() {
+			s.conn.options.Logger.Warn("a handler's work was not committed", "id", d.ID, "error", err)
+		})
+	}
+	return false
+}
+
+// Linger returns a context that ends a while after its parent has, so that
+// work which is under way can still be finished.
+func Linger(parent context.Context, grace time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
+	return ctx, func() { stop(); cancel() }
+}

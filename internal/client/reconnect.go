@@ -1,0 +1,169 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+const (
+	minRedial = 10 * time.Millisecond
+	maxRedial = 500 * time.Millisecond
+)
+
+var errLinkLost = fault.New(fault.Unavailable, "the connection to the broker was interrupted")
+
+// stayConnected replaces each link that ends, until the connection does.
+func (c *Conn) stayConnected() {
+	defer c.finish()
+	for pause := minRedial; c.ctx.Err() == nil; pause = min(2*pause, maxRedial) {
+		l, err := c.dial()
+		if err == nil {
+			err = c.serve(l)
+		}
+		c.mu.Lock()
+		if c.link != nil {
+			c.detach(err)
+			pause = minRedial
+		}
+		c.outage = err
+		c.mu.Unlock()
+		if c.isFinal(err, l != nil) {
+			c.stop(asUnavailable(err))
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-c.ctx.Done():
+		}
+	}
+}
+
+// isFinal reports whether to give up. A first attempt fails at once, unless a
+// broker is there and not yet ready.
+func (c *Conn) isFinal(err error, dialled bool) bool {
+	select {
+	case <-c.attached:
+		return !dialled && errors.Is(err, fault.Closed)
+	default:
+		var refusal *fault.Error
+		return !dialled || (errors.As(err, &refusal) && !errors.Is(err, fault.Unavailable))
+	}
+}
+
+func asUnavailable(err error) error {
+	if known := new(fault.Error); errors.As(err, &known) {
+		return err
+	}
+	return fault.New(fault.Unavailable, "%w", err)
+}
+
+// serve greets the broker, and returns why the link ended.
+func (c *Conn) serve(l *link) error {
+	c.mu.Lock()
+	hello := c.register(&call{command: &wire.Hello{Connection: c.id, ClientID: c.options.ClientID, Resume: c.known}})
+	hello.then = func() {
+		switch {
+		case hello.err == nil:
+			c.attach(l, hello)
+			return
+		case errors.Is(hello.err, fault.OutcomeUnknown):
+			c.known = false
+			c.giveUp(hello.err, (*call).inDoubt)
+		}
+		l.end(hello.err)
+	}
+	c.transmit(l, hello)
+	c.mu.Unlock()
+
+	var writer sync.WaitGroup
+	writer.Go(l.transmit)
+	l.watch()
+	writer.Wait()
+	l.nats.Close()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.end(hello, nil, errLinkLost)
+	return context.Cause(l.ctx)
+}
+
+// attach carries the connection over to a link that the broker has welcomed.
+func (c *Conn) attach(l *link, hello *call) {
+	if c.outage != nil && c.run != "" {
+		go c.options.Logger.Info("connected to the broker again", "url", c.options.URL)
+	}
+	previous := c.run
+	c.link, c.outage, c.known = l, nil, true
+	c.welcomed(hello)
+	if previous == "" {
+		close(c.attached)
+	} else if c.run != previous {
+		c.giveUp(errors.New("the broker restarted, and keeps no record of non-persistent messages"),
+			func(k *call) bool { return k.inDoubt() && k.volatile })
+	}
+	// Acknowledgements go first, so that their messages are not delivered again.
+	for _, ref := range c.acks.unconfirmed {
+		c.tell(&wire.LateAck{Ref: ref})
+	}
+	for _, k := range c.calls.Values() {
+		c.transmit(l, k)
+	}
+	for consumer := range c.consumers {
+		consumer.open()
+	}
+}
+
+// welcomed notes the broker's run and its clock.
+func (c *Conn) welcomed(k *call) {
+	var welcome wire.Welcome
+	if k.err != nil || json.Unmarshal(k.result, &welcome) != nil {
+		return
+	}
+	c.run, c.skew = welcome.Run, 0
+	// A difference is rounded up, so that nothing is handed over after its expiry.
+	if there := time.Unix(0, welcome.Now); there.Before(k.sentAt) || there.After(time.Now()) {
+		c.skew = there.Sub(k.sentAt)
+	}
+}
+
+// detach forgets what belonged to the link that has ended.
+func (c *Conn) detach(cause error) {
+	c.link = nil
+	clear(c.numbered)
+	for consumer := range c.consumers {
+		consumer.detach()
+	}
+	for _, k := range c.calls.Values() {
+		if k.endsWithLink() {
+			c.end(k, nil, errLinkLost)
+		}
+	}
+	if c.sessions > 0 && c.ctx.Err() == nil {
+		c.report("the connection to the broker was interrupted; reconnecting", fault.New(fault.Unavailable, "%v", cause))
+	}
+}
+
+func (c *Conn) giveUp(cause error, on func(*call) bool) {
+	for _, k := range c.calls.Values() {
+		if on(k) {
+			c.abandon(k, cause)
+		}
+	}
+}
+
+func (c *Conn) finish() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.outage = nil
+	c.giveUp(context.Cause(c.ctx), func(*call) bool { return true })
+	for consumer := range c.consumers {
+		consumer.changed.raise()
+	}
+	close(c.ended)
+}

@@ -1,0 +1,68 @@
+package client
+
+import (
+	"context"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// maxChecked bounds the destinations that a session remembers.
+const maxChecked = 1024
+
+// transaction is the sends that wait, in the client, for a commit.
+type transaction struct {
+	sends [][]byte
+	bytes int
+	// durable says that one of them is persistent.
+	durable bool
+}
+
+// Send stores a checked message, or adds it to the transaction.
+func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit) error {
+	data := e.Encode()
+	// A handler's own producer works for as long as the handler runs.
+	if permit != nil {
+		s.conn.mu.Lock()
+	} else if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	if s.mode == Transacted {
+		return s.enlist(ctx, e, data, permit)
+	}
+	return s.conn.perform(ctx, sendCall(e, data))
+}
+
+func sendCall(e *message.Envelope, data []byte) *call {
+	return &call{command: &wire.Commit{Sends: [][]byte{data}}, volatile: e.NonPersistent}
+}
+
+func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, permit *Permit) error {
+	if err := ctx.Err(); err != nil {
+		return s.conn.unavailable(err)
+	}
+	if !s.checked[e.Destination] && s.conn.link != nil && permit.check() == nil {
+		if _, err := s.conn.ask(ctx, &wire.CheckSend{Destination: e.Destination}); err != nil {
+			return err
+		}
+		if len(s.checked) >= maxChecked {
+			clear(s.checked)
+		}
+		s.checked[e.Destination] = true
+	}
+	tx := &s.pending
+	switch err := permit.check(); {
+	case err != nil:
+		return err
+	case len(tx.sends) >= wire.MaxTransactionMessages:
+		return fault.New(fault.LimitExceeded, "a transaction sends at most %d messages", wire.MaxTransactionMessages)
+	case tx.bytes+e.Size() > wire.MaxTransactionBytes:
+		return fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
+	}
+	tx.sends = append(tx.sends, data)
+	tx.bytes += e.Size()
+	tx.durable = tx.durable || !e.NonPersistent
+	return nil
+}

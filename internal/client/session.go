@@ -1,0 +1,173 @@
+package client
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Mode says when a session's messages are acknowledged.
+type Mode int
+
+// The modes, in the order of package jms.
+const (
+	AutoAcknowledge Mode = iota
+	ClientAcknowledge
+	DupsOKAcknowledge
+	Transacted
+)
+
+// Session is a unit of acknowledgement, and of order.
+type Session struct {
+	conn *Conn
+	mode Mode
+	// turn is held by the one listener that may run.
+	turn chan struct{}
+
+	closed, stopped bool
+	consumers       map[*Consumer]bool
+	// held is what application code was given and has not settled.
+	held    []*Delivery
+	pending transaction
+	// checked holds the destinations that a transaction need not ask about again.
+	checked map[message.Destination]bool
+	async   asyncSends
+	// running is the listener's call that is under way, or nil.
+	running *listenerCall
+	idle    signal
+}
+
+// listenerCall marks the context of one call of a listener.
+type listenerCall struct{ _ byte }
+
+type listenerKey struct{ session *Session }
+
+var errSessionClosed = fault.New(fault.Closed, "the session is closed")
+
+func (c *Conn) newSession(mode Mode) *Session {
+	c.sessions++
+	return &Session{
+		conn: c, mode: mode, turn: make(chan struct{}, 1),
+		consumers: map[*Consumer]bool{}, checked: map[message.Destination]bool{},
+	}
+}
+
+// enter takes the lock for an operation, unless the session is closed. A
+// running listener may finish its work on a session that is.
+func (s *Session) enter(ctx context.Context) error {
+	s.conn.mu.Lock()
+	if s.closed && !s.insideListener(ctx) {
+		s.conn.mu.Unlock()
+		return errSessionClosed
+	}
+	return nil
+}
+
+func (s *Session) exit() { s.conn.mu.Unlock() }
+
+func (s *Session) insideListener(ctx context.Context) bool {
+	return s.running != nil && ctx.Value(listenerKey{s}) == s.running
+}
+
+// NewSession returns another session on the same connection.
+func (s *Session) NewSession(ctx context.Context, mode Mode) (*Session, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.exit()
+	return s.conn.newSession(mode), nil
+}
+
+// Ask makes one request, across interruptions, and returns its result.
+func (s *Session) Ask(ctx context.Context, command wire.Command) ([]byte, error) {
+	if err := s.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer s.exit()
+	return s.conn.ask(ctx, command)
+}
+
+// Start lets the session deliver again.
+func (s *Session) Start(ctx context.Context) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	s.stopped = false
+	for c := range s.consumers {
+		c.changed.raise()
+	}
+	return nil
+}
+
+// Stop ends deliveries, gives the prefetch back, and waits for a running
+// listener other than the caller.
+func (s *Session) Stop(ctx context.Context) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	s.stopped = true
+	s.releasePrefetch()
+	for running := s.running; running != nil && s.running == running && !s.insideListener(ctx); {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s.conn.sleep(ctx, &s.idle)
+	}
+	return nil
+}
+
+func (s *Session) releasePrefetch() {
+	for c := range s.consumers {
+		c.release()
+		c.changed.raise()
+	}
+}
+
+// Close ends the session. If a listener is running, the rest is left to it.
+func (s *Session) Close() {
+	s.conn.mu.Lock()
+	if s.closed {
+		s.conn.mu.Unlock()
+		return
+	}
+	s.closed = true
+	for c := range s.consumers {
+		c.close()
+	}
+	s.async.changed.raise()
+	listening := s.running != nil
+	s.conn.mu.Unlock()
+	if !listening {
+		s.tearDown()
+	}
+}
+
+func (s *Session) tearDown() {
+	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	defer cancel()
+	s.conn.mu.Lock()
+	s.pending = transaction{}
+	s.giveBack(s.takeHeld(), Verdict{})
+	s.finishAsync(ctx)
+	s.conn.flush(ctx)
+	s.conn.mu.Unlock()
+	s.conn.leave(ctx)
+}
+
+// Permit limits a producer to one call of a handler. A nil Permit always holds.
+type Permit struct{ revoked atomic.Bool }
+
+// Revoke makes later sends fail, so that they cannot join another message's transaction.
+func (p *Permit) Revoke() { p.revoked.Store(true) }
+
+func (p *Permit) check() error {
+	if p != nil && p.revoked.Load() {
+		return fault.New(fault.IllegalState, "the delivery that this producer belongs to has ended")
+	}
+	return nil
+}

@@ -1,0 +1,169 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Verdict is what is said of messages that go back to their queue.
+type Verdict struct {
+	Delay  time.Duration
+	Reject bool
+	Detail string
+}
+
+var errTakenBack = fault.New(fault.RolledBack,
+	"the connection was interrupted, so the broker took the received messages back and will deliver them again")
+
+func (s *Session) takeHeld() []*Delivery {
+	held := s.held
+	s.held = nil
+	return held
+}
+
+// letGo takes one message out of the session's hands, if it is still there.
+func (s *Session) letGo(d *Delivery) bool {
+	for i, held := range slices.Backward(s.held) {
+		if held == d {
+			s.held = slices.Delete(s.held, i, i+1)
+			return true
+		}
+	}
+	return false
+}
+
+// Acknowledge settles what a ClientAcknowledge session has delivered. The
+// other modes ignore it, as the specification says.
+func (s *Session) Acknowledge(ctx context.Context) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	if s.mode != ClientAcknowledge {
+		return nil
+	}
+	return s.commit(ctx)
+}
+
+// Commit makes the transaction's sends and receives final, or none of them.
+func (s *Session) Commit(ctx context.Context) error {
+	if err := s.enterTransaction(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	s.awaitCallbacks(ctx)
+	return s.commit(ctx)
+}
+
+// Rollback drops the transaction's sends, and redelivers its receives.
+func (s *Session) Rollback(ctx context.Context) error {
+	if err := s.enterTransaction(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	s.awaitCallbacks(ctx)
+	s.pending = transaction{}
+	s.redeliver(ctx)
+	return nil
+}
+
+func (s *Session) enterTransaction(ctx context.Context) error {
+	err := s.enter(ctx)
+	if err == nil && s.mode != Transacted {
+		s.exit()
+		return fault.New(fault.IllegalState, "the session is not transacted")
+	}
+	return err
+}
+
+// Recover redelivers what has not been acknowledged.
+func (s *Session) Recover(ctx context.Context) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	if s.mode == Transacted {
+		return fault.New(fault.IllegalState, "the session is transacted: use Rollback")
+	}
+	s.redeliver(ctx)
+	return nil
+}
+
+// redeliver cannot fail: a broker that does not hear of it takes the messages
+// back when the link ends.
+func (s *Session) redeliver(ctx context.Context) {
+	if len(s.held) > 0 {
+		s.releasePrefetch()
+		s.giveBack(s.takeHeld(), Verdict{})
+		if s.conn.link != nil {
+			_ = s.conn.await(ctx, s.conn.ping())
+		}
+	}
+}
+
+// commit settles what is held and stores what is pending. Whatever the
+// outcome, the session starts afresh.
+func (s *Session) commit(ctx context.Context) error {
+	held := s.takeHeld()
+	err := s.tryCommit(ctx, held)
+	if err != nil && len(held) > 0 {
+		s.releasePrefetch()
+		s.giveBack(held, Verdict{Detail: err.Error()})
+	}
+	return err
+}
+
+// tryCommit leaves it to the caller to give the messages back after a failure.
+func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
+	tx := s.pending
+	s.pending = transaction{}
+	if len(held) == 0 && len(tx.sends) == 0 {
+		return nil
+	}
+	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.Handover, len(held))}
+	for i, d := range held {
+		if d.link != s.conn.link {
+			return s.conn.takenBack()
+		}
+		commit.Acks[i] = d.handover
+		tx.durable = tx.durable || !d.NonPersistent
+	}
+	err := s.conn.perform(ctx, &call{command: commit, volatile: !tx.durable})
+	if err == nil || errors.Is(err, fault.OutcomeUnknown) || errors.Is(err, fault.RolledBack) {
+		return err
+	}
+	clear(s.checked)
+	return fault.New(fault.RolledBack, "%w", err)
+}
+
+func (c *Conn) takenBack() error {
+	if c.link == nil {
+		return c.unavailable(errTakenBack)
+	}
+	return errTakenBack
+}
+
+// giveBack returns messages that application code saw. It has no effect on
+// those that a commit in doubt has settled after all.
+func (s *Session) giveBack(deliveries []*Delivery, v Verdict) {
+	fail := &wire.Fail{Delay: v.Delay, Reject: v.Reject, Detail: message.CutDetail(v.Detail)}
+	for _, d := range deliveries {
+		if d.link != s.conn.link {
+			continue
+		}
+		// The rest of its group must not overtake it from the buffer.
+		if len(d.Properties) > 0 && d.Property(message.GroupProperty) != nil {
+			d.consumer.release()
+		}
+		fail.Handovers = append(fail.Handovers, d.handover)
+	}
+	if len(fail.Handovers) > 0 {
+		s.conn.tell(fail)
+	}
+}

@@ -1,0 +1,53 @@
+package jms
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// ConnectionFactory says how to reach a broker. Its fields are read each time
+// it creates a session.
+type ConnectionFactory struct {
+	// URL is "nats://host:4222", or several with commas between them. The
+	// default is nats://127.0.0.1:4222.
+	URL string
+
+	// ClientID names the connection. User and Password identify its user.
+	ClientID, User, Password string
+
+	// TLS, when set, secures the connection.
+	TLS *tls.Config
+
+	// OnException is called, on a goroutine of its own, with trouble that no
+	// call returns, such as a lost connection. The session reconnects regardless.
+	OnException func(error)
+
+	// Logger receives the same trouble, and handlers' panics. The default discards them.
+	Logger *slog.Logger
+
+	inProcess client.Dial
+}
+
+// CreateSession opens a connection with one session on it. It fails at once
+// with [ErrUnavailable] when nothing listens at the URL, and waits for a broker
+// that is still recovering. The context applies to this call only.
+func (f *ConnectionFactory) CreateSession(ctx context.Context, mode SessionMode) (*Session, error) {
+	if f == nil {
+		return nil, fault.New(fault.InvalidArgument, "the connection factory is nil")
+	}
+	if err := mode.check(); err != nil {
+		return nil, err
+	}
+	core, err := client.Open(ctx, client.Options{
+		URL: f.URL, ClientID: f.ClientID, User: f.User, Password: f.Password, TLS: f.TLS,
+		OnException: f.OnException, Logger: f.Logger, InProcess: f.inProcess,
+	}, client.Mode(mode))
+	if err != nil {
+		return nil, failed("connect", err)
+	}
+	return &Session{core}, nil
+}

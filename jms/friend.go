@@ -1,0 +1,20 @@
+package jms
+
+import (
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/friend"
+)
+
+func init() {
+	friend.Granted = friend.Access[ConnectionFactory, Session, Consumer, Producer, Message]{
+		InProcess: func(dial client.Dial) *ConnectionFactory { return &ConnectionFactory{inProcess: dial} },
+		Session:   func(s *Session) *client.Session { return s.core },
+		Consumer:  func(c *Consumer) *client.Consumer { return c.core },
+		Producer: func(s *Session, permit *client.Permit) *Producer {
+			p := s.CreateProducer()
+			p.permit = permit
+			return p
+		},
+		Message: received,
+	}
+}

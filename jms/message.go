@@ -1,0 +1,111 @@
+package jms
+
+import (
+	"time"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// Message is a body, typed properties and headers. The zero value has no body.
+// Many goroutines may read or send one message, while none changes it.
+//
+// The methods that return headers describe a received message. On one that was
+// made here they return zero values, because a send does not change it.
+type Message struct {
+	// CorrelationID links a reply to its request, and Type names the kind of
+	// message. Both are the application's own.
+	CorrelationID, Type string
+
+	// ReplyTo is where a reply is wanted, or nil.
+	ReplyTo Destination
+
+	kind Kind
+	body []byte
+	// bodyErr is why the constructor's values cannot be sent.
+	bodyErr    error
+	properties map[string]any
+	// origin has a nil Envelope unless the message was received.
+	origin client.Stored
+}
+
+func received(s client.Stored) *Message {
+	m := &Message{
+		CorrelationID: s.CorrelationID, Type: s.Type, ReplyTo: destinationAt(s.ReplyTo),
+		kind: Kind(s.Kind), body: s.Body, origin: s,
+	}
+	if len(s.Properties) > 0 {
+		m.properties, m.bodyErr = message.DecodeMap(s.Properties)
+	}
+	return m
+}
+
+// fill puts what the application chose into an envelope.
+func (m *Message) fill(e *message.Envelope) (err error) {
+	if m.ReplyTo != nil {
+		if e.ReplyTo, err = addressOf(m.ReplyTo); err != nil {
+			return failed("ReplyTo", err)
+		}
+	}
+	e.CorrelationID, e.Type = m.CorrelationID, m.Type
+	e.Properties = message.EncodeMap(m.properties)
+	e.Kind, e.Body = message.BodyKind(m.kind), m.body
+	return m.bodyErr
+}
+
+var unsent = message.Envelope{Priority: defaultPriority}
+
+func (m *Message) headers() *message.Envelope {
+	if m.origin.Envelope == nil {
+		return &unsent
+	}
+	return m.origin.Envelope
+}
+
+func timeAt(nanoseconds int64) time.Time {
+	if nanoseconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, nanoseconds)
+}
+
+// ID returns the message's unique ID, which starts with "ID:".
+func (m *Message) ID() string { return m.headers().ID }
+
+// OriginalID returns the ID that a re-registered message had in the dead
+// message queue, and otherwise "".
+func (m *Message) OriginalID() string { return m.headers().OriginalID }
+
+// Destination returns where the message was sent, even once it is dead.
+func (m *Message) Destination() Destination { return destinationAt(m.headers().Destination) }
+
+// Timestamp returns when Send was called, by the sender's clock.
+func (m *Message) Timestamp() time.Time { return timeAt(m.headers().Timestamp) }
+
+// Expiration returns when the message expires, or the zero time for never.
+func (m *Message) Expiration() time.Time {
+	if death := m.headers().Death; death != nil {
+		return timeAt(death.Expiration)
+	}
+	return timeAt(m.origin.Expires)
+}
+
+// DeliveryTime returns the timestamp plus the delivery delay.
+func (m *Message) DeliveryTime() time.Time { return timeAt(m.headers().DeliveryTime()) }
+
+// DeliveryMode returns whether the message was sent as persistent.
+func (m *Message) DeliveryMode() DeliveryMode {
+	if m.headers().NonPersistent {
+		return NonPersistent
+	}
+	return Persistent
+}
+
+// Priority returns the priority, from 0 to 9.
+func (m *Message) Priority() int { return int(m.headers().Priority) }
+
+// Redelivered reports whether application code may have seen the message before.
+func (m *Message) Redelivered() bool { return m.origin.Count > 1 }
+
+// DeliveryCount returns which delivery this is, from 1.
+func (m *Message) DeliveryCount() int { return int(m.origin.Count) }

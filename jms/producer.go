@@ -1,0 +1,144 @@
+package jms
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// DeliveryMode says whether a message survives its broker.
+type DeliveryMode int
+
+const (
+	// Persistent messages are on the disk before their send is confirmed.
+	Persistent DeliveryMode = iota
+
+	// NonPersistent messages stay in the broker's memory, and end with it.
+	NonPersistent
+)
+
+const defaultPriority = 4
+
+// Producer sends messages. It never changes: each With method returns a copy.
+// A wrong setting is reported by the send.
+type Producer struct {
+	session    *client.Session
+	permit     *client.Permit
+	priority   int
+	ttl, delay time.Duration
+	mode       DeliveryMode
+}
+
+// Receipt identifies a message that was sent.
+type Receipt struct {
+	MessageID string
+	Timestamp time.Time
+}
+
+// CreateProducer returns a producer of persistent messages of priority 4, which
+// never expire.
+func (s *Session) CreateProducer() *Producer {
+	return &Producer{session: s.core, priority: defaultPriority}
+}
+
+// WithPriority sets the priority, from 0 to 9. A higher one is delivered first.
+func (p *Producer) WithPriority(priority int) *Producer {
+	changed := *p
+	changed.priority = priority
+	return &changed
+}
+
+// WithTimeToLive sets how long after its send a message expires, and moves to
+// the dead message queue. Zero means never.
+func (p *Producer) WithTimeToLive(ttl time.Duration) *Producer {
+	changed := *p
+	changed.ttl = ttl
+	return &changed
+}
+
+// WithDeliveryDelay sets how long after its send a message is first delivered.
+func (p *Producer) WithDeliveryDelay(delay time.Duration) *Producer {
+	changed := *p
+	changed.delay = delay
+	return &changed
+}
+
+// WithDeliveryMode sets whether messages are written to the disk.
+func (p *Producer) WithDeliveryMode(mode DeliveryMode) *Producer {
+	changed := *p
+	changed.mode = mode
+	return &changed
+}
+
+// Send returns once the broker has stored the message or, in a [Transacted]
+// session, once the message is part of the transaction. It leaves m unchanged.
+//
+// With [ErrOutcomeUnknown] the receipt is filled in, so that the message can be
+// looked for.
+func (p *Producer) Send(ctx context.Context, to Destination, m *Message) (Receipt, error) {
+	e, err := p.envelope(to, m)
+	if err == nil {
+		err = p.session.Send(ctx, e, p.permit)
+	}
+	return outcome(e, err)
+}
+
+// SendAsync is [Producer.Send] without the wait. Unless it returns an error,
+// done is called once with the outcome; done may be nil. A session's callbacks
+// run one at a time, in the order of the sends, and must not call its Commit,
+// Rollback or Close, which wait for them.
+//
+// SendAsync blocks while the session has 1,024 sends or 16 MiB unconfirmed. Once
+// it has returned, the deadline of ctx still applies, but cancelling does not.
+func (p *Producer) SendAsync(ctx context.Context, to Destination, m *Message, done func(Receipt, error)) error {
+	e, err := p.envelope(to, m)
+	if err == nil {
+		sent := &message.Envelope{ID: e.ID, Timestamp: e.Timestamp, Destination: e.Destination}
+		err = p.session.SendAsync(ctx, e, p.permit, func(err error) {
+			if done != nil {
+				done(outcome(sent, err))
+			}
+		})
+	}
+	_, err = outcome(e, err)
+	return err
+}
+
+func outcome(e *message.Envelope, err error) (Receipt, error) {
+	receipt := Receipt{MessageID: e.ID, Timestamp: time.Unix(0, e.Timestamp)}
+	if err == nil {
+		return receipt, nil
+	}
+	if !errors.Is(err, ErrOutcomeUnknown) {
+		receipt = Receipt{}
+	}
+	return receipt, fmt.Errorf("send to %s: %w", e.Destination, err)
+}
+
+// envelope returns one even with an error, so that the error can name the destination.
+func (p *Producer) envelope(to Destination, m *Message) (*message.Envelope, error) {
+	e := &message.Envelope{
+		ID: message.NewID(), Timestamp: time.Now().UnixNano(), TTL: p.ttl, Delay: p.delay,
+		Priority: uint8(p.priority), NonPersistent: p.mode == NonPersistent,
+	}
+	var err error
+	switch e.Destination, err = addressOf(to); {
+	case err != nil:
+		return e, err
+	case m == nil:
+		return e, fault.New(fault.InvalidArgument|fault.MessageFormat, "the message is nil")
+	case p.priority < 0 || p.priority > message.MaxPriority:
+		return e, fault.New(fault.InvalidArgument, "priority %d is not between 0 and 9", p.priority)
+	case p.mode != Persistent && p.mode != NonPersistent:
+		return e, fault.New(fault.InvalidArgument, "%d is not a delivery mode", p.mode)
+	}
+	if err := m.fill(e); err != nil {
+		return e, err
+	}
+	return e, e.CheckHeaders()
+}

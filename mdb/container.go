@@ -1,0 +1,152 @@
+package mdb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/jms"
+)
+
+const (
+	defaultDrainTimeout = 30 * time.Second
+	connectEvery        = 250 * time.Millisecond
+)
+
+// Container runs handlers on one connection. It must not be copied.
+type Container struct {
+	Factory *jms.ConnectionFactory
+
+	// DrainTimeout is how long Run waits for running handlers once its context
+	// has ended. Then their contexts end too. Zero means 30 seconds.
+	DrainTimeout time.Duration
+
+	mu      sync.Mutex
+	pools   []*pool
+	running bool
+}
+
+// Handle registers a handler for the next Run, which reports a wrong spec.
+func (c *Container) Handle(spec ActivationSpec, handler Handler) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pools = append(c.pools, &pool{spec: spec, handler: handler, strays: make(chan struct{}, maxStrays)})
+}
+
+// HandleFunc is Handle for a function.
+func (c *Container) HandleFunc(spec ActivationSpec, handler func(context.Context, *Delivery) error) {
+	if handler == nil {
+		c.Handle(spec, nil)
+		return
+	}
+	c.Handle(spec, handlerFunc(handler))
+}
+
+// Run handles messages until ctx ends. Then it waits for the running handlers
+// and their commits, gives the other messages back uncounted, and returns nil.
+//
+// A wrong spec or destination fails at once, before any handler runs. A broker
+// that is down is waited for, at the start as well as later; if none was ever
+// reached, Run ends with [jms.ErrUnavailable].
+func (c *Container) Run(ctx context.Context) error {
+	pools, err := c.begin()
+	if err != nil {
+		return err
+	}
+	defer c.end()
+	logger := cmp.Or(c.Factory.Logger, slog.New(slog.DiscardHandler))
+	connection, err := c.connect(ctx, logger)
+	if connection == nil {
+		return err
+	}
+	var workers []*worker
+	defer func() { closeAll(connection, workers) }()
+	for _, p := range pools {
+		if workers, err = p.open(ctx, connection, workers); err != nil && ctx.Err() == nil {
+			return fmt.Errorf("%s: %w", p.spec.label(), err)
+		}
+	}
+
+	group, listening := errgroup.WithContext(ctx)
+	handling, stopHandlers := client.Linger(listening, cmp.Or(c.DrainTimeout, defaultDrainTimeout))
+	defer stopHandlers()
+	for _, w := range workers {
+		group.Go(func() error { return w.listen(listening, handling, logger) })
+	}
+	return group.Wait()
+}
+
+func (c *Container) begin() ([]*pool, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.running:
+		return nil, fault.New(fault.IllegalState, "the container is running already")
+	case c.Factory == nil:
+		return nil, fault.New(fault.InvalidArgument, "the container has no Factory")
+	case len(c.pools) == 0:
+		return nil, fault.New(fault.InvalidArgument, "the container has no handlers: call Handle before Run")
+	}
+	for _, p := range c.pools {
+		err := p.spec.check()
+		if p.handler == nil {
+			err = fault.New(fault.InvalidArgument, "the handler is nil")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", p.spec.label(), err)
+		}
+	}
+	c.running = true
+	return slices.Clone(c.pools), nil
+}
+
+func (c *Container) end() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.running = false
+}
+
+// connect returns neither a session nor an error if ctx ends before any attempt has failed.
+func (c *Container) connect(ctx context.Context, logger *slog.Logger) (*jms.Session, error) {
+	var outage error
+	for {
+		session, err := c.Factory.CreateSession(ctx, jms.Transacted)
+		switch {
+		case err == nil:
+			return session, nil
+		case ctx.Err() != nil:
+			return nil, outage
+		case !errors.Is(err, jms.ErrUnavailable) || errors.Is(err, jms.ErrClosed):
+			return nil, err
+		case outage == nil:
+			logger.Warn("waiting for the broker", "error", err)
+			if c.Factory.OnException != nil {
+				go c.Factory.OnException(err)
+			}
+		}
+		outage = err
+		select {
+		case <-ctx.Done():
+		case <-time.After(connectEvery):
+		}
+	}
+}
+
+// closeAll closes the sessions side by side, since each may wait for the broker.
+func closeAll(connection *jms.Session, workers []*worker) {
+	var closing sync.WaitGroup
+	for _, w := range workers {
+		closing.Go(func() { w.session.Close() })
+	}
+	connection.Close()
+	closing.Wait()
+}

@@ -1,0 +1,109 @@
+// Package mdb runs message handlers the way an application server runs
+// Message-driven Beans: a pool of them per destination, each message in a
+// transaction of its own.
+package mdb
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/jms"
+)
+
+// maxSessions keeps a mistyped pool size from exhausting the process.
+const maxSessions = 10_000
+
+// ActivationSpec says which messages a handler gets, and how. Only Destination
+// is required.
+type ActivationSpec struct {
+	// Name identifies the handler in errors and logs. Selector, when set, chooses
+	// its messages: see [jms.WithSelector].
+	Name, Selector string
+
+	Destination jms.Destination
+
+	// SubscriptionName, for a topic, is the subscription that the pool shares with
+	// every other of that name. Without it the pool has one of its own.
+	SubscriptionName string
+
+	// Durable keeps the named subscription, and its messages, while nothing runs.
+	Durable bool
+
+	// MaxSessions is how many messages are handled at once, up to 10,000. Zero
+	// means 1. With more, messages complete out of order, except within a group.
+	MaxSessions int
+
+	// Timeout ends the handler's context. A handler that is still running a second
+	// later is given up: its message is delivered again, and its sends are dropped.
+	// Zero means none.
+	Timeout time.Duration
+
+	// RedeliveryDelay is the wait after a message's first failure. It doubles with
+	// each further one. Zero means a second, and a negative value no wait.
+	RedeliveryDelay time.Duration
+
+	// MaxRedeliveryDelay is where the doubling stops. Zero means a minute, or
+	// RedeliveryDelay if that is longer.
+	MaxRedeliveryDelay time.Duration
+}
+
+func (s *ActivationSpec) label() string {
+	return fmt.Sprintf("handler %q", cmp.Or(s.Name, fmt.Sprint(s.Destination)))
+}
+
+func (s *ActivationSpec) check() error {
+	_, isTopic := s.Destination.(jms.Topic)
+	switch {
+	case s.Destination == nil:
+		return fault.New(fault.InvalidArgument|fault.InvalidDestination, "Destination is not set")
+	case s.MaxSessions < 0 || s.MaxSessions > maxSessions:
+		return fault.New(fault.InvalidArgument, "MaxSessions %d is not between 0 and %d", s.MaxSessions, maxSessions)
+	case s.Timeout < 0 || s.MaxRedeliveryDelay < 0:
+		return fault.New(fault.InvalidArgument, "Timeout and MaxRedeliveryDelay cannot be negative")
+	case !isTopic && (s.Durable || s.SubscriptionName != ""):
+		return fault.New(fault.InvalidArgument, "Durable and SubscriptionName are for a topic, and Destination is a queue")
+	case s.Durable && s.SubscriptionName == "":
+		return fault.New(fault.InvalidArgument, "a durable subscription needs a SubscriptionName")
+	}
+	return client.CheckSelector(s.Selector)
+}
+
+func (s *ActivationSpec) delays() (first, longest time.Duration) {
+	first = max(cmp.Or(s.RedeliveryDelay, client.DefaultRedeliveryDelay), 0)
+	return first, cmp.Or(s.MaxRedeliveryDelay, max(first, client.DefaultMaxRedeliveryDelay))
+}
+
+// Handler is a Message-driven Bean. With MaxSessions above 1, it is called
+// from several goroutines at once.
+type Handler interface {
+	// OnMessage returns nil to commit. An error or a panic delivers the message
+	// again, until the broker's limit moves it to the dead message queue.
+	OnMessage(context.Context, *Delivery) error
+}
+
+type handlerFunc func(context.Context, *Delivery) error
+
+func (f handlerFunc) OnMessage(ctx context.Context, d *Delivery) error { return f(ctx, d) }
+
+// Delivery is one call's message and transaction.
+type Delivery struct {
+	Message *jms.Message
+
+	// Producer's sends commit atomically with the acknowledgement of Message. It
+	// stops working when the handler returns.
+	Producer *jms.Producer
+}
+
+// Reject marks a handler's error as one that no retry will cure, so that the
+// message goes straight to the dead message queue. The result may be wrapped.
+func Reject(reason error) error {
+	if reason == nil {
+		reason = errors.New("rejected by its handler")
+	}
+	return &client.Rejection{Reason: reason}
+}
