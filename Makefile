@@ -1,9 +1,9 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-TESTFLAGS ?= -timeout 15m
+TESTFLAGS ?= -timeout 15m -parallel 6
 FUZZTIME ?= 10s
 
-.PHONY: test build lint fuzz
+.PHONY: test test-disks build lint fuzz
 
 # The race detector needs cgo, a C compiler and a platform that it supports.
 test:
@@ -16,6 +16,10 @@ test:
 	else \
 		set -x; $(GO) test -race $(TESTFLAGS) ./...; \
 	fi
+
+# Power cuts and full disks. They need Linux, root, loop devices and e2fsprogs.
+test-disks:
+	$(GO) test $(TESTFLAGS) -tags disks -run 'PowerCut|Disk' ./integration
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag

@@ -116,7 +116,8 @@ func (d *Door) receive(m *nats.Msg) {
 		return
 	}
 	frame, err := wire.DecodeFrame(m.Data)
-	if err == nil && frame.Reset != nil {
+	gaveUp := err == nil && frame.Reset != nil
+	if gaveUp {
 		err = fault.New(fault.Unavailable, "the client gave up the link")
 	}
 	if err == nil && l == nil {
@@ -129,7 +130,7 @@ func (d *Door) receive(m *nats.Msg) {
 	case err == nil:
 	case l != nil:
 		l.lose(err)
-	case frame.Reset == nil:
+	case !gaveUp:
 		d.reset(address, err)
 	}
 }

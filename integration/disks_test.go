@@ -1,0 +1,86 @@
+//go:build disks
+
+package integration
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/jms"
+)
+
+func TestU12_EveryConfirmedSendSurvivesAPowerCut(t *testing.T) {
+	d := newDisk(t, 512<<20)
+	r := newRig(t, ownProcess, adapter.Config{DataDir: d.dataDir()})
+	var want []string
+	// The rounds end before, during and after checkpoints.
+	for round, count := range []int{1, 20, 400, 1500, 3} {
+		for _, text := range numbered(count) {
+			want = append(want, fmt.Sprint(round, text, strings.Repeat(".", 10<<10)))
+			r.send(orders, want[len(want)-1])
+		}
+		unflushed := filepath.Join(d.mount, "unflushed")
+		ok(t, os.WriteFile(unflushed, []byte("lost"), 0o600))
+		r.kill()
+		d.cutPower()
+		if kept, _ := os.ReadFile(unflushed); len(kept) > 0 {
+			t.Fatal("the power cut kept what was never flushed")
+		}
+		_ = os.Remove(unflushed) // its name may have survived
+		r.start()
+		equal(t, "depth", r.info(orders).Depth, len(want))
+	}
+	equal(t, "the queue", r.drain(orders), want)
+}
+
+func TestU13_AFullDiskRefusesSendsAndConsumersStillDrain(t *testing.T) {
+	r := newRig(t, ownProcess, adapter.Config{DataDir: newDisk(t, 96<<20).dataDir()})
+	for range 2 {
+		var sent []string
+		for {
+			text := fmt.Sprint(len(sent), strings.Repeat(".", 64<<10))
+			if _, err := r.producer().Send(r.ctx, orders, r.text(text)); err != nil {
+				fails(t, err, jms.ErrFull, "disk")
+				break
+			}
+			sent = append(sent, text)
+		}
+		if len(sent) < 300 {
+			t.Fatalf("the disk took only %d messages", len(sent))
+		}
+		r.crash()
+		equal(t, "the queue", r.drain(orders), sent)
+		eventually(t, "the space is reclaimed", func() bool {
+			return errorOf(r.producer().Send(r.ctx, invoices, jms.NewBytesMessage(make([]byte, 24<<20)))) == nil
+		})
+		r.drain(invoices)
+		r.awaitReclaimed(4 << 20)
+	}
+}
+
+func TestU13_ADiskThatAnotherProgramFillsLosesNothing(t *testing.T) {
+	d := newDisk(t, 96<<20)
+	r := newRig(t, ownProcess, adapter.Config{DataDir: d.dataDir()})
+	sent := numbered(500)
+	r.send(orders, sent...)
+	free := d.fill()
+	for {
+		text := fmt.Sprint(len(sent), strings.Repeat(".", 64<<10))
+		_, err := r.producer().Send(r.ctx, orders, r.text(text))
+		if errors.Is(err, jms.ErrFull) {
+			break
+		}
+		ok(t, err)
+		sent = append(sent, text)
+	}
+	equal(t, "the queue", r.drain(orders), sent)
+	free()
+	eventually(t, "sends work again", func() bool { return r.trySend(r.producer(), invoices) == nil })
+	r.crash()
+	equal(t, "what came back", r.drain(orders), nil)
+}

@@ -1,0 +1,40 @@
+package integration
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+// roleVariable makes the test binary play a part instead of running tests.
+const roleVariable = "INTEGRATION_ROLE"
+
+// role is what a child process does: run a broker, a worker, or both.
+type role struct {
+	Broker *brokerRole
+	Worker *workerRole
+}
+
+func TestMain(m *testing.M) {
+	encoded := os.Getenv(roleVariable)
+	if encoded == "" {
+		goleak.VerifyTestMain(m)
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // it ends with the test's process
+		os.Exit(1)
+	}()
+	var r role
+	err := json.Unmarshal([]byte(encoded), &r)
+	if err == nil {
+		err = r.play()
+	}
+	if err != nil {
+		fmt.Println("failed", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,89 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"time"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/mdb"
+)
+
+type brokerRole struct{ Config adapter.Config }
+
+// workerRole consumes a queue and prints "seen <text> <count>" for each message.
+// One that starts with "crash" kills the process, and one that starts with "hang"
+// is never finished. As an MDB, it forwards the others to the queue "done".
+type workerRole struct {
+	URL      string
+	Queue    jms.Queue
+	Sessions int
+	// Listen uses an AutoAcknowledge listener instead of an MDB.
+	Listen bool
+}
+
+func (r role) play() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	factory := new(jms.ConnectionFactory)
+	if r.Broker != nil {
+		config := r.Broker.Config
+		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
+		broker, err := adapter.Start(ctx, config)
+		if err != nil {
+			return err
+		}
+		defer broker.Close()
+		fmt.Println("ready", broker.URL())
+		factory = broker.ConnectionFactory()
+	}
+	if r.Worker == nil {
+		<-ctx.Done()
+		return nil
+	}
+	factory.URL = r.Worker.URL
+	return r.Worker.work(ctx, factory)
+}
+
+func (w *workerRole) work(ctx context.Context, factory *jms.ConnectionFactory) error {
+	if !w.Listen {
+		container := &mdb.Container{Factory: factory}
+		container.HandleFunc(mdb.ActivationSpec{Destination: w.Queue, MaxSessions: w.Sessions},
+			func(ctx context.Context, d *mdb.Delivery) error {
+				err := obey(ctx, d.Message)
+				_, sendErr := d.Producer.Send(ctx, jms.Queue("done"), d.Message)
+				return errors.Join(err, sendErr)
+			})
+		return container.Run(ctx)
+	}
+	session, err := factory.CreateSession(ctx, jms.AutoAcknowledge)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	consumer, err := session.CreateConsumer(ctx, w.Queue)
+	if err != nil {
+		return err
+	}
+	return consumer.Listen(ctx, obey)
+}
+
+func obey(_ context.Context, m *jms.Message) error {
+	text, err := m.Text()
+	fmt.Println("seen", text, m.DeliveryCount())
+	switch {
+	case strings.HasPrefix(text, "crash"):
+		self, _ := os.FindProcess(os.Getpid())
+		_ = self.Kill()
+		time.Sleep(time.Hour)
+	case strings.HasPrefix(text, "hang"):
+		time.Sleep(time.Hour)
+	}
+	return err
+}
