@@ -169,7 +169,7 @@ func TestAMalformedRequestIsAnsweredAndHarmsNobody(t *testing.T) {
 }
 
 func TestAMessageStuckAtTheHeadDoesNotPinTheDisk(t *testing.T) {
-	r := parallelRig(t, inProcess, adapter.Config{})
+	r := parallelRig(t, overTCP, adapter.Config{})
 	r.send(orders, "stuck")
 	_, holder := r.consumer(jms.ClientAcknowledge, orders)
 	r.receive(holder)

@@ -16,6 +16,8 @@ type call struct {
 	command wire.Command
 	// volatile says that only the broker's memory records the outcome.
 	volatile bool
+	// onlyNow says that there is no point in asking again on another link.
+	onlyNow bool
 	// then, if set, runs under the lock when the call ends.
 	then func()
 
@@ -35,7 +37,7 @@ func (k *call) endsWithLink() bool {
 	case *wire.Hello, *wire.Bye, *wire.OpenConsumer, *wire.Probe, *wire.Release, *wire.Claim:
 		return true
 	}
-	return false
+	return k.onlyNow
 }
 
 // inDoubt reports whether the call may have changed something that lasts.
@@ -154,20 +156,21 @@ func (c *Conn) ask(ctx context.Context, command wire.Command) ([]byte, error) {
 	return k.result, err
 }
 
-// ping ends once all that was asked before it is stored.
+// ping ends once all that was asked on this link is stored, or the link ends.
 func (c *Conn) ping() *call {
-	k := &call{command: &wire.Ping{}}
+	k := &call{command: &wire.Ping{}, onlyNow: true}
 	k.then = func() { c.welcomed(k) }
 	return c.start(k)
 }
 
-// flush waits until all that was asked is stored. It does not wait for a
-// broker that is away unless something would be lost.
+// flush waits until all that was asked is stored. It waits for a broker that
+// is away only if acknowledgements would be lost.
 func (c *Conn) flush(ctx context.Context) {
-	if c.link == nil && len(c.acks.unconfirmed) == 0 {
+	_ = c.await(ctx, c.ping())
+	if len(c.acks.unconfirmed) == 0 {
 		return
 	}
-	if err := c.await(ctx, c.ping()); err != nil && len(c.acks.unconfirmed) > 0 {
+	if _, err := c.ask(ctx, &wire.Ping{}); err != nil {
 		c.report("acknowledgements were not confirmed, so their messages may be delivered again", err)
 	}
 }

@@ -175,7 +175,7 @@ func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, err err
 		}
 	}
 	// The next message may kill the process, and must not take this verdict with it.
-	if d.suspect && c.conn.link != nil {
+	if d.suspect {
 		_ = c.conn.await(ctx, c.conn.ping())
 	}
 }

@@ -101,9 +101,7 @@ func (s *Session) redeliver(ctx context.Context) {
 	if len(s.held) > 0 {
 		s.releasePrefetch()
 		s.giveBack(s.takeHeld(), Verdict{})
-		if s.conn.link != nil {
-			_ = s.conn.await(ctx, s.conn.ping())
-		}
+		_ = s.conn.await(ctx, s.conn.ping())
 	}
 }
 
