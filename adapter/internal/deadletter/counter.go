@@ -77,9 +77,6 @@ func Start(conn *nats.Conn, exhausted func([]Key), logger *slog.Logger) (*Counte
 	}
 	var err error
 	if c.js, err = jetstream.New(conn); err == nil {
-		_, err = conn.Subscribe(deliverPrefix+"*", c.onDelivery)
-	}
-	if err == nil {
 		_, err = conn.Subscribe(advisories, c.onAdvisory)
 	}
 	if err != nil {
@@ -99,11 +96,16 @@ func (c *Counter) Close() {
 	<-c.done
 }
 
-// Record says how often a message has failed in all.
+// Record says how often a message has failed in all. A change of limit replaces
+// its token.
 func (c *Counter) Record(key Key, failures, limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.byKey[key]
+	if t != nil && t.limit != limit {
+		c.forget(t)
+		t = nil
+	}
 	if t == nil {
 		t = &token{key: key, limit: limit}
 		c.byKey[key] = t
@@ -128,6 +130,19 @@ func (c *Counter) forget(t *token) {
 		c.answered(t) // only the advisory was to come, and it may never
 	}
 	c.schedule(t)
+}
+
+// abandon gives up a token whose step was not taken, and so will get no answer.
+// The message's next failure makes another.
+func (c *Counter) abandon(t *token) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.answered(t)
+	if t.forgotten {
+		c.schedule(t)
+	} else {
+		c.forget(t)
+	}
 }
 
 func (c *Counter) schedule(t *token) {

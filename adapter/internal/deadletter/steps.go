@@ -14,6 +14,8 @@ type step struct {
 	data    []byte
 	// limit names the consumer that a new token needs.
 	limit int
+	// asker awaits the engine's answer. An Ack has none.
+	asker *token
 }
 
 var nak, ack = []byte("-NAK"), []byte("+ACK")
@@ -31,8 +33,9 @@ func (c *Counter) run(ctx context.Context) {
 			c.exhausted(spent)
 		}
 		for _, s := range steps {
-			if err := c.take(ctx, s); err != nil && ctx.Err() == nil {
+			if err := c.take(ctx, s); err != nil && ctx.Err() == nil && s.asker != nil {
 				c.logger.Warn("a failure was not counted by the engine; the sweep will stand in", "error", err)
+				c.abandon(s.asker)
 			}
 		}
 	}
@@ -57,11 +60,11 @@ func (c *Counter) plan() (steps []step, spent []Key) {
 			c.lastID++
 			t.id = c.lastID
 			c.byID[t.id] = t
-			steps = append(steps, step{tokenSubject + strconv.Itoa(t.limit), strconv.AppendUint(nil, t.id, 10), t.limit})
+			steps = append(steps, step{tokenSubject + strconv.Itoa(t.limit), strconv.AppendUint(nil, t.id, 10), t.limit, t})
 		case t.naks < t.failures:
 			// One at a time: the engine merges a Nak with one that it has not yet acted on.
 			t.naks++
-			steps = append(steps, step{subject: t.reply, data: nak})
+			steps = append(steps, step{subject: t.reply, data: nak, asker: t})
 		default:
 			continue
 		}
@@ -104,5 +107,10 @@ func (c *Counter) createConsumer(ctx context.Context, limit int) error {
 		MaxDeliver:     limit,
 		MaxAckPending:  -1,
 	})
+	if err != nil {
+		return err
+	}
+	// The engine pushes only to a subscriber of the very subject, not of a wildcard.
+	_, err = c.conn.Subscribe(deliverPrefix+name, c.onDelivery)
 	return err
 }
