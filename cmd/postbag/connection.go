@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms"
+)
+
+const (
+	urlVariable    = "POSTBAG_URL"
+	defaultTimeout = 10 * time.Second
+	pingInterval   = time.Second
+)
+
+// connection is a client command's way to the broker.
+type connection struct {
+	// factory is for a command that needs sessions of its own.
+	factory *jms.ConnectionFactory
+	// session is in ClientAcknowledge mode.
+	session *jms.Session
+	timeout time.Duration
+}
+
+type clientAction func(ctx context.Context, conn *connection, out *console, args []string) error
+
+// clientCommand gives cmd the flags of every client command, and has it connect
+// and then act. Work that should precede the connection goes in cmd.PreRunE.
+func clientCommand(cmd *cobra.Command, action clientAction) *cobra.Command {
+	var url string
+	timeout := defaultTimeout
+	parsedFlag(cmd, &url, "url", parseNonEmpty, "the broker's `URL` (default $"+urlVariable+" or "+client.DefaultURL+")")
+	parsedFlag(cmd, &timeout, "timeout", parsePositiveDuration,
+		"give up on a request to the broker after `DURATION` (default "+defaultTimeout.String()+")")
+	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object per line")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		conn, err := connect(cmd.Context(), cmp.Or(url, os.Getenv(urlVariable), client.DefaultURL), timeout)
+		switch {
+		case errors.Is(err, jms.ErrInvalidArgument) && url != "":
+			return usageError{fmt.Errorf("--url: %w", err)}
+		case errors.Is(err, jms.ErrInvalidArgument):
+			return fmt.Errorf("%s: %w", urlVariable, err)
+		case err != nil:
+			return err
+		}
+		defer conn.session.Close()
+		return action(cmd.Context(), conn, newConsole(cmd, *asJSON), args)
+	}
+	return cmd
+}
+
+func connect(ctx context.Context, url string, timeout time.Duration) (*connection, error) {
+	conn := &connection{factory: &jms.ConnectionFactory{URL: url}, timeout: timeout}
+	return conn, conn.request(ctx, func(ctx context.Context) (err error) {
+		conn.session, err = conn.factory.CreateSession(ctx, jms.ClientAcknowledge)
+		return err
+	})
+}
+
+// request applies --timeout to one call.
+func (c *connection) request(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	err := call(ctx)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("%w (--timeout is %v)", err, c.timeout)
+	}
+	return err
+}
+
+// ask makes a request that package jms has no method for.
+func (c *connection) ask(ctx context.Context, command wire.Command) (result []byte, err error) {
+	err = c.request(ctx, func(ctx context.Context) (err error) {
+		result, err = inside.JMS.Session(c.session).Ask(ctx, command)
+		return err
+	})
+	return result, err
+}
+
+// whileAnswering applies --timeout to a listing. That is many requests under one
+// context, and a slow reader or a rare match can make it last for any time, so
+// it ends only when the broker fails to answer a ping.
+func whileAnswering[T any](ctx context.Context, c *connection, list func(context.Context) iter.Seq2[T, error]) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		go func() { cancel(c.pingUntilFailure(ctx)) }()
+		for item, err := range list(ctx) {
+			if ctx.Err() != nil {
+				err = context.Cause(ctx)
+			}
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (c *connection) pingUntilFailure(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(pingInterval, c.timeout)):
+		}
+		if _, err := c.ask(ctx, &wire.Ping{}); err != nil {
+			return fmt.Errorf("the broker stopped answering: %w", err)
+		}
+	}
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/postbag/postbag/jms"
+)
+
+type messageObject struct {
+	ID            string                `json:"id"`
+	OriginalID    string                `json:"original_id,omitempty"`
+	Destination   destinationObject     `json:"destination"`
+	Timestamp     time.Time             `json:"timestamp"`
+	DeliveryTime  time.Time             `json:"delivery_time"`
+	Expiration    time.Time             `json:"expiration,omitzero"`
+	Priority      int                   `json:"priority"`
+	Persistent    bool                  `json:"persistent"`
+	DeliveryCount int                   `json:"delivery_count"`
+	Redelivered   bool                  `json:"redelivered"`
+	CorrelationID string                `json:"correlation_id,omitempty"`
+	Type          string                `json:"type,omitempty"`
+	ReplyTo       destinationObject     `json:"reply_to,omitzero"`
+	Properties    map[string]typedValue `json:"properties"`
+	Kind          string                `json:"kind"`
+	Body          json.RawMessage       `json:"body"`
+	BodyEncoding  string                `json:"body_encoding,omitempty"`
+}
+
+type destinationObject struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+func newDestinationObject(destination jms.Destination) destinationObject {
+	switch name := destination.(type) {
+	case jms.Queue:
+		return destinationObject{"queue", string(name)}
+	case jms.Topic:
+		return destinationObject{"topic", string(name)}
+	}
+	return destinationObject{}
+}
+
+func formatDestination(destination jms.Destination) string {
+	if topic, ok := destination.(jms.Topic); ok {
+		return string(topic) + " (topic)"
+	}
+	return newDestinationObject(destination).Name
+}
+
+func newMessageObject(m *jms.Message) (_ messageObject, err error) {
+	object := messageObject{
+		ID: m.ID(), OriginalID: m.OriginalID(), Destination: newDestinationObject(m.Destination()),
+		Timestamp: m.Timestamp().UTC(), DeliveryTime: m.DeliveryTime().UTC(), Expiration: m.Expiration().UTC(),
+		Priority: m.Priority(), Persistent: m.DeliveryMode() == jms.Persistent,
+		DeliveryCount: m.DeliveryCount(), Redelivered: m.Redelivered(),
+		CorrelationID: m.CorrelationID, Type: m.Type, ReplyTo: newDestinationObject(m.ReplyTo),
+		Kind: m.Kind().String(),
+	}
+	if object.Properties, err = convertMap(m.Properties(), newTypedValue); err != nil {
+		return object, err
+	}
+	object.Body, object.BodyEncoding, err = jsonBody(m)
+	return object, err
+}
+
+var messageListing = listing[*jms.Message, messageObject]{
+	header: []string{"ID", "SENT", "PRIORITY", "KIND", "BODY"},
+	object: newMessageObject,
+	row: func(m *jms.Message) ([]string, error) {
+		body, err := plainBody(m)
+		return []string{m.ID(), formatTime(m.Timestamp()), strconv.Itoa(m.Priority()), m.Kind().String(), preview(body, widePreview)}, err
+	},
+}
+
+// messageDetails returns a label and a value for each header and property, and for the body.
+func messageDetails(m *jms.Message) ([][]string, error) {
+	rows := [][]string{
+		{"Message ID", m.ID()},
+		{"Original ID", m.OriginalID()},
+		{"Sent", formatTime(m.Timestamp())},
+		{"Expiration", formatTime(m.Expiration())},
+		{"Priority", strconv.Itoa(m.Priority())},
+		{"Persistent", strconv.FormatBool(m.DeliveryMode() == jms.Persistent)},
+		{"Correlation ID", m.CorrelationID},
+		{"Type", m.Type},
+		{"Reply to", formatDestination(m.ReplyTo)},
+	}
+	properties := m.Properties()
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		value := properties[name]
+		rows = append(rows, []string{"Property", fmt.Sprintf("%s:%s=%v", name, typeName(value), value)})
+	}
+	body, err := plainBody(m)
+	return append(rows, []string{"Kind", m.Kind().String()}, []string{"Body", body}), err
+}

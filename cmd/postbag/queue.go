@@ -1,0 +1,210 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+func newQueueCommand() *cobra.Command {
+	group := &cobra.Command{Use: "queue", Short: "Create, inspect, stop and delete queues", Example: "  postbag queue list"}
+	group.AddCommand(
+		newQueueCreateCommand(),
+		newQueueListCommand(),
+		newQueueShowCommand(),
+		newQueuePurgeCommand(),
+		newQueueDeleteCommand(),
+		newQueueSwitchCommand(true, &cobra.Command{
+			Use:     "stop QUEUE",
+			Short:   "Stop sending to a queue, receiving from it, or both",
+			Example: "  postbag queue stop orders --receive",
+		}),
+		newQueueSwitchCommand(false, &cobra.Command{
+			Use:     "start QUEUE",
+			Short:   "Allow sending to a queue, receiving from it, or both",
+			Example: "  postbag queue start orders",
+		}),
+	)
+	return group
+}
+
+// queueCommand is a client command on one queue, whose errors name it.
+func queueCommand(cmd *cobra.Command, action func(context.Context, *connection, *console, string) error) *cobra.Command {
+	cmd.Args = argumentCount(1, 1)
+	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
+		return queueError(cmd.Name(), args[0], action(ctx, conn, out, args[0]))
+	})
+}
+
+func queueError(verb, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", verb, message.Destination{Name: name}, err)
+}
+
+func listQueues(ctx context.Context, conn *connection, request *wire.ListQueues) (queues []wire.QueueInfo, err error) {
+	result, err := conn.ask(ctx, request)
+	if err == nil {
+		err = json.Unmarshal(result, &queues)
+	}
+	return queues, err
+}
+
+func describeQueue(ctx context.Context, conn *connection, name string) (wire.QueueInfo, error) {
+	// To the broker an empty name means every queue.
+	if err := message.CheckName(name); err != nil {
+		return wire.QueueInfo{}, err
+	}
+	queues, err := listQueues(ctx, conn, &wire.ListQueues{Name: name})
+	if err != nil {
+		return wire.QueueInfo{}, err
+	}
+	if len(queues) != 1 {
+		return wire.QueueInfo{}, fmt.Errorf("the broker described %d queues", len(queues))
+	}
+	return queues[0], nil
+}
+
+// changeQueue makes a request, and prints the state that the queue is then in.
+func changeQueue(ctx context.Context, conn *connection, out *console, name string, change wire.Command) error {
+	if _, err := conn.ask(ctx, change); err != nil {
+		return err
+	}
+	queue, err := describeQueue(ctx, conn, name)
+	if err != nil {
+		return fmt.Errorf("done, but the queue's state is unknown: %w", err)
+	}
+	return out.printResult(newQueueObject(queue), "queue %q: send %s, receive %s",
+		name, formatStopped(queue.SendStopped), formatStopped(queue.ReceiveStopped))
+}
+
+func newQueueCreateCommand() *cobra.Command {
+	var settings wire.QueueSettings
+	var mode adapter.QueueMode
+	cmd := &cobra.Command{
+		Use:     "create QUEUE",
+		Short:   "Create a queue",
+		Long:    "Create a queue. This also succeeds if it exists with the same settings.",
+		Example: "  postbag queue create orders --max-messages 100000 --ttl 24h",
+	}
+	parsedFlag(cmd, &settings.MaxMessages, "max-messages", parseIntFrom(0), "hold at most `N` messages (default no limit)")
+	parsedFlag(cmd, &settings.MaxBytes, "max-bytes", parseSize, "hold at most `SIZE`, such as 64MiB (default no limit)")
+	parsedFlag(cmd, &settings.TTL, "ttl", parseDuration, "expire messages `DURATION` after they arrive (default never)")
+	parsedFlag(cmd, &settings.MaxDeliveryNum, "max-delivery-num", parseMaxDeliveryNum,
+		"a message is dead after `N` failed deliveries; 0 is no limit (default the broker's)")
+	parsedFlag(cmd, &mode, "mode", parseChoice(adapter.Parallel, adapter.Serial),
+		"`MODE` parallel, or serial for one unsettled message at a time (default parallel)")
+	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
+		settings.Serial = mode == adapter.Serial
+		return changeQueue(ctx, conn, out, name, &wire.CreateQueue{Name: name, Settings: settings})
+	})
+}
+
+func parseMaxDeliveryNum(text string) (int, error) {
+	n, err := parseIntBetween(0, wire.MaxDeliveryLimit)(text)
+	return cmp.Or(n, wire.NoDeliveryLimit), err
+}
+
+func newQueueListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the queues and their depths",
+		Example: "  postbag queue list --json",
+		Args:    argumentCount(0, 0),
+	}
+	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
+		queues, err := listQueues(ctx, conn, &wire.ListQueues{})
+		if err != nil {
+			return fmt.Errorf("list queues: %w", err)
+		}
+		return queueListing.print(out, each(queues), "no queues")
+	})
+}
+
+func newQueueShowCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show QUEUE", Short: "Show a queue's figures and settings", Example: "  postbag queue show orders"}
+	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
+		queue, err := describeQueue(ctx, conn, name)
+		if err != nil {
+			return err
+		}
+		if out.asJSON {
+			return out.printJSON(newQueueObject(queue))
+		}
+		return out.printRows(queueDetails(queue))
+	})
+}
+
+func newQueueSwitchCommand(stopped bool, cmd *cobra.Command) *cobra.Command {
+	send := cmd.Flags().Bool("send", false, cmd.Name()+" sending to the queue")
+	receive := cmd.Flags().Bool("receive", false, cmd.Name()+" receiving from the queue")
+	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
+		both := !cmd.Flags().Changed("send") && !cmd.Flags().Changed("receive")
+		return changeQueue(ctx, conn, out, name,
+			&wire.StopQueue{Name: name, Send: *send || both, Receive: *receive || both, Stopped: stopped})
+	})
+}
+
+func newQueuePurgeCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:     "purge QUEUE",
+		Short:   "Delete a queue's messages, except those that applications hold",
+		Example: "  postbag queue purge orders --yes",
+	}
+	yesFlag(cmd, &yes)
+	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
+		if err := confirmLoss(ctx, conn, out, yes, "Purge", name); err != nil {
+			return err
+		}
+		result, err := conn.ask(ctx, &wire.PurgeQueue{Name: name})
+		if err != nil {
+			return err
+		}
+		purge := purgeObject{Name: name}
+		// The number is lost if the purge's first answer was.
+		if len(result) == 0 {
+			return out.printResult(purge, "purged queue %q", name)
+		}
+		if err := json.Unmarshal(result, &purge.Purged); err != nil {
+			return err
+		}
+		return out.printResult(purge, "purged %s from queue %q", english.Plural(*purge.Purged, "message", ""), name)
+	})
+}
+
+func newQueueDeleteCommand() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:     "delete QUEUE",
+		Short:   "Delete a queue that has no consumer, and its messages",
+		Example: "  postbag queue delete orders --yes",
+	}
+	yesFlag(cmd, &yes)
+	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
+		if err := confirmLoss(ctx, conn, out, yes, "Delete", name); err != nil {
+			return err
+		}
+		if _, err := conn.ask(ctx, &wire.DeleteQueue{Name: name}); err != nil {
+			return err
+		}
+		return out.printResult(deletedQueueObject{Name: name, Deleted: true}, "deleted queue %q", name)
+	})
+}
+
+func confirmLoss(ctx context.Context, conn *connection, out *console, yes bool, verb, name string) error {
+	queue, err := describeQueue(ctx, conn, name)
+	if err != nil {
+		return err
+	}
+	return out.confirm(yes, fmt.Sprintf("%s queue %q, which holds %s?", verb, name, english.Plural(queue.Depth, "message", "")))
+}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// queueObject has the limits in force, where 0 is none.
+type queueObject struct {
+	Name             string            `json:"name"`
+	DMQ              bool              `json:"dmq"`
+	Depth            int               `json:"depth"`
+	InFlight         int               `json:"in_flight"`
+	Delayed          int               `json:"delayed"`
+	Bytes            int64             `json:"bytes"`
+	Consumers        int               `json:"consumers"`
+	OldestAgeSeconds float64           `json:"oldest_age_seconds"`
+	SendStopped      bool              `json:"send_stopped"`
+	ReceiveStopped   bool              `json:"receive_stopped"`
+	Mode             adapter.QueueMode `json:"mode"`
+	MaxMessages      int               `json:"max_messages"`
+	MaxBytes         int64             `json:"max_bytes"`
+	TTLSeconds       float64           `json:"ttl_seconds"`
+	MaxDeliveryNum   int               `json:"max_delivery_num"`
+}
+
+type purgeObject struct {
+	Name   string `json:"name"`
+	Purged *int   `json:"purged"`
+}
+
+type deletedQueueObject struct {
+	Name    string `json:"name"`
+	Deleted bool   `json:"deleted"`
+}
+
+func newQueueObject(q wire.QueueInfo) queueObject {
+	return queueObject{
+		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, Bytes: q.Bytes,
+		Consumers: q.Consumers, OldestAgeSeconds: q.OldestAge.Seconds(),
+		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped, Mode: modeOf(q),
+		MaxMessages: q.Settings.MaxMessages, MaxBytes: q.Settings.MaxBytes, TTLSeconds: q.Settings.TTL.Seconds(),
+		MaxDeliveryNum: q.DeliveryLimit,
+	}
+}
+
+var queueListing = listing[wire.QueueInfo, queueObject]{
+	header: []string{"NAME", "DEPTH", "IN FLIGHT", "DELAYED", "SIZE", "CONSUMERS", "OLDEST", "SEND", "RECEIVE"},
+	object: func(q wire.QueueInfo) (queueObject, error) { return newQueueObject(q), nil },
+	row: func(q wire.QueueInfo) ([]string, error) {
+		return []string{
+			q.Name, strconv.Itoa(q.Depth), strconv.Itoa(q.InFlight), strconv.Itoa(q.Delayed), formatSize(q.Bytes),
+			strconv.Itoa(q.Consumers), formatOldest(q), formatStopped(q.SendStopped), formatStopped(q.ReceiveStopped),
+		}, nil
+	},
+}
+
+func queueDetails(q wire.QueueInfo) [][]string {
+	name := q.Name
+	if q.DMQ {
+		name += " (the dead message queue)"
+	}
+	return [][]string{
+		{"Name", name},
+		{"Depth", strconv.Itoa(q.Depth)},
+		{"In flight", strconv.Itoa(q.InFlight)},
+		{"Delayed", strconv.Itoa(q.Delayed)},
+		{"Size", formatSize(q.Bytes)},
+		{"Consumers", strconv.Itoa(q.Consumers)},
+		{"Oldest", formatOldest(q)},
+		{"Send", formatStopped(q.SendStopped)},
+		{"Receive", formatStopped(q.ReceiveStopped)},
+		{"Mode", string(modeOf(q))},
+		{"Max messages", formatLimit(q.Settings.MaxMessages, strconv.Itoa)},
+		{"Max bytes", formatLimit(q.Settings.MaxBytes, formatSize)},
+		{"TTL", formatLimit(q.Settings.TTL, time.Duration.String)},
+		{"Max delivery num", formatLimit(q.DeliveryLimit, strconv.Itoa)},
+	}
+}
+
+func modeOf(q wire.QueueInfo) adapter.QueueMode {
+	if q.Settings.Serial {
+		return adapter.Serial
+	}
+	return adapter.Parallel
+}
+
+func formatSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func formatOldest(q wire.QueueInfo) string {
+	if q.Depth == 0 {
+		return "-"
+	}
+	return q.OldestAge.Round(time.Second).String()
+}
+
+func formatStopped(stopped bool) string {
+	if stopped {
+		return "stopped"
+	}
+	return "open"
+}
+
+func formatLimit[T ~int | ~int64](limit T, format func(T) string) string {
+	if limit == 0 {
+		return "no limit"
+	}
+	return format(limit)
+}

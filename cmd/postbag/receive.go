@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postbag/postbag/jms"
+)
+
+type receiveOptions struct {
+	count     int
+	wait      time.Duration
+	selector  string
+	noNewline bool
+}
+
+func newReceiveCommand() *cobra.Command {
+	o := receiveOptions{count: 1}
+	cmd := &cobra.Command{
+		Use:   "receive QUEUE",
+		Short: "Take messages from a queue and print their bodies",
+		Long: `Take messages from a queue and print their bodies, one per line. Each is
+acknowledged once it has been written. Getting no message at all exits with 1.`,
+		Example: `  postbag receive orders --count 10 --wait 5s --selector "region = 'EU'"
+  postbag receive scans --no-newline > page.png`,
+		Args: argumentCount(1, 1),
+	}
+	parsedFlag(cmd, &o.count, "count", parseIntFrom(1), "take up to `N` messages (default 1)")
+	parsedFlag(cmd, &o.wait, "wait", parseDuration, "wait up to `DURATION` for each message (default no waiting)")
+	selectorFlag(cmd, &o.selector)
+	cmd.Flags().BoolVar(&o.noNewline, "no-newline", false, "print nothing after a body")
+	clientCommand(cmd, o.receive)
+	cmd.MarkFlagsMutuallyExclusive("no-newline", "json")
+	return cmd
+}
+
+func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *console, args []string) error {
+	surviveClosedPipes()
+	// A signal ends only the waiting: a message that was printed is still acknowledged.
+	waiting, stop := untilSignal(ctx)
+	defer stop()
+
+	queue := jms.Queue(args[0])
+	var consumer *jms.Consumer
+	err := conn.request(ctx, func(ctx context.Context) (err error) {
+		consumer, err = conn.session.CreateConsumer(ctx, queue, jms.WithSelector(o.selector))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for received := range o.count {
+		m, err := o.next(waiting, conn, consumer)
+		switch ended := endedWaiting(err); {
+		case ended && received == 0:
+			return fmt.Errorf("receive from queue %q: %s", queue, o.whyNothing(waiting))
+		case ended:
+			return nil
+		case err != nil:
+			return err
+		}
+		if err := o.print(out, m); err != nil {
+			return fmt.Errorf("message %s was not acknowledged: %w", m.ID(), err)
+		}
+		if err := conn.request(ctx, conn.session.Acknowledge); err != nil {
+			return fmt.Errorf("message %s was printed, and may be delivered again: %w", m.ID(), err)
+		}
+	}
+	return nil
+}
+
+func (o *receiveOptions) next(ctx context.Context, conn *connection, consumer *jms.Consumer) (m *jms.Message, err error) {
+	if o.wait > 0 {
+		return consumer.ReceiveTimeout(ctx, o.wait)
+	}
+	err = conn.request(ctx, func(ctx context.Context) (err error) {
+		m, err = consumer.ReceiveNoWait(ctx)
+		return err
+	})
+	return m, err
+}
+
+// endedWaiting is false for a wait that ran out with the broker away: the queue
+// may not be empty.
+func endedWaiting(err error) bool {
+	return errors.Is(err, context.Canceled) || errors.Is(err, jms.ErrNoMessage) && !errors.Is(err, jms.ErrUnavailable)
+}
+
+func (o *receiveOptions) whyNothing(waiting context.Context) string {
+	switch {
+	case waiting.Err() != nil:
+		return "no message before the interrupt"
+	case o.wait > 0:
+		return fmt.Sprintf("no message within %v", o.wait)
+	}
+	return "no message"
+}
+
+func (o *receiveOptions) print(out *console, m *jms.Message) error {
+	if out.asJSON {
+		return messageListing.printObject(out, m)
+	}
+	body, err := plainBody(m)
+	if err != nil {
+		return err
+	}
+	if isTerminal(out.stdout) {
+		body = escapeControls(body)
+	}
+	if !o.noNewline {
+		body += "\n"
+	}
+	_, err = io.WriteString(out.stdout, body)
+	return err
+}

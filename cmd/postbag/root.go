@@ -1,0 +1,26 @@
+package main
+
+import "github.com/spf13/cobra"
+
+// newRootCommand lists the commands. One that talks to a broker is made with
+// [clientCommand]; a group is any command with subcommands and no RunE.
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "postbag",
+		Short: "JMS-shaped messaging: a broker and its clients",
+		Example: `  postbag serve --data ./postbag-data
+  postbag send orders 'two coffees'
+  postbag receive orders`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		newServeCommand(),
+		newSendCommand(),
+		newReceiveCommand(),
+		newBrowseCommand(),
+		newQueueCommand(),
+		newDMQCommand(),
+	)
+	return root
+}

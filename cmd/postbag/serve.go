@@ -1,0 +1,108 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postbag/postbag/adapter"
+)
+
+const (
+	defaultListen  = "127.0.0.1:4222"
+	defaultDataDir = "./postbag-data"
+)
+
+type serveOptions struct {
+	configFile, dataDir, listen string
+	// http is nil without the flag, because an empty value overrides the file.
+	http *string
+}
+
+func newServeCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run a broker until SIGINT or SIGTERM",
+		Long: `Run a broker until SIGINT or SIGTERM. The log goes to standard error.
+Flags override POSTBAG_* variables, which override the configuration file.`,
+		Example: "  postbag serve --data /var/lib/postbag --http 127.0.0.1:8222",
+		Args:    argumentCount(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return o.serve(cmd.Context(), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+		},
+	}
+	parsedFlag(cmd, &o.configFile, "config", parseNonEmpty, "read settings from a YAML, TOML, JSON or .properties `FILE`")
+	parsedFlag(cmd, &o.dataDir, "data", parseNonEmpty, "keep messages in `DIR` (default "+defaultDataDir+")")
+	parsedFlag(cmd, &o.listen, "listen", parseAddress, "`ADDR` for clients; port 0 picks a free one (default "+defaultListen+")")
+	parsedFlag(cmd, &o.http, "http", parseOptionalAddress, "`ADDR` for /metrics, /healthz and /readyz (default none)")
+	return cmd
+}
+
+func parseOptionalAddress(address string) (_ *string, err error) {
+	if address != "" {
+		_, err = parseAddress(address)
+	}
+	return &address, err
+}
+
+func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
+	surviveClosedPipes()
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	// Logged at once, because a long recovery may not notice the signal.
+	stopping := make(chan struct{})
+	defer context.AfterFunc(ctx, func() {
+		logger.Info("stopping; a second signal kills")
+		close(stopping)
+	})()
+
+	config, err := o.config()
+	if err != nil {
+		return err
+	}
+	config.Logger = logger
+	broker, err := adapter.Start(ctx, config)
+	if ctx.Err() == nil {
+		if err != nil {
+			return err
+		}
+		logger.Info("ready", "url", broker.URL(), storageOf(config))
+	}
+	<-stopping
+	if broker != nil {
+		if err := broker.Close(); err != nil {
+			return fmt.Errorf("stop the broker: %w", err)
+		}
+	}
+	logger.Info("stopped")
+	return nil
+}
+
+func (o *serveOptions) config() (adapter.Config, error) {
+	config, err := adapter.LoadConfig(o.configFile)
+	if err != nil {
+		return config, err
+	}
+	config.Listen = cmp.Or(o.listen, config.Listen, defaultListen)
+	if o.http != nil {
+		config.HTTP = *o.http
+	}
+	// Absolute, so that the log says where the messages are.
+	config.DataDir, err = filepath.Abs(cmp.Or(o.dataDir, config.DataDir, defaultDataDir))
+	if err != nil {
+		return config, fmt.Errorf("find the data directory: %w", err)
+	}
+	return config, nil
+}
+
+func storageOf(config adapter.Config) slog.Attr {
+	if config.NonPersistent {
+		return slog.Bool("persistent", false)
+	}
+	return slog.String("data", config.DataDir)
+}
