@@ -76,7 +76,7 @@ func (c Config) validate() error {
 
 func (q QueueConfig) validate() error {
 	return cmp.Or(
-		inSetting("Name (name)", message.CheckName(q.Name)),
+		inSetting("Name (name)", message.CheckPermanentName(q.Name)),
 		inSetting("MaxMessages (max_messages)", checkLimit(int64(q.MaxMessages))),
 		inSetting("MaxBytes (max_bytes)", checkLimit(q.MaxBytes)),
 		inSetting("TTL (ttl)", checkTTL(q.TTL)),
@@ -131,7 +131,7 @@ func checkDeadMessageQueue(name string, noDMQ bool) error {
 	case noDMQ:
 		return fmt.Errorf("%q contradicts NoDMQ; set only one of them", name)
 	}
-	return message.CheckName(name)
+	return message.CheckPermanentName(name)
 }
 
 func checkAddress(address string) error {

@@ -51,7 +51,8 @@ type Entry struct {
 	// Message is whole, with the ID that it was sent under.
 	Message *jms.Message
 
-	// Origin is where it was sent. For a topic, Subscription is where it died.
+	// Origin is where it was sent. For a topic, Subscription is where it died,
+	// or "" if that subscription had no name.
 	Origin       jms.Destination
 	Subscription string
 
@@ -125,8 +126,10 @@ func entryOf(m client.Stored) *Entry {
 	e.Origin = e.Message.Destination()
 	// There is no record for a message that was in the queue before it became the DMQ.
 	if death := m.Death; death != nil {
-		e.Subscription, e.Cause, e.Detail = death.Subscription, Cause(death.Cause), death.Detail
-		e.Deliveries = int(death.Deliveries)
+		e.Cause, e.Detail, e.Deliveries = Cause(death.Cause), death.Detail, int(death.Deliveries)
+		if death.Durable || death.Shared {
+			e.Subscription = death.Subscription
+		}
 	}
 	return e
 }

@@ -145,8 +145,10 @@ func TestU11_WithTheBrokerDownEachCallReturnsAndSaysWhatHappened(t *testing.T) {
 	fails(t, await(t, lost, "OnException"), jms.ErrUnavailable)
 
 	for name, call := range map[string]func(context.Context) error{
-		"connect":  func(ctx context.Context) error { return errorOf(factory.CreateSession(ctx, jms.Transacted)) },
-		"send":     func(ctx context.Context) error { return errorOf(auto.CreateProducer().Send(ctx, invoices, r.text("x"))) },
+		"connect": func(ctx context.Context) error { return errorOf(factory.CreateSession(ctx, jms.Transacted)) },
+		"send": func(ctx context.Context) error {
+			return errorOf(auto.CreateProducer().Send(ctx, invoices, r.text("x")))
+		},
 		"commit":   tx.Commit,
 		"ack":      manual.Acknowledge,
 		"consumer": func(ctx context.Context) error { return errorOf(auto.CreateConsumer(ctx, orders)) },

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -151,10 +150,7 @@ func (r *rig) command(command wire.Command) error {
 
 func (r *rig) info(q jms.Queue) wire.QueueInfo {
 	r.Helper()
-	var queues []wire.QueueInfo
-	result := must(inside.JMS.Session(r.operator()).Ask(r.ctx, &wire.ListQueues{Name: string(q)}))(r)
-	ok(r, json.Unmarshal(result, &queues))
-	return queues[0]
+	return must(inside.JMS.Session(r.operator()).Queues(r.ctx, wire.ListQueues{Name: string(q)}))(r)[0]
 }
 
 func (r *rig) awaitDepth(q jms.Queue, depth int) {

@@ -2,6 +2,7 @@ package jms
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 
@@ -28,12 +29,21 @@ func WithSelector(selector string) ConsumerOption {
 	return ConsumerOption{func(spec *wire.OpenConsumer) { spec.Selector = selector }}
 }
 
-// CreateConsumer returns a consumer of a destination.
-func (s *Session) CreateConsumer(ctx context.Context, from Destination, options ...ConsumerOption) (*Consumer, error) {
-	return s.consume(ctx, from, wire.OpenConsumer{}, options)
+// WithNoLocal leaves out what the consumer's own connection publishes to a
+// topic, and for a durable subscription any connection with its client ID. It
+// has no effect on a queue, and is an error on a shared subscription.
+func WithNoLocal() ConsumerOption {
+	return ConsumerOption{func(spec *wire.OpenConsumer) { spec.Subscription.NoLocal = true }}
 }
 
-func (s *Session) consume(ctx context.Context, from Destination, spec wire.OpenConsumer, options []ConsumerOption) (*Consumer, error) {
+// CreateConsumer returns a consumer of a destination. On a topic it has a
+// subscription of its own, which lasts until it is closed.
+func (s *Session) CreateConsumer(ctx context.Context, from Destination, options ...ConsumerOption) (*Consumer, error) {
+	return s.consume(ctx, from, wire.Subscription{Name: rand.Text()}, options)
+}
+
+func (s *Session) consume(ctx context.Context, from Destination, subscription wire.Subscription, options []ConsumerOption) (*Consumer, error) {
+	spec := wire.OpenConsumer{Subscription: subscription}
 	err := complete(&spec, from, options)
 	var core *client.Consumer
 	if err == nil {

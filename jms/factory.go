@@ -16,7 +16,8 @@ type ConnectionFactory struct {
 	// default is nats://127.0.0.1:4222.
 	URL string
 
-	// ClientID names the connection. User and Password identify its user.
+	// ClientID, when set, must be unique on the broker, and scopes the names of
+	// the connection's subscriptions. User and Password identify its user.
 	ClientID, User, Password string
 
 	// TLS, when set, secures the connection.

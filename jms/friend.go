@@ -8,6 +8,7 @@ import (
 func init() {
 	friend.Granted = friend.Access[ConnectionFactory, Session, Consumer, Producer, Message]{
 		InProcess: func(dial client.Dial) *ConnectionFactory { return &ConnectionFactory{inProcess: dial} },
+		Dial:      func(f *ConnectionFactory) client.Dial { return f.inProcess },
 		Session:   func(s *Session) *client.Session { return s.core },
 		Consumer:  func(c *Consumer) *client.Consumer { return c.core },
 		Producer: func(s *Session, permit *client.Permit) *Producer {

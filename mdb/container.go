@@ -14,6 +14,7 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/friend"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -76,6 +77,7 @@ func (c *Container) Run(ctx context.Context) error {
 		}
 	}
 
+	friend.Started(ctx)
 	group, listening := errgroup.WithContext(ctx)
 	handling, stopHandlers := client.Linger(listening, cmp.Or(c.DrainTimeout, defaultDrainTimeout))
 	defer stopHandlers()

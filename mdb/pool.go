@@ -1,7 +1,9 @@
 package mdb
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,18 +37,31 @@ type worker struct {
 
 // open appends the pool's workers, those that opened before an error too.
 func (p *pool) open(ctx context.Context, connection *jms.Session, workers []*worker) ([]*worker, error) {
+	private := "mdb-" + rand.Text()
 	for range max(p.spec.MaxSessions, 1) {
 		session, err := connection.CreateSession(ctx, jms.Transacted)
 		if err != nil {
 			return workers, err
 		}
-		consumer, err := session.CreateConsumer(ctx, p.spec.Destination, jms.WithSelector(p.spec.Selector))
+		consumer, err := p.consume(ctx, session, private)
 		if err != nil {
 			return workers, errors.Join(err, session.Close())
 		}
 		workers = append(workers, &worker{p, session, consumer})
 	}
 	return workers, nil
+}
+
+// consume shares a topic among the workers, so that the pool gets each message once.
+func (p *pool) consume(ctx context.Context, session *jms.Session, privateName string) (*jms.Consumer, error) {
+	selector := jms.WithSelector(p.spec.Selector)
+	switch topic, isTopic := p.spec.Destination.(jms.Topic); {
+	case p.spec.Durable:
+		return session.CreateSharedDurableConsumer(ctx, topic, p.spec.SubscriptionName, selector)
+	case isTopic && (p.spec.SubscriptionName != "" || p.spec.MaxSessions > 1):
+		return session.CreateSharedConsumer(ctx, topic, cmp.Or(p.spec.SubscriptionName, privateName), selector)
+	}
+	return session.CreateConsumer(ctx, p.spec.Destination, selector)
 }
 
 // listen takes messages until listening ends. The handlers' contexts outlive it.

@@ -80,7 +80,9 @@ func (s *Session) complete() {
 		// The room is freed first, so that a callback can send again.
 		a.queue[0], a.queue = asyncSend{}, a.queue[1:]
 		a.bytes -= send.size
-		s.conn.unlocked(func() { send.done(err) })
+		s.conn.unlocked(func() {
+			_ = Recovering(s.conn.options.Logger, func() error { send.done(err); return nil }) // it is logged
+		})
 		a.completed++
 		a.changed.raise()
 	}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -34,6 +35,15 @@ func (s *Session) page(ctx context.Context, browse wire.Browse) (*wire.Page, err
 		return nil, err
 	}
 	return wire.DecodePage(result)
+}
+
+// Queues returns the figures of one queue, or of several.
+func (s *Session) Queues(ctx context.Context, list wire.ListQueues) (queues []wire.QueueInfo, err error) {
+	result, err := s.Ask(ctx, &list)
+	if err == nil {
+		err = json.Unmarshal(result, &queues)
+	}
+	return queues, err
 }
 
 // CheckSelector finds a mistake at once, whether or not the broker is there.

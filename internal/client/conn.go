@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -46,8 +47,9 @@ type Conn struct {
 	lastCall uint64
 	acks     lazyAcks
 
-	sessions  int
-	consumers map[*Consumer]bool
+	sessions    int
+	temporaries map[message.Destination]bool
+	consumers   map[*Consumer]bool
 	// numbered holds the consumers by their number on this link.
 	numbered     map[uint64]*Consumer
 	lastConsumer uint64
@@ -67,6 +69,7 @@ func Open(ctx context.Context, o Options, mode Mode) (*Session, error) {
 	c := &Conn{
 		options: o, id: rand.Text(), attached: make(chan struct{}), ended: make(chan struct{}),
 		consumers: map[*Consumer]bool{}, numbered: map[uint64]*Consumer{},
+		temporaries: map[message.Destination]bool{},
 	}
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
 	session := c.newSession(mode)
@@ -123,6 +126,8 @@ func (c *Conn) handle(event wire.Event) error {
 		if consumer := c.numbered[e.Consumer]; consumer != nil {
 			consumer.recall()
 		}
+	case *wire.Warning:
+		c.report("the broker warns", &e.Err)
 	}
 	return nil
 }

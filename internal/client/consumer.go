@@ -45,6 +45,8 @@ type onLink struct {
 	bufferedBytes           uint64
 	received, receivedBytes uint64
 	told                    wire.Flow
+	// granted is the most that the broker may have sent, though credit was lowered since.
+	granted uint64
 	// releases counts those that are unanswered. recalled says that one is owed.
 	releases int
 	recalled bool

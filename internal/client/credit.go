@@ -60,7 +60,7 @@ func (c *Consumer) grant() {
 	for _, d := range c.buffer {
 		flow.Taken = min(flow.Taken, d.handover.Number-1)
 	}
-	c.told = flow
+	c.told, c.granted = flow, max(c.granted, flow.UpTo)
 	c.conn.tell(&flow)
 }
 
@@ -74,7 +74,7 @@ func (c *Consumer) recall() {
 
 // release gives back, uncounted, the buffer and whatever is on its way.
 func (c *Consumer) release() {
-	owed := c.recalled || len(c.buffer) > 0 || c.told.UpTo > c.received
+	owed := c.recalled || len(c.buffer) > 0 || c.granted > c.received
 	if c.recalled = false; owed && c.opened && c.releases == 0 && !c.closed {
 		c.sendRelease(nil)
 	}
@@ -102,7 +102,7 @@ func (c *Consumer) sendRelease(numbers []uint64) *call {
 	k.then = func() {
 		if c.conn.link == l {
 			c.releases--
-			c.told = wire.Flow{UpTo: c.received}
+			c.told, c.granted = wire.Flow{UpTo: c.received}, c.received
 			c.changed.raise()
 		}
 	}

@@ -135,6 +135,11 @@ func (s *Session) roomToHold() error {
 // reports whether the message is still the caller's.
 func (c *Consumer) handOver(ctx context.Context, d *Delivery) bool {
 	s := c.session
+	s.handing++
+	defer func() {
+		s.handing--
+		s.idle.raise()
+	}()
 	if s.mode == AutoAcknowledge {
 		k := &call{command: &wire.Commit{Acks: []wire.Handover{d.handover}}, volatile: d.NonPersistent}
 		switch err := c.conn.await(ctx, c.conn.start(k)); {

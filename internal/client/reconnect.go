@@ -34,7 +34,8 @@ func (c *Conn) stayConnected() {
 		}
 		c.outage = err
 		c.mu.Unlock()
-		if c.isFinal(err, l != nil) {
+		// The holder of a client ID may have just died, which takes the broker a moment to see.
+		if c.isFinal(err, l != nil) && (pause > 8*minRedial || !errors.Is(err, fault.InUse)) {
 			c.stop(asUnavailable(err))
 		}
 		select {
@@ -111,7 +112,11 @@ func (c *Conn) attach(l *link, hello *call) {
 	for _, ref := range c.acks.unconfirmed {
 		c.tell(&wire.LateAck{Ref: ref})
 	}
-	for _, k := range c.calls.Values() {
+	waiting := c.calls.Values()
+	for d := range c.temporaries {
+		c.start(&call{command: &wire.Temporary{Destination: d}, onlyNow: true})
+	}
+	for _, k := range waiting {
 		c.transmit(l, k)
 	}
 	for consumer := range c.consumers {

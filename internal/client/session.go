@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"sync/atomic"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -37,6 +38,8 @@ type Session struct {
 	async   asyncSends
 	// running is the listener's call that is under way, or nil.
 	running *listenerCall
+	// handing counts the receives that have their message and are yet to return.
+	handing int
 	idle    signal
 }
 
@@ -90,6 +93,37 @@ func (s *Session) Ask(ctx context.Context, command wire.Command) ([]byte, error)
 	return s.conn.ask(ctx, command)
 }
 
+// CreateTemporary returns a new destination that ends with the connection.
+func (s *Session) CreateTemporary(ctx context.Context, topic bool) (message.Destination, error) {
+	if err := s.enter(ctx); err != nil {
+		return message.Destination{}, err
+	}
+	defer s.exit()
+	d := message.Destination{Topic: topic, Name: message.TemporaryPrefix + rand.Text()}
+	// Listed first, so that a new link restores it even if the answer is lost.
+	s.conn.temporaries[d] = true
+	if _, err := s.conn.ask(ctx, &wire.Temporary{Destination: d}); err != nil {
+		delete(s.conn.temporaries, d)
+		return message.Destination{}, err
+	}
+	return d, nil
+}
+
+// DeleteTemporary deletes one of the connection's temporary destinations.
+func (s *Session) DeleteTemporary(ctx context.Context, d message.Destination) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.exit()
+	k := &call{command: &wire.Temporary{Destination: d, Delete: true}}
+	k.then = func() {
+		if k.err == nil {
+			delete(s.conn.temporaries, d)
+		}
+	}
+	return s.conn.perform(ctx, k)
+}
+
 // Start lets the session deliver again.
 func (s *Session) Start(ctx context.Context) error {
 	if err := s.enter(ctx); err != nil {
@@ -112,7 +146,7 @@ func (s *Session) Stop(ctx context.Context) error {
 	defer s.exit()
 	s.stopped = true
 	s.releasePrefetch()
-	for running := s.running; running != nil && s.running == running && !s.insideListener(ctx); {
+	for s.stopped && (s.handing > 0 || (s.running != nil && !s.insideListener(ctx))) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

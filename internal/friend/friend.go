@@ -8,6 +8,7 @@ import "github.com/postbag/postbag/internal/client"
 // which this package cannot name, because jms imports it.
 type Access[Factory, Session, Consumer, Producer, Message any] struct {
 	InProcess func(client.Dial) *Factory
+	Dial      func(*Factory) client.Dial
 	Session   func(*Session) *client.Session
 	Consumer  func(*Consumer) *client.Consumer
 	// Producer returns one that works until the permit is revoked.

@@ -19,20 +19,23 @@ const (
 // Death is what the dead message queue records about a message.
 type Death struct {
 	Cause Cause
-	// Source is the ID of the queue or subscription that held the message.
-	Source       uint64
-	Subscription string
-	Detail       string
-	Deliveries   uint32
-	Time         int64
+	// Subscription and ClientID name the subscription that held a topic's message.
+	Subscription, ClientID string
+	// Durable and Shared say what kind it was.
+	Durable, Shared bool
+	Detail          string
+	Deliveries      uint32
+	Time            int64
 	// Expiration is the deadline that applied there, a queue's own ttl included.
 	Expiration int64
 }
 
 func (d *Death) code(c *codec.Coder) {
 	codec.String(c, &d.Cause)
-	codec.Uint(c, &d.Source)
 	codec.String(c, &d.Subscription)
+	codec.String(c, &d.ClientID)
+	c.Bool(&d.Durable)
+	c.Bool(&d.Shared)
 	codec.String(c, &d.Detail)
 	codec.Uint(c, &d.Deliveries)
 	codec.Int(c, &d.Time)

@@ -13,6 +13,12 @@ import (
 // MaxName is the longest destination name, in bytes.
 const MaxName = 255
 
+// TemporaryPrefix starts the name of a temporary destination, and of no other.
+const TemporaryPrefix = "$TMP."
+
+// IsTemporary reports whether a name is that of a temporary destination.
+func IsTemporary(name string) bool { return strings.HasPrefix(name, TemporaryPrefix) }
+
 // Destination names a queue or a topic. The zero value is none.
 type Destination struct {
 	Topic bool   `json:"topic,omitempty"`
@@ -51,4 +57,12 @@ func CheckName(name string) error {
 		}
 	}
 	return nil
+}
+
+// CheckPermanentName is CheckName for a queue that is declared or created.
+func CheckPermanentName(name string) error {
+	if IsTemporary(name) {
+		return fault.New(fault.InvalidDestination, "names that start with %s are kept for temporary destinations", TemporaryPrefix)
+	}
+	return CheckName(name)
 }

@@ -32,6 +32,8 @@ type CreateQueue struct {
 // queue, or of all.
 type ListQueues struct {
 	Name string `json:"name,omitempty"`
+	// All adds the subscriptions and the temporary queues.
+	All bool `json:"all,omitempty"`
 }
 
 // QueueInfo describes a queue now.
@@ -50,6 +52,19 @@ type QueueInfo struct {
 	Delayed   int           `json:"delayed"`
 	Consumers int           `json:"consumers"`
 	OldestAge time.Duration `json:"oldest_age"`
+	// Busy says that a message is in flight or dying, or awaits a consumer that is open.
+	Busy bool `json:"busy,omitempty"`
+	// Subscription is set for a subscription, whose Name is "" if it is a plain one.
+	Subscription *SubscriptionInfo `json:"subscription,omitempty"`
+}
+
+// SubscriptionInfo is the terms of a subscription.
+type SubscriptionInfo struct {
+	Topic    string `json:"topic"`
+	ClientID string `json:"client_id"`
+	Selector string `json:"selector"`
+	Durable  bool   `json:"durable"`
+	Shared   bool   `json:"shared"`
 }
 
 // StopQueue stops, or starts, the chosen directions of a queue.

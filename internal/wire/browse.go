@@ -20,6 +20,8 @@ type Browse struct {
 	// Dead, when set, browses the dead message queue instead, oldest first.
 	Dead  *DeadFilter `json:"dead,omitempty"`
 	After Cursor      `json:"after"`
+	// Check only asks whether the queue can be browsed.
+	Check bool `json:"check,omitempty"`
 }
 
 // DeadFilter chooses dead messages. A zero field matches all.

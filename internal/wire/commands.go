@@ -87,9 +87,30 @@ type Claim struct{ Handover }
 // OpenConsumer creates a consumer, with no credit, under a number that the
 // connection has not used before.
 type OpenConsumer struct {
-	Consumer    uint64              `json:"consumer"`
+	Consumer     uint64              `json:"consumer"`
+	Destination  message.Destination `json:"destination"`
+	Selector     string              `json:"selector,omitempty"`
+	Subscription Subscription        `json:"subscription,omitzero"`
+}
+
+// Subscription says which of a topic's subscriptions a consumer wants. For a
+// plain one the client makes up a name, by which it finds it on its next link.
+type Subscription struct {
+	Name    string `json:"name"`
+	Durable bool   `json:"durable,omitempty"`
+	Shared  bool   `json:"shared,omitempty"`
+	NoLocal bool   `json:"no_local,omitempty"`
+}
+
+// Unsubscribe deletes a durable subscription of the connection's client ID.
+type Unsubscribe struct {
+	Name string `json:"name"`
+}
+
+// Temporary creates, or deletes, a destination that ends with the connection.
+type Temporary struct {
 	Destination message.Destination `json:"destination"`
-	Selector    string              `json:"selector,omitempty"`
+	Delete      bool                `json:"delete,omitempty"`
 }
 
 // Flow gives a consumer credit. Its figures are totals since the consumer opened.
@@ -125,6 +146,8 @@ func (*Bye) code(*codec.Coder)              {}
 func (*Ping) code(*codec.Coder)             {}
 func (m *CheckSend) code(c *codec.Coder)    { codeJSON(c, m) }
 func (m *OpenConsumer) code(c *codec.Coder) { codeJSON(c, m) }
+func (m *Unsubscribe) code(c *codec.Coder)  { codeJSON(c, m) }
+func (m *Temporary) code(c *codec.Coder)    { codeJSON(c, m) }
 
 func (h *Handover) code(c *codec.Coder) {
 	codec.Uint(c, &h.Consumer)

@@ -5,7 +5,7 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// Event is what the broker tells a client: a *Reply, *Delivery or *Recall.
+// Event is what the broker tells a client: a *Reply, *Delivery, *Recall or *Warning.
 type Event interface {
 	Packet
 	code(*codec.Coder)
@@ -41,15 +41,20 @@ type Delivery struct {
 // Recall asks for a Release.
 type Recall struct{ Consumer uint64 }
 
+// Warning is trouble that answers no request.
+type Warning struct{ Err fault.Error }
+
 const (
 	eventReply uint64 = iota
 	eventDelivery
 	eventRecall
+	eventWarning
 )
 
 func (e *Reply) encode(c *codec.Coder)    { encodeEvent(c, eventReply, e) }
 func (e *Delivery) encode(c *codec.Coder) { encodeEvent(c, eventDelivery, e) }
 func (e *Recall) encode(c *codec.Coder)   { encodeEvent(c, eventRecall, e) }
+func (e *Warning) encode(c *codec.Coder)  { encodeEvent(c, eventWarning, e) }
 
 func encodeEvent(c *codec.Coder, number uint64, e Event) {
 	codec.Uint(c, &number)
@@ -78,6 +83,8 @@ func (e *Delivery) code(c *codec.Coder) {
 
 func (e *Recall) code(c *codec.Coder) { codec.Uint(c, &e.Consumer) }
 
+func (e *Warning) code(c *codec.Coder) { codeError(&e.Err, c) }
+
 // DecodeEvent reads an event. One from a later version gives a nil Event.
 func DecodeEvent(packet []byte) (Event, error) {
 	c := codec.Reader(packet)
@@ -91,6 +98,8 @@ func DecodeEvent(packet []byte) (Event, error) {
 		e = new(Delivery)
 	case eventRecall:
 		e = new(Recall)
+	case eventWarning:
+		e = new(Warning)
 	default:
 		return e, nil
 	}

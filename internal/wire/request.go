@@ -29,7 +29,7 @@ var commands = []Command{
 	(*Commit)(nil), (*CheckSend)(nil), (*Ack)(nil), (*LateAck)(nil), (*Fail)(nil), (*Claim)(nil),
 	(*OpenConsumer)(nil), (*Flow)(nil), (*Probe)(nil), (*Release)(nil), (*Browse)(nil),
 	(*CreateQueue)(nil), (*ListQueues)(nil), (*StopQueue)(nil), (*PurgeQueue)(nil), (*DeleteQueue)(nil),
-	(*Reregister)(nil), (*DeleteDead)(nil),
+	(*Reregister)(nil), (*DeleteDead)(nil), (*Unsubscribe)(nil), (*Temporary)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -16,13 +17,13 @@ func (c *Conn) administer(r Request) ([]byte, error) {
 	case *wire.CreateQueue:
 		return nil, c.broker.create(command)
 	case *wire.ListQueues:
-		return c.broker.list(command.Name)
+		return c.broker.list(command)
 	case *wire.StopQueue:
 		return nil, c.stopQueue(r, command)
 	case *wire.PurgeQueue:
 		return nil, c.purge(r, command.Name)
 	case *wire.DeleteQueue:
-		return nil, c.delete(r, command.Name)
+		return nil, c.deleteNamed(r, command.Name)
 	case *wire.Reregister:
 		return nil, c.withDead(r, command.Entry, func(dmq *destination, it *queue.Item) error {
 			return c.broker.reregister(dmq, it, command)
@@ -57,27 +58,29 @@ func (b *Broker) create(create *wire.CreateQueue) error {
 	return nil
 }
 
-func (b *Broker) list(name string) ([]byte, error) {
-	if name == "" {
-		return wire.Result(b.describeAll()), nil
+func (b *Broker) list(list *wire.ListQueues) ([]byte, error) {
+	if list.Name == "" {
+		return wire.Result(b.describeAll(list.All)), nil
 	}
-	q, err := b.existing(name)
+	q, err := b.existing(list.Name)
 	if err != nil {
 		return nil, err
 	}
 	return wire.Result([]wire.QueueInfo{b.describe(q)}), nil
 }
 
-// Describe returns every queue's figures, in order of name.
+// Describe returns the figures of every queue and subscription, in order of name.
 func (b *Broker) Describe() (queues []wire.QueueInfo) {
-	b.do(func() { queues = b.describeAll() })
+	b.do(func() { queues = b.describeAll(true) })
 	return queues
 }
 
-func (b *Broker) describeAll() []wire.QueueInfo {
+func (b *Broker) describeAll(everyKind bool) []wire.QueueInfo {
 	queues := make([]wire.QueueInfo, 0, len(b.queues))
 	for _, q := range b.queues {
-		queues = append(queues, b.describe(q))
+		if everyKind || (q.Subscription == nil && !q.isVolatile()) {
+			queues = append(queues, b.describe(q))
+		}
 	}
 	slices.SortFunc(queues, func(x, y wire.QueueInfo) int { return cmp.Compare(x.Name, y.Name) })
 	return queues
@@ -89,13 +92,25 @@ func (b *Broker) describe(q *destination) wire.QueueInfo {
 		Name: q.Name, Settings: q.Settings, DeliveryLimit: b.deliveryLimit(q), DMQ: q.isDMQ,
 		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped,
 		Depth: counts.Depth, Bytes: counts.Bytes, InFlight: counts.Out, Delayed: counts.Waiting,
-		Consumers: len(q.consumers),
+		Consumers: len(q.consumers), Busy: q.isBusy(),
+	}
+	if s := q.Subscription; s != nil {
+		info.Name = s.shownName()
+		info.Subscription = &wire.SubscriptionInfo{
+			Topic: s.Topic, ClientID: s.ClientID, Selector: s.Selector, Durable: s.Durable, Shared: s.Shared,
+		}
 	}
 	for oldest := range q.From(0) {
 		info.OldestAge = max(time.Duration(b.now-oldest.Arrived), 0)
 		break
 	}
 	return info
+}
+
+func (q *destination) isBusy() bool {
+	counts := q.Counts()
+	return counts.Depth > counts.Ready+counts.Waiting || (!q.ReceiveStopped && slices.ContainsFunc(q.consumers,
+		func(c *consumer) bool { return counts.Waiting > 0 || q.Next(c.reader) != nil }))
 }
 
 func (c *Conn) stopQueue(r Request, stop *wire.StopQueue) error {
@@ -145,13 +160,20 @@ func (c *Conn) purge(r Request, name string) error {
 	return errLater
 }
 
-func (c *Conn) delete(r Request, name string) error {
+func (c *Conn) deleteNamed(r Request, name string) error {
 	q, err := c.broker.existing(name)
 	if err != nil {
 		return err
 	}
-	if len(q.consumers) > 0 || len(q.handovers) > 0 {
-		return fault.New(fault.InUse, "the queue has %d consumers, and %d messages in flight", len(q.consumers), len(q.handovers))
+	if q.isVolatile() {
+		return c.deleteTemporary(message.Destination{Name: name})
+	}
+	return c.delete(r, q)
+}
+
+func (c *Conn) delete(r Request, q *destination) error {
+	if err := q.unused(); err != nil {
+		return err
 	}
 	c.broker.deleteQueue(q)
 	c.done(r, true)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -60,13 +61,19 @@ type Broker struct {
 
 	mu sync.Mutex
 	turn
-	closing     bool
-	queues      map[uint64]*destination
-	named       map[string]*destination
-	lastQueue   uint64
-	clients     map[string]*client
-	cache       bodyCache
-	memoryBytes int64
+	closing       bool
+	queues        map[uint64]*destination
+	named         map[string]*destination
+	subscriptions map[subscriptionKey]*destination
+	topics        map[string][]*destination
+	temporaries   map[message.Destination]*client
+	// lastQueue and lastVolatile are the last IDs of the queues that are stored,
+	// and of those that are not. The second starts far above the first.
+	lastQueue, lastVolatile uint64
+	clients                 map[string]*client
+	clientIDs               map[string]*Conn
+	cache                   bodyCache
+	memory                  memoryUse
 	// exhausted holds the messages at their limit whose advisory is awaited.
 	exhausted map[deadletter.Key]int64
 }
@@ -80,10 +87,14 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		Options: o, run: rand.Text(), readers: make(chan struct{}, parallelReads),
 		queues: map[uint64]*destination{}, named: map[string]*destination{},
 		clients: map[string]*client{}, exhausted: map[deadletter.Key]int64{},
+		subscriptions: map[subscriptionKey]*destination{}, topics: map[string][]*destination{},
+		temporaries: map[message.Destination]*client{}, clientIDs: map[string]*Conn{},
+		memory: memoryUse{sharers: map[*[]byte]int{}},
 	}
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
 	recovered := &loader{Broker: b}
 	b.now = time.Now().UnixNano()
+	b.lastVolatile = 1<<63 | uint64(b.now)
 	if o.Store != nil {
 		if err := b.openStore(ctx, recovered); err != nil {
 			return nil, err

@@ -45,7 +45,10 @@ func diedAs(e *message.Envelope, filter *wire.DeadFilter) bool {
 func (b *Broker) nextPage(browse *wire.Browse) (q *destination, items []*queue.Item, page wire.Page, err error) {
 	switch {
 	case browse.Dead == nil:
-		q, err = b.resolve(browse.Queue)
+		// Looking at a queue that would create itself does not create it.
+		if q = b.named[browse.Queue]; q == nil {
+			err = b.mayAutoCreate(browse.Queue)
+		}
 	case browse.Dead.Entry == "":
 		q, err = b.deadQueue()
 	default:
@@ -53,8 +56,8 @@ func (b *Broker) nextPage(browse *wire.Browse) (q *destination, items []*queue.I
 		q, it, err = b.deadEntry(browse.Dead.Entry)
 		return q, []*queue.Item{it}, wire.Page{Done: true}, err
 	}
-	if err != nil {
-		return nil, nil, page, err
+	if q == nil || browse.Check {
+		return nil, nil, wire.Page{Done: true}, err
 	}
 	byPriority := browse.Dead == nil
 	at := browse.After

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/message"
@@ -47,6 +48,22 @@ func (b *Broker) bury(q *destination) {
 	})
 }
 
+// buryAtOnce finishes the moves of a queue that is about to end. It is
+// volatile, so the bodies are at hand.
+func (b *Broker) buryAtOnce(q *destination) {
+	for _, it := range slices.Collect(q.From(0)) {
+		switch {
+		case it.State() != queue.Dying:
+		case it.Past().Rejected:
+			b.move(q, death{it, message.Rejected})
+		case it.Expires != 0 && it.Expires <= b.now:
+			b.move(q, death{it, message.Expired})
+		default:
+			b.move(q, death{it, message.MaxDeliveries})
+		}
+	}
+}
+
 // dmqFor returns the DMQ, or why it cannot take a message.
 func (b *Broker) dmqFor(it *queue.Item) (*destination, error) {
 	dmq := b.named[b.DMQ]
@@ -72,15 +89,17 @@ func (b *Broker) move(q *destination, d death) {
 	switch {
 	case refusal == nil:
 		e.Death = &message.Death{
-			Cause: d.cause, Source: q.id, Detail: past.Detail,
-			Deliveries: past.Deliveries, Time: b.now, Expiration: it.Expires,
+			Cause: d.cause, Detail: past.Detail, Deliveries: past.Deliveries, Time: b.now, Expiration: it.Expires,
+		}
+		if s := q.Subscription; s != nil {
+			e.Death.Subscription, e.Death.ClientID, e.Death.Durable, e.Death.Shared = s.Name, s.ClientID, s.Durable, s.Shared
 		}
 		b.settle(q, it)
 		b.enqueue(dmq, pack(e))
 		b.whenStored(func() { b.Counters.died(d.cause) })
 	case d.cause == message.Expired || b.store == nil:
 		b.settle(q, it)
-		b.Logger.Warn("a message was deleted", "queue", q.Name, "id", e.ID, "cause", d.cause, "reason", refusal)
+		b.Logger.Warn("a message was deleted", "from", q.String(), "id", e.ID, "cause", d.cause, "reason", refusal)
 		b.whenStored(func() { b.Counters.deleted(d.cause) })
 	default:
 		b.spare(q, it, refusal)

@@ -8,6 +8,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -26,8 +27,14 @@ type client struct {
 	id   string
 	seen int64
 	// done holds the requests that took effect and may still be retried.
-	done *ranges.Set
-	conn *Conn
+	done        *ranges.Set
+	conn        *Conn
+	temporaries map[message.Destination]bool
+}
+
+func (b *Broker) addClient(id string, seen int64, done *ranges.Set) *client {
+	b.clients[id] = &client{id: id, seen: seen, done: done, temporaries: map[message.Destination]bool{}}
+	return b.clients[id]
 }
 
 func (c *Conn) hello(hello *wire.Hello) ([]byte, error) {
@@ -42,15 +49,52 @@ func (c *Conn) hello(hello *wire.Hello) ([]byte, error) {
 	if known == nil && hello.Resume {
 		return nil, fault.New(fault.OutcomeUnknown, "the broker does not remember this connection")
 	}
+	if err := b.clientIDFree(hello.ClientID, known); err != nil {
+		return nil, err
+	}
 	if c.client = known; known == nil {
-		c.client = &client{id: hello.Connection, done: new(ranges.Set)}
-		b.clients[hello.Connection] = c.client
+		c.client = b.addClient(hello.Connection, b.now, new(ranges.Set))
 	} else if known.conn != nil {
 		known.conn.drop(fault.New(fault.Unavailable, "the connection has a newer link"), false)
+	}
+	if c.clientID = hello.ClientID; c.clientID != "" {
+		b.clientIDs[c.clientID] = c
 	}
 	c.client.conn = c
 	b.see(c.client)
 	return b.welcome(), nil
+}
+
+func (b *Broker) clientIDFree(id string, asker *client) error {
+	if id == "" {
+		return nil
+	}
+	if message.CheckName(id) != nil {
+		return fault.New(fault.InvalidArgument, "a client ID is up to %d bytes of printable UTF-8", message.MaxName)
+	}
+	if holder := b.clientIDs[id]; holder != nil && holder.client != asker {
+		// A word to the holder shows at once whether it has died, and the asker tries again.
+		holder.emit(&wire.Recall{})
+		return fault.New(fault.InUse, "another connection has the client ID %q", id)
+	}
+	return nil
+}
+
+// leave notes that a connection has lost its link.
+func (b *Broker) leave(link *Conn) {
+	c := link.client
+	c.conn = nil
+	delete(b.clientIDs, link.clientID)
+	b.see(c)
+	if since := c.seen; len(c.temporaries) > 0 {
+		time.AfterFunc(reconnectGrace, func() {
+			b.do(func() {
+				if c.conn == nil && c.seen == since {
+					b.endTemporaries(c)
+				}
+			})
+		})
+	}
 }
 
 func (b *Broker) welcome() []byte {
@@ -69,6 +113,7 @@ func (b *Broker) see(c *client) {
 }
 
 func (b *Broker) forget(c *client) {
+	b.endTemporaries(c)
 	delete(b.clients, c.id)
 	b.journal(&store.Forget{Connection: c.id})
 }

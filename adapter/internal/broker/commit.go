@@ -26,10 +26,12 @@ func unpack(envelopes [][]byte) ([]parcel, error) {
 		if size += e.Size(); size > wire.MaxTransactionBytes {
 			return nil, fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
 		}
-		parcels[i] = parcel{e, data}
+		parcels[i] = parcel{e, &data}
 	}
 	return parcels, nil
 }
+
+const maxPlacements = 2_000_000
 
 // placement is one message for one queue.
 type placement struct {
@@ -47,7 +49,7 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 	durable := false
 	placements := make([]placement, 0, len(r.parcels))
 	for _, p := range r.parcels {
-		if placements, err = b.route(placements, p); err != nil {
+		if placements, err = c.route(placements, p); err != nil {
 			return err
 		}
 		durable = durable || !p.NonPersistent
@@ -62,7 +64,7 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 		}
 	}
 	for _, p := range placements {
-		b.enqueue(p.queue, p.parcel)
+		b.place(p)
 	}
 	c.done(r, durable)
 	return nil
@@ -81,11 +83,17 @@ func (c *Conn) held(names []wire.Handover) ([]*handover, error) {
 var errStale = fault.New(fault.RolledBack, "the broker took a received message back, because the connection was interrupted")
 
 // route appends the places that a message goes to.
-func (b *Broker) route(placements []placement, p parcel) ([]placement, error) {
-	if err := b.checkSend(p.Destination); err != nil {
+func (c *Conn) route(placements []placement, p parcel) ([]placement, error) {
+	if err := c.broker.checkSend(p.Destination); err != nil {
 		return nil, err
 	}
-	q, err := b.resolve(p.Destination.Name)
+	if p.Destination.Topic {
+		if placements = c.fanOut(placements, p); len(placements) > maxPlacements {
+			return nil, fault.New(fault.LimitExceeded, "a transaction makes at most %d copies for subscriptions", maxPlacements)
+		}
+		return placements, nil
+	}
+	q, err := c.broker.resolve(p.Destination.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -96,8 +104,10 @@ func (b *Broker) route(placements []placement, p parcel) ([]placement, error) {
 func (b *Broker) checkSend(to message.Destination) error {
 	q := b.named[to.Name]
 	switch {
+	case message.IsTemporary(to.Name) && b.temporaries[to] == nil:
+		return errTemporaryGone
 	case to.Topic:
-		return fault.New(fault.InvalidDestination, "this version has no topics")
+		return message.CheckName(to.Name)
 	case to.Name == b.DMQ && b.DMQ != "":
 		return fault.New(fault.InvalidDestination, "%s is the dead message queue, which only the broker writes to", to)
 	case q == nil:
@@ -117,8 +127,14 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 	}
 	limited := map[*destination]growth{}
 	var total demand
+	var inMemory *[]byte
 	for _, p := range placements {
 		d := b.demandOf(p.queue, p.parcel)
+		if d.memory > 0 && inMemory == p.parcel.data {
+			d.memory = itemOverhead // a further copy shares the body
+		} else if d.memory > 0 {
+			inMemory = p.parcel.data
+		}
 		total.disk += d.disk
 		total.memory += d.memory
 		if limits := p.queue.Settings; limits.MaxMessages > 0 || limits.MaxBytes > 0 {

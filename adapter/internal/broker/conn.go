@@ -23,6 +23,7 @@ type Conn struct {
 	// output is where in the turn's outputs this connection's last were.
 	output    int
 	client    *client
+	clientID  string
 	consumers map[uint64]*consumer
 	closed    bool
 }
@@ -115,6 +116,13 @@ func (c *Conn) perform(r Request) ([]byte, error) {
 		c.release(command)
 	case *wire.Browse:
 		return nil, c.browse(r, command)
+	case *wire.Unsubscribe:
+		return nil, c.unsubscribe(r, command.Name)
+	case *wire.Temporary:
+		if command.Delete {
+			return nil, c.deleteTemporary(command.Destination)
+		}
+		return nil, c.createTemporary(command.Destination)
 	default:
 		return c.administer(r)
 	}
@@ -150,13 +158,15 @@ func (c *Conn) detach(crashed bool) {
 	}
 	c.closed = true
 	for _, consumer := range c.consumers {
+		if !consumer.closed {
+			consumer.queue.keepUntil = c.broker.now + int64(reconnectGrace)
+		}
 		consumer.close()
 		for _, h := range consumer.handovers.Values() {
 			h.lose(crashed)
 		}
 	}
 	if c.client != nil {
-		c.client.conn = nil
-		c.broker.see(c.client)
+		c.broker.leave(c)
 	}
 }

@@ -82,10 +82,18 @@ func (c *Conn) openConsumer(open *wire.OpenConsumer, s *compiled) error {
 		return fault.New(fault.IllegalState, "consumer %d is open already", open.Consumer)
 	case len(c.consumers) >= maxConsumers:
 		return fault.New(fault.LimitExceeded, "a connection has at most %d consumers", maxConsumers)
-	case open.Destination.Topic:
-		return fault.New(fault.InvalidDestination, "this version has no topics")
 	}
-	q, err := c.broker.resolve(open.Destination.Name)
+	if err := c.mayConsume(open.Destination); err != nil {
+		return err
+	}
+	var q *destination
+	var err error
+	if open.Destination.Topic {
+		q, err = c.subscribe(open, s)
+		s = nil // it is applied as messages are published
+	} else {
+		q, err = c.broker.resolve(open.Destination.Name)
+	}
 	if err != nil {
 		return err
 	}

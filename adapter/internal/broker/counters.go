@@ -20,6 +20,8 @@ type Totals struct {
 	Dead map[message.Cause]uint64
 	// ExpiredDeleted and FailedDeleted count what the DMQ could not be given.
 	ExpiredDeleted, FailedDeleted uint64
+	// Missed counts the copies that slow non-durable subscribers went without.
+	Missed uint64
 }
 
 // Totals returns the counts so far.
@@ -49,4 +51,10 @@ func (c *Counters) deleted(cause message.Cause) {
 	} else {
 		c.totals.FailedDeleted++
 	}
+}
+
+func (c *Counters) missed() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.totals.Missed++
 }

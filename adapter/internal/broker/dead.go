@@ -87,14 +87,24 @@ func (b *Broker) reregister(dmq *destination, it *queue.Item, command *wire.Rere
 	if err := b.admit([]placement{{origin, p}}, nil); err != nil {
 		return err
 	}
+	if origin.isNonDurable() && !b.keepsUp(origin, p) {
+		return fault.New(fault.Full, "%s is too far behind (max_memory)", origin)
+	}
 	b.settle(dmq, it)
 	b.enqueue(origin, p)
 	return nil
 }
 
 func (b *Broker) origin(e *message.Envelope) (*destination, error) {
-	if e.Death == nil || e.Destination.Name == b.DMQ {
+	if e.Death == nil || e.Destination == (message.Destination{Name: b.DMQ}) {
 		return nil, fault.New(fault.InvalidDestination, "the message was sent to this queue before it became the dead message queue")
+	}
+	if d := e.Death; e.Destination.Topic {
+		q := b.subscriptions[subscriptionKey{d.ClientID, d.Subscription, d.Durable}]
+		if q == nil || q.Subscription.Topic != e.Destination.Name {
+			return nil, fault.New(fault.InvalidDestination, "its subscription to %s no longer exists", e.Destination)
+		}
+		return q, nil
 	}
 	origin, err := b.existing(e.Destination.Name)
 	if err != nil {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -20,6 +21,20 @@ type definition struct {
 	Settings       wire.QueueSettings `json:"settings,omitzero"`
 	SendStopped    bool               `json:"send_stopped,omitempty"`
 	ReceiveStopped bool               `json:"receive_stopped,omitempty"`
+	// Subscription is set instead of Name for a topic's subscription.
+	Subscription *subscription `json:"subscription,omitempty"`
+}
+
+// isVolatile reports whether neither the queue nor its messages are stored.
+func (d *definition) isVolatile() bool { return message.IsTemporary(d.Name) || d.isNonDurable() }
+
+func (d *definition) isNonDurable() bool { return d.Subscription != nil && !d.Subscription.Durable }
+
+func (d *definition) String() string {
+	if d.Subscription != nil {
+		return d.Subscription.String()
+	}
+	return message.Destination{Name: d.Name}.String()
 }
 
 // destination is a queue with everything that the broker keeps beside it.
@@ -45,17 +60,23 @@ type destination struct {
 	dying   []death
 	burying bool
 
+	// filter is a subscription's selector, and subscriber who created it.
+	filter     *compiled
+	subscriber *client
+	// keepUntil is how long a non-durable subscription awaits a lost consumer.
+	keepUntil int64
+	// missing says that its consumers were told that they miss messages.
+	missing bool
+
 	timer   *time.Timer
 	timerAt int64
 }
 
 func (q *destination) key(it *queue.Item) store.Key { return store.Key{Queue: q.id, Seq: it.Seq} }
 
-func (q *destination) String() string { return message.Destination{Name: q.Name}.String() }
-
 func (b *Broker) addQueue(id uint64, d definition) *destination {
 	q := &destination{
-		Queue: queue.New(), definition: d, id: id, isDMQ: d.Name == b.DMQ,
+		Queue: queue.New(), definition: d, id: id, isDMQ: b.DMQ != "" && d.Name == b.DMQ,
 		handovers: map[*queue.Item]*handover{}, timerAt: queue.Never,
 	}
 	q.Serial = d.Settings.Serial
@@ -66,13 +87,21 @@ func (b *Broker) addQueue(id uint64, d definition) *destination {
 		})
 	})
 	q.timer.Stop()
-	b.queues[id], b.named[d.Name] = q, q
+	if b.queues[id] = q; d.Subscription == nil {
+		b.named[d.Name] = q
+	} else {
+		b.listSubscription(q)
+	}
 	return q
 }
 
 func (b *Broker) createQueue(d definition) *destination {
-	b.lastQueue++
-	q := b.addQueue(b.lastQueue, d)
+	last := &b.lastQueue
+	if d.isVolatile() {
+		last = &b.lastVolatile
+	}
+	*last++
+	q := b.addQueue(*last, d)
 	b.redefine(q)
 	return q
 }
@@ -80,7 +109,9 @@ func (b *Broker) createQueue(d definition) *destination {
 // redefine puts a changed definition into effect.
 func (b *Broker) redefine(q *destination) {
 	q.Serial = q.Settings.Serial
-	b.journal(&store.Define{Queue: q.id, Definition: wire.Result(q.definition)})
+	if !q.isVolatile() {
+		b.journal(&store.Define{Queue: q.id, Definition: wire.Result(q.definition)})
+	}
 	b.stir(q)
 }
 
@@ -125,6 +156,9 @@ func (b *Broker) resolve(name string) (*destination, error) {
 }
 
 func (b *Broker) mayAutoCreate(name string) error {
+	if message.IsTemporary(name) {
+		return errTemporaryGone
+	}
 	if err := b.mayCreate(name); err != nil || b.AutoCreate {
 		return err
 	}
@@ -132,21 +166,40 @@ func (b *Broker) mayAutoCreate(name string) error {
 }
 
 func (b *Broker) mayCreate(name string) error {
+	return cmp.Or(message.CheckPermanentName(name), b.roomForQueue())
+}
+
+func (b *Broker) roomForQueue() error {
 	if len(b.queues) >= maxQueues {
-		return fault.New(fault.LimitExceeded, "the broker has its maximum of %d queues", maxQueues)
+		return fault.New(fault.LimitExceeded, "the broker has its maximum of %d queues and subscriptions", maxQueues)
 	}
-	return message.CheckName(name)
+	return nil
+}
+
+// unused reports why a queue cannot be deleted now.
+func (q *destination) unused() error {
+	if len(q.consumers) > 0 || len(q.handovers) > 0 {
+		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", len(q.consumers), len(q.handovers))
+	}
+	return nil
 }
 
 func (b *Broker) deleteQueue(q *destination) {
+	if q.isVolatile() {
+		b.buryAtOnce(q)
+	} else {
+		b.journal(&store.Drop{Queue: q.id})
+	}
 	for it := range q.From(0) {
 		b.letGo(q, it)
 	}
 	q.deleted = true
 	q.timer.Stop()
-	delete(b.queues, q.id)
-	delete(b.named, q.Name)
-	b.journal(&store.Drop{Queue: q.id})
+	if delete(b.queues, q.id); q.Subscription == nil {
+		delete(b.named, q.Name)
+	} else {
+		b.unlistSubscription(q)
+	}
 	b.runRecalled(q)
 }
 

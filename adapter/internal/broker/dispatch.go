@@ -19,6 +19,10 @@ func (b *Broker) tend(q *destination) {
 	if wake == queue.Never {
 		b.runRecalled(q)
 	}
+	var abandoned int64
+	if !q.deleted {
+		abandoned = b.endIfAbandoned(q)
+	}
 	if q.deleted {
 		return
 	}
@@ -36,7 +40,7 @@ func (b *Broker) tend(q *destination) {
 			c.answerProbes(func(p probe) bool { return certain || c.sent > p.after })
 		}
 	}
-	if wake = min(wake, q.NextDeadline()); wake < q.timerAt {
+	if wake = min(wake, abandoned, q.NextDeadline()); wake < q.timerAt {
 		sleep := min(time.Duration(wake-b.now), maxSleep)
 		q.timerAt = b.now + int64(sleep)
 		q.timer.Reset(sleep)

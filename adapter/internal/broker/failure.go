@@ -105,7 +105,7 @@ func (b *Broker) judge(q *destination, it *queue.Item) {
 // failure tries again.
 func (b *Broker) spare(q *destination, it *queue.Item, reason error) {
 	b.Logger.Warn("a failed message stays in its queue, because it cannot move to the dead message queue",
-		"queue", q.Name, "deliveries", it.History.Deliveries, "reason", reason)
+		"in", q.String(), "deliveries", it.History.Deliveries, "reason", reason)
 	b.forgetFailures(q, it)
 	it.History.Rejected = false
 	q.Return(it, b.now)

@@ -21,14 +21,15 @@ const (
 // parcel is a message on its way into a queue.
 type parcel struct {
 	*message.Envelope
-	data []byte
+	// data is the encoded envelope, which every copy of the message shares.
+	data *[]byte
 }
 
-func pack(e *message.Envelope) parcel { return parcel{e, e.Encode()} }
+func pack(e *message.Envelope) parcel { return parcel{e, new(e.Encode())} }
 
 // stores reports whether a message goes to the disk. A dead one always does.
 func (b *Broker) stores(q *destination, e *message.Envelope) bool {
-	return b.store != nil && (!e.NonPersistent || q.isDMQ)
+	return b.store != nil && !q.isVolatile() && (!e.NonPersistent || q.isDMQ)
 }
 
 // enqueue adds a message to a queue that has room for it.
@@ -42,12 +43,10 @@ func (b *Broker) enqueue(q *destination, p parcel) {
 	}
 	b.index(q, it, p.Envelope)
 	if it.Stored {
-		b.journal(&store.Put{Message: store.Message{Key: q.key(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: p.data}})
-		b.cache.add(it, p.data)
+		b.journal(&store.Put{Message: store.Message{Key: q.key(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *p.data}})
+		b.cache.add(it, *p.data)
 	} else {
-		data := p.data
-		it.Body = &data
-		b.memoryBytes += int64(it.Size) + itemOverhead
+		b.memory.add(it, p)
 	}
 	b.stir(q)
 }
@@ -85,7 +84,7 @@ func (b *Broker) letGo(q *destination, it *queue.Item) {
 	if it.Stored {
 		b.cache.drop(it)
 	} else {
-		b.memoryBytes -= int64(it.Size) + itemOverhead
+		b.memory.drop(it)
 	}
 	b.forgetFailures(q, it)
 }
@@ -103,16 +102,19 @@ type demand struct{ disk, memory int64 }
 
 func (b *Broker) demandOf(q *destination, p parcel) demand {
 	if b.stores(q, p.Envelope) {
-		return demand{disk: int64(len(p.data))}
+		return demand{disk: int64(len(*p.data))}
 	}
-	return demand{memory: int64(p.Size()) + itemOverhead}
+	if q.isNonDurable() {
+		return demand{}
+	}
+	return demand{memory: b.memory.cost(p)}
 }
 
 // room reports why the broker cannot meet a demand.
 func (b *Broker) room(d demand) error {
-	if d.memory > 0 && d.memory > b.MaxMemory-b.memoryBytes {
+	if d.memory > 0 && d.memory > b.MaxMemory-b.memory.bytes {
 		return fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit",
-			b.memoryBytes, b.MaxMemory, d.memory)
+			b.memory.bytes, b.MaxMemory, d.memory)
 	}
 	if d.disk == 0 {
 		return nil

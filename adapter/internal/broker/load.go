@@ -24,12 +24,17 @@ type troubled struct {
 	out   bool
 }
 
-func (l *loader) LoadQueue(id uint64, encoded []byte, lastSeq uint64) error {
+func (l *loader) LoadQueue(id uint64, encoded []byte, lastSeq uint64) (err error) {
 	var d definition
 	if err := json.Unmarshal(encoded, &d); err != nil {
 		return fmt.Errorf("the definition of queue %d: %w", id, err)
 	}
-	l.addQueue(id, d).lastSeq = lastSeq
+	q := l.addQueue(id, d)
+	if q.lastSeq = lastSeq; d.Subscription != nil {
+		if q.filter, err = compile(d.Subscription.Selector); err != nil {
+			return fmt.Errorf("%s: %w", q, err)
+		}
+	}
 	return nil
 }
 
@@ -56,7 +61,7 @@ func (l *loader) LoadMessage(m *store.Message, history []byte, out bool) error {
 }
 
 func (l *loader) LoadConnection(id string, seen int64, done *ranges.Set) {
-	l.clients[id] = &client{id: id, seen: seen, done: done}
+	l.addClient(id, seen, done)
 }
 
 func (l *loader) LoadLastQueue(id uint64) { l.lastQueue = id }

@@ -5,6 +5,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -18,43 +19,47 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("postbag_"+name, help, labels, nil)
 }
 
-var queueGauges = []struct {
-	desc  *prometheus.Desc
-	value func(wire.QueueInfo) float64
-}{
-	{
-		describe("queue_depth", "Unsettled messages, those in flight and delayed included.", "queue"),
-		func(q wire.QueueInfo) float64 { return float64(q.Depth) },
-	},
-	{
-		describe("queue_bytes", "Size of the unsettled messages.", "queue"),
-		func(q wire.QueueInfo) float64 { return float64(q.Bytes) },
-	},
-	{
-		describe("queue_in_flight", "Messages with a consumer, prefetched or being handled.", "queue"),
-		func(q wire.QueueInfo) float64 { return float64(q.InFlight) },
-	},
-	{
-		describe("queue_oldest_age_seconds", "Time since the oldest unsettled message arrived.", "queue"),
-		func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() },
-	},
-	{
-		describe("queue_consumers", "Open consumers.", "queue"),
-		func(q wire.QueueInfo) float64 { return float64(q.Consumers) },
-	},
+// gauge is one figure, as it is named for a queue and for a subscription.
+type gauge struct {
+	queue, subscription *prometheus.Desc
+	value               func(wire.QueueInfo) float64
+}
+
+func newGauge(name, help string, value func(wire.QueueInfo) float64) gauge {
+	return gauge{
+		describe("queue_"+name, help, "queue"),
+		describe("subscription_"+name, help, "topic", "subscription", "client_id"),
+		value,
+	}
+}
+
+var gauges = []gauge{
+	newGauge("depth", "Unsettled messages, those in flight and delayed included.",
+		func(q wire.QueueInfo) float64 { return float64(q.Depth) }),
+	newGauge("bytes", "Size of the unsettled messages.",
+		func(q wire.QueueInfo) float64 { return float64(q.Bytes) }),
+	newGauge("in_flight", "Messages with a consumer, prefetched or being handled.",
+		func(q wire.QueueInfo) float64 { return float64(q.InFlight) }),
+	newGauge("oldest_age_seconds", "Time since the oldest unsettled message arrived.",
+		func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() }),
+	newGauge("consumers", "Open consumers.",
+		func(q wire.QueueInfo) float64 { return float64(q.Consumers) }),
 }
 
 var (
 	dead           = describe("dead_messages_total", "Messages moved to the dead message queue.", "cause")
 	expiredDeleted = describe("expired_messages_deleted_total", "Expired messages deleted because no dead message queue could take them.")
 	failedDeleted  = describe("failed_messages_deleted_total", "Failed messages deleted by the non-persistent adapter.")
+	missed         = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
 )
 
 // Describe implements prometheus.Collector.
 func (Collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, gauge := range queueGauges {
-		descs <- gauge.desc
+	for _, g := range gauges {
+		descs <- g.queue
+		descs <- g.subscription
 	}
+	descs <- missed
 	descs <- dead
 	descs <- expiredDeleted
 	descs <- failedDeleted
@@ -63,8 +68,13 @@ func (Collector) Describe(descs chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	for _, q := range c.Queues() {
-		for _, gauge := range queueGauges {
-			metrics <- prometheus.MustNewConstMetric(gauge.desc, prometheus.GaugeValue, gauge.value(q), q.Name)
+		// What comes and goes with a connection would leave a trail of series.
+		for _, g := range gauges {
+			if s := q.Subscription; s != nil && s.Durable {
+				metrics <- prometheus.MustNewConstMetric(g.subscription, prometheus.GaugeValue, g.value(q), s.Topic, q.Name, s.ClientID)
+			} else if s == nil && !message.IsTemporary(q.Name) {
+				metrics <- prometheus.MustNewConstMetric(g.queue, prometheus.GaugeValue, g.value(q), q.Name)
+			}
 		}
 	}
 	totals := c.Counters.Totals()
@@ -73,4 +83,5 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	metrics <- prometheus.MustNewConstMetric(expiredDeleted, prometheus.CounterValue, float64(totals.ExpiredDeleted))
 	metrics <- prometheus.MustNewConstMetric(failedDeleted, prometheus.CounterValue, float64(totals.FailedDeleted))
+	metrics <- prometheus.MustNewConstMetric(missed, prometheus.CounterValue, float64(totals.Missed))
 }

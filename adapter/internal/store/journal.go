@@ -114,7 +114,7 @@ func (s *Store) writeJournal() error {
 				return err
 			}
 			s.Space.wrote(int64(len(entry)))
-			s.checkpoints.add(b.ops, j.log.last, int64(len(entry)+opOverhead*len(b.ops)))
+			s.checkpoints.add(b.ops, j.log.last, max(b.bytes, int64(len(entry)))+int64(opOverhead*len(b.ops)))
 		}
 		for _, stored := range b.stored {
 			stored()

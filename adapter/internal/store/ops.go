@@ -28,9 +28,19 @@ var opNumbers = func() map[reflect.Type]uint64 {
 	return numbers
 }()
 
+func sameBytes(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
+
+// encodeOps writes an envelope that a topic's subscriptions share only once: an
+// empty one stands for the one before.
 func encodeOps(buf []byte, ops []Op) []byte {
 	c := codec.Writer(buf)
+	var previous []byte
 	for _, op := range ops {
+		if put, ok := op.(*Put); ok && sameBytes(put.Envelope, previous) {
+			op = &Put{Message{Key: put.Key, Arrived: put.Arrived, Expires: put.Expires}}
+		} else if ok {
+			previous = put.Envelope
+		}
 		number := opNumbers[reflect.TypeOf(op)]
 		codec.Uint(c, &number)
 		op.code(c)
@@ -40,6 +50,7 @@ func encodeOps(buf []byte, ops []Op) []byte {
 
 func decodeOps(data []byte) ([]Op, error) {
 	var ops []Op
+	var previous []byte
 	c := codec.Reader(data)
 	for c.More() {
 		var number uint64
@@ -49,6 +60,11 @@ func decodeOps(data []byte) ([]Op, error) {
 		}
 		op := reflect.New(reflect.TypeOf(opTypes[number]).Elem()).Interface().(Op)
 		op.code(c)
+		if put, ok := op.(*Put); ok && len(put.Envelope) == 0 {
+			put.Envelope = previous
+		} else if ok {
+			previous = put.Envelope
+		}
 		ops = append(ops, op)
 	}
 	return ops, c.Err()

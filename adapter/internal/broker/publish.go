@@ -1,0 +1,55 @@
+package broker
+
+import (
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// maxBacklog bounds a non-durable subscription when max_memory is large or unlimited.
+const maxBacklog = 1 << 30
+
+// fanOut appends a place for each subscription that wants a message.
+func (c *Conn) fanOut(placements []placement, p parcel) []placement {
+	for _, q := range c.broker.topics[p.Destination.Name] {
+		s := q.Subscription
+		local := (s.Durable && s.ClientID == c.clientID) || q.subscriber == c.client
+		if (!s.NoLocal || !local) && q.filter.accepts(p.Envelope, 1) {
+			placements = append(placements, placement{q, p})
+		}
+	}
+	return placements
+}
+
+// place adds a message that has been admitted, unless a non-durable subscriber
+// is too far behind: one slow listener must not stop a topic.
+func (b *Broker) place(p placement) {
+	q := p.queue
+	if !q.isNonDurable() || b.keepsUp(q, p.parcel) {
+		q.missing = q.missing && q.Counts().Depth > 0
+		b.enqueue(q, p.parcel)
+		return
+	}
+	b.whenStored(b.Counters.missed)
+	if q.missing {
+		return
+	}
+	q.missing = true
+	b.Logger.Warn("a non-durable subscriber is too far behind, and misses messages", "subscription", q.String())
+	warning := fault.New(fault.Full, "%s is too far behind, and misses messages until it catches up (max_memory)", q)
+	for _, c := range q.consumers {
+		c.conn.emit(&wire.Warning{Err: *fault.Flatten(warning)})
+	}
+}
+
+// keepsUp gives one subscription a quarter of the memory budget. Once half is
+// taken, only those that are nearly up to date get more, so that slow ones
+// starve neither them nor the queues.
+func (b *Broker) keepsUp(q *destination, p parcel) bool {
+	share := min(b.MaxMemory/4, maxBacklog)
+	if b.memory.bytes > b.MaxMemory/2 {
+		share /= 64
+	}
+	counts := q.Counts()
+	backlog := counts.Bytes + int64(counts.Depth)*itemOverhead
+	return backlog <= share && b.memory.cost(p) <= b.MaxMemory-b.memory.bytes
+}

@@ -1,0 +1,188 @@
+package integration
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/internal/friend"
+	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/mdb"
+)
+
+func (r *rig) subscribe(s *jms.Session, name string, options ...jms.ConsumerOption) *jms.Consumer {
+	r.Helper()
+	return must(s.CreateSharedDurableConsumer(r.ctx, news, name, options...))(r)
+}
+
+func TestAPublishReachesEveryDurableSubscriptionThroughKills(t *testing.T) {
+	r := parallelRig(t, ownProcess, adapter.Config{})
+	names, texts, selector := []string{"a", "b", "c"}, numbered(600), jms.WithSelector("JMSPriority = 4")
+	for _, name := range names {
+		ok(t, r.subscribe(r.operator(), name, selector).Close())
+	}
+	session := r.session(jms.Transacted)
+	progress := make(chan error, len(texts))
+	go func() {
+		for _, text := range texts {
+			_, _ = session.CreateProducer().Send(r.ctx, news, jms.NewTextMessage(text))
+			_, _ = session.CreateProducer().WithPriority(1).Send(r.ctx, news, jms.NewTextMessage("unwanted"))
+			progress <- session.Commit(r.ctx)
+		}
+	}()
+	for i := range texts {
+		if ok(t, await(t, progress, "a commit")); i%200 == 50 {
+			r.crash()
+		}
+	}
+	r.crash()
+	for _, name := range names {
+		equal(t, name, r.rest(r.subscribe(r.session(jms.DupsOKAcknowledge), name, selector)), texts)
+	}
+}
+
+func TestAPublishThatOneSubscriptionCannotTakeReachesNone(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 1400})
+	session := r.session(jms.AutoAcknowledge)
+	first, second := r.subscribe(session, "a"), r.subscribe(session, "b")
+	_, err := r.producer().WithDeliveryMode(jms.NonPersistent).Send(r.ctx, news, r.text(strings.Repeat("x", 1000)))
+	fails(t, err, jms.ErrFull)
+	r.expectNone(first)
+	r.expectNone(second)
+}
+
+func TestD8_ATopicsDeadMessageReturnsToItsOneSubscription(t *testing.T) {
+	r := parallelRig(t, ownProcess, adapter.Config{MaxDeliveryNum: 1})
+	session := r.session(jms.Transacted)
+	failing, other := r.subscribe(session, "billing"), r.subscribe(r.session(jms.AutoAcknowledge), "audit")
+	r.send(news, "poison")
+	r.expect(other, 1, "poison")
+	r.failTimes(session, failing, "poison", 1, 1)
+	r.crash()
+	entry := r.awaitDead(1)[0]
+	equal(t, "the entry", []any{entry.Origin, entry.Subscription, entry.Cause}, []any{news, "billing", dmq.MaxDeliveries})
+	must(r.dmq().Reregister(r.ctx, entry.ID))(t)
+	r.failTimes(session, failing, "poison", 1, 1)
+	r.expectNone(other)
+
+	entry = r.awaitDead(1)[0]
+	ok(t, failing.Close())
+	ok(t, session.Unsubscribe(r.ctx, "billing"))
+	fails(t, errorOf(r.dmq().Reregister(r.ctx, entry.ID)), jms.ErrInvalidDestination, "subscription")
+	r.awaitDead(1)
+}
+
+func TestAMessageThatFailsAsItsPlainSubscriptionEndsIsStillBuried(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{MaxDeliveryNum: 1})
+	session, consumer := r.consumer(jms.Transacted, news)
+	r.send(news, "poison")
+	r.receive(consumer)
+	ok(t, session.Close())
+	equal(t, "the subscription", r.awaitDead(1)[0].Subscription, "")
+}
+
+func TestASlowSubscriberMissesMessagesAndHarmsNobody(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 4 << 20, HTTP: anyPort, Sync: adapter.SyncPeriodic})
+	warned := make(chan error, 64)
+	factory := r.factory()
+	factory.OnException = func(err error) { warned <- err }
+	session := r.sessionOf(factory, jms.DupsOKAcknowledge)
+	var slow *jms.Consumer
+	for range 8 {
+		slow = must(session.CreateConsumer(r.ctx, news))(t)
+	}
+	_, quick := r.consumer(jms.DupsOKAcknowledge, news)
+	durable := r.subscribe(session, "durable")
+	var texts []string
+	for _, text := range numbered(100) {
+		texts = append(texts, text+strings.Repeat(".", 100<<10))
+		r.send(news, texts[len(texts)-1])
+		r.expect(quick, 1, texts[len(texts)-1])
+	}
+	fails(t, await(t, warned, "the warning"), jms.ErrFull, "misses messages")
+	ok(t, r.trySend(r.producer().WithDeliveryMode(jms.NonPersistent), orders))
+	equal(t, "the durable one's depth", r.metric(`postbag_subscription_depth{client_id="",subscription="durable",topic="news"}`), 100)
+	equal(t, "missed", r.metric("postbag_topic_messages_missed_total"), 8*89)
+	equal(t, "what the slow one kept", r.rest(slow), texts[:11])
+	equal(t, "what the durable one kept", r.rest(durable), texts)
+}
+
+func TestWhatEndsWithAConnectionSurvivesACutAndNotItsProcess(t *testing.T) {
+	r := parallelRig(t, ownProcess, adapter.Config{})
+	session := r.named("c", jms.AutoAcknowledge)
+	replies := must(session.CreateTemporaryQueue(r.ctx))(t)
+	consumer, subscriber := must(session.CreateConsumer(r.ctx, replies))(t), must(session.CreateConsumer(r.ctx, news))(t)
+	r.send(replies, "reply")
+	r.send(news, "news")
+	r.proxy.cut()
+	r.expect(consumer, 1, "reply")
+	r.expect(subscriber, 1, "news")
+
+	r.crash()
+	r.expectNone(consumer)
+	r.expectNone(subscriber)
+	r.send(replies, "after the restart")
+	r.send(news, "after the restart")
+	r.expect(consumer, 1, "after the restart")
+	r.expect(subscriber, 1, "after the restart")
+
+	// To the broker this is the death of the client.
+	r.proxy.aim("")
+	r.proxy.cut()
+	r.sessionOf(&jms.ConnectionFactory{URL: r.url, ClientID: "c"}, jms.AutoAcknowledge)
+	eventually(t, "the temporary queue has ended", func() bool { return r.trySend(r.producer(), replies) != nil })
+}
+
+func TestAPoolOnATopicGetsEachMessageOnce(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	ok(t, r.subscribe(r.operator(), "billing").Close())
+	r.send(news, "while away")
+	r.drain(invoices)
+	for _, spec := range []mdb.ActivationSpec{
+		{Destination: news}, {Destination: news, MaxSessions: 3},
+		{Destination: news, MaxSessions: 2, SubscriptionName: "billing", Durable: true},
+	} {
+		container := &mdb.Container{Factory: r.factory()}
+		container.HandleFunc(spec, forward)
+		started := make(chan bool)
+		r.run(func(ctx context.Context) error {
+			return container.Run(friend.OnStarted(ctx, func() { close(started) }))
+		})
+		await(t, started, "the container")
+	}
+	r.send(news, "a", "b")
+	r.awaitDepth(invoices, 7)
+	equal(t, "invoices", sorted(r.drain(invoices)), []string{"a", "a", "a", "b", "b", "b", "while away"})
+}
+
+func TestJ16_TheAsynchronousWindowIsBoundedAndOutlastsARestart(t *testing.T) {
+	r := parallelRig(t, ownProcess, adapter.Config{})
+	session := r.session(jms.AutoAcknowledge)
+	r.kill()
+	outcomes := make(chan error, 1024)
+	send := func(ctx context.Context, text string) error {
+		return session.CreateProducer().SendAsync(ctx, orders, r.text(text), func(_ jms.Receipt, err error) { outcomes <- err })
+	}
+	for _, text := range numbered(1024) {
+		ok(t, send(r.ctx, text))
+	}
+	brief, cancel := context.WithTimeout(r.ctx, 20*time.Millisecond)
+	defer cancel()
+	fails(t, send(brief, "one too many"), jms.ErrUnavailable)
+	r.start()
+	for range 1024 {
+		ok(t, await(t, outcomes, "a callback"))
+	}
+	equal(t, "the queue", r.drain(orders), numbered(1024))
+
+	r.kill()
+	ok(t, send(r.ctx, "never stored"))
+	ok(t, session.Close())
+	equal(t, "callbacks by the end of Close", len(outcomes), 1)
+	if <-outcomes == nil {
+		t.Fatal("a send to a dead broker succeeded")
+	}
+}
