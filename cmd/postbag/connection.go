@@ -114,8 +114,15 @@ func (c *connection) pingUntilFailure(ctx context.Context) error {
 			return ctx.Err()
 		case <-time.After(min(pingInterval, c.timeout)):
 		}
-		if _, err := c.ask(ctx, &wire.Ping{}); err != nil {
-			return fmt.Errorf("the broker stopped answering: %w", err)
+		if err := c.ping(ctx); err != nil {
+			return err
 		}
 	}
+}
+
+func (c *connection) ping(ctx context.Context) error {
+	if _, err := c.ask(ctx, &wire.Ping{}); err != nil {
+		return fmt.Errorf("the broker stopped answering: %w", err)
+	}
+	return nil
 }

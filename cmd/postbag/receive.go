@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,7 +59,7 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		m, err := o.next(waiting, conn, consumer)
 		switch ended := endedWaiting(err); {
 		case ended && received == 0:
-			return fmt.Errorf("receive from queue %q: %s", queue, o.whyNothing(waiting))
+			return fmt.Errorf("receive from queue %q: %s", queue, o.whyNothing(waiting, conn, args[0]))
 		case ended:
 			return nil
 		case err != nil:
@@ -76,7 +77,12 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 
 func (o *receiveOptions) next(ctx context.Context, conn *connection, consumer *jms.Consumer) (m *jms.Message, err error) {
 	if o.wait > 0 {
-		return consumer.ReceiveTimeout(ctx, o.wait)
+		m, err = consumer.ReceiveTimeout(ctx, o.wait)
+		// A wait also runs out on a broker that has just frozen.
+		if endedWaiting(err) {
+			err = cmp.Or(conn.ping(ctx), err)
+		}
+		return m, err
 	}
 	err = conn.request(ctx, func(ctx context.Context) (err error) {
 		m, err = consumer.ReceiveNoWait(ctx)
@@ -91,10 +97,12 @@ func endedWaiting(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, jms.ErrNoMessage) && !errors.Is(err, jms.ErrUnavailable)
 }
 
-func (o *receiveOptions) whyNothing(waiting context.Context) string {
-	switch {
+func (o *receiveOptions) whyNothing(waiting context.Context, conn *connection, name string) string {
+	switch queue, err := describeQueue(waiting, conn, name); {
 	case waiting.Err() != nil:
 		return "no message before the interrupt"
+	case err == nil && queue.ReceiveStopped:
+		return "no message: receiving was stopped by an operator"
 	case o.wait > 0:
 		return fmt.Sprintf("no message within %v", o.wait)
 	}

@@ -1,0 +1,43 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"os"
+	"syscall"
+	"testing"
+)
+
+func TestReceiveIntoAClosedPipeLosesNothing(t *testing.T) {
+	url := startServe(t).awaitURL()
+	output(t, "send", "orders", "precious", "--url", url)
+	reader, writer, err := os.Pipe()
+	check(t, err)
+	defer writer.Close()
+	check(t, reader.Close())
+
+	receive := newProcess(t, "receive", "orders", "--url", url)
+	receive.Stdout = writer
+	receive.start().awaitLine(`^postbag: message ID:\S+ was not acknowledged: .*broken pipe`)
+	receive.expectEnd("exit status 1")
+	if got := output(t, "receive", "orders", "--url", url); got != "precious\n" {
+		t.Errorf("received %q afterwards", got)
+	}
+}
+
+func TestReceiveDoesNotTakeALostBrokerForAnEmptyQueue(t *testing.T) {
+	serve := startServe(t)
+	url := serve.awaitURL()
+	output(t, "send", "orders", "first", "--url", url)
+	receive := newProcess(t, "receive", "orders", "--count", "2", "--wait", "2s", "--timeout", "2s", "--url", url)
+	stdout := receive.pipeStdout()
+	receive.start()
+	_, err := bufio.NewReader(stdout).ReadString('\n')
+	check(t, err)
+	output(t, "queue", "list", "--url", url) // lets the acknowledgement through
+	// Frozen and not killed, so that the port stays this test's.
+	serve.signal(syscall.SIGSTOP)
+	receive.awaitLine(`^postbag: .*(unavailable|outcome unknown)`)
+	receive.expectEnd("exit status 1")
+}

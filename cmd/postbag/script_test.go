@@ -1,0 +1,173 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/mdb"
+)
+
+const (
+	anyLoopbackPort = "127.0.0.1:0"
+	patience        = time.Minute
+	// The race detector otherwise sleeps for a second as each process exits.
+	promptExit = "atexit_sleep_ms=0"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"postbag": main}) }
+
+// TestScripts gives each script a broker of its own, at $POSTBAG_URL.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata", RequireExplicitExec: true, Setup: startScriptBroker,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits":         exits,
+			"await":         await,
+			"unescape":      unescape,
+			"zeros":         zeros,
+			"send-samples":  sendSamples,
+			"send-many":     sendMany,
+			"reject":        reject,
+			"silent-server": silentServer,
+		},
+	})
+}
+
+func startScriptBroker(env *testscript.Env) error {
+	broker, err := adapter.Start(context.Background(), adapter.Config{
+		DataDir: filepath.Join(env.WorkDir, ".broker"), Listen: anyLoopbackPort, Sync: adapter.SyncPeriodic,
+	})
+	if err != nil {
+		return err
+	}
+	env.Defer(func() { broker.Close() })
+	env.Setenv(urlVariable, broker.URL())
+	env.Setenv("POSTBAG_LISTEN", anyLoopbackPort)
+	env.Setenv("GORACE", promptExit)
+	return nil
+}
+
+func number(ts *testscript.TestScript, text string) int {
+	n, err := strconv.Atoi(text)
+	ts.Check(err)
+	return n
+}
+
+func withBroker(ts *testscript.TestScript, use func(context.Context, *connection)) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	conn, err := connect(ctx, ts.Getenv(urlVariable), patience)
+	ts.Check(err)
+	defer conn.session.Close()
+	use(ctx, conn)
+}
+
+// exits STATUS PROGRAM ARG... also checks that standard error has only error lines.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != number(ts, args[0]) {
+		ts.Fatalf("ended with %v, want status %s", err, args[0])
+	}
+	if ts.ReadFile("stderr") == "" {
+		ts.Fatalf("failed without a word")
+	}
+	for line := range strings.Lines(ts.ReadFile("stderr")) {
+		if !strings.HasPrefix(line, "postbag: ") {
+			ts.Fatalf("standard error has the line %q", line)
+		}
+	}
+}
+
+// await QUEUE depth|consumers N asks until it is so. The broker announces neither.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	withBroker(ts, func(ctx context.Context, conn *connection) {
+		for range time.Tick(5 * time.Millisecond) {
+			queue, err := describeQueue(ctx, conn, args[0])
+			ts.Check(err)
+			if map[string]int{"depth": queue.Depth, "consumers": queue.Consumers}[args[1]] == number(ts, args[2]) {
+				return
+			}
+		}
+	})
+}
+
+func unquote(ts *testscript.TestScript, escaped string) string {
+	text, err := strconv.Unquote(`"` + escaped + `"`)
+	ts.Check(err)
+	return text
+}
+
+// unescape FILE TEXT writes TEXT, which has Go's escapes.
+func unescape(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(unquote(ts, args[1])), 0o600))
+}
+
+// zeros FILE SIZE
+func zeros(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), make([]byte, number(ts, args[1])), 0o600))
+}
+
+// send-samples QUEUE sends the bodies that only a program can.
+func sendSamples(ts *testscript.TestScript, _ bool, args []string) {
+	withBroker(ts, func(ctx context.Context, conn *connection) {
+		for _, m := range []*jms.Message{
+			jms.NewMapMessage(map[string]any{"big": int64(math.MaxInt64), "nan": math.NaN(), "raw": []byte{1, 2}}),
+			jms.NewStreamMessage("a<b", int8(1), nil, float32(0.1)),
+			jms.NewTextMessage("\xff"),
+			{},
+		} {
+			_, err := conn.session.CreateProducer().Send(ctx, jms.Queue(args[0]), m)
+			ts.Check(err)
+		}
+	})
+}
+
+// send-many QUEUE N sends m1 to mN.
+func sendMany(ts *testscript.TestScript, _ bool, args []string) {
+	withBroker(ts, func(ctx context.Context, conn *connection) {
+		session, err := conn.session.CreateSession(ctx, jms.Transacted)
+		ts.Check(err)
+		defer session.Close()
+		for i := range number(ts, args[1]) {
+			_, err := session.CreateProducer().Send(ctx, jms.Queue(args[0]), jms.NewTextMessage("m"+strconv.Itoa(i+1)))
+			ts.Check(err)
+		}
+		ts.Check(session.Commit(ctx))
+	})
+}
+
+// reject QUEUE REASON has a handler reject every message in the queue.
+func reject(ts *testscript.TestScript, _ bool, args []string) {
+	reason := errors.New(unquote(ts, args[1]))
+	container := mdb.Container{Factory: &jms.ConnectionFactory{URL: ts.Getenv(urlVariable)}}
+	container.HandleFunc(mdb.ActivationSpec{Destination: jms.Queue(args[0])},
+		func(context.Context, *mdb.Delivery) error { return mdb.Reject(reason) })
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	ended := make(chan error, 1)
+	go func() { ended <- container.Run(ctx) }()
+	await(ts, false, []string{args[0], "depth", "0"})
+	stop()
+	ts.Check(<-ended)
+}
+
+// silent-server sets $SILENT_URL to a socket that never answers.
+func silentServer(ts *testscript.TestScript, _ bool, _ []string) {
+	listener, err := net.Listen("tcp", anyLoopbackPort)
+	ts.Check(err)
+	ts.Defer(func() { listener.Close() })
+	ts.Setenv("SILENT_URL", "nats://"+listener.Addr().String())
+}
