@@ -7,9 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/inside"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -36,7 +33,7 @@ The table shortens bodies; --json prints whole messages.`,
 
 func (o *browseOptions) browse(ctx context.Context, conn *connection, out *console, args []string) error {
 	queue := args[0]
-	// The broker would create a queue that does not exist.
+	// To a browser, a misspelt queue would look empty.
 	if _, err := describeQueue(ctx, conn, queue); err != nil {
 		return queueError("browse", queue, err)
 	}
@@ -44,21 +41,22 @@ func (o *browseOptions) browse(ctx context.Context, conn *connection, out *conso
 	if o.selector != "" {
 		ifEmpty += " match"
 	}
-	return queueError("browse", queue, messageListing.print(out, o.messages(ctx, conn, queue), ifEmpty))
+	var browser *jms.QueueBrowser
+	err := conn.request(ctx, func(ctx context.Context) (err error) {
+		browser, err = conn.session.CreateBrowser(ctx, jms.Queue(queue), jms.WithSelector(o.selector))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return messageListing.print(out, o.first(whileAnswering(ctx, conn, browser.Messages)), ifEmpty)
 }
 
-func (o *browseOptions) messages(ctx context.Context, conn *connection, queue string) iter.Seq2[*jms.Message, error] {
-	all := whileAnswering(ctx, conn, func(ctx context.Context) iter.Seq2[client.Stored, error] {
-		return inside.JMS.Session(conn.session).Browse(ctx, wire.Browse{Queue: queue, Selector: o.selector})
-	})
+func (o *browseOptions) first(all iter.Seq2[*jms.Message, error]) iter.Seq2[*jms.Message, error] {
 	return func(yield func(*jms.Message, error) bool) {
 		listed := 0
-		for stored, err := range all {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if listed++; !yield(inside.JMS.Message(stored), nil) || listed == o.count {
+		for m, err := range all {
+			if listed++; !yield(m, err) || listed == o.count {
 				return
 			}
 		}

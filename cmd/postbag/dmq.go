@@ -26,6 +26,8 @@ var parseCause = parseChoice(dmq.Expired, dmq.MaxDeliveries, dmq.Rejected,
 
 func (f *deadFilter) addFlags(cmd *cobra.Command) {
 	parsedFlag(cmd, &f.Origin, "origin", parseDestination, "only messages that were sent to `QUEUE`")
+	parsedFlag(cmd, &f.Origin, "origin-topic", parseTopic, "only messages that were published to `TOPIC`")
+	cmd.MarkFlagsMutuallyExclusive("origin", "origin-topic")
 	parsedFlag(cmd, &f.Cause, "cause", parseCause, "only messages that died of `CAUSE`, such as expired, max_deliveries or rejected")
 	selectorFlag(cmd, &f.Selector)
 }

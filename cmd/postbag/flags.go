@@ -117,3 +117,7 @@ func parseSize(text string) (int64, error) {
 	}
 	return int64(n), nil
 }
+
+func parseTopic(name string) (jms.Destination, error) {
+	return jms.Topic(name), message.CheckName(name)
+}

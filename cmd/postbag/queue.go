@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -51,11 +52,11 @@ func queueError(verb, name string, err error) error {
 	return fmt.Errorf("%s %s: %w", verb, message.Destination{Name: name}, err)
 }
 
-func listQueues(ctx context.Context, conn *connection, request *wire.ListQueues) (queues []wire.QueueInfo, err error) {
-	result, err := conn.ask(ctx, request)
-	if err == nil {
-		err = json.Unmarshal(result, &queues)
-	}
+func listQueues(ctx context.Context, conn *connection, request wire.ListQueues) (queues []wire.QueueInfo, err error) {
+	err = conn.request(ctx, func(ctx context.Context) (err error) {
+		queues, err = inside.JMS.Session(conn.session).Queues(ctx, request)
+		return err
+	})
 	return queues, err
 }
 
@@ -64,7 +65,7 @@ func describeQueue(ctx context.Context, conn *connection, name string) (wire.Que
 	if err := message.CheckName(name); err != nil {
 		return wire.QueueInfo{}, err
 	}
-	queues, err := listQueues(ctx, conn, &wire.ListQueues{Name: name})
+	queues, err := listQueues(ctx, conn, wire.ListQueues{Name: name})
 	if err != nil {
 		return wire.QueueInfo{}, err
 	}
@@ -122,7 +123,7 @@ func newQueueListCommand() *cobra.Command {
 		Args:    argumentCount(0, 0),
 	}
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
-		queues, err := listQueues(ctx, conn, &wire.ListQueues{})
+		queues, err := listQueues(ctx, conn, wire.ListQueues{})
 		if err != nil {
 			return fmt.Errorf("list queues: %w", err)
 		}
@@ -197,7 +198,7 @@ func newQueueDeleteCommand() *cobra.Command {
 		if _, err := conn.ask(ctx, &wire.DeleteQueue{Name: name}); err != nil {
 			return err
 		}
-		return out.printResult(deletedQueueObject{Name: name, Deleted: true}, "deleted queue %q", name)
+		return out.printResult(deletedObject{Name: name, Deleted: true}, "deleted queue %q", name)
 	})
 }
 

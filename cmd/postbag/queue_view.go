@@ -34,7 +34,7 @@ type purgeObject struct {
 	Purged *int   `json:"purged"`
 }
 
-type deletedQueueObject struct {
+type deletedObject struct {
 	Name    string `json:"name"`
 	Deleted bool   `json:"deleted"`
 }

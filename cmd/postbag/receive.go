@@ -10,14 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
 type receiveOptions struct {
-	count     int
-	wait      time.Duration
-	selector  string
-	noNewline bool
+	count        int
+	wait         time.Duration
+	selector     string
+	noNewline    bool
+	topic        bool
+	subscription string
 }
 
 func newReceiveCommand() *cobra.Command {
@@ -35,6 +39,8 @@ acknowledged once it has been written. Getting no message at all exits with 1.`,
 	parsedFlag(cmd, &o.wait, "wait", parseDuration, "wait up to `DURATION` for each message (default no waiting)")
 	selectorFlag(cmd, &o.selector)
 	cmd.Flags().BoolVar(&o.noNewline, "no-newline", false, "print nothing after a body")
+	cmd.Flags().BoolVar(&o.topic, "topic", false, "subscribe to the topic of that name instead, for as long as this runs")
+	parsedFlag(cmd, &o.subscription, "subscription", parseNonEmpty, "as --topic, through the shared durable subscription `NAME`")
 	clientCommand(cmd, o.receive)
 	cmd.MarkFlagsMutuallyExclusive("no-newline", "json")
 	return cmd
@@ -46,10 +52,13 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 	waiting, stop := untilSignal(ctx)
 	defer stop()
 
-	queue := jms.Queue(args[0])
+	from := message.Destination{Topic: o.topic || o.subscription != "", Name: args[0]}
+	if err := o.checkTerms(ctx, conn, from); err != nil {
+		return err
+	}
 	var consumer *jms.Consumer
 	err := conn.request(ctx, func(ctx context.Context) (err error) {
-		consumer, err = conn.session.CreateConsumer(ctx, queue, jms.WithSelector(o.selector))
+		consumer, err = o.open(ctx, conn.session, from)
 		return err
 	})
 	if err != nil {
@@ -59,7 +68,7 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		m, err := o.next(waiting, conn, consumer)
 		switch ended := endedWaiting(err); {
 		case ended && received == 0:
-			return fmt.Errorf("receive from queue %q: %s", queue, o.whyNothing(waiting, conn, args[0]))
+			return fmt.Errorf("receive from %s: %s", from, o.whyNothing(waiting, conn, from))
 		case ended:
 			return nil
 		case err != nil:
@@ -73,6 +82,32 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		}
 	}
 	return nil
+}
+
+// checkTerms keeps a slip on the command line from emptying a subscription.
+func (o *receiveOptions) checkTerms(ctx context.Context, conn *connection, from message.Destination) error {
+	if o.subscription == "" {
+		return nil
+	}
+	all, err := listQueues(ctx, conn, wire.ListQueues{All: true})
+	for _, q := range all {
+		s := q.Subscription
+		if s != nil && s.Durable && s.ClientID == "" && q.Name == o.subscription && (s.Topic != from.Name || s.Selector != o.selector) {
+			return fmt.Errorf("subscription %q has the topic %q and the selector %q: give the same, or delete it first", q.Name, s.Topic, s.Selector)
+		}
+	}
+	return err
+}
+
+func (o *receiveOptions) open(ctx context.Context, session *jms.Session, from message.Destination) (*jms.Consumer, error) {
+	switch selector := jms.WithSelector(o.selector); {
+	case o.subscription != "":
+		return session.CreateSharedDurableConsumer(ctx, jms.Topic(from.Name), o.subscription, selector)
+	case from.Topic:
+		return session.CreateConsumer(ctx, jms.Topic(from.Name), selector)
+	default:
+		return session.CreateConsumer(ctx, jms.Queue(from.Name), selector)
+	}
 }
 
 func (o *receiveOptions) next(ctx context.Context, conn *connection, consumer *jms.Consumer) (m *jms.Message, err error) {
@@ -97,11 +132,11 @@ func endedWaiting(err error) bool {
 	return errors.Is(err, context.Canceled) || errors.Is(err, jms.ErrNoMessage) && !errors.Is(err, jms.ErrUnavailable)
 }
 
-func (o *receiveOptions) whyNothing(waiting context.Context, conn *connection, name string) string {
-	switch queue, err := describeQueue(waiting, conn, name); {
+func (o *receiveOptions) whyNothing(waiting context.Context, conn *connection, from message.Destination) string {
+	switch queue, err := describeQueue(waiting, conn, from.Name); {
 	case waiting.Err() != nil:
 		return "no message before the interrupt"
-	case err == nil && queue.ReceiveStopped:
+	case err == nil && !from.Topic && queue.ReceiveStopped:
 		return "no message: receiving was stopped by an operator"
 	case o.wait > 0:
 		return fmt.Sprintf("no message within %v", o.wait)

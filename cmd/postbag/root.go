@@ -20,7 +20,9 @@ func newRootCommand() *cobra.Command {
 		newReceiveCommand(),
 		newBrowseCommand(),
 		newQueueCommand(),
+		newSubscriptionCommand(),
 		newDMQCommand(),
+		newBenchCommand(),
 	)
 	return root
 }

@@ -21,6 +21,7 @@ const defaultPriority = 4
 type sendOptions struct {
 	file                      string
 	forceBytes, nonPersistent bool
+	topic                     bool
 	priority                  int
 	ttl, delay                time.Duration
 	// headers has no body: it collects what the flags say about the message.
@@ -48,6 +49,7 @@ A property's TYPE is ` + propertyTypes + `.`,
 	}
 	flags := cmd.Flags()
 	parsedFlag(cmd, &o.file, "file", parseNonEmpty, "read the body from `FILE`; - is standard input")
+	flags.BoolVar(&o.topic, "topic", false, "publish to the topic of that name instead")
 	flags.BoolVar(&o.forceBytes, "bytes", false, "send bytes even if the body is valid UTF-8")
 	parsedFlag(cmd, &o.priority, "priority", parseIntBetween(0, message.MaxPriority), "priority `N`, from 0 to 9; higher goes first (default 4)")
 	parsedFlag(cmd, &o.ttl, "ttl", parseDuration, "expire after `DURATION` (default never)")
@@ -100,9 +102,13 @@ func (o *sendOptions) send(ctx context.Context, conn *connection, out *console, 
 	if err != nil {
 		return err
 	}
+	var to jms.Destination = jms.Queue(args[0])
+	if o.topic {
+		to = jms.Topic(args[0])
+	}
 	var receipt jms.Receipt
 	err = conn.request(ctx, func(ctx context.Context) (err error) {
-		receipt, err = o.producer(conn.session).Send(ctx, jms.Queue(args[0]), m)
+		receipt, err = o.producer(conn.session).Send(ctx, to, m)
 		return err
 	})
 	switch {

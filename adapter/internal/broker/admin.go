@@ -175,6 +175,9 @@ func (c *Conn) delete(r Request, q *destination) error {
 	if err := q.unused(); err != nil {
 		return err
 	}
+	if q.isDMQ {
+		c.broker.Logger.Warn("the dead message queue was deleted: until it is created again, expired messages are deleted", "queue", q.Name)
+	}
 	c.broker.deleteQueue(q)
 	c.done(r, true)
 	return nil

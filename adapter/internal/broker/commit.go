@@ -109,7 +109,7 @@ func (b *Broker) checkSend(to message.Destination) error {
 	case to.Topic:
 		return message.CheckName(to.Name)
 	case to.Name == b.DMQ && b.DMQ != "":
-		return fault.New(fault.InvalidDestination, "%s is the dead message queue, which only the broker writes to", to)
+		return fault.New(fault.InvalidDestination, "it is the dead message queue, which only the broker writes to")
 	case q == nil:
 		return b.mayAutoCreate(to.Name)
 	case q.SendStopped:

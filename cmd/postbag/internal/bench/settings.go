@@ -1,0 +1,93 @@
+// Package bench measures a broker through Postbag's public API, with the same
+// work and the same checks as the ActiveMQ harness in bench/activemq.
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+)
+
+// Settings choose a run. A zero Seconds, Messages or PageSize means the workload's default.
+type Settings struct {
+	Workload, Durability, Transport string
+	Producers, Consumers            int
+	Size, Batch                     int
+	Seconds, Messages, Warmup       int
+	// PageSize is ActiveMQ's setting, and is only echoed.
+	PageSize int
+	// Restart restarts the broker between the pre-filling and the clock.
+	Restart bool
+	// Progress is told, a few times a second, what is going on.
+	Progress func(phase string, messages int64)
+}
+
+// The values of Durability and Transport.
+const (
+	Fsync, Periodic = "fsync", "periodic"
+	VM, TCP         = "vm", "tcp"
+)
+
+// Workloads returns the names of the workloads.
+func Workloads() []string {
+	return append(slices.Sorted(maps.Keys(workloads)), slices.Sorted(maps.Keys(scaleWorkloads))...)
+}
+
+func (s *Settings) prefilled() bool { return workloads[s.Workload].depth > 0 }
+
+// Resolve fills in the workload's defaults, and refuses settings that contradict it.
+func (s *Settings) Resolve() error {
+	if scaleWorkloads[s.Workload] != nil {
+		return nil
+	}
+	switch {
+	case workloads[s.Workload].run == nil:
+		return errors.New("--workload is required")
+	case s.Seconds > 0 && (s.prefilled() || s.Messages > 0):
+		return errors.New("--seconds is for send, pipe and latency, without --messages")
+	case s.Restart && !s.prefilled():
+		return errors.New("--restart is for drain, tx, selector and poison")
+	}
+	if s.Workload == "tx" && s.Batch == 1 {
+		s.Messages = cmp.Or(s.Messages, 5_000)
+	}
+	if s.Messages = cmp.Or(s.Messages, workloads[s.Workload].depth); s.Messages == 0 {
+		s.Seconds = cmp.Or(s.Seconds, 5)
+	}
+	switch {
+	case s.prefilled():
+		s.Producers = 0
+	case s.Workload == "send":
+		s.Consumers = 0
+	case s.Workload == "latency":
+		s.Producers, s.Consumers = 1, 1
+	}
+	return nil
+}
+
+// Result is the line of JSON that a run prints.
+type Result struct {
+	Peer       string `json:"peer"`
+	Workload   string `json:"workload"`
+	Durability string `json:"durability"`
+	Transport  string `json:"transport"`
+	Producers  int    `json:"producers"`
+	Consumers  int    `json:"consumers"`
+	Size       int    `json:"size"`
+	Batch      int    `json:"batch,omitempty"`
+	Messages   int64  `json:"messages"`
+	Rate       int64  `json:"msgs_per_s"`
+	P50        int64  `json:"p50_us,omitempty"`
+	P99        int64  `json:"p99_us,omitempty"`
+	Depth      int    `json:"depth,omitempty"`
+	PageSize   int    `json:"page_size,omitempty"`
+	Stalled    *bool  `json:"stalled,omitempty"`
+	// ConcurrentStore is always false: a message is stored before it is delivered.
+	ConcurrentStore bool  `json:"concurrent_store"`
+	StartupMS       int64 `json:"startup_ms"`
+	IdleMiB         int64 `json:"rss_idle_mib"`
+	PeakMiB         int64 `json:"rss_peak_mib"`
+	// Scale holds the figures that are particular to a workload of scale.
+	Scale map[string]float64 `json:"scale,omitempty"`
+}

@@ -1,0 +1,240 @@
+package bench
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/postbag/postbag/jms"
+)
+
+type workload struct {
+	run func(*round, context.Context) error
+	// depth is the default of a workload that starts with a full queue.
+	depth int
+}
+
+var workloads = map[string]workload{
+	"send":     {observed((*round).send), 0},
+	"pipe":     {observed((*round).pipe), 0},
+	"latency":  {observed((*round).latency), 0},
+	"drain":    {filled((*round).drain), 50_000},
+	"tx":       {filled((*round).tx), 50_000},
+	"selector": {filled((*round).selector), 20_000},
+	"poison":   {filled((*round).poison), 5_000},
+}
+
+// work is a workload's own part. The observer is a session for reading depths.
+type work func(r *round, ctx context.Context, observer *jms.Session) error
+
+func observed(w work) func(*round, context.Context) error {
+	return func(r *round, ctx context.Context) error {
+		observer, err := r.session(ctx, jms.AutoAcknowledge)
+		if err != nil {
+			return err
+		}
+		return w(r, ctx, observer)
+	}
+}
+
+func filled(w work) func(*round, context.Context) error {
+	return func(r *round, ctx context.Context) error {
+		err := r.prefill(ctx, 0, int64(r.Messages))
+		if err == nil && r.Restart {
+			err = r.bench.restart(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return observed(w)(r, ctx)
+	}
+}
+
+func (r *round) prefill(ctx context.Context, from, to int64) error {
+	s, err := r.bench.factory.CreateSession(ctx, jms.Transacted)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	producer, scratch := s.CreateProducer(), bytes.Clone(r.filler)
+	perCommit := int64(min(1000, 64<<20/r.Size))
+	for seq := from; seq < to && err == nil; seq++ {
+		m := r.message(scratch, seq)
+		if r.Workload == "selector" {
+			err = m.SetProperty("bucket", int32(seq%10))
+		}
+		if err == nil {
+			_, err = producer.Send(ctx, r.a, m)
+		}
+		if err == nil && (seq%perCommit == perCommit-1 || seq == to-1) {
+			err = s.Commit(ctx)
+		}
+	}
+	return err
+}
+
+// produce starts the clock, runs the producers to their limit, and returns the number sent.
+func (r *round) produce(ctx context.Context) (int64, error) {
+	var next, sent atomic.Int64
+	var workers []func() error
+	for range r.Producers {
+		s, err := r.session(ctx, jms.AutoAcknowledge)
+		if err != nil {
+			return 0, err
+		}
+		producer, scratch := s.CreateProducer(), bytes.Clone(r.filler)
+		workers = append(workers, func() error {
+			for seq := next.Add(1) - 1; r.more(seq); seq = next.Add(1) - 1 {
+				if _, err := producer.Send(ctx, r.a, r.message(scratch, seq)); err != nil {
+					return err
+				}
+				if sent.Add(1); r.Consumers == 0 {
+					r.bench.handled.Add(1)
+				}
+			}
+			return nil
+		})
+	}
+	err := r.begin(ctx, workers...)
+	return sent.Load(), err
+}
+
+func (r *round) send(ctx context.Context, observer *jms.Session) error {
+	sent, err := r.produce(ctx)
+	if r.finish(sent, time.Now()); err != nil {
+		return err
+	}
+	return awaitDepth(ctx, observer, r.a, sent)
+}
+
+func (r *round) pipe(ctx context.Context, observer *jms.Session) error {
+	if err := r.listen(ctx, "", r.onMessage); err != nil {
+		return err
+	}
+	sent, err := r.produce(ctx)
+	if err != nil {
+		return err
+	}
+	return r.finishDrained(ctx, observer, sent)
+}
+
+func (r *round) drain(ctx context.Context, observer *jms.Session) error {
+	if err := cmp.Or(r.listen(ctx, "", r.onMessage), r.begin(ctx)); err != nil {
+		return err
+	}
+	return r.finishDrained(ctx, observer, int64(r.Messages))
+}
+
+func (r *round) tx(ctx context.Context, observer *jms.Session) error {
+	var workers []func() error
+	for range r.Consumers {
+		s, err := r.session(ctx, jms.Transacted)
+		if err != nil {
+			return err
+		}
+		workers = append(workers, func() error { return r.move(ctx, s) })
+	}
+	r.result.Batch = r.Batch
+	if err := r.begin(ctx, workers...); err != nil {
+		return err
+	}
+	if err := r.finishDrained(ctx, observer, int64(r.Messages)); err != nil {
+		return err
+	}
+	return awaitDepth(ctx, observer, r.b, int64(r.Messages))
+}
+
+// move commits after each batch, and when the queue runs dry.
+func (r *round) move(ctx context.Context, s *jms.Session) error {
+	consumer, err := s.CreateConsumer(ctx, r.a)
+	const wait = 10 * time.Millisecond
+	producer, open, idle := s.CreateProducer(), 0, time.Duration(0)
+	for err == nil && r.received.Load() < int64(r.Messages) && idle < stallAfter {
+		var m *jms.Message
+		if m, err = consumer.ReceiveTimeout(ctx, wait); errors.Is(err, jms.ErrNoMessage) {
+			idle, err = idle+wait, nil
+		} else if err == nil {
+			idle, err = 0, r.copyTo(ctx, producer, m)
+			open++
+		}
+		if err == nil && (open == r.Batch || m == nil) {
+			open, err = 0, s.Commit(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return s.Commit(ctx)
+}
+
+func (r *round) copyTo(ctx context.Context, producer *jms.Producer, m *jms.Message) error {
+	body, err := r.record(m)
+	if err == nil {
+		_, err = producer.Send(ctx, r.b, jms.NewBytesMessage(body))
+	}
+	return err
+}
+
+func (r *round) latency(ctx context.Context, observer *jms.Session) error {
+	arrivals := make(chan time.Time, 16)
+	err := r.listen(ctx, "", func(ctx context.Context, m *jms.Message) error {
+		now := time.Now()
+		defer func() { arrivals <- now }()
+		return r.onMessage(ctx, m)
+	})
+	if err != nil {
+		return err
+	}
+	s, err := r.session(ctx, jms.AutoAcknowledge)
+	if err = cmp.Or(err, r.begin(ctx)); err != nil {
+		return err
+	}
+	var samples []time.Duration
+	producer, scratch := s.CreateProducer(), bytes.Clone(r.filler)
+	for seq := int64(0); r.more(seq); seq++ {
+		m, before := r.message(scratch, seq), time.Now()
+		if _, err := producer.Send(ctx, r.a, m); err != nil {
+			return err
+		}
+		select {
+		case arrived := <-arrivals:
+			samples = append(samples, arrived.Sub(before))
+		case <-time.After(stallAfter):
+			return errors.New("a message was lost")
+		}
+	}
+	if err := r.finishDrained(ctx, observer, int64(len(samples))); err != nil || len(samples) == 0 {
+		return err
+	}
+	slices.Sort(samples)
+	r.result.P50, r.result.P99 = samples[len(samples)/2].Microseconds(), samples[len(samples)*99/100].Microseconds()
+	return nil
+}
+
+func (r *round) selector(ctx context.Context, observer *jms.Session) error {
+	if err := cmp.Or(r.listen(ctx, "bucket = 0", r.onMessage), r.begin(ctx)); err != nil {
+		return err
+	}
+	err := r.awaitReceived(ctx, int64(r.Messages+9)/10)
+	stalled := errors.Is(err, errStalled)
+	if err != nil && !stalled {
+		return err
+	}
+	r.mu.Lock()
+	received, matching := r.received.Load(), int64(0)
+	for seq := range r.seen {
+		if seq%10 == 0 {
+			matching++
+		}
+	}
+	if r.finish(received, r.last); stalled {
+		r.result.Rate = 0
+	}
+	r.mu.Unlock()
+	r.result.Depth, r.result.PageSize, r.result.Stalled = r.Messages, cmp.Or(r.PageSize, r.Messages), &stalled
+	return errors.Join(check("distinct matching messages", matching, received), awaitDepth(ctx, observer, r.a, int64(r.Messages)-received))
+}
