@@ -117,8 +117,9 @@ func String[T ~string](c *Coder, v *T) {
 		return
 	}
 	var text []byte
-	c.Bytes(&text)
-	*v = T(text)
+	if c.Bytes(&text); c.err == nil {
+		*v = T(text)
+	}
 }
 
 // Slice codes at most limit elements behind their count. Memory grows with
@@ -146,7 +147,7 @@ func Slice[T any](c *Coder, v *[]T, limit int, element func(*T, *Coder)) {
 func Optional[T any](c *Coder, v **T, code func(*T, *Coder)) {
 	present := *v != nil
 	c.Bool(&present)
-	if !present {
+	if !present || (c.reading && c.err != nil) {
 		return
 	}
 	if c.reading {
