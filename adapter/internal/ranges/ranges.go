@@ -18,6 +18,9 @@ type Set struct {
 
 // runAfter returns the first run that ends after n.
 func (s *Set) runAfter(n uint64) (first, end uint64, ok bool) {
+	if n == math.MaxUint64 {
+		return 0, 0, false
+	}
 	s.runs.Ascend(n+1, func(runEnd, runFirst uint64) bool {
 		first, end, ok = runFirst, runEnd, true
 		return false
@@ -34,10 +37,10 @@ func (s *Set) HasAny(low, high uint64) bool {
 	return ok && first <= high
 }
 
-// Add puts n in the set.
+// Add puts n in the set, unless it is math.MaxUint64.
 func (s *Set) Add(n uint64) {
 	nextFirst, nextEnd, hasNext := s.runAfter(n)
-	if hasNext && nextFirst <= n {
+	if n == math.MaxUint64 || (hasNext && nextFirst <= n) {
 		return
 	}
 	first, end := n, n+1
@@ -120,10 +123,17 @@ func (s *Set) Code(c *codec.Coder) {
 		codec.Uint(c, &r.gap)
 		codec.Uint(c, &r.length)
 	})
-	if c.Reading() {
-		for _, r := range runs {
-			position += r.gap + r.length
-			s.runs.Load(position, position-r.length)
+	if !c.Reading() {
+		return
+	}
+	for i, r := range runs {
+		first := position + r.gap
+		end := first + r.length
+		if first < position || end <= first || (i > 0 && r.gap == 0) {
+			c.Fail("run %d of a set is empty, out of range or joined to the one before", i)
+			return
 		}
+		s.runs.Load(end, first)
+		position = end
 	}
 }
