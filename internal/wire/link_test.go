@@ -1,0 +1,176 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/codec/codectest"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// rawPacket is a packet of exactly these bytes.
+type rawPacket []byte
+
+func (p rawPacket) encode(c *codec.Coder) { *c = *codec.Writer(append(c.Data(), p...)) }
+
+// linkEnd is a Link with the frames that are on their way from it.
+type linkEnd struct {
+	Link
+	written, arrived [][]byte
+	inFlight         []Frame
+	framedBytes      int
+	acceptedBytes    int
+}
+
+func (e *linkEnd) write(packet []byte) {
+	e.Write(rawPacket(packet))
+	e.written = append(e.written, packet)
+}
+
+func (e *linkEnd) frame(t rapid.TB) Frame {
+	f, err := DecodeFrame(e.AppendFrame(nil))
+	if err != nil || len(f.Data) > maxFrameData {
+		t.Fatalf("a frame of %d bytes, and the error %v", len(f.Data), err)
+	}
+	e.inFlight = append(e.inFlight, f)
+	e.framedBytes += len(f.Data)
+	return f
+}
+
+func (e *linkEnd) flush(t rapid.TB) {
+	for e.Ready() {
+		e.frame(t)
+	}
+}
+
+func (e *linkEnd) carry(t rapid.TB, to *linkEnd, frames int) {
+	for ; frames > 0 && len(e.inFlight) > 0; frames-- {
+		var err error
+		if to.arrived, err = to.Accept(e.inFlight[0], to.arrived); err != nil {
+			t.Fatal(err)
+		}
+		to.acceptedBytes += len(e.inFlight[0].Data)
+		e.inFlight = e.inFlight[1:]
+	}
+}
+
+// drain sends no heartbeats, so it shows that a link moves without them.
+func drain(t rapid.TB, a, b *linkEnd) {
+	for a.Ready() || b.Ready() || len(a.inFlight)+len(b.inFlight) > 0 {
+		a.flush(t)
+		a.carry(t, b, len(a.inFlight))
+		a, b = b, a
+	}
+	for _, ends := range [][2]*linkEnd{{a, b}, {b, a}} {
+		from, to := ends[0], ends[1]
+		if !slices.EqualFunc(from.written, to.arrived, bytes.Equal) || from.Backlog() != 0 || to.Partial() != 0 {
+			t.Fatalf("the %d packets that arrived are not the %d written; %d bytes are unsent and %d partial",
+				len(to.arrived), len(from.written), from.Backlog(), to.Partial())
+		}
+	}
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+func TestPacketsArriveWholeAndInOrder(t *testing.T) {
+	data := noise(maxFrameData + 1000)
+	// Sizes just short of a frame split the next packet's length between two.
+	size := rapid.OneOf(rapid.IntRange(0, 9), rapid.IntRange(0, 5000), rapid.IntRange(maxFrameData-9, maxFrameData+1))
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := new(linkEnd), new(linkEnd)
+		t.Repeat(map[string]func(*rapid.T){
+			"write":              func(t *rapid.T) { a.write(data[len(a.written)%900:][:size.Draw(t, "size")]) },
+			"frame or heartbeat": func(t *rapid.T) { a.frame(t) },
+			"carry":              func(t *rapid.T) { a.carry(t, b, 1) },
+			"change ends":        func(*rapid.T) { a, b = b, a },
+		})
+		drain(t, a, b)
+	})
+}
+
+func TestWindowHoldsUntilThePeerReads(t *testing.T) {
+	a, b := new(linkEnd), new(linkEnd)
+	large := noise(2*linkWindow + 1)
+	a.write(large)
+	a.write([]byte("behind it"))
+	b.write(large[1:])
+	a.flush(t)
+	if heartbeat := a.frame(t); a.framedBytes != linkWindow || len(heartbeat.Data) > 0 {
+		t.Fatalf("%d bytes were sent into a window of %d", a.framedBytes, linkWindow)
+	}
+	a.carry(t, b, 3)
+	b.frame(t)
+	b.carry(t, a, 1)
+	if a.flush(t); a.framedBytes != b.acceptedBytes+linkWindow {
+		t.Fatalf("%d bytes were sent after %d were read", a.framedBytes, b.acceptedBytes)
+	}
+	drain(t, a, b)
+}
+
+func TestLostOrRepeatedFrameIsAGap(t *testing.T) {
+	var sender linkEnd
+	sender.write([]byte("first"))
+	first := sender.frame(t)
+	sender.write([]byte("second"))
+	second, heartbeat := sender.frame(t), sender.frame(t)
+	for name, frames := range map[string][]Frame{
+		"first lost":              {second},
+		"last lost":               {first, heartbeat},
+		"repeated":                {first, first},
+		"receipt for unsent data": {{Received: 1}},
+	} {
+		var receiver Link
+		for i, f := range frames {
+			packets, err := receiver.Accept(f, nil)
+			if last := i == len(frames)-1; errors.Is(err, ErrGap) != last || (last && len(packets) > 0) {
+				t.Errorf("%s: frame %d gave %d packets and the error %v", name, i, len(packets), err)
+			}
+		}
+	}
+}
+
+func TestOversizedPacketIsRefusedAtItsLength(t *testing.T) {
+	_, err := new(Link).Accept(Frame{Data: binary.BigEndian.AppendUint32(nil, maxPacket+1)}, nil)
+	if !errors.Is(err, fault.LimitExceeded) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// However a stream is cut into frames, its packets and the rest add up to it.
+func FuzzLinkAccept(f *testing.F) {
+	f.Add([]byte{0, 0, 0, 2, 'h', 'i', 0, 0, 0, 0, 0, 0, 0, 9, 1}, uint8(2))
+	f.Add(binary.BigEndian.AppendUint32(nil, maxPacket), uint8(0))
+	f.Fuzz(func(t *testing.T, stream []byte, cut uint8) {
+		var link Link
+		var packets [][]byte
+		var err error
+		codectest.Frugal(t, stream, func() {
+			var offset uint64
+			for data := range slices.Chunk(stream, int(cut)+1) {
+				if packets, err = link.Accept(Frame{Offset: offset, Data: data}, packets); err != nil {
+					return
+				}
+				offset += uint64(len(data))
+			}
+		})
+		var whole []byte
+		for _, packet := range packets {
+			whole = append(binary.BigEndian.AppendUint32(whole, uint32(len(packet))), packet...)
+		}
+		rest, ok := bytes.CutPrefix(stream, whole)
+		if !ok || (err == nil && len(rest) != link.Partial()) || (err != nil && !errors.Is(err, fault.LimitExceeded)) {
+			t.Fatalf("got the packets %x, %d partial bytes and the error %v", packets, link.Partial(), err)
+		}
+	})
+}
