@@ -1,0 +1,252 @@
+package store
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+var walks = flag.Uint64("store.walks", 2, "how many seeds TestRestartFindsWhatWasStored tries")
+
+const firstQueue = queuePrefix + "1"
+
+func TestRestartFindsWhatWasStored(t *testing.T) {
+	for seed := range *walks {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			r, random := newRig(t), rand.New(rand.NewPCG(seed, 0))
+			// With periodic flushes, removals lag behind and a restart forgets them.
+			r.flushInterval = time.Duration(seed%2) * time.Millisecond
+			r.reopen()
+			for step := range uint64(300) {
+				switch n := random.IntN(100); {
+				case n < 2:
+					r.reopen()
+				case n < 8:
+					r.takeCheckpoint()
+					r.expectReadable()
+				default:
+					r.store(randomOp(random, r.want, step))
+				}
+			}
+			r.reopen()
+			r.takeCheckpoint()
+			r.reopen()
+		})
+	}
+}
+
+// randomOp returns a change that a broker could make to the contents.
+func randomOp(random *rand.Rand, c *contents, step uint64) Op {
+	n, connection := random.IntN(100), fmt.Sprint("client-", random.IntN(2))
+	if len(c.Queues) < 2 {
+		return define(c.LastQueue + 1)
+	}
+	id := slices.Sorted(maps.Keys(c.Queues))[random.IntN(len(c.Queues))]
+	q := c.Queues[id]
+	switch {
+	case n < 1:
+		return &Drop{id}
+	case n < 3:
+		return &Define{id, fmt.Append(nil, "redefined at ", step)}
+	case n < 4:
+		return &Forget{connection}
+	case n < 10 && c.Connections[connection] != nil:
+		return &Done{connection, step, step - min(step, random.Uint64N(50))}
+	case n < 13:
+		return &Seen{connection, int64(step)}
+	case n < 50 || len(q.Messages) == 0:
+		return put(id, q.LastSeq+1+random.Uint64N(2), 1+random.IntN(300))
+	}
+	key := Key{id, q.Messages[random.IntN(len(q.Messages))].Seq}
+	switch {
+	case n < 60:
+		return &Out{key}
+	case n < 65:
+		return &Back{key}
+	case n < 72:
+		return &Note{key, fmt.Append(nil, "failed at ", step)}
+	}
+	return &Settle{key}
+}
+
+func TestCheckpointMovesUnsettledMessagesFromTheJournalToTheirStream(t *testing.T) {
+	r := newRig(t)
+	r.store(define(1), put(1, 1, 10), put(1, 2, 10), put(1, 3, 10))
+	r.takeCheckpoint()
+	r.store(put(1, 4, 10), put(1, 5, 10), &Settle{Key{1, 4}})
+	r.takeCheckpoint()
+	got := []int{r.records(journalStream), r.records(stateStream), r.records(firstQueue), int(r.shelves.unshelvedBytes())}
+	if want := []int{0, 1, 4, 0}; !slices.Equal(got, want) {
+		t.Errorf("the records of the journal, state and queue, and the bytes in memory, are %v, want %v", got, want)
+	}
+}
+
+func TestCloseStoresWhatNobodyWaitedFor(t *testing.T) {
+	r := newRig(t)
+	var order []int
+	for i, op := range []Op{define(1), put(1, 1, 10), put(1, 2, 10)} {
+		r.Append(Entry{Ops: []Op{op}, Stored: func() { order = append(order, i) }})
+		r.want.apply(op)
+	}
+	if r.reopen(); !slices.Equal(order, []int{0, 1, 2}) {
+		t.Errorf("the entries were confirmed in the order %v", order)
+	}
+}
+
+func TestQueuesThatShareAnEnvelopeEachKeepIt(t *testing.T) {
+	r := newRig(t)
+	shared := put(1, 1, 10).(*Put)
+	r.store(define(1), define(2), shared, &Put{Message{Key: Key{2, 1}, Envelope: shared.Envelope}}, put(2, 2, 10))
+	r.store(&Settle{shared.Key})
+	r.reopen()
+	r.takeCheckpoint()
+	r.reopen()
+}
+
+func TestEntryLargerThanARecordSurvives(t *testing.T) {
+	r := newRig(t)
+	r.store(define(1), put(1, 1, 10), put(1, 2, partBytes+1), put(1, 3, 10))
+	if got := r.records(journalStream); got != 2 {
+		t.Fatalf("the entry took %d records, want 2", got)
+	}
+	r.reopen()
+	r.takeCheckpoint()
+	r.reopen()
+}
+
+// appendRecord writes to a log behind the store's back.
+func (r *rig) appendRecord(name string, format uint8, p part) {
+	r.t.Helper()
+	c := newRecord(nil, r.stream(name).CachedInfo().State.LastSeq+1)
+	p.code(c)
+	c.Data()[0] = format
+	_, err := r.js.PublishMsg(r.t.Context(), &nats.Msg{Subject: name + ".entry", Data: c.Data()})
+	r.must(err)
+}
+
+func TestEntryCutShortCountsForNothing(t *testing.T) {
+	for _, name := range []string{journalStream, stateStream} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.store(define(1), put(1, 1, 10))
+			r.takeCheckpoint()
+			// Each part holds a whole change, which would show if it were applied.
+			r.appendRecord(name, format, part{index: 0, data: encodeOps(nil, []Op{&Settle{Key{1, 1}}})})
+			r.appendRecord(name, format, part{index: 1, data: encodeOps(nil, []Op{put(1, 9, 10)})})
+			r.reopen()
+			r.store(put(1, 2, 10))
+			r.reopen()
+			r.takeCheckpoint()
+			r.reopen()
+		})
+	}
+}
+
+func TestStuckMessagePinsOnlyItsOwnSegment(t *testing.T) {
+	const count, stuck = 3 * maxBatch, maxBatch + 7
+	r := newRig(t)
+	puts, settles := []Op{define(1)}, []Op{}
+	for seq := uint64(1); seq <= count; seq++ {
+		if puts = append(puts, put(1, seq, 10)); seq != stuck {
+			settles = append(settles, &Settle{Key{1, seq}})
+		}
+	}
+	r.store(puts...)
+	r.takeCheckpoint()
+	r.reopen()
+	r.store(settles...)
+	r.takeCheckpoint()
+	if got := r.records(firstQueue); got > segmentMessages {
+		t.Errorf("the stream keeps %d of %d records for one message", got, count)
+	}
+	r.reopen()
+
+	r.store(&Settle{Key{1, stuck}}, put(1, count+1, 10))
+	r.takeCheckpoint()
+	if got := r.records(firstQueue); got != 1 {
+		t.Errorf("the stream has %d records, want only the new message", got)
+	}
+	r.reopen()
+}
+
+func TestDroppedQueueLosesItsStream(t *testing.T) {
+	r := newRig(t)
+	r.store(define(1), put(1, 1, 10), define(2), put(2, 1, 10))
+	r.takeCheckpoint()
+	r.store(put(1, 2, 10), &Drop{1})
+	r.takeCheckpoint()
+	if r.hasStream(firstQueue) || !r.hasStream(queuePrefix+"2") || r.shelves.unshelvedBytes() != 0 {
+		t.Fatal("the dropped queue should be gone from the disk and from memory, and the other remain")
+	}
+	r.store(&Drop{2})
+	r.reopen()
+	if r.takeCheckpoint(); r.hasStream(queuePrefix + "2") {
+		t.Error("a restart left the stream behind")
+	}
+	r.reopen()
+}
+
+// Each case loses one message of four: two are in the queue's stream, and two
+// have a journal record each.
+func TestLossIsRefusedByNameUnlessFlushesArePeriodic(t *testing.T) {
+	for name, loss := range map[string]struct {
+		stream      string
+		record, seq uint64
+		words       string
+	}{
+		"queue message":       {firstQueue, 2, 2, firstQueue + " lacks 1 unsettled messages, from number 2 on, of the queue orders-1"},
+		"journal record":      {journalStream, 2, 3, "records 2 to 2 of stream " + journalStream},
+		"last journal record": {journalStream, 3, 4, "records 3 to 3 of stream " + journalStream},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.store(define(1), put(1, 1, 10), put(1, 2, 10))
+			r.takeCheckpoint()
+			r.store(put(1, 3, 10))
+			r.store(put(1, 4, 10))
+			r.must(r.stream(loss.stream).DeleteMsg(t.Context(), loss.record))
+			r.expectRefusal("damaged", loss.words)
+
+			r.flushInterval = time.Second
+			r.want.apply(&Settle{Key{1, loss.seq}})
+			if loss.seq == 4 {
+				r.want.Queues[1].LastSeq = 3
+			}
+			r.reopen()
+			r.flushInterval = 0 // what was mended is no longer damage
+			r.reopen()
+		})
+	}
+}
+
+func TestLostSnapshotIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.store(define(1), put(1, 1, 10))
+	r.takeCheckpoint()
+	r.must(r.stream(stateStream).Purge(t.Context()))
+	r.expectRefusal("damaged")
+}
+
+func TestLaterFormatIsRefused(t *testing.T) {
+	for _, name := range []string{journalStream, stateStream, firstQueue} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.store(define(1), put(1, 1, 10))
+			r.takeCheckpoint()
+			r.appendRecord(name, format+1, part{final: true})
+			r.expectRefusal(name, fmt.Sprint("it has format ", format+1))
+		})
+	}
+}
+
+func TestUnknownChangeIsRefused(t *testing.T) {
+	r := newRig(t)
+	r.appendRecord(journalStream, format, part{final: true, data: []byte{127}})
+	r.expectRefusal(journalStream, "change 127 is not known")
+}
