@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [disks]
+  build-tags: [disks, soak]
   timeout: 10m
 
 issues:

@@ -2,8 +2,9 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 TESTFLAGS ?= -timeout 15m -parallel 6
 FUZZTIME ?= 10s
+SEED ?= 1
 
-.PHONY: test test-disks build lint fuzz
+.PHONY: test test-disks torture soak bench bench-scale build lint fuzz
 
 # The race detector needs cgo, a C compiler and a platform that it supports.
 test:
@@ -20,6 +21,21 @@ test:
 # Power cuts and full disks. They need Linux, root, loop devices and e2fsprogs.
 test-disks:
 	$(GO) test $(TESTFLAGS) -tags disks -run 'PowerCut|Disk' ./integration
+
+# 500 kills and 30 power cuts, which need the same. Set SEED for another schedule.
+torture:
+	$(GO) test -count=1 -v -timeout 2h -tags disks -run TortureByPowerCuts ./integration \
+		-torture.kills 500 -torture.cuts 30 -torture.seed $(SEED)
+
+soak:
+	$(GO) test -count=1 -v -timeout 30m -tags soak -run Soak ./integration
+
+# Against ActiveMQ, which the harness installs from Debian with a JDK.
+bench: build
+	$(GO) run ./bench/compare $(BENCHFLAGS)
+
+bench-scale: build
+	for workload in idle deep stuck many; do bin/postbag bench --workload $$workload || exit; done
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag

@@ -74,6 +74,9 @@ func TestConformance_6_2_2_J15_TemporaryDestinations(t *testing.T) {
 			defer sibling.Close()
 			for _, d := range kinds(r, owner) {
 				fails(r, errorOf(stranger.CreateConsumer(r.ctx, d)), jms.ErrInvalidDestination, "another connection")
+				if q, isQueue := d.(jms.Queue); isQueue {
+					fails(r, errorOf(stranger.CreateBrowser(r.ctx, q)), jms.ErrInvalidDestination)
+				}
 				fails(r, stranger.DeleteTemporary(r.ctx, d), jms.ErrInvalidDestination)
 				consumer := must(sibling.CreateConsumer(r.ctx, d))(r)
 				r.sendWith(stranger.CreateProducer(), d, "reply")

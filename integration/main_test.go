@@ -13,10 +13,11 @@ import (
 // roleVariable makes the test binary play a part instead of running tests.
 const roleVariable = "INTEGRATION_ROLE"
 
-// role is what a child process does: run a broker, a worker, or both.
+// role is what a child process does: run a broker, a worker, both, or a tortured client.
 type role struct {
-	Broker *brokerRole
-	Worker *workerRole
+	Broker  *brokerRole
+	Worker  *workerRole
+	Torture *tortureRole
 }
 
 func TestMain(m *testing.M) {

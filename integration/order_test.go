@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -115,4 +116,52 @@ func TestJ12_SelectorsChooseForHandlersAndInTheDMQ(t *testing.T) {
 	equal(t, "left", r.browse(orders), numbered(3))
 	entries := r.dead(dmq.Filter{Selector: "n * 2 = 8"})
 	equal(t, "filtered", []any{len(entries), textOf(entries[0].Message)}, []any{1, "m0004"})
+}
+
+func TestU8_NeitherAPriorityNorAnotherSelectorOvertakesAFailedMember(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	r.post(r.producer(), orders, r.text("first", "JMSXGroupID", "g", "step", 1))
+	session, failing := r.consumer(jms.Transacted, orders)
+	r.failTimes(session, failing, "first", 1, 1)
+	r.post(r.producer().WithPriority(9), orders, r.text("second", "JMSXGroupID", "g", "step", 2))
+	_, picky := r.consumer(jms.AutoAcknowledge, orders, jms.WithSelector("step = 2"))
+	r.expectNone(picky)
+	ok(t, picky.Close())
+	r.expect(failing, 2, "first")
+	r.expect(failing, 1, "second")
+}
+
+func TestPrefetchThatNobodyWantsDoesNotBlockAGroupOrASerialQueue(t *testing.T) {
+	r := parallelRig(t, inProcess, adapter.Config{Sync: adapter.SyncPeriodic, Queues: []adapter.QueueConfig{{Name: "orders", Mode: adapter.Serial}}})
+	for _, q := range []jms.Queue{orders, invoices} {
+		for _, step := range []int{1, 1, 1, 1, 1, 1, 2} {
+			r.post(r.producer(), q, r.text(fmt.Sprint(step), "JMSXGroupID", "g", "step", step))
+		}
+		_, idle := r.consumer(jms.AutoAcknowledge, q, jms.WithSelector("step = 1"))
+		r.expect(idle, 1, "1", "1", "1", "1", "1")
+		_, waiting := r.consumer(jms.AutoAcknowledge, q, jms.WithSelector("step = 2"))
+		r.expect(waiting, 1, "2")
+	}
+}
+
+func TestALongScanLetsOtherRequestsThrough(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{NonPersistent: true})
+	r.inBulk(func(p *jms.Producer) {
+		for range 3000 {
+			r.post(p, orders, r.text("hay", "n", -1))
+		}
+		r.post(p, orders, r.text("needle", "n", 1))
+	})
+	_, consumer := r.consumer(jms.AutoAcknowledge, orders, jms.WithSelector(strings.Repeat("n = 0 OR ", 5000)+"n = 1"))
+	found := background(func() error { return errorOf(consumer.ReceiveNoWait(r.ctx)) })
+	// A scan in one turn would let only the first one or two in before it.
+	answered := 0
+	for ; r.info(orders).InFlight == 0 && len(found) == 0; answered++ {
+		r.send(invoices, "meanwhile")
+	}
+	ok(t, await(t, found, "the needle"))
+	if answered < 5 {
+		t.Fatalf("only %d requests were answered during the scan", answered)
+	}
+	equal(t, "browsed", len(r.browse(orders, jms.WithSelector(strings.Repeat("n = 0 OR ", 500)+"n = -1"))), 3000)
 }

@@ -206,17 +206,18 @@ func (r *rig) metric(series string) float64 {
 	return 0
 }
 
-// awaitReclaimed waits until the streams take no more than so many bytes.
+// storeSize returns the bytes that the streams take.
+func (r *rig) storeSize() (size int64) {
+	_ = filepath.Walk(filepath.Join(r.config.DataDir, "jetstream"), func(_ string, file fs.FileInfo, err error) error {
+		if err == nil { // files come and go meanwhile
+			size += file.Size()
+		}
+		return nil
+	})
+	return size
+}
+
 func (r *rig) awaitReclaimed(limit int64) {
 	r.Helper()
-	eventually(r, "the disk is reclaimed", func() bool {
-		var size int64
-		_ = filepath.Walk(filepath.Join(r.config.DataDir, "jetstream"), func(_ string, file fs.FileInfo, err error) error {
-			if err == nil { // files come and go meanwhile
-				size += file.Size()
-			}
-			return nil
-		})
-		return size <= limit
-	})
+	eventually(r, "the disk is reclaimed", func() bool { return r.storeSize() <= limit })
 }

@@ -31,6 +31,9 @@ type workerRole struct {
 func (r role) play() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+	if r.Torture != nil {
+		return r.Torture.play(ctx)
+	}
 	factory := new(jms.ConnectionFactory)
 	if r.Broker != nil {
 		config := r.Broker.Config

@@ -2,9 +2,9 @@ package integration
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
@@ -158,31 +158,38 @@ func TestAPoolOnATopicGetsEachMessageOnce(t *testing.T) {
 	equal(t, "invoices", sorted(r.drain(invoices)), []string{"a", "a", "a", "b", "b", "b", "while away"})
 }
 
-func TestJ16_TheAsynchronousWindowIsBoundedAndOutlastsARestart(t *testing.T) {
-	r := parallelRig(t, ownProcess, adapter.Config{})
-	session := r.session(jms.AutoAcknowledge)
-	r.kill()
-	outcomes := make(chan error, 1024)
-	send := func(ctx context.Context, text string) error {
-		return session.CreateProducer().SendAsync(ctx, orders, r.text(text), func(_ jms.Receipt, err error) { outcomes <- err })
+func TestOneLargeCommitAndAnAbsentDurableSubscriberCostAPromptOneNothing(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 1 << 20})
+	body := strings.Repeat("x", 100<<10)
+	ok(t, must(r.operator().CreateSharedDurableConsumer(r.ctx, "ticks", "absent"))(t).Close())
+	for errorOf(r.producer().WithDeliveryMode(jms.NonPersistent).Send(r.ctx, jms.Topic("ticks"), r.text(body))) == nil {
 	}
-	for _, text := range numbered(1024) {
-		ok(t, send(r.ctx, text))
-	}
-	brief, cancel := context.WithTimeout(r.ctx, 20*time.Millisecond)
-	defer cancel()
-	fails(t, send(brief, "one too many"), jms.ErrUnavailable)
-	r.start()
-	for range 1024 {
-		ok(t, await(t, outcomes, "a callback"))
-	}
-	equal(t, "the queue", r.drain(orders), numbered(1024))
+	_, prompt := r.consumer(jms.AutoAcknowledge, news)
+	r.fill(news, slices.Repeat([]string{body}, 9))
+	equal(t, "received", len(r.rest(prompt)), 9)
+	fails(t, errorOf(r.producer().Send(r.ctx, news, jms.NewBytesMessage(make([]byte, 2<<20)))), jms.ErrFull, "max_memory")
+}
 
-	r.kill()
-	ok(t, send(r.ctx, "never stored"))
-	ok(t, session.Close())
-	equal(t, "callbacks by the end of Close", len(outcomes), 1)
-	if <-outcomes == nil {
-		t.Fatal("a send to a dead broker succeeded")
-	}
+func TestAConsumerThatReconnectsDoesNotEmptyASubscriptionWithNewTerms(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	old := r.subscribe(r.session(jms.AutoAcknowledge), "s", jms.WithSelector("version = 1"))
+	r.proxy.aim("")
+	r.proxy.cut()
+	eventually(t, "the new terms are accepted", func() bool {
+		consumer, err := r.operator().CreateSharedDurableConsumer(r.ctx, news, "s")
+		return err == nil && consumer.Close() == nil
+	})
+	r.send(news, "kept")
+	r.proxy.aim(strings.TrimPrefix(r.url, "nats://"))
+	fails(t, errorOf(old.Receive(r.ctx)), jms.ErrInUse, "other terms")
+	r.expect(r.subscribe(r.operator(), "s"), 1, "kept")
+}
+
+func TestASubscriberHearsWhatItsSessionPublishedDuringARestart(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	session, subscriber := r.consumer(jms.AutoAcknowledge, news)
+	r.stop()
+	ok(t, session.CreateProducer().SendAsync(r.ctx, news, r.text("own"), nil))
+	r.start()
+	r.expect(subscriber, 1, "own")
 }

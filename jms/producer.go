@@ -90,8 +90,8 @@ func (p *Producer) Send(ctx context.Context, to Destination, m *Message) (Receip
 
 // SendAsync is [Producer.Send] without the wait. Unless it returns an error,
 // done is called once with the outcome; done may be nil. A session's callbacks
-// run one at a time, in the order of the sends, and must not call its Commit,
-// Rollback or Close, which wait for them.
+// run one at a time, in the order of the sends. They may send, but not commit or
+// roll back.
 //
 // SendAsync blocks while the session has 1,024 sends or 16 MiB unconfirmed. Once
 // it has returned, the deadline of ctx still applies, but cancelling does not.

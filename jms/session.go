@@ -78,8 +78,7 @@ func (s *Session) Rollback(ctx context.Context) error {
 }
 
 // Stop ends the session's deliveries until [Session.Start]; it can still send.
-// Stop waits for a running listener. That listener may itself call Stop, with
-// the context that it was given.
+// Stop waits for a running listener, unless that is its caller.
 func (s *Session) Stop(ctx context.Context) error { return failed("stop", s.core.Stop(ctx)) }
 
 // Start lets a stopped session deliver again.
@@ -88,8 +87,8 @@ func (s *Session) Start(ctx context.Context) error { return failed("start", s.co
 // Close closes the session's consumers, rolls back, and acknowledges nothing.
 // It returns within seconds, broker or no broker, and a second call is harmless.
 //
-// Close does not wait for a running listener, which can go on using the session
-// with the context that it was given, and is settled as usual.
+// Close does not wait for a running listener, which can go on using the session,
+// and is settled as usual.
 func (s *Session) Close() error {
 	s.core.Close()
 	return nil

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/friend"
 	"github.com/postbag/postbag/jms"
@@ -79,7 +78,7 @@ func (c *Container) Run(ctx context.Context) error {
 
 	friend.Started(ctx)
 	group, listening := errgroup.WithContext(ctx)
-	handling, stopHandlers := client.Linger(listening, cmp.Or(c.DrainTimeout, defaultDrainTimeout))
+	handling, stopHandlers := linger(listening, cmp.Or(c.DrainTimeout, defaultDrainTimeout))
 	defer stopHandlers()
 	for _, w := range workers {
 		group.Go(func() error { return w.listen(listening, handling, logger) })
@@ -151,4 +150,12 @@ func closeAll(connection *jms.Session, workers []*worker) {
 	}
 	connection.Close()
 	closing.Wait()
+}
+
+// linger returns a context that ends a while after its parent has, so that
+// work which is under way can still be finished.
+func linger(parent context.Context, grace time.Duration) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
+	return ctx, func() { stop(); cancel() }
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -22,6 +23,8 @@ type asyncSends struct {
 	// started and completed count the sends, and their callbacks that have returned.
 	started, completed uint64
 	changed            signal
+	// calling says that a callback is running.
+	calling bool
 }
 
 type asyncSend struct {
@@ -31,8 +34,25 @@ type asyncSend struct {
 	done     func(error)
 }
 
-func (a *asyncSends) fits(size int) bool {
-	return len(a.queue) == 0 || (len(a.queue) < asyncMessages && a.bytes+size <= asyncBytes)
+func (a *asyncSends) fits(size, windows int) bool {
+	return len(a.queue) == 0 || (len(a.queue) < windows*asyncMessages && a.bytes+size <= windows*asyncBytes)
+}
+
+func (a *asyncSends) insideCallback() bool { return a.calling && calledFrom(asCallback) }
+
+// awaitRoom gives a callback a second window, since it cannot wait for itself.
+func (s *Session) awaitRoom(ctx context.Context, size int) error {
+	a := &s.async
+	if !a.fits(size, 1) && a.insideCallback() {
+		if a.fits(size, 2) {
+			return nil
+		}
+		return fault.New(fault.LimitExceeded, "callbacks have filled twice the window of %d sends or %d MiB", asyncMessages, asyncBytes>>20)
+	}
+	for !a.fits(size, 1) && ctx.Err() == nil && !s.closed {
+		s.conn.sleep(ctx, &a.changed)
+	}
+	return nil
 }
 
 // SendAsync is Send with a callback. It waits only for room in the window.
@@ -45,10 +65,9 @@ func (s *Session) SendAsync(ctx context.Context, e *message.Envelope, permit *Pe
 	defer s.exit()
 	send, a := asyncSend{size: len(data), done: done}, &s.async
 	send.deadline, _ = ctx.Deadline()
-	for !a.fits(send.size) && ctx.Err() == nil && !s.closed {
-		s.conn.sleep(ctx, &a.changed)
-	}
-	switch {
+	switch err := s.awaitRoom(ctx, send.size); {
+	case err != nil:
+		return err
 	case s.closed && !s.insideListener(ctx):
 		return errSessionClosed
 	case ctx.Err() != nil:
@@ -74,18 +93,33 @@ func (s *Session) SendAsync(ctx context.Context, e *message.Envelope, permit *Pe
 func (s *Session) complete() {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	for a := &s.async; len(a.queue) > 0; {
+	a := &s.async
+	defer func() {
+		if a.calling { // it ended the goroutine, as t.Fatal does
+			if a.called(); len(a.queue) > 0 {
+				go s.complete()
+			}
+		}
+	}()
+	for len(a.queue) > 0 {
 		send := a.queue[0]
 		err := s.awaitAsync(send)
-		// The room is freed first, so that a callback can send again.
 		a.queue[0], a.queue = asyncSend{}, a.queue[1:]
 		a.bytes -= send.size
+		a.calling = true
 		s.conn.unlocked(func() {
-			_ = Recovering(s.conn.options.Logger, func() error { send.done(err); return nil }) // it is logged
+			asCallback(func() {
+				_ = Recovering(s.conn.options.Logger, func() error { send.done(err); return nil }) // it is logged
+			})
 		})
-		a.completed++
-		a.changed.raise()
+		a.called()
 	}
+}
+
+func (a *asyncSends) called() {
+	a.calling = false
+	a.completed++
+	a.changed.raise()
 }
 
 func (s *Session) awaitAsync(send asyncSend) error {
@@ -99,6 +133,9 @@ func (s *Session) awaitAsync(send asyncSend) error {
 
 // awaitCallbacks waits for the callbacks of the sends made so far.
 func (s *Session) awaitCallbacks(ctx context.Context) {
+	if s.async.insideCallback() {
+		return
+	}
 	for started := s.async.started; s.async.completed < started && ctx.Err() == nil; {
 		s.conn.sleep(ctx, &s.async.changed)
 	}

@@ -18,6 +18,9 @@ type call struct {
 	volatile bool
 	// onlyNow says that there is no point in asking again on another link.
 	onlyNow bool
+	// session and consumer, if set, give the call up when they are closed.
+	session  *Session
+	consumer *Consumer
 	// then, if set, runs under the lock when the call ends.
 	then func()
 
@@ -142,17 +145,13 @@ func (c *Conn) await(ctx context.Context, k *call) error {
 	return k.err
 }
 
-// perform starts a call, unless ctx has ended, and awaits it.
-func (c *Conn) perform(ctx context.Context, k *call) error {
-	if err := ctx.Err(); err != nil {
-		return c.unavailable(err)
-	}
-	return c.await(ctx, c.start(k))
-}
-
+// ask starts a call, unless ctx has ended, and awaits it.
 func (c *Conn) ask(ctx context.Context, command wire.Command) ([]byte, error) {
-	k := &call{command: command}
-	err := c.perform(ctx, k)
+	if err := ctx.Err(); err != nil {
+		return nil, c.unavailable(err)
+	}
+	k := c.start(&call{command: command})
+	err := c.await(ctx, k)
 	return k.result, err
 }
 

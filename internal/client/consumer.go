@@ -23,6 +23,7 @@ type Consumer struct {
 	changed signal
 
 	closed, listening bool
+	interrupt         context.CancelFunc
 	// established says that a broker has accepted the consumer once, and
 	// refusal why the present one has not.
 	established bool
@@ -76,6 +77,10 @@ type Delivery struct {
 	suspect, alone bool
 }
 
+func (d *Delivery) grouped() bool { return d.Property(message.GroupProperty) != nil }
+
+func (d *Delivery) holdsUpGroup() bool { return d.Count > 1 && d.grouped() }
+
 var errConsumerClosed = fault.New(fault.Closed, "the consumer is closed")
 
 // NewConsumer opens a consumer. It is sent nothing until it is asked for a message.
@@ -124,6 +129,7 @@ func (c *Consumer) open() {
 	conn.lastConsumer++
 	spec := c.spec
 	spec.Consumer, c.number = conn.lastConsumer, conn.lastConsumer
+	spec.Resume = c.established
 	conn.numbered[c.number] = c
 	k := &call{command: &spec}
 	k.then = func() {
@@ -181,7 +187,7 @@ func (c *Consumer) accept(e *wire.Delivery) error {
 		size: size, suspect: e.Suspect, alone: e.Alone,
 	}
 	at := len(c.buffer)
-	for at > 0 && c.buffer[at-1].Priority < d.Priority {
+	for at > 0 && c.buffer[at-1].Priority < d.Priority && !c.buffer[at-1].holdsUpGroup() {
 		at--
 	}
 	c.buffer = slices.Insert(c.buffer, at, d)
@@ -199,13 +205,16 @@ func (c *Consumer) Close() {
 		defer cancel()
 		c.conn.outlast(ctx, k)
 	}
+	c.conn.giveUp(errConsumerClosed, func(k *call) bool { return k.consumer == c })
 }
 
 func (c *Consumer) close() (k *call) {
 	if c.closed {
 		return nil
 	}
-	c.closed = true
+	if c.closed = true; c.listening {
+		c.interrupt()
+	}
 	if c.number != 0 {
 		k = c.sendRelease(nil)
 	}

@@ -8,7 +8,7 @@ import (
 
 // gatePatience bounds each wait at the gate. A listener may take ten minutes,
 // or need another listener's reply.
-const gatePatience = 10 * time.Second
+const gatePatience = 5 * time.Second
 
 // listeners is shared by the whole process, because a crash is.
 var listeners gate
@@ -18,6 +18,9 @@ var listeners gate
 type gate struct {
 	mu      sync.Mutex
 	running int
+	// epoch rises when those that are running have outlasted the patience, so
+	// that nobody waits for them again.
+	epoch uint64
 	// empty, if set, is closed when running reaches zero.
 	empty chan struct{}
 	// reserved, if set, is closed when the message that runs alone is done.
@@ -39,8 +42,9 @@ func (g *gate) enter(ctx context.Context, alone bool) (leave func()) {
 	}
 	if !alone {
 		g.running++
+		epoch := g.epoch
 		g.mu.Unlock()
-		return g.leave
+		return func() { g.leave(epoch) }
 	}
 	empty := make(chan struct{})
 	if g.reserved, g.empty = make(chan struct{}), empty; g.running == 0 {
@@ -50,6 +54,10 @@ func (g *gate) enter(ctx context.Context, alone bool) (leave func()) {
 	select {
 	case <-empty:
 	case <-time.After(gatePatience):
+		g.mu.Lock()
+		g.running, g.empty = 0, nil
+		g.epoch++
+		g.mu.Unlock()
 	case <-ctx.Done():
 	}
 	reopen := sync.OnceFunc(g.reopen)
@@ -60,9 +68,12 @@ func (g *gate) enter(ctx context.Context, alone bool) (leave func()) {
 	}
 }
 
-func (g *gate) leave() {
+func (g *gate) leave(epoch uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if epoch != g.epoch {
+		return
+	}
 	if g.running--; g.running == 0 && g.empty != nil {
 		g.closeEmpty()
 	}

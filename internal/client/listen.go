@@ -8,7 +8,7 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // The delays before a failed message returns, unless others are chosen.
@@ -32,13 +32,25 @@ type Rejection struct{ Reason error }
 func (r *Rejection) Error() string { return r.Reason.Error() }
 func (r *Rejection) Unwrap() error { return r.Reason }
 
-func (l *Listener) verdict(d *Delivery, err error) Verdict {
+func (l *Listener) delayAfter(d *Delivery) time.Duration {
 	delay := l.Delay
 	for count := uint32(1); count < d.Count && delay > 0 && delay < l.MaxDelay; count++ {
 		delay += min(delay, l.MaxDelay-delay)
 	}
-	var rejection *Rejection
-	return Verdict{Delay: min(delay, l.MaxDelay), Reject: errors.As(err, &rejection), Detail: fmt.Sprint(err)}
+	return min(delay, l.MaxDelay)
+}
+
+// verdictOn returns nil for success. An error's methods are application code too.
+func verdictOn(err error, logger *slog.Logger) *Verdict {
+	if err == nil {
+		return nil
+	}
+	v := &Verdict{Detail: fmt.Sprint(err)}
+	_ = Recovering(logger, func() error {
+		_, v.Reject = errors.AsType[*Rejection](err)
+		return nil
+	})
+	return v
 }
 
 // Recovering runs application code, and returns its panic as an error.
@@ -59,14 +71,17 @@ func (c *Consumer) Listen(ctx context.Context, l Listener) error {
 	if err := c.mayReceive(); err != nil && (c.closed || c.listening) {
 		return err
 	}
-	c.listening = true
+	// Closing ends the wait for a turn, but not the context of a running listener.
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	c.listening, c.interrupt = true, stopWaiting
 	c.changed.raise()
 	defer c.stopListening()
 	for c.awaitHead(ctx) {
 		if err := c.session.roomToHold(); err != nil {
 			return err
 		}
-		c.takeTurn(ctx, &l)
+		c.takeTurn(ctx, waiting, &l)
 	}
 	return nil
 }
@@ -98,14 +113,14 @@ func (c *Consumer) awaitHead(ctx context.Context) bool {
 
 // takeTurn waits until the listener may run, and gives it the message that is
 // next by then. Until that moment the message can still be recalled.
-func (c *Consumer) takeTurn(ctx context.Context, l *Listener) {
+func (c *Consumer) takeTurn(ctx, waiting context.Context, l *Listener) {
 	s, alone := c.session, c.buffer[0].alone
 	var leaveGate func()
 	c.conn.unlocked(func() {
 		select {
 		case s.turn <- struct{}{}:
-			leaveGate = listeners.enter(ctx, alone)
-		case <-ctx.Done():
+			leaveGate = listeners.enter(waiting, alone)
+		case <-waiting.Done():
 		}
 	})
 	if leaveGate == nil {
@@ -129,13 +144,13 @@ func (c *Consumer) takeTurn(ctx context.Context, l *Listener) {
 var ErrGoexit = errors.New("the handler ended its goroutine")
 
 func (c *Consumer) run(ctx context.Context, l *Listener, d *Delivery) {
-	s := c.session
-	s.held = append(s.held, d)
-	s.running = new(listenerCall)
+	s, logger := c.session, c.conn.options.Logger
+	s.hold(d)
+	s.running = &listenerCall{listening: ctx, delay: l.delayAfter(d)}
 	marked := context.WithValue(ctx, listenerKey{s}, s.running)
-	err := ErrGoexit
+	failure := &Verdict{Detail: ErrGoexit.Error()}
 	defer func() {
-		c.settle(ctx, l, d, err)
+		c.settle(marked, l, d, failure)
 		s.running = nil
 		s.idle.raise()
 		if s.closed {
@@ -143,31 +158,26 @@ func (c *Consumer) run(ctx context.Context, l *Listener, d *Delivery) {
 		}
 	}()
 	c.conn.unlocked(func() {
-		err = Recovering(c.conn.options.Logger, func() error { return l.Handle(marked, d.Stored) })
+		asListener(func() {
+			failure = verdictOn(Recovering(logger, func() error { return l.Handle(marked, d.Stored) }), logger)
+		})
 	})
 }
 
-func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, err error) {
+func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, failure *Verdict) {
 	s := c.session
-	if l.Commit || d.suspect {
-		var stop func()
-		ctx, stop = Linger(ctx, answerPatience)
-		defer stop()
-	}
 	switch {
-	case s.mode == Transacted && (err != nil || l.Commit):
-		held := s.takeHeld()
-		if err == nil {
-			if s.awaitCallbacks(ctx); s.commitHandled(ctx, held, l, d) {
-				return
-			}
-		} else {
-			s.pending = transaction{}
-			s.giveBack(held, l.verdict(d, err))
+	case failure != nil:
+		if failure.Delay = s.running.delay; s.letGo(d) {
+			s.giveBack([]*Delivery{d}, *failure)
 		}
-	case err != nil:
-		if s.letGo(d) {
-			s.giveBack([]*Delivery{d}, l.verdict(d, err))
+		if s.mode == Transacted {
+			s.discard()
+			s.giveBack(s.takeHeld(), Verdict{Delay: failure.Delay})
+		}
+	case l.Commit:
+		if s.commitHandled(ctx, d) {
+			return
 		}
 	case s.mode == AutoAcknowledge || s.mode == DupsOKAcknowledge:
 		if s.letGo(d) {
@@ -176,29 +186,21 @@ func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, err err
 	}
 	// The next message may kill the process, and must not take this verdict with it.
 	if d.suspect {
-		_ = c.conn.await(ctx, c.conn.ping())
+		_ = s.perform(ctx, &call{command: &wire.Ping{}, onlyNow: true})
 	}
 }
 
 // commitHandled commits a handler's work. A refusal counts as its failure.
-func (s *Session) commitHandled(ctx context.Context, held []*Delivery, l *Listener, d *Delivery) bool {
+func (s *Session) commitHandled(ctx context.Context, d *Delivery) bool {
+	s.awaitCallbacks(ctx)
+	held := s.takeHeld()
 	err := s.tryCommit(ctx, held)
 	if err == nil {
 		return true
 	}
-	s.giveBack(held, l.verdict(d, err))
-	if !errors.Is(err, fault.Closed) {
-		s.conn.unlocked(func() {
-			s.conn.options.Logger.Warn("a handler's work was not committed", "id", d.ID, "error", err)
-		})
-	}
+	s.giveBack(held, s.refusal(err))
+	s.conn.unlocked(func() {
+		s.conn.options.Logger.Warn("a handler's work was not committed", "id", d.ID, "error", err)
+	})
 	return false
-}
-
-// Linger returns a context that ends a while after its parent has, so that
-// work which is under way can still be finished.
-func Linger(parent context.Context, grace time.Duration) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
-	return ctx, func() { stop(); cancel() }
 }

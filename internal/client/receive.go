@@ -39,6 +39,10 @@ func (c *Consumer) ReceiveWithin(ctx context.Context, wait time.Duration) (*Deli
 		}
 	}
 	d, err := c.receiveFor(ctx, patience, true)
+	// A broker that is there may need longer, to take a selector through a deep queue.
+	for wait <= 0 && d == nil && err == nil && ctx.Err() == nil && c.conn.link != nil {
+		d, err = c.receiveFor(ctx, patience, true)
+	}
 	switch {
 	case d != nil || err != nil:
 		return d, err
@@ -141,16 +145,7 @@ func (c *Consumer) handOver(ctx context.Context, d *Delivery) bool {
 		s.idle.raise()
 	}()
 	if s.mode == AutoAcknowledge {
-		k := &call{command: &wire.Commit{Acks: []wire.Handover{d.handover}}, volatile: d.NonPersistent}
-		switch err := c.conn.await(ctx, c.conn.start(k)); {
-		case errors.Is(err, fault.OutcomeUnknown):
-			// It may be gone from the broker, so the application must have it.
-			c.conn.ackLazily(d)
-		case err != nil:
-			c.putBack(d)
-			return false
-		}
-		return true
+		return c.acknowledge(ctx, d)
 	}
 	if !c.claim(ctx, d) {
 		return false
@@ -158,7 +153,28 @@ func (c *Consumer) handOver(ctx context.Context, d *Delivery) bool {
 	if s.mode == DupsOKAcknowledge {
 		c.conn.ackLazily(d)
 	} else {
-		s.held = append(s.held, d)
+		s.hold(d)
+	}
+	return true
+}
+
+// acknowledge stores the acknowledgement before the application has the
+// message. It waits no longer than the message may still be handed over.
+func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
+	if d.Expires != 0 {
+		const margin = time.Millisecond
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, time.Unix(0, d.Expires).Add(-c.conn.skew-margin))
+		defer cancel()
+	}
+	k := &call{command: &wire.Commit{Acks: []wire.Handover{d.handover}}, volatile: d.NonPersistent, session: c.session, consumer: c}
+	switch err := c.conn.await(ctx, c.conn.start(k)); {
+	case errors.Is(err, fault.OutcomeUnknown):
+		// It may be gone from the broker, so the application must have it.
+		c.conn.ackLazily(d)
+	case err != nil:
+		c.putBack(d)
+		return false
 	}
 	return true
 }

@@ -116,11 +116,12 @@ func (c *Conn) attach(l *link, hello *call) {
 	for d := range c.temporaries {
 		c.start(&call{command: &wire.Temporary{Destination: d}, onlyNow: true})
 	}
-	for _, k := range waiting {
-		c.transmit(l, k)
-	}
+	// Subscriptions are back before anything is published to them.
 	for consumer := range c.consumers {
 		consumer.open()
+	}
+	for _, k := range waiting {
+		c.transmit(l, k)
 	}
 }
 

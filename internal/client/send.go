@@ -19,6 +19,11 @@ type transaction struct {
 	durable bool
 }
 
+func (s *Session) discard() {
+	s.pending = transaction{}
+	s.discards++
+}
+
 // Send stores a checked message, or adds it to the transaction.
 func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit) error {
 	data := e.Encode()
@@ -32,7 +37,7 @@ func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit)
 	if s.mode == Transacted {
 		return s.enlist(ctx, e, data, permit)
 	}
-	return s.conn.perform(ctx, sendCall(e, data))
+	return s.perform(ctx, sendCall(e, data))
 }
 
 func sendCall(e *message.Envelope, data []byte) *call {
@@ -40,11 +45,11 @@ func sendCall(e *message.Envelope, data []byte) *call {
 }
 
 func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, permit *Permit) error {
-	if err := ctx.Err(); err != nil {
-		return s.conn.unavailable(err)
+	if err := s.expired(ctx); err != nil {
+		return err
 	}
 	if !s.checked[e.Destination] && s.conn.link != nil && permit.check() == nil {
-		if _, err := s.conn.ask(ctx, &wire.CheckSend{Destination: e.Destination}); err != nil {
+		if err := s.perform(ctx, &call{command: &wire.CheckSend{Destination: e.Destination}}); err != nil {
 			return err
 		}
 		if len(s.checked) >= maxChecked {

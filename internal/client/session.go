@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"sync/atomic"
+	"time"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
@@ -33,6 +34,8 @@ type Session struct {
 	// held is what application code was given and has not settled.
 	held    []*Delivery
 	pending transaction
+	// discards counts the transactions that were dropped.
+	discards uint64
 	// checked holds the destinations that a transaction need not ask about again.
 	checked map[message.Destination]bool
 	async   asyncSends
@@ -43,8 +46,12 @@ type Session struct {
 	idle    signal
 }
 
-// listenerCall marks the context of one call of a listener.
-type listenerCall struct{ _ byte }
+// listenerCall is one call of a listener, and marks its context.
+type listenerCall struct {
+	listening context.Context
+	// delay is what its message waits after a failure.
+	delay time.Duration
+}
 
 type listenerKey struct{ session *Session }
 
@@ -72,7 +79,34 @@ func (s *Session) enter(ctx context.Context) error {
 func (s *Session) exit() { s.conn.mu.Unlock() }
 
 func (s *Session) insideListener(ctx context.Context) bool {
-	return s.running != nil && ctx.Value(listenerKey{s}) == s.running
+	return s.running != nil && (ctx.Value(listenerKey{s}) == s.running || calledFrom(asListener))
+}
+
+// finishing reports whether ctx has ended only because it is that of a running
+// listener whose Listen is ending. Such a listener may still finish its work.
+func (s *Session) finishing(ctx context.Context) bool {
+	return s.running != nil && s.running.listening.Err() != nil && ctx.Value(listenerKey{s}) == s.running
+}
+
+// expired reports that ctx has ended before anything was done.
+func (s *Session) expired(ctx context.Context) error {
+	if err := ctx.Err(); err != nil && !s.finishing(ctx) {
+		return s.conn.unavailable(err)
+	}
+	return nil
+}
+
+// perform makes a call on the application's behalf.
+func (s *Session) perform(ctx context.Context, k *call) error {
+	if err := s.expired(ctx); err != nil {
+		return err
+	}
+	if k.session = s; !s.conn.outlast(ctx, s.conn.start(k)) && s.finishing(ctx) {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.Background(), answerPatience)
+		defer cancel()
+	}
+	return s.conn.await(ctx, k)
 }
 
 // NewSession returns another session on the same connection.
@@ -90,7 +124,9 @@ func (s *Session) Ask(ctx context.Context, command wire.Command) ([]byte, error)
 		return nil, err
 	}
 	defer s.exit()
-	return s.conn.ask(ctx, command)
+	k := &call{command: command}
+	err := s.perform(ctx, k)
+	return k.result, err
 }
 
 // CreateTemporary returns a new destination that ends with the connection.
@@ -102,7 +138,7 @@ func (s *Session) CreateTemporary(ctx context.Context, topic bool) (message.Dest
 	d := message.Destination{Topic: topic, Name: message.TemporaryPrefix + rand.Text()}
 	// Listed first, so that a new link restores it even if the answer is lost.
 	s.conn.temporaries[d] = true
-	if _, err := s.conn.ask(ctx, &wire.Temporary{Destination: d}); err != nil {
+	if err := s.perform(ctx, &call{command: &wire.Temporary{Destination: d}}); err != nil {
 		delete(s.conn.temporaries, d)
 		return message.Destination{}, err
 	}
@@ -121,7 +157,7 @@ func (s *Session) DeleteTemporary(ctx context.Context, d message.Destination) er
 			delete(s.conn.temporaries, d)
 		}
 	}
-	return s.conn.perform(ctx, k)
+	return s.perform(ctx, k)
 }
 
 // Start lets the session deliver again.
@@ -175,6 +211,11 @@ func (s *Session) Close() {
 	}
 	s.async.changed.raise()
 	listening := s.running != nil
+	if listening {
+		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		defer cancel()
+		s.finishAsync(ctx)
+	}
 	s.conn.mu.Unlock()
 	if !listening {
 		s.tearDown()
@@ -185,10 +226,11 @@ func (s *Session) tearDown() {
 	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
 	defer cancel()
 	s.conn.mu.Lock()
-	s.pending = transaction{}
+	s.discard()
 	s.giveBack(s.takeHeld(), Verdict{})
 	s.finishAsync(ctx)
 	s.conn.flush(ctx)
+	s.conn.giveUp(errSessionClosed, func(k *call) bool { return k.session == s })
 	s.conn.mu.Unlock()
 	s.conn.leave(ctx)
 }

@@ -16,6 +16,8 @@ type Verdict struct {
 	Delay  time.Duration
 	Reject bool
 	Detail string
+	// Uncharged says that the fault was the connection's.
+	Uncharged bool
 }
 
 var errTakenBack = fault.New(fault.RolledBack,
@@ -25,6 +27,22 @@ func (s *Session) takeHeld() []*Delivery {
 	held := s.held
 	s.held = nil
 	return held
+}
+
+// hold adds a message to the session's hands. One that comes again after an
+// interruption replaces its stale self, unless a transaction has worked on that.
+func (s *Session) hold(d *Delivery) {
+	if d.Count > 1 && s.mode == ClientAcknowledge {
+		// The stale ones are at the front, and come again in their order.
+		for i := 0; i < len(s.held) && s.held[i].link != d.link; i++ {
+			if s.held[i].Ref == d.Ref {
+				copy(s.held[1:], s.held[:i])
+				s.held = s.held[1:]
+				break
+			}
+		}
+	}
+	s.held = append(s.held, d)
 }
 
 // letGo takes one message out of the session's hands, if it is still there.
@@ -57,7 +75,10 @@ func (s *Session) Commit(ctx context.Context) error {
 		return err
 	}
 	defer s.exit()
-	s.awaitCallbacks(ctx)
+	discards := s.discards
+	if s.awaitCallbacks(ctx); s.discards != discards {
+		return fault.New(fault.RolledBack, "the session was rolled back or closed while the commit waited for callbacks")
+	}
 	return s.commit(ctx)
 }
 
@@ -68,17 +89,24 @@ func (s *Session) Rollback(ctx context.Context) error {
 	}
 	defer s.exit()
 	s.awaitCallbacks(ctx)
-	s.pending = transaction{}
+	s.discard()
 	s.redeliver(ctx)
 	return nil
 }
 
 func (s *Session) enterTransaction(ctx context.Context) error {
 	err := s.enter(ctx)
-	if err == nil && s.mode != Transacted {
-		s.exit()
-		return fault.New(fault.IllegalState, "the session is not transacted")
+	switch {
+	case err != nil:
+		return err
+	case s.mode != Transacted:
+		err = fault.New(fault.IllegalState, "the session is not transacted")
+	case s.async.insideCallback():
+		err = fault.New(fault.IllegalState, "a send's callback cannot end its session's transaction")
+	default:
+		return nil
 	}
+	s.exit()
 	return err
 }
 
@@ -112,9 +140,21 @@ func (s *Session) commit(ctx context.Context) error {
 	err := s.tryCommit(ctx, held)
 	if err != nil && len(held) > 0 {
 		s.releasePrefetch()
-		s.giveBack(held, Verdict{Detail: err.Error()})
+		s.giveBack(held, s.refusal(err))
 	}
 	return err
+}
+
+// refusal is the verdict on the messages of a failed commit. A listener would
+// have them again at once, and use up their deliveries, if they did not wait.
+func (s *Session) refusal(err error) Verdict {
+	switch {
+	case errors.Is(err, errTakenBack):
+		return Verdict{Uncharged: true}
+	case s.running != nil:
+		return Verdict{Delay: s.running.delay, Detail: err.Error()}
+	}
+	return Verdict{Detail: err.Error()}
 }
 
 // tryCommit leaves it to the caller to give the messages back after a failure.
@@ -132,7 +172,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 		commit.Acks[i] = d.handover
 		tx.durable = tx.durable || !d.NonPersistent
 	}
-	err := s.conn.perform(ctx, &call{command: commit, volatile: !tx.durable})
+	err := s.perform(ctx, &call{command: commit, volatile: !tx.durable})
 	if err == nil || errors.Is(err, fault.OutcomeUnknown) || errors.Is(err, fault.RolledBack) {
 		return err
 	}
@@ -150,13 +190,13 @@ func (c *Conn) takenBack() error {
 // giveBack returns messages that application code saw. It has no effect on
 // those that a commit in doubt has settled after all.
 func (s *Session) giveBack(deliveries []*Delivery, v Verdict) {
-	fail := &wire.Fail{Delay: v.Delay, Reject: v.Reject, Detail: message.CutDetail(v.Detail)}
+	fail := &wire.Fail{Delay: v.Delay, Reject: v.Reject, Uncharged: v.Uncharged, Detail: message.CutDetail(v.Detail)}
 	for _, d := range deliveries {
 		if d.link != s.conn.link {
 			continue
 		}
 		// The rest of its group must not overtake it from the buffer.
-		if len(d.Properties) > 0 && d.Property(message.GroupProperty) != nil {
+		if d.grouped() {
 			d.consumer.release()
 		}
 		fail.Handovers = append(fail.Handovers, d.handover)

@@ -136,10 +136,15 @@ func After(t int64, d time.Duration) int64 {
 
 // Property returns one property of a checked envelope, or nil.
 func (e *Envelope) Property(name string) (found any) {
-	_ = walk(e.Properties, true, func(candidate []byte, value any) {
-		if string(candidate) == name {
-			found = value
+	if len(e.Properties) == 0 {
+		return nil
+	}
+	for c := codec.Reader(e.Properties); c.More(); skipValue(c) {
+		var candidate []byte
+		if c.Bytes(&candidate); string(candidate) == name {
+			codeValue(&found, c)
+			break
 		}
-	})
+	}
 	return found
 }

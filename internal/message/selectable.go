@@ -7,10 +7,12 @@ type Selectable struct {
 	*Envelope
 	// DeliveryCount is the count that its next delivery would show.
 	DeliveryCount uint32
+	lookups       int
+	decoded       map[string]any
 }
 
 // Field returns a header or a property, or nil when there is none.
-func (s Selectable) Field(name string) any {
+func (s *Selectable) Field(name string) any {
 	switch name {
 	case "JMSDeliveryMode":
 		if s.NonPersistent {
@@ -30,7 +32,15 @@ func (s Selectable) Field(name string) any {
 	case DeliveryCountProperty:
 		return int32(s.DeliveryCount)
 	}
-	return s.Property(name)
+	// A few lookups are cheaper than decoding every property; a long selector's are not.
+	const fewLookups = 4
+	if s.lookups++; s.lookups <= fewLookups {
+		return s.Property(name)
+	}
+	if s.decoded == nil {
+		s.decoded, _ = DecodeMap(s.Properties) // they were checked
+	}
+	return s.decoded[name]
 }
 
 func nullIfEmpty(header string) any {

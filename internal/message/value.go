@@ -90,6 +90,17 @@ func codeValue(value *any, c *codec.Coder) {
 	}
 }
 
+func skipValue(c *codec.Coder) {
+	var tag uint8
+	switch codec.Uint(c, &tag); tag {
+	case tagNil:
+	case tagString, tagBytes:
+		c.Bytes(new([]byte))
+	default: // every other is one varint
+		codec.Uint(c, new(uint64))
+	}
+}
+
 func codeAs[T any](c *codec.Coder, value *any, code func(*codec.Coder, *T)) {
 	typed, _ := (*value).(T)
 	code(c, &typed)

@@ -78,6 +78,8 @@ type Fail struct {
 	Handovers []Handover
 	Delay     time.Duration
 	Reject    bool
+	// Uncharged raises the count that they show, and no more.
+	Uncharged bool
 	Detail    string
 }
 
@@ -91,6 +93,9 @@ type OpenConsumer struct {
 	Destination  message.Destination `json:"destination"`
 	Selector     string              `json:"selector,omitempty"`
 	Subscription Subscription        `json:"subscription,omitzero"`
+	// Resume says that no application asked for this just now, so it must not
+	// start a durable subscription afresh.
+	Resume bool `json:"resume,omitempty"`
 }
 
 // Subscription says which of a topic's subscriptions a consumer wants. For a
@@ -169,6 +174,7 @@ func (m *Fail) code(c *codec.Coder) {
 	codec.Slice(c, &m.Handovers, MaxTransactionMessages, (*Handover).code)
 	codec.Int(c, &m.Delay)
 	c.Bool(&m.Reject)
+	c.Bool(&m.Uncharged)
 	codec.String(c, &m.Detail)
 }
 

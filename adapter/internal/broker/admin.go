@@ -110,7 +110,7 @@ func (b *Broker) describe(q *destination) wire.QueueInfo {
 func (q *destination) isBusy() bool {
 	counts := q.Counts()
 	return counts.Depth > counts.Ready+counts.Waiting || (!q.ReceiveStopped && slices.ContainsFunc(q.consumers,
-		func(c *consumer) bool { return counts.Waiting > 0 || q.Next(c.reader) != nil }))
+		func(c *consumer) bool { return counts.Waiting > 0 || q.Next(c.reader) != nil || q.scanning }))
 }
 
 func (c *Conn) stopQueue(r Request, stop *wire.StopQueue) error {

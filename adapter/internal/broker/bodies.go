@@ -93,11 +93,11 @@ func (b *Broker) withBodies(q *destination, items []*queue.Item, run func()) {
 		b.readers <- struct{}{}
 		defer func() { <-b.readers }()
 		bodies, err := b.store.Read(q.id, missing)
-		if err != nil {
-			b.stop(err)
-			return
-		}
 		b.do(func() {
+			if err != nil && !q.deleted { // a deleted queue's stream may have gone meanwhile
+				b.stop(err)
+				return
+			}
 			for i, it := range items {
 				switch body := bodies[it.Seq]; {
 				case q.deleted || it.State() == queue.Gone:

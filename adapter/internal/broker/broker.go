@@ -73,7 +73,9 @@ type Broker struct {
 	clients                 map[string]*client
 	clientIDs               map[string]*Conn
 	cache                   bodyCache
-	memory                  memoryUse
+	// memory holds the non-persistent messages of what is stored, and fleeting all
+	// those of what is not. Each has MaxMemory, so neither can starve the other.
+	memory, fleeting memoryUse
 	// exhausted holds the messages at their limit whose advisory is awaited.
 	exhausted map[deadletter.Key]int64
 }
@@ -89,7 +91,7 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		clients: map[string]*client{}, exhausted: map[deadletter.Key]int64{},
 		subscriptions: map[subscriptionKey]*destination{}, topics: map[string][]*destination{},
 		temporaries: map[message.Destination]*client{}, clientIDs: map[string]*Conn{},
-		memory: memoryUse{sharers: map[*[]byte]int{}},
+		memory: memoryUse{sharers: map[*[]byte]int{}}, fleeting: memoryUse{sharers: map[*[]byte]int{}},
 	}
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
 	recovered := &loader{Broker: b}

@@ -12,18 +12,25 @@ const maxPageScan = 64 * wire.MaxPage
 // browse answers with one page. It changes nothing, and works on a stopped queue.
 func (c *Conn) browse(r Request, browse *wire.Browse) error {
 	b := c.broker
+	if err := c.mayConsume(message.Destination{Name: browse.Queue}); err != nil {
+		return err
+	}
 	q, items, page, err := b.nextPage(browse)
 	if err != nil {
 		return err
 	}
 	b.withBodies(q, items, func() {
-		for _, it := range items {
+		for i, it := range items {
 			if q.deleted || it.State() == queue.Gone {
 				continue
 			}
 			stored, e := q.stored(it), envelopeOf(*it.Body)
 			if diedAs(e, browse.Dead) && r.selector.accepts(e, stored.Count) {
 				page.Messages = append(page.Messages, stored)
+			}
+			if r.selector != nil && i < len(items)-1 && b.overtime() {
+				page.Done, page.Next.Priority, page.Next.Seq = false, it.Priority, it.Seq
+				break
 			}
 		}
 		c.reply(r, page.Encode(), nil)

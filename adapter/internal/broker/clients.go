@@ -140,6 +140,8 @@ func (b *Broker) forgetAbsentClients() {
 	for _, c := range b.clients {
 		if c.conn == nil {
 			absent = append(absent, c)
+		} else if b.now-c.seen > int64(time.Hour) {
+			b.see(c) // after a kill, its absence counts from here
 		}
 	}
 	slices.SortFunc(absent, func(x, y *client) int { return cmp.Compare(y.seen, x.seen) })

@@ -37,6 +37,8 @@ const maxPlacements = 2_000_000
 type placement struct {
 	queue  *destination
 	parcel parcel
+	// missed says that the queue is a subscription that is too far behind to get it.
+	missed bool
 }
 
 // commit checks everything before it changes anything.
@@ -97,7 +99,7 @@ func (c *Conn) route(placements []placement, p parcel) ([]placement, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(placements, placement{q, p}), nil
+	return append(placements, placement{queue: q, parcel: p}), nil
 }
 
 // checkSend reports why a destination takes no sends at all.
@@ -116,43 +118,6 @@ func (b *Broker) checkSend(to message.Destination) error {
 		return fault.New(fault.Stopped, "sending to %s was stopped by an operator", q)
 	}
 	return nil
-}
-
-// admit reports why there is no room for the placements. What the same commit
-// acknowledges makes room in its queue.
-func (b *Broker) admit(placements []placement, acks []*handover) error {
-	type growth struct {
-		messages int
-		bytes    int64
-	}
-	limited := map[*destination]growth{}
-	var total demand
-	var inMemory *[]byte
-	for _, p := range placements {
-		d := b.demandOf(p.queue, p.parcel)
-		if d.memory > 0 && inMemory == p.parcel.data {
-			d.memory = itemOverhead // a further copy shares the body
-		} else if d.memory > 0 {
-			inMemory = p.parcel.data
-		}
-		total.disk += d.disk
-		total.memory += d.memory
-		if limits := p.queue.Settings; limits.MaxMessages > 0 || limits.MaxBytes > 0 {
-			g := limited[p.queue]
-			limited[p.queue] = growth{g.messages + 1, g.bytes + int64(p.parcel.Size())}
-		}
-	}
-	for _, h := range acks {
-		if g, ok := limited[h.consumer.queue]; ok {
-			limited[h.consumer.queue] = growth{g.messages - 1, g.bytes - int64(h.item.Size)}
-		}
-	}
-	for q, g := range limited {
-		if err := q.room(g.messages, g.bytes); err != nil {
-			return err
-		}
-	}
-	return b.room(total)
 }
 
 func (c *Conn) ack(name wire.Handover) {

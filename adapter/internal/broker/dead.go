@@ -84,11 +84,8 @@ func (b *Broker) reregister(dmq *destination, it *queue.Item, command *wire.Rere
 	}
 	e.OriginalID = oldID
 	p := pack(e)
-	if err := b.admit([]placement{{origin, p}}, nil); err != nil {
+	if err := b.admit([]placement{{queue: origin, parcel: p}}, nil); err != nil {
 		return err
-	}
-	if origin.isNonDurable() && !b.keepsUp(origin, p) {
-		return fault.New(fault.Full, "%s is too far behind (max_memory)", origin)
 	}
 	b.settle(dmq, it)
 	b.enqueue(origin, p)

@@ -56,6 +56,8 @@ type destination struct {
 	// nextShare is the earliest that prefetch is next looked at for idle consumers.
 	nextShare int64
 	loading   bool
+	// scanning says that a selector has more to look at, in a turn that is on its way.
+	scanning bool
 
 	dying   []death
 	burying bool
@@ -80,6 +82,7 @@ func (b *Broker) addQueue(id uint64, d definition) *destination {
 		handovers: map[*queue.Item]*handover{}, timerAt: queue.Never,
 	}
 	q.Serial = d.Settings.Serial
+	q.Pause = func() bool { return b.pauseScan(q) }
 	q.timer = time.AfterFunc(time.Hour, func() {
 		b.do(func() {
 			q.timerAt = queue.Never
@@ -188,6 +191,7 @@ func (b *Broker) deleteQueue(q *destination) {
 	if q.isVolatile() {
 		b.buryAtOnce(q)
 	} else {
+		b.Logger.Info("deleted", "what", q.String(), "messages", q.Counts().Depth)
 		b.journal(&store.Drop{Queue: q.id})
 	}
 	for it := range q.From(0) {

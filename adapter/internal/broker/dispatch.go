@@ -34,7 +34,7 @@ func (b *Broker) tend(q *destination) {
 	}
 	// A probe waits while a message may be on its way, from the disk or from
 	// another consumer.
-	certain := !open || (!q.loading && q.recallDeadline(b.now) == queue.Never)
+	certain := !open || (!q.loading && !q.scanning && q.recallDeadline(b.now) == queue.Never)
 	for _, c := range q.consumers {
 		if len(c.probes) > 0 && !b.closing {
 			c.answerProbes(func(p probe) bool { return certain || c.sent > p.after })
@@ -45,6 +45,21 @@ func (b *Broker) tend(q *destination) {
 		q.timerAt = b.now + int64(sleep)
 		q.timer.Reset(sleep)
 	}
+}
+
+// pauseScan keeps a selector on a deep queue from holding up everybody else.
+func (b *Broker) pauseScan(q *destination) bool {
+	if !b.overtime() {
+		return false
+	}
+	if !q.scanning {
+		q.scanning = true
+		go b.do(func() {
+			q.scanning = false
+			b.stir(q)
+		})
+	}
+	return true
 }
 
 func (b *Broker) expired(q *destination, it *queue.Item) {

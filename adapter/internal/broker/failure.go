@@ -27,8 +27,9 @@ func (c *Conn) fail(fail *wire.Fail) {
 		}
 		h.end()
 		past := h.item.Past()
-		past.Deliveries++
-		past.Failures++
+		if past.Deliveries++; !fail.Uncharged {
+			past.Failures++
+		}
 		past.Due = message.After(b.now, max(fail.Delay, 0))
 		past.Rejected = fail.Reject
 		if detail != "" {
@@ -44,14 +45,14 @@ func (c *Conn) fail(fail *wire.Fail) {
 func (b *Broker) lose(q *destination, it *queue.Item, crashed bool) {
 	past := it.Past()
 	past.Deliveries++
-	if past.Suspect && crashed {
+	if past.Excused && crashed {
 		past.Failures++
 		past.Crashed = true
 		if past.Detail == "" {
 			past.Detail = crashDetail
 		}
 	}
-	past.Suspect = true
+	past.Suspect, past.Excused = true, past.Excused || crashed
 	b.record(q, it, past)
 }
 

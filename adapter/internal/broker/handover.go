@@ -47,7 +47,7 @@ func (b *Broker) deliver(c *consumer, it *queue.Item) {
 		Handover: wire.Handover{Consumer: c.id, Number: h.number},
 		Stored:   q.stored(it),
 		Suspect:  past.Suspect,
-		Alone:    past.Crashed || (past.Suspect && lastChance),
+		Alone:    past.Crashed || (past.Excused && lastChance),
 	})
 }
 

@@ -6,17 +6,12 @@ import (
 	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const (
-	// itemOverhead is about what a message occupies beside its Size.
-	itemOverhead = 256
-	// maxUnwritten bounds the messages that wait in memory for a slow disk.
-	maxUnwritten = 512 << 20
-)
+// itemOverhead is about what a message occupies beside its Size.
+const itemOverhead = 256
 
 // parcel is a message on its way into a queue.
 type parcel struct {
@@ -46,7 +41,7 @@ func (b *Broker) enqueue(q *destination, p parcel) {
 		b.journal(&store.Put{Message: store.Message{Key: q.key(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *p.data}})
 		b.cache.add(it, *p.data)
 	} else {
-		b.memory.add(it, p)
+		b.memoryOf(q).add(it, p)
 	}
 	b.stir(q)
 }
@@ -84,7 +79,7 @@ func (b *Broker) letGo(q *destination, it *queue.Item) {
 	if it.Stored {
 		b.cache.drop(it)
 	} else {
-		b.memory.drop(it)
+		b.memoryOf(q).drop(it)
 	}
 	b.forgetFailures(q, it)
 }
@@ -95,34 +90,6 @@ func (b *Broker) forgetFailures(q *destination, it *queue.Item) {
 		delete(b.exhausted, key)
 		b.failures.Forget(key)
 	}
-}
-
-// demand is the room that new messages need.
-type demand struct{ disk, memory int64 }
-
-func (b *Broker) demandOf(q *destination, p parcel) demand {
-	if b.stores(q, p.Envelope) {
-		return demand{disk: int64(len(*p.data))}
-	}
-	if q.isNonDurable() {
-		return demand{}
-	}
-	return demand{memory: b.memory.cost(p)}
-}
-
-// room reports why the broker cannot meet a demand.
-func (b *Broker) room(d demand) error {
-	if d.memory > 0 && d.memory > b.MaxMemory-b.memory.bytes {
-		return fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit",
-			b.memory.bytes, b.MaxMemory, d.memory)
-	}
-	if d.disk == 0 {
-		return nil
-	}
-	if b.store.Unwritten() > maxUnwritten {
-		return fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20)
-	}
-	return b.store.Room(d.disk, false)
 }
 
 // stored returns a message as a client sees it.

@@ -87,6 +87,7 @@ func codeHistory(h *queue.History, c *codec.Coder) {
 	codec.Uint(c, &h.Deliveries)
 	codec.Uint(c, &h.Failures)
 	c.Bool(&h.Suspect)
+	c.Bool(&h.Excused)
 	c.Bool(&h.Crashed)
 	c.Bool(&h.Rejected)
 	codec.String(c, &h.Detail)

@@ -10,16 +10,18 @@ type memoryUse struct {
 	sharers map[*[]byte]int
 }
 
-func (m *memoryUse) cost(p parcel) int64 {
-	if m.sharers[p.data] > 0 {
-		return itemOverhead
+func (b *Broker) memoryOf(q *destination) *memoryUse {
+	if q.isVolatile() {
+		return &b.fleeting
 	}
-	return int64(p.Size()) + itemOverhead
+	return &b.memory
 }
 
 func (m *memoryUse) add(it *queue.Item, p parcel) {
 	it.Body = p.data
-	m.bytes += m.cost(p)
+	if m.bytes += itemOverhead; m.sharers[p.data] == 0 {
+		m.bytes += int64(it.Size)
+	}
 	if p.Destination.Topic {
 		m.sharers[p.data]++
 	}

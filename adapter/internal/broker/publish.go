@@ -14,7 +14,7 @@ func (c *Conn) fanOut(placements []placement, p parcel) []placement {
 		s := q.Subscription
 		local := (s.Durable && s.ClientID == c.clientID) || q.subscriber == c.client
 		if (!s.NoLocal || !local) && q.filter.accepts(p.Envelope, 1) {
-			placements = append(placements, placement{q, p})
+			placements = append(placements, placement{queue: q, parcel: p, missed: c.broker.isBehind(q)})
 		}
 	}
 	return placements
@@ -24,7 +24,7 @@ func (c *Conn) fanOut(placements []placement, p parcel) []placement {
 // is too far behind: one slow listener must not stop a topic.
 func (b *Broker) place(p placement) {
 	q := p.queue
-	if !q.isNonDurable() || b.keepsUp(q, p.parcel) {
+	if !p.missed {
 		q.missing = q.missing && q.Counts().Depth > 0
 		b.enqueue(q, p.parcel)
 		return
@@ -41,15 +41,14 @@ func (b *Broker) place(p placement) {
 	}
 }
 
-// keepsUp gives one subscription a quarter of the memory budget. Once half is
-// taken, only those that are nearly up to date get more, so that slow ones
-// starve neither them nor the queues.
-func (b *Broker) keepsUp(q *destination, p parcel) bool {
+// isBehind gives a non-durable subscription a quarter of the memory budget. Once
+// half is taken, only those that are nearly up to date get more, so that slow
+// ones do not starve them.
+func (b *Broker) isBehind(q *destination) bool {
 	share := min(b.MaxMemory/4, maxBacklog)
-	if b.memory.bytes > b.MaxMemory/2 {
+	if b.fleeting.bytes > b.MaxMemory/2 {
 		share /= 64
 	}
 	counts := q.Counts()
-	backlog := counts.Bytes + int64(counts.Depth)*itemOverhead
-	return backlog <= share && b.memory.cost(p) <= b.MaxMemory-b.memory.bytes
+	return q.isNonDurable() && counts.Bytes+int64(counts.Depth)*itemOverhead > share
 }

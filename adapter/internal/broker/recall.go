@@ -115,7 +115,7 @@ func (b *Broker) recallForIdle(q *destination) int64 {
 }
 
 // firstWantedBy returns the oldest prefetched message that one of the idle
-// consumers might take.
+// consumers might take, or be waiting behind.
 func (c *consumer) firstWantedBy(idle []*consumer) (wanted *handover) {
 	if c.taken == c.sent || c.recalledAt != 0 {
 		return nil
@@ -126,7 +126,8 @@ func (c *consumer) firstWantedBy(idle []*consumer) (wanted *handover) {
 		case number <= c.taken && group != "":
 			busyGroups[group] = true
 		case number <= c.taken || busyGroups[group]:
-		case slices.ContainsFunc(idle, func(other *consumer) bool { return other.reader.MayMatch(h.item) }):
+		case (group != "" || c.queue.Serial) && c.queue.Counts().Ready > 0, // it may be in the way of another
+			slices.ContainsFunc(idle, func(other *consumer) bool { return other.reader.MayMatch(h.item) }):
 			wanted = h
 		}
 		return wanted == nil

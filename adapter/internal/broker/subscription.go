@@ -79,6 +79,8 @@ func (c *Conn) subscribe(open *wire.OpenConsumer, filter *compiled) (*destinatio
 			return nil, fault.New(fault.InUse, "%s is unshared, and has its consumer", q)
 		case *existing == *wanted:
 			return q, nil
+		case open.Resume && wanted.Durable:
+			return nil, fault.New(fault.InUse, "%s was given other terms while this consumer was away", q)
 		case q.unused() != nil:
 			return nil, fmt.Errorf("change the topic, selector or no-local flag of %s: %w", q, q.unused())
 		}

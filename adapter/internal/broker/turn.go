@@ -45,6 +45,12 @@ func (b *Broker) do(change func()) {
 	b.endTurn()
 }
 
+// overtime reports whether work that can be continued should let others have the lock.
+func (b *Broker) overtime() bool {
+	const longTurn = 5 * time.Millisecond
+	return time.Now().UnixNano()-b.now > int64(longTurn)
+}
+
 func (b *Broker) endTurn() {
 	ops, outputs := b.ops, b.outputs
 	b.ops, b.outputs = nil, nil

@@ -46,10 +46,10 @@ type History struct {
 	Due int64
 	// Deliveries counts the hand-overs, and Failures those charged to the message.
 	Deliveries, Failures uint32
-	// Suspect says that it was out when a process died, and Crashed that it was
-	// charged for another such death.
-	Suspect, Crashed bool
-	Rejected         bool
+	// Suspect says that it was out when a link ended. Excused says that one such
+	// end was a crash, and Crashed that it was charged for another.
+	Suspect, Excused, Crashed bool
+	Rejected                  bool
 	// Detail is the handler's last error.
 	Detail string
 }
@@ -92,8 +92,15 @@ type group struct {
 	// owner has the out messages.
 	owner *Reader
 	out   int
-	// heldUp counts the members that the others wait for.
-	heldUp int
+	// heldUp counts the members that the others wait for, and retries the ready
+	// ones that have been delivered before, which go first.
+	heldUp, retries int
 }
 
-func (g *group) openTo(r *Reader) bool { return g.heldUp == 0 && (g.owner == nil || g.owner == r) }
+func (it *Item) isRetry() bool { return it.History != nil && it.History.Deliveries > 0 }
+
+// openTo reports whether a ready message's group lets a reader have it.
+func (it *Item) openTo(r *Reader) bool {
+	g := it.group
+	return g == nil || (g.heldUp == 0 && (g.retries == 0 || it.isRetry()) && (g.owner == nil || g.owner == r))
+}

@@ -172,10 +172,14 @@ func (m *model) readyInOrder() []*entry {
 func (m *model) blocked(e *entry, r *reader) bool {
 	return slices.ContainsFunc(m.entries, func(other *entry) bool {
 		out := other.state == queue.Out
+		// A message that has been delivered before goes first.
+		retry := other.state == queue.Ready && other.Past().Deliveries > 0
+		fresh := e.Past().Deliveries == 0
 		if m.q.Serial {
-			return out || other.holdsUp()
+			ahead := other.Priority > e.Priority || (other.Priority == e.Priority && other.Seq < e.Seq)
+			return out || other.holdsUp() || (retry && (fresh || ahead))
 		}
-		return e.group != "" && other.group == e.group && (other.holdsUp() || (out && other.holder != r))
+		return e.group != "" && other.group == e.group && (other.holdsUp() || (out && other.holder != r) || (retry && fresh))
 	})
 }
 

@@ -14,9 +14,13 @@ import (
 type Queue struct {
 	// Serial allows one unsettled message at a time.
 	Serial bool
+	// Pause, if set, is asked during a selector's scan whether to stop for now.
+	// Next then finds nothing, and goes on from there when it is called again.
+	Pause func() bool
 
 	items    btree.Map[uint64, *Item]
 	ready    btree.Map[rank, *Item]
+	retries  btree.Map[rank, *Item]
 	waiting  deadlines
 	expiring deadlines
 	groups   map[string]*group
@@ -69,6 +73,23 @@ func (q *Queue) Return(it *Item, now int64) {
 	for _, v := range q.views {
 		v.entered(it)
 	}
+	if it.isRetry() {
+		q.retries.Set(it.rank(), it)
+		q.countRetry(it.group, 1)
+	}
+}
+
+func (q *Queue) countRetry(g *group, change int) {
+	if g != nil {
+		g.retries += change
+		q.refreshHeads(g)
+	}
+}
+
+func (q *Queue) refreshHeads(g *group) {
+	for _, v := range q.views {
+		v.refreshHead(g)
+	}
 }
 
 // Take hands a ready message to a reader.
@@ -113,6 +134,9 @@ func (q *Queue) leave(it *Item) {
 		for _, v := range q.views {
 			v.left(it)
 		}
+		if _, wasRetry := q.retries.Delete(it.rank()); wasRetry {
+			q.countRetry(it.group, -1)
+		}
 	case Waiting:
 		q.waiting.remove(it)
 	case Out:
@@ -140,9 +164,7 @@ func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
 	q.heldUp += change
 	if g := it.group; g != nil {
 		g.heldUp += change
-		for _, v := range q.views {
-			v.refreshHead(g)
-		}
+		q.refreshHeads(g)
 	}
 }
 

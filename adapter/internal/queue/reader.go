@@ -48,6 +48,12 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 	if q.Serial && q.out+q.heldUp > 0 {
 		return nil
 	}
+	if _, retry, ok := q.retries.Min(); ok && q.Serial {
+		if retry.rank() < limit && r.MayMatch(retry) {
+			return retry
+		}
+		return nil
+	}
 	v := r.view
 	parked := v.firstParked(r, limit)
 	if parked != nil {
@@ -61,8 +67,10 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		case v.match != nil && it.Body == nil:
 			return it
 		case v.match != nil && !v.match(it):
-			v.pass(it)
-		case it.group == nil || it.group.openTo(r):
+			if v.pass(it); q.Pause != nil && q.Pause() {
+				return nil
+			}
+		case it.openTo(r):
 			return it
 		default:
 			v.pass(it)

@@ -25,8 +25,8 @@ type view struct {
 }
 
 type lane struct {
-	items btree.Map[rank, *Item]
-	head  *Item
+	items, retries btree.Map[rank, *Item]
+	head           *Item
 }
 
 func (v *view) entered(it *Item) {
@@ -42,6 +42,7 @@ func (v *view) left(it *Item) {
 	v.returned.Delete(it.rank())
 	if l := v.lanes[it.group]; l != nil {
 		l.items.Delete(it.rank())
+		l.retries.Delete(it.rank())
 		v.refreshHead(it.group)
 	}
 }
@@ -77,6 +78,9 @@ func (v *view) park(it *Item) {
 		v.lanes[it.group] = new(lane)
 	}
 	v.lanes[it.group].items.Set(it.rank(), it)
+	if it.isRetry() {
+		v.lanes[it.group].retries.Set(it.rank(), it)
+	}
 	v.refreshHead(it.group)
 }
 
@@ -90,10 +94,13 @@ func (v *view) refreshHead(g *group) {
 		l.head = nil
 	}
 	_, first, ok := l.items.Min()
-	switch {
-	case !ok:
+	if !ok {
 		delete(v.lanes, g)
-	case g.heldUp == 0:
+	}
+	if g.retries > 0 {
+		_, first, ok = l.retries.Min()
+	}
+	if ok && g.heldUp == 0 {
 		l.head = first
 		v.heads.Set(first.rank(), first)
 	}
@@ -103,7 +110,7 @@ func (v *view) refreshHead(g *group) {
 // more than those readers have messages out.
 func (v *view) firstParked(r *Reader, limit rank) (first *Item) {
 	v.heads.Scan(func(at rank, it *Item) bool {
-		if at < limit && it.group.openTo(r) {
+		if at < limit && it.openTo(r) {
 			first = it
 		}
 		return at < limit && first == nil

@@ -44,7 +44,8 @@ type journal struct {
 type batch struct {
 	ops    []Op
 	stored []func()
-	bytes  int64
+	// bytes is the size of the messages, and distinct the same with a topic's copies counted once.
+	bytes, distinct int64
 }
 
 func (j *journal) init(conn *nats.Conn) {
@@ -65,7 +66,7 @@ func signal(c chan struct{}) {
 // entry, when it has no changes and nothing is waiting to be stored: the
 // caller can then go ahead at once.
 func (s *Store) Append(e Entry) bool {
-	bytes := s.shelves.remember(e.Ops)
+	bytes, distinct := s.shelves.remember(e.Ops)
 	j := &s.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -76,7 +77,8 @@ func (s *Store) Append(e Entry) bool {
 	j.busy = true
 	j.waiting.ops = append(j.waiting.ops, e.Ops...)
 	j.waiting.bytes += bytes
-	j.unwrittenBytes += bytes
+	j.waiting.distinct += distinct
+	j.unwrittenBytes += distinct
 	if e.Stored != nil {
 		j.waiting.stored = append(j.waiting.stored, e.Stored)
 	}
@@ -140,6 +142,6 @@ func (j *journal) take() batch {
 func (j *journal) finish(b batch) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.unwrittenBytes -= b.bytes
+	j.unwrittenBytes -= b.distinct
 	j.busy = len(j.waiting.ops) > 0 || len(j.waiting.stored) > 0
 }

@@ -35,19 +35,23 @@ func (v *shelves) shelf(queue uint64) *shelf {
 	return h
 }
 
-// remember makes new messages readable, and returns their size.
-func (v *shelves) remember(ops []Op) (bytes int64) {
+// remember makes new messages readable, and returns their size with and
+// without the copies that share an envelope.
+func (v *shelves) remember(ops []Op) (bytes, distinct int64) {
+	var previous []byte
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, op := range ops {
 		if put, ok := op.(*Put); ok {
 			h := v.shelf(put.Queue)
 			h.tail = append(h.tail, &put.Message)
-			bytes += int64(len(put.Envelope))
+			if bytes += int64(len(put.Envelope)); !sameBytes(put.Envelope, previous) {
+				distinct, previous = distinct+int64(len(put.Envelope)), put.Envelope
+			}
 		}
 	}
 	v.tailBytes += bytes
-	return bytes
+	return bytes, distinct
 }
 
 // forget takes messages out of the first end of a tail. The caller holds mu.
@@ -154,7 +158,7 @@ func codeShelved(c *codec.Coder, segmentID *uint64, m *Message) {
 }
 
 // Read returns the envelopes of a queue's messages. One that has been settled
-// may be missing.
+// may be missing, and if the queue is dropped meanwhile the read may fail.
 func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
 	envelopes := make(map[uint64][]byte, len(seqs))
 	source, records := s.shelves.locate(queue, seqs, envelopes)

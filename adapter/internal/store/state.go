@@ -33,9 +33,9 @@ func newState() *state {
 func (s *state) code(c *codec.Coder) {
 	codec.Uint(c, &s.position)
 	codec.Uint(c, &s.lastQueue)
-	codeMap(c, s.queues, codec.Uint, func(c *codec.Coder, q **queueState) { codec.Optional(c, q, (*queueState).code) })
+	codeMap(c, s.queues, codec.Uint, func(c *codec.Coder, q **queueState) { codePointer(c, q, (*queueState).code) })
 	codeMap(c, s.connections, codec.String, func(c *codec.Coder, connection **connectionState) {
-		codec.Optional(c, connection, (*connectionState).code)
+		codePointer(c, connection, (*connectionState).code)
 	})
 }
 
@@ -52,7 +52,15 @@ func (q *queueState) code(c *codec.Coder) {
 
 func (s *connectionState) code(c *codec.Coder) {
 	codec.Int(c, &s.seen)
-	codec.Optional(c, &s.done, (*ranges.Set).Code)
+	codePointer(c, &s.done, (*ranges.Set).Code)
+}
+
+// codePointer codes a value that is always there.
+func codePointer[T any](c *codec.Coder, v **T, code func(*T, *codec.Coder)) {
+	if c.Reading() {
+		*v = new(T)
+	}
+	code(*v, c)
 }
 
 func codeMap[K comparable, V any](c *codec.Coder, m map[K]V, key func(*codec.Coder, *K), value func(*codec.Coder, *V)) {

@@ -1,0 +1,233 @@
+//go:build unix
+
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms"
+)
+
+// torture keeps every kind of work going, in real processes, while faults are
+// applied. The seed fixes the faults and the messages, though not their timing.
+type torture struct {
+	*rig
+	random *rand.Rand
+	ledger *ledger
+	bug    bug
+
+	clients   []*tortured
+	spawned   int
+	readers   sync.WaitGroup
+	stopSinks []func()
+	// faults counts what has been done, by name.
+	faults map[string]int
+}
+
+type tortured struct {
+	job job
+	*process
+}
+
+func newTorture(t *testing.T, seed uint64, config adapter.Config, planted bug) *torture {
+	t.Logf("seed %d", seed)
+	config.MaxDeliveryNum = 4
+	// The limits keep the producers from running away.
+	for _, q := range []jms.Queue{handled, batched} {
+		config.Queues = append(config.Queues, adapter.QueueConfig{Name: string(q), MaxMessages: 500})
+	}
+	for _, q := range []jms.Queue{out, backlog} {
+		config.Queues = append(config.Queues, adapter.QueueConfig{Name: string(q), MaxDeliveryNum: adapter.Unlimited})
+	}
+	x := &torture{
+		rig: newRig(t, ownProcess, config), random: rand.New(rand.NewPCG(seed, 0)),
+		ledger: newLedger(), bug: planted, faults: map[string]int{},
+	}
+	x.ctx = t.Context() // the test's own timeout applies
+	for _, name := range tortureSubscriptions {
+		ok(t, x.subscribe(x.operator(), name).Close())
+	}
+	t.Cleanup(x.readers.Wait)
+	for _, j := range []job{producing, producing, producing, handling, handling, batching, subscribing, reviving} {
+		x.clients = append(x.clients, x.hire(j))
+	}
+	x.sink(out, 0)
+	x.sink(backlog, 6*time.Second)
+	x.sinkTheDead()
+	return x
+}
+
+func (x *torture) hire(j job) *tortured {
+	x.spawned++
+	c := &tortureRole{URL: x.proxy.url(), Job: j, Lane: fmt.Sprint("p", x.spawned), Seed: x.random.Uint64(), Bug: x.bug}
+	p := spawn(x, role{Torture: c}, &x.log)
+	x.readers.Go(func() {
+		for line := range p.lines {
+			x.hear(line)
+		}
+	})
+	return &tortured{j, p}
+}
+
+func (x *torture) hear(line string) {
+	words := strings.Fields(line)
+	if len(words) < 3 || words[0] == "failed" {
+		x.ledger.complain("a client said: %s", line)
+		return
+	}
+	n, _ := strconv.Atoi(words[2])
+	first := ticket{words[1], n}
+	switch words[0] {
+	case "ok":
+		x.ledger.conclude(first, confirmed)
+	case "no":
+		x.ledger.conclude(first, refused)
+	default:
+		var legs []leg
+		for i, to := range words[3:] {
+			routes := []string{to}
+			if to == string(news) {
+				routes = tortureSubscriptions
+			}
+			for _, route := range routes {
+				legs = append(legs, leg{ticket{first.lane, n + i}, route})
+			}
+		}
+		x.ledger.announce(legs...)
+	}
+}
+
+// arrivalOf reads a message at the end of its route.
+func (x *torture) arrivalOf(m *jms.Message, route string) arrival {
+	a := arrival{leg: leg{route: route}}
+	a.lane, _ = m.Property("lane").(string)
+	a.n, _ = m.Property("n").(int)
+	a.revived, _ = m.Property("revived").(bool)
+	if passed, ok := m.Property("route").(string); ok {
+		a.route = passed
+	}
+	if body, _ := m.Bytes(); m.Property("sum") != int64(crc32.ChecksumIEEE(body)) {
+		x.ledger.complain("damaged: %v", a.leg)
+	}
+	if m.Property("failures") == 1000 && route == string(out) && a.route != string(batched) && !a.revived {
+		x.ledger.complain("a failed handler's send was committed: %v", a.leg)
+	}
+	return a
+}
+
+// sink empties a queue into the ledger, and rests for a while each time. It is
+// never killed and sets no deadline, so it always learns its commits' outcome.
+func (x *torture) sink(q jms.Queue, rest time.Duration) {
+	session, consumer := x.consumer(jms.Transacted, q)
+	x.stopSinks = append(x.stopSinks, x.run(func(running context.Context) error {
+		for running.Err() == nil {
+			var batch []arrival
+			for len(batch) < 200 {
+				m, err := consumer.ReceiveTimeout(running, 10*time.Millisecond)
+				if err != nil {
+					break
+				}
+				batch = append(batch, x.arrivalOf(m, string(q)))
+			}
+			if err := session.Commit(x.ctx); err == nil {
+				for _, a := range batch {
+					x.ledger.arrive(a)
+				}
+			} else if !errors.Is(err, jms.ErrRolledBack) && x.ctx.Err() == nil {
+				return err
+			}
+			if len(batch) < 200 {
+				sleep(running, rest)
+			}
+		}
+		return nil
+	}))
+}
+
+// sinkTheDead deletes the entries that the operator leaves.
+func (x *torture) sinkTheDead() {
+	dead := dmq.New(x.session(jms.AutoAcknowledge))
+	x.stopSinks = append(x.stopSinks, x.run(func(running context.Context) error {
+		for ; running.Err() == nil; sleep(running, 50*time.Millisecond) {
+			for e, err := range dead.List(running, dmq.Filter{Selector: "NOT revive"}) {
+				if err != nil || dead.Delete(x.ctx, e.ID) != nil {
+					break // what is left shows as stranded, and a wrong deletion as lost
+				}
+				a := x.arrivalOf(e.Message, fmt.Sprint(e.Origin))
+				if a.dead = true; e.Subscription != "" {
+					a.route = e.Subscription
+				}
+				x.ledger.arrive(a)
+			}
+		}
+		return nil
+	}))
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+// finish ends the producing, waits until every queue is empty, and returns what is wrong.
+func (x *torture) finish() []string {
+	for _, c := range x.clients {
+		if c.job == producing {
+			c.kill()
+		}
+	}
+	var left []wire.QueueInfo
+	for remaining, changed := -1, time.Now(); remaining != 0; time.Sleep(50 * time.Millisecond) {
+		left = must(inside.JMS.Session(x.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)
+		left = slices.DeleteFunc(left, func(q wire.QueueInfo) bool { return q.Depth == 0 })
+		total := 0
+		for _, q := range left {
+			total += q.Depth
+		}
+		if total != remaining {
+			remaining, changed = total, time.Now()
+		} else if time.Since(changed) > patience {
+			x.ledger.complain("stranded: %+v", left)
+			break
+		}
+	}
+	for _, stop := range x.stopSinks {
+		stop()
+	}
+	for _, c := range x.clients {
+		c.kill()
+	}
+	x.readers.Wait()
+	l := x.ledger
+	x.Logf("faults: %v", x.faults)
+	x.Logf("%d of %d sends and commits were confirmed; %d messages arrived, %d of them dead and %d re-registered",
+		l.confirmations, len(l.attempts), len(l.arrivals), l.dead, l.revived)
+	return l.audit()
+}
+
+// pass is finish for a run that must be clean, and must have done every kind of work.
+func (x *torture) pass() {
+	x.Helper()
+	if problems := x.finish(); len(problems) > 0 {
+		x.Fatalf("%d problems:\n%s", len(problems), strings.Join(problems[:min(len(problems), 30)], "\n"))
+	}
+	if x.ledger.dead == 0 || x.ledger.revived == 0 {
+		x.Fatal("no message died, or none was re-registered")
+	}
+}
