@@ -53,7 +53,7 @@ func (c *Conn) dial() (*link, error) {
 		nats.NoReconnect(), nats.SetCustomDialer(l), nats.SkipHostLookup(), nats.DontRandomize(),
 		nats.Timeout(dialTimeout), nats.UserInfo(c.options.User, c.options.Password),
 		// The link gathers its own frames, so each is written at once.
-		nats.WriteBufferSize(1),
+		nats.WriteBufferSize(1), nats.FlusherTimeout(0),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.end(err) }),
 		nats.ClosedHandler(func(*nats.Conn) { l.end(errors.New("the broker's socket has closed")) }),
 	}
@@ -105,6 +105,8 @@ func (l *link) nudge() {
 // write share the next.
 func (l *link) transmit() {
 	var frame []byte
+	// With a reply subject, the server says at once when nobody is listening.
+	reply := l.inbox
 	for {
 		l.conn.mu.Lock()
 		ready := l.stream.Ready() || l.beat
@@ -115,11 +117,11 @@ func (l *link) transmit() {
 		more := l.stream.Ready()
 		l.conn.mu.Unlock()
 		if ready {
-			// With a reply subject, the server says at once when nobody is listening.
-			if err := l.nats.PublishRequest(l.outbox, l.inbox, frame); err != nil {
+			if err := l.nats.PublishMsg(&nats.Msg{Subject: l.outbox, Reply: reply, Data: frame}); err != nil {
 				l.end(err)
 				return
 			}
+			reply = ""
 		}
 		if more {
 			continue

@@ -29,6 +29,9 @@ func (c *Consumer) Receive(ctx context.Context) (*Delivery, error) {
 func (c *Consumer) ReceiveWithin(ctx context.Context, wait time.Duration) (*Delivery, error) {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
+	if d := c.atHand(ctx); d != nil {
+		return d, nil
+	}
 	patience := answerPatience
 	if wait > 0 {
 		if d, err := c.receiveFor(ctx, wait, false); d != nil || err != nil {
@@ -54,6 +57,20 @@ func (c *Consumer) ReceiveWithin(ctx context.Context, wait time.Duration) (*Deli
 		return nil, c.conn.unavailable(fault.NoMessage)
 	}
 	return nil, fault.NoMessage
+}
+
+// atHand hands over a buffered message that needs no wait, and so no timer.
+func (c *Consumer) atHand(ctx context.Context) *Delivery {
+	c.pace.asked()
+	now := time.Now()
+	d := c.head(now)
+	if d == nil || d.suspect || c.session.mode == AutoAcknowledge || ctx.Err() != nil || c.mayReceive() != nil {
+		return nil
+	}
+	c.pop(now)
+	c.stopWaiting()
+	c.handOver(ctx, d)
+	return d
 }
 
 func (c *Consumer) interrupted(ctx context.Context) error {

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -57,7 +58,9 @@ type Broker struct {
 	stop    context.CancelCauseFunc
 	workers sync.WaitGroup
 	// readers bounds the reads of the store that are under way.
-	readers chan struct{}
+	readers   chan struct{}
+	unflushed []Peer
+	flushes   atomic.Uint64
 
 	mu sync.Mutex
 	turn
@@ -111,7 +114,9 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 }
 
 func (b *Broker) openStore(ctx context.Context, recovered *loader) (err error) {
-	if b.store, err = store.Open(ctx, *b.Store, recovered); err != nil {
+	options := *b.Store
+	options.AfterBatch = b.flush
+	if b.store, err = store.Open(ctx, options, recovered); err != nil {
 		return err
 	}
 	var conn *nats.Conn

@@ -10,7 +10,10 @@ import (
 // Peer is a client as a front door presents it. Its methods are called in
 // order, and must neither block nor call the broker.
 type Peer interface {
+	// Send may keep the events back until Flush, so that those of one group
+	// commit travel together.
 	Send([]wire.Event)
+	Flush()
 	// Drop ends the link.
 	Drop(cause error)
 }

@@ -50,6 +50,7 @@ type destination struct {
 	consumers []*consumer
 	// nextConsumer is whose turn it is.
 	nextConsumer int
+	run          run
 	handovers    map[*queue.Item]*handover
 	// recalled runs once the consumers have returned their prefetch.
 	recalled []func()

@@ -76,12 +76,14 @@ func (b *Broker) dispatch(q *destination) {
 	if q.Counts().Ready == 0 {
 		return
 	}
+	b.continueRun(q)
 	start := q.nextConsumer
 	offer := func(i int) bool {
 		if !b.offer(q.consumers[i]) {
 			return false
 		}
 		q.nextConsumer = i + 1
+		q.run = run{consumer: q.consumers[i], flush: b.flushes.Load()}
 		return true
 	}
 	var seats [16]int
@@ -97,6 +99,25 @@ func (b *Broker) dispatch(q *destination) {
 	}
 	for len(playing) > 0 {
 		playing = slices.DeleteFunc(playing, func(i int) bool { return !offer(i) })
+	}
+}
+
+// run is the messages that went to one consumer since the last flush.
+type run struct {
+	consumer *consumer
+	flush    uint64
+	length   int
+}
+
+// continueRun gives the next few messages to the consumer that has one on its
+// way already, if its credit shows it to be quick. They then share a frame,
+// which costs far more than it takes to handle them.
+func (b *Broker) continueRun(q *destination) {
+	const maxRun, quickCredit = 32, 256
+	r := &q.run
+	for r.consumer != nil && !r.consumer.closed && r.flush == b.flushes.Load() && r.length < maxRun &&
+		r.consumer.upTo >= r.consumer.sent+quickCredit && b.offer(r.consumer) {
+		r.length++
 	}
 }
 

@@ -63,12 +63,25 @@ func (b *Broker) endTurn() {
 				o.run()
 			} else {
 				o.peer.Send(o.events)
+				b.unflushed = append(b.unflushed, o.peer)
 			}
 		}
 	}
 	if b.store == nil || !b.store.Append(store.Entry{Ops: ops, Urgent: len(outputs) > 0, Stored: release}) {
 		release()
+		b.flush()
 	}
+}
+
+// flush follows the release of one turn, or of all that shared a write. Only
+// one goroutine releases at a time.
+func (b *Broker) flush() {
+	for _, peer := range b.unflushed {
+		peer.Flush()
+	}
+	clear(b.unflushed)
+	b.unflushed = b.unflushed[:0]
+	b.flushes.Add(1)
 }
 
 func (b *Broker) journal(op store.Op) {

@@ -139,7 +139,7 @@ func (e *Engine) connect(user string, options []nats.Option) (*nats.Conn, error)
 	// Without a handler nats.go prints; whoever waits notices the loss.
 	quiet := nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 	options = append(options, quiet, nats.InProcessServer(e.server), nats.UserInfo(user, e.auth.secret),
-		nats.NoReconnect(), nats.Timeout(time.Minute))
+		nats.NoReconnect(), nats.FlusherTimeout(0), nats.Timeout(time.Minute))
 	conn, err := nats.Connect("", options...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the engine: %w", err)

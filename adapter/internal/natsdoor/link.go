@@ -3,6 +3,8 @@ package natsdoor
 import (
 	"sync"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -25,6 +27,8 @@ type link struct {
 	scratch []byte
 	spoke   bool
 	dropped bool
+	// checking has the next frame find out whether the client is still there.
+	checking bool
 }
 
 func (l *link) accept(frame wire.Frame) error {
@@ -67,8 +71,17 @@ func (l *link) Send(events []wire.Event) {
 		return
 	}
 	for _, e := range events {
+		if _, isRecall := e.(*wire.Recall); isRecall {
+			l.checking = true
+		}
 		l.stream.Write(e)
 	}
+}
+
+// Flush implements broker.Peer.
+func (l *link) Flush() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.flush()
 }
 
@@ -78,12 +91,16 @@ func (l *link) flush() {
 	}
 }
 
-// publish names the link's own subject for replies, so that the server says at
-// once when the client is gone.
+// publish checks by naming the link's own subject for replies: the server then
+// says at once if the client is gone.
 func (l *link) publish() {
 	const keepUpTo = 16 << 10
+	var reply string
+	if l.checking {
+		reply, l.checking = l.outbox, false
+	}
 	frame := l.stream.AppendFrame(l.scratch[:0])
-	_ = l.door.conn.PublishRequest(l.inbox, l.outbox, frame) // the client notices a gap
+	_ = l.door.conn.PublishMsg(&nats.Msg{Subject: l.inbox, Reply: reply, Data: frame}) // the client notices a gap
 	if cap(frame) <= keepUpTo {
 		l.scratch = frame
 	}
@@ -94,7 +111,7 @@ func (l *link) publish() {
 func (l *link) heartbeat() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.spoke || l.dropped {
+	if l.checking = true; l.spoke || l.dropped {
 		l.spoke = false
 		return
 	}
@@ -115,6 +132,7 @@ func (l *link) Drop(cause error) {
 	if l.dropped {
 		return
 	}
+	l.flush()
 	l.dropped = true
 	l.door.growPartial(-l.stream.Partial())
 	l.stream = wire.Link{}

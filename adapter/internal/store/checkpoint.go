@@ -149,10 +149,7 @@ func (c *checkpointer) fold() int64 {
 	entries, taken := c.entries, c.fresh
 	c.entries, c.fresh = nil, 0
 	c.state.position = c.position
-	select {
-	case <-c.wake:
-	default:
-	}
+	clearSignal(c.wake)
 	c.mu.Unlock()
 	for _, ops := range entries {
 		for _, op := range ops {

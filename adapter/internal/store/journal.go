@@ -31,11 +31,14 @@ type journal struct {
 	wake    chan struct{}
 	lazy    *time.Timer
 	scratch []byte
+	crowd   crowd
 
 	mu      sync.Mutex
 	waiting batch
 	// busy is true from a batch's first entry until its last callback returns.
 	busy bool
+	// awaited is how many callers the writer wants before it is woken.
+	awaited int
 	// unwrittenBytes counts the envelopes that the disk has yet to see.
 	unwrittenBytes int64
 }
@@ -44,20 +47,31 @@ type journal struct {
 type batch struct {
 	ops    []Op
 	stored []func()
+	// callers counts the urgent entries.
+	callers int
 	// bytes is the size of the messages, and distinct the same with a topic's copies counted once.
 	bytes, distinct int64
 }
 
-func (j *journal) init(conn *nats.Conn) {
+func (j *journal) init(conn *nats.Conn) (err error) {
 	j.log.stream = stream{name: journalStream, conn: conn}
 	j.wake = make(chan struct{}, 1)
 	j.lazy = time.AfterFunc(time.Hour, func() { signal(j.wake) })
 	j.lazy.Stop()
+	j.log.line, err = openLine(conn)
+	return err
 }
 
 func signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
+	default:
+	}
+}
+
+func clearSignal(c chan struct{}) {
+	select {
+	case <-c:
 	default:
 	}
 }
@@ -83,8 +97,10 @@ func (s *Store) Append(e Entry) bool {
 		j.waiting.stored = append(j.waiting.stored, e.Stored)
 	}
 	if e.Urgent {
-		signal(j.wake)
-	} else if first {
+		if j.waiting.callers++; j.waiting.callers >= j.awaited {
+			signal(j.wake)
+		}
+	} else if first && j.awaited == 0 {
 		j.lazy.Reset(lazyDelay)
 	}
 	return true
@@ -108,7 +124,8 @@ func (s *Store) writeJournal() error {
 		if !s.awaitCheckpoint() {
 			return nil
 		}
-		b := j.take()
+		j.gather()
+		b, began := j.take(), time.Now()
 		if len(b.ops) > 0 {
 			entry := encodeOps(j.scratch[:0], b.ops)
 			j.scratch = reusable(entry)
@@ -118,24 +135,48 @@ func (s *Store) writeJournal() error {
 			s.Space.wrote(int64(len(entry)))
 			s.checkpoints.add(b.ops, j.log.last, max(b.bytes, int64(len(entry)))+int64(opOverhead*len(b.ops)))
 		}
+		if len(b.ops) > 0 && b.callers > 0 {
+			j.crowd.observe(b.callers+j.callers(), time.Since(began))
+		}
 		for _, stored := range b.stored {
 			stored()
+		}
+		if s.AfterBatch != nil {
+			s.AfterBatch()
 		}
 		j.finish(b)
 	}
 }
 
+func (j *journal) callers() int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.waiting.callers
+}
+
+// gather waits for the rest of the crowd, once the first of it has come.
+func (j *journal) gather() {
+	j.mu.Lock()
+	if j.waiting.callers == 0 || j.waiting.callers >= j.crowd.expected() || len(j.waiting.ops) == 0 {
+		j.mu.Unlock()
+		return
+	}
+	j.awaited = j.crowd.expected()
+	clearSignal(j.wake)
+	j.lazy.Reset(j.crowd.patience())
+	j.mu.Unlock()
+	<-j.wake
+}
+
 func (j *journal) take() batch {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.awaited = 0
 	j.lazy.Stop()
 	b := j.waiting
 	j.waiting = batch{}
 	// A signal for this batch must not cut the next lazy entry's wait short.
-	select {
-	case <-j.wake:
-	default:
-	}
+	clearSignal(j.wake)
 	return b
 }
 

@@ -34,7 +34,9 @@ type Options struct {
 	// FlushInterval is how long a write may stay unflushed: zero when the
 	// engine flushes each one.
 	FlushInterval time.Duration
-	Logger        *slog.Logger
+	// AfterBatch, if set, follows the Stored calls of the entries that shared a write.
+	AfterBatch func()
+	Logger     *slog.Logger
 }
 
 // Store is an open store. Its methods are safe for concurrent use.
@@ -63,7 +65,10 @@ func Open(ctx context.Context, o Options, loader Loader) (*Store, error) {
 		s.disconnect()
 		return nil, err
 	}
-	s.journal.init(s.journalConn)
+	if err := s.journal.init(s.journalConn); err != nil {
+		s.disconnect()
+		return nil, err
+	}
 	s.checkpoints.init(s.bulkConn)
 	s.shelves.init(s.bulkConn)
 	if err := s.recover(ctx, loader); err != nil {

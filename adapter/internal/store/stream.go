@@ -31,6 +31,8 @@ const (
 type stream struct {
 	name string
 	conn *nats.Conn
+	// line, if set, carries the requests.
+	line *line
 	// last is the sequence number of the newest record ever written.
 	last uint64
 }
@@ -51,9 +53,15 @@ func (s *stream) errorf(doing string, err error) error {
 
 // call makes a request of the JetStream API.
 func (s *stream) call(ctx context.Context, request *nats.Msg) error {
-	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
-	defer cancel()
-	response, err := s.conn.RequestMsgWithContext(ctx, request)
+	var response *nats.Msg
+	var err error
+	if s.line != nil {
+		response, err = s.line.request(ctx, s.conn, request)
+	} else {
+		ctx, cancel := context.WithTimeout(ctx, engineTimeout)
+		defer cancel()
+		response, err = s.conn.RequestMsgWithContext(ctx, request)
+	}
 	if err != nil {
 		return err
 	}
@@ -111,7 +119,10 @@ func (s *stream) purgeSubject(ctx context.Context, subject string) error {
 // write stores records, all or none, with one flush. The expected sequence
 // makes it fail if anyone else has written.
 func (s *stream) write(ctx context.Context, records ...*nats.Msg) error {
-	batchID := nuid.Next()
+	var batchID string
+	if len(records) > 1 {
+		batchID = nuid.Next()
+	}
 	for i, record := range records {
 		record.Header = nats.Header{}
 		if i == 0 {
