@@ -112,7 +112,7 @@ func (l *Link) AppendFrame(buf []byte) []byte {
 	l.framed += size
 	l.announced = l.received
 	switch {
-	case cap(l.out) > 4*maxFrameData:
+	case cap(l.out) > 6*maxFrameData:
 		// Let go of the room that a burst needed, as it drains.
 		l.out, l.framed = l.out[l.framed:], 0
 		if len(l.out) == 0 {
@@ -131,23 +131,30 @@ func (l *Link) Accept(f Frame, packets [][]byte) ([][]byte, error) {
 	}
 	l.peerReceived = f.Received
 	l.received += uint64(len(f.Data))
-	data := f.Data
-	if len(l.partial) > 0 {
-		data = append(l.partial, data...)
-	}
-	for len(data) >= lengthSize {
-		size := uint64(binary.BigEndian.Uint32(data))
-		if size > maxPacket {
-			return packets, fault.New(fault.LimitExceeded, "a packet of %d bytes is past the limit of %d", size, maxPacket)
+	for data := f.Data; len(data) > 0; {
+		// Only a packet that spans frames is copied.
+		spans := len(l.partial) > 0 || len(data) < lengthSize || packetEnd(data) > uint64(len(data))
+		if !spans {
+			end := packetEnd(data)
+			packets, data = append(packets, data[lengthSize:end:end]), data[end:]
+			continue
 		}
-		end := lengthSize + int(size)
-		if end > len(data) {
-			break
+		take := min(packetEnd(l.partial)-uint64(len(l.partial)), uint64(len(data)))
+		l.partial, data = append(l.partial, data[:take]...), data[take:]
+		switch end := packetEnd(l.partial); {
+		case end > lengthSize+maxPacket:
+			return packets, fault.New(fault.LimitExceeded, "a packet of %d bytes is past the limit of %d", end-lengthSize, maxPacket)
+		case end == uint64(len(l.partial)):
+			packets, l.partial = append(packets, l.partial[lengthSize:end:end]), nil
 		}
-		packets, data = append(packets, data[lengthSize:end:end]), data[end:]
-	}
-	if l.partial = data; len(data) == 0 {
-		l.partial = nil
 	}
 	return packets, nil
+}
+
+// packetEnd returns where the packet that data starts with ends, as far as is known.
+func packetEnd(data []byte) uint64 {
+	if len(data) < lengthSize {
+		return lengthSize
+	}
+	return lengthSize + uint64(binary.BigEndian.Uint32(data))
 }

@@ -13,6 +13,8 @@ import (
 // maxBacklog bounds what waits for a client that asks and does not read.
 const maxBacklog = 1 << 30
 
+var frames = sync.Pool{New: func() any { return new([]byte) }}
+
 // link is the broker's end of one client's link.
 type link struct {
 	door          *Door
@@ -24,7 +26,6 @@ type link struct {
 
 	mu      sync.Mutex
 	stream  wire.Link
-	scratch []byte
 	spoke   bool
 	dropped bool
 	// checking has the next frame find out whether the client is still there.
@@ -94,16 +95,14 @@ func (l *link) flush() {
 // publish checks by naming the link's own subject for replies: the server then
 // says at once if the client is gone.
 func (l *link) publish() {
-	const keepUpTo = 16 << 10
 	var reply string
 	if l.checking {
 		reply, l.checking = l.outbox, false
 	}
-	frame := l.stream.AppendFrame(l.scratch[:0])
-	_ = l.door.conn.PublishMsg(&nats.Msg{Subject: l.inbox, Reply: reply, Data: frame}) // the client notices a gap
-	if cap(frame) <= keepUpTo {
-		l.scratch = frame
-	}
+	frame := frames.Get().(*[]byte)
+	defer frames.Put(frame)
+	*frame = l.stream.AppendFrame((*frame)[:0])
+	_ = l.door.conn.PublishMsg(&nats.Msg{Subject: l.inbox, Reply: reply, Data: *frame}) // the client notices a gap
 	l.spoke = true
 }
 

@@ -26,19 +26,21 @@ const (
 // checkpointer follows the journal. Only its goroutine touches the fields
 // above mu.
 type checkpointer struct {
-	log      log
-	state    *state
-	cleanups []cleanup
-	wake     chan struct{}
-	timer    *time.Timer
+	log   log
+	state *state
+	// snapshotBytes is the size of the last snapshot, and a guess at the next.
+	snapshotBytes int64
+	cleanups      []cleanup
+	wake          chan struct{}
+	timer         *time.Timer
 	// progress tells a waiting journal that unapplied has shrunk.
 	progress chan struct{}
 
 	mu       sync.Mutex
 	entries  [][]Op
 	position uint64
-	// fresh is the size of entries. unapplied includes it, and the checkpoint
-	// that is under way.
+	// fresh is what the journal has grown by since the last checkpoint began.
+	// unapplied includes it, and the checkpoint that is under way.
 	fresh, unapplied int64
 	// starved says that the disk has no room for a checkpoint.
 	starved bool
@@ -63,7 +65,7 @@ func (c *checkpointer) init(conn *nats.Conn) {
 func (c *checkpointer) add(ops []Op, position uint64, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.entries) == 0 {
+	if c.fresh == 0 {
 		c.timer.Reset(checkpointDelay)
 	}
 	c.entries = append(c.entries, ops)
@@ -75,7 +77,7 @@ func (c *checkpointer) add(ops []Op, position uint64, bytes int64) {
 	}
 }
 
-// awaitCheckpoint slows the journal down to the checkpoint's pace. A starved
+// awaitCheckpoint slows new messages down to the checkpoint's pace. A starved
 // checkpoint holds nothing up, because only acknowledgements can feed it.
 func (s *Store) awaitCheckpoint() bool {
 	c := &s.checkpoints
@@ -120,18 +122,20 @@ func (s *Store) runCheckpoints() error {
 
 func (s *Store) checkpoint() error {
 	c := &s.checkpoints
-	taken := c.fold()
+	taken := c.begin()
 	// Reclaiming comes first: on a full disk it makes the room for the rest.
 	if err := s.afterFlush(s.shelves.planReclaim(s.ctx, c.state)); err != nil {
 		return err
 	}
-	behind, bytes := s.shelves.behind(c.state)
-	snapshot := codec.Writer(nil)
-	c.state.code(snapshot)
-	starved := !s.Space.fitsCheckpoint(bytes + int64(len(snapshot.Data())))
+	goal := map[uint64]uint64{}
+	for id, q := range c.state.queues {
+		goal[id] = q.lastSeq
+	}
+	behind, bytes := s.shelves.behind(c.state, goal)
+	starved := !s.Space.fitsCheckpoint(bytes + c.snapshotBytes)
 	if starved {
 		c.timer.Reset(checkpointDelay)
-	} else if err := s.save(behind, snapshot.Data()); err != nil {
+	} else if err := s.save(behind, goal); err != nil {
 		return err
 	}
 	c.mu.Lock()
@@ -143,41 +147,77 @@ func (s *Store) checkpoint() error {
 	return nil
 }
 
-// fold brings the state up to the journal, and returns the size of what it took.
-func (c *checkpointer) fold() int64 {
+// begin starts a checkpoint, and returns how much of the journal it covers.
+func (c *checkpointer) begin() int64 {
 	c.mu.Lock()
-	entries, taken := c.entries, c.fresh
-	c.entries, c.fresh = nil, 0
-	c.state.position = c.position
+	taken := c.fresh
+	c.fresh = 0
 	clearSignal(c.wake)
 	c.mu.Unlock()
+	c.fold()
+	return taken
+}
+
+// fold brings the state up to the journal. It reports whether consumers, and
+// no senders, have been at work.
+func (c *checkpointer) fold() (draining bool) {
+	c.mu.Lock()
+	entries := c.entries
+	c.entries = nil
+	c.state.position = c.position
+	c.mu.Unlock()
+	var sent bool
 	for _, ops := range entries {
 		for _, op := range ops {
-			op.apply(c.state)
+			switch op.apply(c.state); op.(type) {
+			case *Put:
+				sent = true
+			case *Settle, *Out:
+				draining = true
+			}
 		}
 	}
-	return taken
+	return draining && !sent
+}
+
+// giveWay folds, and waits while queues only drain, up to a time. Nothing is
+// growing then, and each acknowledgement may save a copy.
+func (s *Store) giveWay(until time.Time) {
+	const step = 25 * time.Millisecond
+	for s.checkpoints.fold() && time.Now().Before(until) && s.Unwritten() == 0 && s.ctx.Err() == nil {
+		time.Sleep(step)
+	}
 }
 
 // save writes the queues' streams, then the state, and only then trims the
 // journal, so that a crash at any point leaves each message somewhere.
-func (s *Store) save(behind []shelving, snapshot []byte) error {
+//
+// It copies in rounds, and skips what has been settled in between. The state
+// may then know of later messages, so the journal keeps those.
+func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 	c := &s.checkpoints
-	writers, ctx := errgroup.WithContext(s.ctx)
-	writers.SetLimit(parallelStreams)
-	for _, work := range behind {
-		writers.Go(func() error { return s.shelves.shelve(ctx, work, s.Space.batchBytes()) })
+	covered, patience := c.state.position, time.Now().Add(checkpointDelay)
+	for len(behind) > 0 {
+		writers, ctx := errgroup.WithContext(s.ctx)
+		writers.SetLimit(parallelStreams)
+		for _, work := range behind {
+			writers.Go(func() error { return s.shelves.shelve(ctx, work, s.Space.batchBytes()) })
+		}
+		if err := writers.Wait(); err != nil {
+			return err
+		}
+		s.giveWay(patience)
+		behind, _ = s.shelves.behind(c.state, goal)
 	}
-	if err := writers.Wait(); err != nil {
-		return err
-	}
-	olderSnapshots, position := c.log.last, c.state.position
-	if err := c.log.append(s.ctx, snapshot); err != nil {
+	snapshot, olderSnapshots := codec.Writer(nil), c.log.last
+	c.state.code(snapshot)
+	c.snapshotBytes = int64(len(snapshot.Data()))
+	if err := c.log.append(s.ctx, snapshot.Data()); err != nil {
 		return err
 	}
 	return s.afterFlush(func() error {
 		journal := stream{name: journalStream, conn: s.bulkConn}
-		if err := journal.purgeThrough(s.ctx, position); err != nil {
+		if err := journal.purgeThrough(s.ctx, covered); err != nil {
 			return err
 		}
 		return c.log.purgeThrough(s.ctx, olderSnapshots)
@@ -199,7 +239,7 @@ func (s *Store) afterFlush(remove func() error) error {
 func (c *checkpointer) hasten() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.entries) > 0 {
+	if c.fresh > 0 {
 		signal(c.wake)
 	}
 }

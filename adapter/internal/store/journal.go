@@ -121,7 +121,7 @@ func (s *Store) writeJournal() error {
 			return nil
 		case <-j.wake:
 		}
-		if !s.awaitCheckpoint() {
+		if s.Unwritten() > 0 && !s.awaitCheckpoint() {
 			return nil
 		}
 		j.gather()

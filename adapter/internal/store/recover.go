@@ -33,7 +33,8 @@ type recovery struct {
 	// journalled holds the messages that the journal has a copy of.
 	journalled map[uint64][]*Message
 	// mended says that the state no longer follows from what is on disk.
-	mended bool
+	mended   bool
+	replayed int64
 }
 
 func (s *Store) recover(ctx context.Context, loader Loader) error {
@@ -56,6 +57,8 @@ func (s *Store) recover(ctx context.Context, loader Loader) error {
 	if r.mended {
 		return s.checkpoint()
 	}
+	// Counted, or a broker that keeps crashing would let its journal grow for ever.
+	s.checkpoints.add(nil, s.journal.log.last, r.replayed)
 	return nil
 }
 
@@ -113,6 +116,7 @@ func (r *recovery) readState(ctx context.Context) error {
 		return err
 	}
 	c := codec.Reader(newest)
+	r.checkpoints.snapshotBytes = int64(len(newest))
 	if r.state.code(c); c.Err() != nil {
 		return fmt.Errorf("the store is damaged: stream %s: %w", stateStream, c.Err())
 	}
@@ -133,6 +137,7 @@ func (r *recovery) replayJournal(ctx context.Context) error {
 		}
 	}
 	return r.journal.log.replay(ctx, func(e logEntry) error {
+		r.replayed += int64(len(e.data))
 		ops, err := decodeOps(e.data)
 		for _, op := range ops {
 			if e.last > saved {

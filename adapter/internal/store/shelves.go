@@ -82,20 +82,21 @@ type shelving struct {
 	messages []*Message
 }
 
-// behind forgets the tails' settled messages, and returns the rest of those
-// that the state knows of.
-func (v *shelves) behind(s *state) (work []shelving, bytes int64) {
+// behind forgets the tails' settled messages. It returns the next round of the
+// others, up to each queue's goal, and the size of all rounds.
+func (v *shelves) behind(s *state, goal map[uint64]uint64) (work []shelving, bytes int64) {
+	const round = 2 * maxBatch
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	for id, q := range s.queues {
-		h := v.byQueue[id]
-		if h == nil {
+	for id, last := range goal {
+		h, q := v.byQueue[id], s.queues[id]
+		if h == nil || q == nil {
 			continue
 		}
-		known, _ := h.tailIndex(q.lastSeq + 1)
+		known, _ := h.tailIndex(last + 1)
 		v.forget(h, known, func(m *Message) bool { return !q.live.Has(m.Seq) })
-		if known, _ = h.tailIndex(q.lastSeq + 1); known > 0 {
-			work = append(work, shelving{h, slices.Clone(h.tail[:known])})
+		if known, _ = h.tailIndex(last + 1); known > 0 {
+			work = append(work, shelving{h, slices.Clone(h.tail[:min(known, round)])})
 		}
 		for _, m := range h.tail[:known] {
 			bytes += int64(len(m.Envelope))
