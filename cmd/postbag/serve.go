@@ -71,6 +71,7 @@ func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 		if err != nil {
 			return err
 		}
+		go limitHeadroom(ctx)
 		logger.Info("ready", "url", broker.URL(), storageOf(config))
 	}
 	<-stopping

@@ -16,6 +16,16 @@ type loader struct {
 	*Broker
 	// troubled holds the messages that were out, or had failed.
 	troubled []troubled
+	// plain holds most messages until all are read. It has no pointers, so the
+	// collections that the reading causes need not walk through it.
+	plain [][]plainItem
+}
+
+type plainItem struct {
+	store.Key
+	arrived, expires int64
+	size             uint32
+	priority         uint8
 }
 
 type troubled struct {
@@ -45,6 +55,15 @@ func (l *loader) LoadMessage(m *store.Message, history []byte, out bool) error {
 	}
 	q := l.queues[m.Queue]
 	q.lastSeq = max(q.lastSeq, m.Seq)
+	if history == nil && !out && !q.isDMQ && e.Delay == 0 && e.Property(message.GroupProperty) == nil {
+		const blockLength = 4096
+		if len(l.plain) == 0 || len(l.plain[len(l.plain)-1]) == blockLength {
+			l.plain = append(l.plain, make([]plainItem, 0, blockLength))
+		}
+		block := &l.plain[len(l.plain)-1]
+		*block = append(*block, plainItem{m.Key, m.Arrived, m.Expires, uint32(e.Size()), e.Priority})
+		return nil
+	}
 	it := &queue.Item{Seq: m.Seq, Arrived: m.Arrived, Expires: m.Expires, Stored: true}
 	if history != nil {
 		it.History = new(queue.History)
@@ -69,6 +88,13 @@ func (l *loader) LoadLastQueue(id uint64) { l.lastQueue = id }
 // resume treats the last run's end as the death of all its consumers, and
 // checks every count against the limits that are in force now.
 func (l *loader) resume() {
+	for i, block := range l.plain {
+		for _, p := range block {
+			it := &queue.Item{Seq: p.Seq, Arrived: p.arrived, Expires: p.expires, Size: p.size, Priority: p.priority, Stored: true}
+			l.queues[p.Queue].Add(it, "", l.now)
+		}
+		l.plain[i] = nil
+	}
 	for _, t := range l.troubled {
 		if t.out {
 			l.lose(t.queue, t.item, true)

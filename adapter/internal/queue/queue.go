@@ -18,8 +18,8 @@ type Queue struct {
 	// Next then finds nothing, and goes on from there when it is called again.
 	Pause func() bool
 
-	items    btree.Map[uint64, *Item]
-	ready    btree.Map[rank, *Item]
+	items    index[uint64]
+	ready    index[rank]
 	retries  btree.Map[rank, *Item]
 	waiting  deadlines
 	expiring deadlines
@@ -43,7 +43,7 @@ func New() *Queue {
 
 // Add puts a new message in the queue, in the named group unless that is "".
 func (q *Queue) Add(it *Item, groupName string, now int64) {
-	q.items.Load(it.Seq, it)
+	q.items.add(it.Seq, it)
 	q.byPriority[it.Priority]++
 	q.bytes += int64(it.Size)
 	if groupName != "" {
@@ -69,7 +69,7 @@ func (q *Queue) Return(it *Item, now int64) {
 		return
 	}
 	it.state = Ready
-	q.ready.Load(it.rank(), it)
+	q.ready.add(it.rank(), it)
 	for _, v := range q.views {
 		v.entered(it)
 	}
@@ -116,7 +116,7 @@ func (q *Queue) Doom(it *Item) {
 func (q *Queue) Remove(it *Item) {
 	q.leave(it)
 	q.expiring.remove(it)
-	q.items.Delete(it.Seq)
+	q.items.remove(it.Seq)
 	q.byPriority[it.Priority]--
 	q.bytes -= int64(it.Size)
 	if g := it.group; g != nil {
@@ -130,7 +130,7 @@ func (q *Queue) Remove(it *Item) {
 func (q *Queue) leave(it *Item) {
 	switch it.state {
 	case Ready:
-		q.ready.Delete(it.rank())
+		q.ready.remove(it.rank())
 		for _, v := range q.views {
 			v.left(it)
 		}
@@ -189,24 +189,17 @@ func (q *Queue) Advance(now int64, expired func(*Item)) {
 func (q *Queue) NextDeadline() int64 { return min(q.expiring.next(), q.waiting.next()) }
 
 // Get returns a message by its number, or nil.
-func (q *Queue) Get(seq uint64) *Item {
-	it, _ := q.items.Get(seq)
-	return it
-}
+func (q *Queue) Get(seq uint64) *Item { return q.items.get(seq) }
 
 // From yields the messages from a number on, in order of arrival. The queue
 // must not change meanwhile.
 func (q *Queue) From(seq uint64) iter.Seq[*Item] {
-	return func(yield func(*Item) bool) {
-		q.items.Ascend(seq, func(_ uint64, it *Item) bool { return yield(it) })
-	}
+	return func(yield func(*Item) bool) { q.items.ascend(seq, yield) }
 }
 
 // ReadyFrom yields a ready message and those after it, in order of delivery.
 func (q *Queue) ReadyFrom(first *Item) iter.Seq[*Item] {
-	return func(yield func(*Item) bool) {
-		q.ready.Ascend(first.rank(), func(_ rank, it *Item) bool { return yield(it) })
-	}
+	return func(yield func(*Item) bool) { q.ready.ascend(first.rank(), yield) }
 }
 
 // HasPriority reports whether any message has the given priority.
@@ -220,5 +213,5 @@ type Counts struct {
 
 // Counts returns the size of the queue.
 func (q *Queue) Counts() Counts {
-	return Counts{Depth: q.items.Len(), Ready: q.ready.Len(), Waiting: q.waiting.len(), Out: q.out, Bytes: q.bytes}
+	return Counts{Depth: q.items.len(), Ready: q.ready.len(), Waiting: q.waiting.len(), Out: q.out, Bytes: q.bytes}
 }

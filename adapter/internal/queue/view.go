@@ -54,7 +54,7 @@ func (v *view) firstUnexamined(q *Queue) *Item {
 			continue
 		}
 		var next *Item
-		q.ready.Ascend(rankOf(priority, v.passed[priority]+1), func(_ rank, it *Item) bool {
+		q.ready.ascend(rankOf(priority, v.passed[priority]+1), func(it *Item) bool {
 			next = it
 			return false
 		})

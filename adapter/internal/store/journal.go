@@ -144,7 +144,9 @@ func (s *Store) writeJournal() error {
 		if s.AfterBatch != nil {
 			s.AfterBatch()
 		}
-		j.finish(b)
+		if j.finish(b); len(b.ops) > 0 {
+			s.witness.note(j.log.last)
+		}
 	}
 }
 

@@ -35,10 +35,16 @@ type recovery struct {
 	// mended says that the state no longer follows from what is on disk.
 	mended   bool
 	replayed int64
+	// witnessed is the last record that the journal is known to have had.
+	witnessed uint64
 }
 
 func (s *Store) recover(ctx context.Context, loader Loader) error {
 	r := &recovery{Store: s, journalled: map[uint64][]*Message{}}
+	var err error
+	if s.witness, r.witnessed, err = openWitness(s.Space.dir); err != nil {
+		return err
+	}
 	for _, step := range []func(context.Context) error{r.findStreams, r.readState, r.replayJournal, r.checkStrayQueues} {
 		if err := step(ctx); err != nil {
 			return err
@@ -55,6 +61,7 @@ func (s *Store) recover(ctx context.Context, loader Loader) error {
 	}
 	s.checkpoints.state, s.checkpoints.position = r.state, s.journal.log.last
 	if r.mended {
+		s.witness.note(s.journal.log.last)
 		return s.checkpoint()
 	}
 	// Counted, or a broker that keeps crashing would let its journal grow for ever.
@@ -131,8 +138,8 @@ func (r *recovery) replayJournal(ctx context.Context) error {
 		}
 		return r.gap("records %d to %d of stream %s are missing", max(first, saved+1), last, journalStream)
 	}
-	if last := r.journal.log.last; last < saved {
-		if err := r.gap("stream %s ends at record %d, but had reached %d", journalStream, last, saved); err != nil {
+	if last := r.journal.log.last; last < max(saved, r.witnessed) {
+		if err := r.gap("stream %s ends at record %d, but had reached %d", journalStream, last, max(saved, r.witnessed)); err != nil {
 			return err
 		}
 	}
@@ -176,6 +183,9 @@ func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) erro
 	if err := loader.LoadQueue(id, q.definition, q.lastSeq); err != nil {
 		return err
 	}
+	if err := r.adopt(ctx, id, h); err != nil {
+		return err
+	}
 	unseen := q.live.Clone()
 	load := func(m *Message) error {
 		unseen.Remove(m.Seq)
@@ -217,6 +227,19 @@ func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) erro
 		}
 	}
 	return r.settleLost(id, h, unseen)
+}
+
+// adopt creates a stream that should be there. If only its description was
+// damaged, the engine then finds its messages again.
+func (r *recovery) adopt(ctx context.Context, id uint64, h *shelf) error {
+	if h.created || r.state.queues[id].live.Runs() == 0 {
+		return nil
+	}
+	if journalled := r.journalled[id]; len(journalled) > 0 && !r.state.queues[id].live.HasAny(0, journalled[0].Seq-1) {
+		return nil
+	}
+	h.created = true
+	return h.stream.create(ctx)
 }
 
 func (r *recovery) settleLost(id uint64, h *shelf, lost *ranges.Set) error {

@@ -105,6 +105,8 @@ func (v *shelves) behind(s *state, goal map[uint64]uint64) (work []shelving, byt
 	return work, bytes
 }
 
+const fewRecords = 12
+
 // shelve copies messages to their stream, in atomic batches of one segment.
 func (v *shelves) shelve(ctx context.Context, work shelving, batchBytes int) error {
 	h := work.shelf
@@ -117,6 +119,10 @@ func (v *shelves) shelve(ctx context.Context, work shelving, batchBytes int) err
 	for messages := work.messages; len(messages) > 0; {
 		first := h.stream.last + 1
 		segmentID, records := h.nextBatch(messages, batchBytes)
+		// A batch costs the engine as many flushes as a handful of single records.
+		if len(messages) <= fewRecords {
+			records = records[:1]
+		}
 		if err := h.stream.write(ctx, records...); err != nil {
 			return err
 		}

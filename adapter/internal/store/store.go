@@ -51,6 +51,7 @@ type Store struct {
 	journalConn, bulkConn *nats.Conn
 
 	journal     journal
+	witness     witness
 	checkpoints checkpointer
 	shelves     shelves
 }
@@ -90,6 +91,7 @@ func (s *Store) connect() (journalErr, bulkErr error) {
 func (s *Store) disconnect() {
 	s.journalConn.Close()
 	s.bulkConn.Close()
+	s.witness.file.Close()
 }
 
 // Failed is closed when the store has stopped. Err says why.

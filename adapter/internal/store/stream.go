@@ -93,13 +93,22 @@ func callAPI[T any](ctx context.Context, s *stream, verb string, body *T) (err e
 
 // create makes the stream. It has no limits: those are the broker's.
 func (s *stream) create(ctx context.Context) error {
-	return callAPI(ctx, s, "CREATE", &jetstream.StreamConfig{
+	js, err := jetstream.New(s.conn, jetstream.WithDefaultTimeout(engineTimeout))
+	if err != nil {
+		return err
+	}
+	created, err := js.CreateStream(ctx, jetstream.StreamConfig{
 		Name:               s.name,
 		Subjects:           []string{s.subject("*")},
 		Storage:            jetstream.FileStorage,
 		AllowDirect:        true,
 		AllowAtomicPublish: true,
 	})
+	if err != nil {
+		return s.errorf("create", err)
+	}
+	s.last = created.CachedInfo().State.LastSeq // it may have found files of its own
+	return nil
 }
 
 func (s *stream) delete(ctx context.Context) error { return callAPI[struct{}](ctx, s, "DELETE", nil) }
@@ -162,18 +171,18 @@ func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq ui
 		}
 		for _, record := range records {
 			if record[0] != format {
-				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads format %d", record[0], format))
+				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads format %d: the store is newer, or damaged", record[0], format))
 			}
 			var seq uint64
 			c := codec.Reader(record[1:])
 			if codec.Uint(c, &seq); seq < first {
-				return s.errorf("read", fmt.Errorf("record %d is out of order", seq))
+				return s.errorf("read", fmt.Errorf("the store is damaged: record %d is out of order", seq))
 			}
 			if seq > last {
 				return nil
 			}
 			if err := errors.Join(visit(seq, c), c.Err()); err != nil {
-				return s.errorf("read", fmt.Errorf("record %d: %w", seq, err))
+				return s.errorf("read", fmt.Errorf("the store is damaged at record %d: %w", seq, err))
 			}
 			first = seq + 1
 		}

@@ -72,7 +72,7 @@ func (b *bench) serve(ctx context.Context) (kill func(), err error) {
 // one core, in percent, over the next five seconds.
 func (b *bench) idleCPU(ctx context.Context) (float64, error) {
 	b.enter("idling")
-	if err := pause(ctx, 5*time.Second); err != nil {
+	if err := pause(ctx, 15*time.Second); err != nil {
 		return 0, err
 	}
 	return b.measured.Load().PercentWithContext(ctx, 5*time.Second)

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// limitHeadroom keeps a deep queue from costing twice its index, which is what
+// Go's collector allows by default. A library leaves that to its program.
+func limitHeadroom(ctx context.Context) {
+	const headroom, leastPercent = 80 << 20, 25
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for set := 100; ; {
+		metrics.Read(live)
+		if percent := int(min(max(100*headroom/max(live[0].Value.Uint64(), 1), leastPercent), 100)); percent != set {
+			debug.SetGCPercent(percent)
+			set = percent
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
