@@ -44,12 +44,15 @@ type ledger struct {
 	// newest is the last number that came in order, by lane and route.
 	newest   map[leg]int
 	problems []string
+	// So many deletions of perishable messages were logged, as a full disk allows.
+	perishable map[ticket]bool
+	deletions  int
 	// confirmations and dead show that the run did something.
 	confirmations, dead, revived int
 }
 
 func newLedger() *ledger {
-	return &ledger{attempts: map[ticket]*attempt{}, arrivals: map[leg]int{}, newest: map[leg]int{}}
+	return &ledger{attempts: map[ticket]*attempt{}, arrivals: map[leg]int{}, newest: map[leg]int{}, perishable: map[ticket]bool{}}
 }
 
 // announce records an attempt, under its first ticket, before it is made.
@@ -67,11 +70,17 @@ func (l *ledger) conclude(first ticket, v verdict) {
 	}
 }
 
-// arrival says how a message came to the end of its route. Only one that was
-// never dead has a promised order.
+func (l *ledger) mayPerish(t ticket) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.perishable[t] = true
+}
+
+// arrival says how a message came to the end of its route. One that has been
+// dead has no promised order.
 type arrival struct {
 	leg
-	dead, revived bool
+	dead, revived, unordered bool
 }
 
 func (l *ledger) arrive(a arrival) {
@@ -83,6 +92,7 @@ func (l *ledger) arrive(a arrival) {
 		l.dead++
 	case a.revived:
 		l.revived++
+	case a.unordered:
 	case a.n < l.newest[lane]:
 		l.problems = append(l.problems, fmt.Sprintf("out of order: %v came after number %d", a.leg, l.newest[lane]))
 	default:
@@ -116,6 +126,8 @@ func (l *ledger) audit() []string {
 				problems = append(problems, fmt.Sprintf("doubled: %v arrived %d times", g, count))
 			case count == 1 && a.verdict == refused:
 				problems = append(problems, fmt.Sprintf("refused, yet stored: %v", g))
+			case count == 0 && (happened || a.verdict == confirmed) && l.perishable[g.ticket] && l.deletions > 0:
+				l.deletions--
 			case count == 0 && a.verdict == confirmed:
 				problems = append(problems, fmt.Sprintf("lost: %v", g))
 			case count == 0 && happened:

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
@@ -44,6 +45,8 @@ type rig struct {
 	child    *process
 	url      string
 	own      *jms.Session
+	// startUp is how long the last start took.
+	startUp time.Duration
 }
 
 func newRig(t testing.TB, where placement, config adapter.Config) *rig {
@@ -84,6 +87,7 @@ func bothWays(t *testing.T, config adapter.Config, test func(*rig)) {
 
 func (r *rig) start() {
 	r.Helper()
+	defer func(began time.Time) { r.startUp = time.Since(began) }(time.Now())
 	if r.placement == ownProcess {
 		r.child = spawn(r, role{Broker: &brokerRole{r.config}}, &r.log)
 		r.url = r.child.expect("ready")

@@ -133,7 +133,14 @@ func (c *tortureRole) sendOne(ctx context.Context, p *jms.Producer, to jms.Desti
 	body := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(n)}).Read(body)
 	m := jms.NewBytesMessage(body)
-	properties := map[string]any{"lane": c.Lane, "n": n, "sum": int64(crc32.ChecksumIEEE(body)), "JMSXGroupID": c.Lane, "revive": true}
+	properties := map[string]any{"lane": c.Lane, "n": n, "sum": int64(crc32.ChecksumIEEE(body)), "revive": true}
+	// The backlog's one reader keeps its order without a group.
+	if to != backlog && random.IntN(2) == 0 {
+		properties["JMSXGroupID"] = c.Lane
+	} else if to != backlog {
+		properties["unordered"] = true
+		p = p.WithPriority(random.IntN(10)).WithDeliveryDelay(time.Duration(max(random.IntN(100)-90, 0)) * time.Millisecond)
+	}
 	if to != backlog {
 		switch random.IntN(40) {
 		case 0:
@@ -142,6 +149,7 @@ func (c *tortureRole) sendOne(ctx context.Context, p *jms.Producer, to jms.Desti
 			properties["failures"] = 2
 		case 2:
 			p, properties["revive"] = p.WithTimeToLive(time.Duration(1+random.IntN(5000))*time.Microsecond), false
+			fmt.Println("perishable", c.Lane, n)
 		}
 	}
 	if c.Bug == confirmsFromMemory {
@@ -217,10 +225,24 @@ func (c *tortureRole) move(ctx context.Context, session *jms.Session, random *ra
 	}
 }
 
+const tortureLimit = 4
+
+// checkDeath cannot tell which message a crash was charged to, only that there were enough deliveries.
+func checkDeath(e *dmq.Entry) error {
+	expiry := e.Message.Expiration()
+	if (e.Cause == dmq.MaxDeliveries && e.Deliveries >= tortureLimit) || (e.Cause == dmq.Expired && !expiry.IsZero() && !e.Time.Before(expiry)) {
+		return nil
+	}
+	return fmt.Errorf("wrongly dead: %+v", e)
+}
+
 // revive re-registers the dead messages that are marked for it.
 func revive(ctx context.Context, dead *dmq.Client) error {
 	for ; ; time.Sleep(20 * time.Millisecond) {
 		for entry, err := range dead.List(ctx, dmq.Filter{Selector: "revive"}) {
+			if err == nil {
+				err = checkDeath(entry)
+			}
 			if err == nil {
 				_, err = dead.Reregister(ctx, entry.ID)
 			}

@@ -26,7 +26,7 @@ func powerCut(d *disk, weight int) fault {
 func TestTortureByPowerCutsAndFullDisks(t *testing.T) {
 	d := newDisk(t, 1<<30)
 	x := newTorture(t, *tortureSeed, adapter.Config{DataDir: d.dataDir()}, "")
-	fullDisk := fault{"disk filled", 4, func(x *torture) {
+	fullDisk := fault{diskFilled, 4, func(x *torture) {
 		free := d.fill()
 		if x.linger(3 * time.Second); x.random.IntN(3) > 0 {
 			free()

@@ -45,7 +45,7 @@ type tortured struct {
 
 func newTorture(t *testing.T, seed uint64, config adapter.Config, planted bug) *torture {
 	t.Logf("seed %d", seed)
-	config.MaxDeliveryNum = 4
+	config.MaxDeliveryNum = tortureLimit
 	// The limits keep the producers from running away.
 	for _, q := range []jms.Queue{handled, batched} {
 		config.Queues = append(config.Queues, adapter.QueueConfig{Name: string(q), MaxMessages: 500})
@@ -94,6 +94,8 @@ func (x *torture) hear(line string) {
 	switch words[0] {
 	case "ok":
 		x.ledger.conclude(first, confirmed)
+	case "perishable":
+		x.ledger.mayPerish(first)
 	case "no":
 		x.ledger.conclude(first, refused)
 	default:
@@ -117,6 +119,7 @@ func (x *torture) arrivalOf(m *jms.Message, route string) arrival {
 	a.lane, _ = m.Property("lane").(string)
 	a.n, _ = m.Property("n").(int)
 	a.revived, _ = m.Property("revived").(bool)
+	a.unordered, _ = m.Property("unordered").(bool)
 	if passed, ok := m.Property("route").(string); ok {
 		a.route = passed
 	}
@@ -167,6 +170,9 @@ func (x *torture) sinkTheDead() {
 				if err != nil || dead.Delete(x.ctx, e.ID) != nil {
 					break // what is left shows as stranded, and a wrong deletion as lost
 				}
+				if err := checkDeath(e); err != nil {
+					x.ledger.complain("%v", err)
+				}
 				a := x.arrivalOf(e.Message, fmt.Sprint(e.Origin))
 				if a.dead = true; e.Subscription != "" {
 					a.route = e.Subscription
@@ -214,7 +220,17 @@ func (x *torture) finish() []string {
 		c.kill()
 	}
 	x.readers.Wait()
-	l := x.ledger
+	l, log := x.ledger, x.log.String()
+	if x.faults[diskFilled] > 0 {
+		l.deletions = strings.Count(log, "a message was deleted")
+	} else if strings.Contains(log, "the store failed") {
+		l.complain("the store failed, with a disk that works")
+	}
+	for _, alarm := range []string{"damaged", "lost data", "panic:", "fatal error:"} {
+		if strings.Contains(log, alarm) {
+			l.complain("the log says %q", alarm)
+		}
+	}
 	x.Logf("faults: %v", x.faults)
 	x.Logf("%d of %d sends and commits were confirmed; %d messages arrived, %d of them dead and %d re-registered",
 		l.confirmations, len(l.attempts), len(l.arrivals), l.dead, l.revived)
@@ -224,6 +240,9 @@ func (x *torture) finish() []string {
 // pass is finish for a run that must be clean, and must have done every kind of work.
 func (x *torture) pass() {
 	x.Helper()
+	// A restart would free whatever these leave stuck in the broker's memory.
+	rounds := 0
+	x.inflict(linkFaults, func() bool { rounds++; return rounds > 8+x.faults[brokerKills]/10 })
 	if problems := x.finish(); len(problems) > 0 {
 		x.Fatalf("%d problems:\n%s", len(problems), strings.Join(problems[:min(len(problems), 30)], "\n"))
 	}

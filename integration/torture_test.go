@@ -19,7 +19,7 @@ var (
 	tortureKills = flag.Int("torture.kills", 12, "how often the broker is killed")
 )
 
-const brokerKills = "broker killed"
+const brokerKills, diskFilled = "broker killed", "disk filled"
 
 // fault is something that goes wrong, and then comes right again.
 type fault struct {
@@ -28,10 +28,13 @@ type fault struct {
 	apply  func(*torture)
 }
 
-var processFaults = []fault{
+var processFaults = append([]fault{
 	{brokerKills, 30, func(x *torture) { x.crash() }},
 	{brokerKills, 10, (*torture).crashDuringRecovery},
 	{"broker stopped cleanly", 3, func(x *torture) { x.restart() }},
+}, linkFaults...)
+
+var linkFaults = []fault{
 	{"broker frozen", 3, func(x *torture) { x.freeze(x.child) }},
 	{"client killed", 20, (*torture).killClient},
 	{"client frozen", 4, func(x *torture) { x.freeze(x.clients[x.random.IntN(len(x.clients))].process) }},
@@ -46,9 +49,10 @@ func (x *torture) linger(upTo time.Duration) { time.Sleep(time.Duration(x.random
 func (x *torture) crashDuringRecovery() {
 	x.kill()
 	recovering := spawn(x, role{Broker: &brokerRole{x.config}}, &x.log)
-	x.linger(150 * time.Millisecond)
-	recovering.kill()
-	x.faults["broker killed again as it started"]++
+	x.linger(x.startUp)
+	if recovering.kill(); len(recovering.lines) == 0 {
+		x.faults["broker killed again before it was ready"]++
+	}
 	if x.random.IntN(2) == 0 {
 		x.killClient()
 	}

@@ -4,6 +4,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -76,6 +77,9 @@ func (r row) measure(program, flags string) float64 {
 	}
 	if err == nil {
 		err = json.Unmarshal(output, &result)
+	}
+	if err == nil && result.Rate == 0 {
+		err = errors.New("it stalled")
 	}
 	if err != nil {
 		log.Fatalf("%s: %v", cmd, err)

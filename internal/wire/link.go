@@ -70,6 +70,7 @@ func DecodeFrame(data []byte) (Frame, error) {
 type Link struct {
 	out          []byte
 	framed       int // how much of out is already in frames
+	oversized    bool
 	sent         uint64
 	peerReceived uint64
 
@@ -111,14 +112,14 @@ func (l *Link) AppendFrame(buf []byte) []byte {
 	l.sent += uint64(size)
 	l.framed += size
 	l.announced = l.received
-	switch {
-	case cap(l.out) > 6*maxFrameData:
-		// Let go of the room that a burst needed, as it drains.
+	// Let go of the room that a burst needed, as it drains.
+	l.oversized = l.oversized || cap(l.out) > 6*maxFrameData
+	switch drained := l.framed == len(l.out); {
+	case l.oversized && drained:
+		l.out, l.framed, l.oversized = nil, 0, false
+	case l.oversized:
 		l.out, l.framed = l.out[l.framed:], 0
-		if len(l.out) == 0 {
-			l.out = nil
-		}
-	case l.framed == len(l.out):
+	case drained:
 		l.out, l.framed = l.out[:0], 0
 	}
 	return buf

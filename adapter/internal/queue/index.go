@@ -39,7 +39,6 @@ func (x *index[K]) get(key K) *Item {
 	return nil
 }
 
-// add takes a key that is absent.
 func (x *index[K]) add(key K, it *Item) {
 	c, ok := x.chunks.Get(key / chunkKeys)
 	if !ok {
@@ -47,14 +46,23 @@ func (x *index[K]) add(key K, it *Item) {
 		x.chunks.Set(key/chunkKeys, c)
 	}
 	position, bit := find(c, key)
+	if c.present&bit != 0 {
+		c.items[position] = it
+		return
+	}
 	c.items, c.present = slices.Insert(c.items, position, it), c.present|bit
 	x.count++
 }
 
-// remove takes a key that is present.
 func (x *index[K]) remove(key K) {
-	c, _ := x.chunks.Get(key / chunkKeys)
+	c, ok := x.chunks.Get(key / chunkKeys)
+	if !ok {
+		return
+	}
 	position, bit := find(c, key)
+	if c.present&bit == 0 {
+		return
+	}
 	if c.items, c.present = slices.Delete(c.items, position, position+1), c.present&^bit; c.present == 0 {
 		x.chunks.Delete(key / chunkKeys)
 	}

@@ -12,7 +12,7 @@ func TestTheIndexIsAnOrderedMapAcrossItsChunks(t *testing.T) {
 	model, random := map[uint64]*Item{}, rand.New(rand.NewPCG(1, 0))
 	for range 3000 {
 		key, from := random.Uint64N(4*chunkKeys), random.Uint64N(5*chunkKeys)
-		if model[key] == nil {
+		if random.IntN(2) == 0 {
 			model[key] = &Item{Seq: key}
 			x.add(key, model[key])
 		} else {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"sync"
 	"time"
 
@@ -26,13 +27,11 @@ const (
 // checkpointer follows the journal. Only its goroutine touches the fields
 // above mu.
 type checkpointer struct {
-	log   log
-	state *state
-	// snapshotBytes is the size of the last snapshot, and a guess at the next.
-	snapshotBytes int64
-	cleanups      []cleanup
-	wake          chan struct{}
-	timer         *time.Timer
+	log      log
+	state    *state
+	cleanups []cleanup
+	wake     chan struct{}
+	timer    *time.Timer
 	// progress tells a waiting journal that unapplied has shrunk.
 	progress chan struct{}
 
@@ -120,6 +119,8 @@ func (s *Store) runCheckpoints() error {
 	}
 }
 
+var errNoRoom = errors.New("the disk has no room for a checkpoint")
+
 func (s *Store) checkpoint() error {
 	c := &s.checkpoints
 	taken := c.begin()
@@ -132,10 +133,14 @@ func (s *Store) checkpoint() error {
 		goal[id] = q.lastSeq
 	}
 	behind, bytes := s.shelves.behind(c.state, goal)
-	starved := !s.Space.fitsCheckpoint(bytes + c.snapshotBytes)
+	err := errNoRoom
+	if s.Space.fitsCheckpoint(bytes) {
+		err = s.save(behind, goal)
+	}
+	starved := errors.Is(err, errNoRoom)
 	if starved {
 		c.timer.Reset(checkpointDelay)
-	} else if err := s.save(behind, goal); err != nil {
+	} else if err != nil {
 		return err
 	}
 	c.mu.Lock()
@@ -211,7 +216,9 @@ func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 	}
 	snapshot, olderSnapshots := codec.Writer(nil), c.log.last
 	c.state.code(snapshot)
-	c.snapshotBytes = int64(len(snapshot.Data()))
+	if !s.Space.fitsCheckpoint(int64(len(snapshot.Data()))) {
+		return errNoRoom
+	}
 	if err := c.log.append(s.ctx, snapshot.Data()); err != nil {
 		return err
 	}

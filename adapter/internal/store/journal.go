@@ -132,6 +132,7 @@ func (s *Store) writeJournal() error {
 			if err := j.log.append(s.ctx, entry); err != nil {
 				return err
 			}
+			s.witness.note(j.log.last)
 			s.Space.wrote(int64(len(entry)))
 			s.checkpoints.add(b.ops, j.log.last, max(b.bytes, int64(len(entry)))+int64(opOverhead*len(b.ops)))
 		}
@@ -144,9 +145,7 @@ func (s *Store) writeJournal() error {
 		if s.AfterBatch != nil {
 			s.AfterBatch()
 		}
-		if j.finish(b); len(b.ops) > 0 {
-			s.witness.note(j.log.last)
-		}
+		j.finish(b)
 	}
 }
 

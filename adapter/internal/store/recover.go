@@ -60,8 +60,7 @@ func (s *Store) recover(ctx context.Context, loader Loader) error {
 		loader.LoadConnection(id, connection.seen, connection.done.Clone())
 	}
 	s.checkpoints.state, s.checkpoints.position = r.state, s.journal.log.last
-	if r.mended {
-		s.witness.note(s.journal.log.last)
+	if s.witness.note(s.journal.log.last); r.mended {
 		return s.checkpoint()
 	}
 	// Counted, or a broker that keeps crashing would let its journal grow for ever.
@@ -123,7 +122,6 @@ func (r *recovery) readState(ctx context.Context) error {
 		return err
 	}
 	c := codec.Reader(newest)
-	r.checkpoints.snapshotBytes = int64(len(newest))
 	if r.state.code(c); c.Err() != nil {
 		return fmt.Errorf("the store is damaged: stream %s: %w", stateStream, c.Err())
 	}
@@ -223,6 +221,21 @@ func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) erro
 		m.Envelope = bytes.Clone(m.Envelope) // lets go of the rest of its record
 		r.shelves.remember([]Op{&Put{*m}})
 		if err := load(m); err != nil {
+			return err
+		}
+	}
+	// With sync: periodic, a message may have been passed over for a settlement
+	// that the power cut then took. Its stream has no place for it but the end.
+	for _, m := range journalled {
+		if !unseen.Has(m.Seq) || r.FlushInterval == 0 {
+			continue
+		}
+		unseen.Remove(m.Seq)
+		(&Settle{m.Key}).apply(r.state)
+		moved := &Put{Message{Key{id, q.lastSeq + 1}, m.Arrived, m.Expires, bytes.Clone(m.Envelope)}}
+		moved.apply(r.state)
+		r.shelves.remember([]Op{moved})
+		if err := cmp.Or(r.gap("message %d of stream %s is out of its order", m.Seq, h.stream.name), load(&moved.Message)); err != nil {
 			return err
 		}
 	}

@@ -45,7 +45,8 @@ func filled(w work) func(*round, context.Context) error {
 	return func(r *round, ctx context.Context) error {
 		err := r.prefill(ctx, 0, int64(r.Messages))
 		if err == nil && r.Restart {
-			err = r.bench.restart(ctx)
+			// The pause is for a checkpoint: what only the journal has, recovery keeps in memory.
+			err = cmp.Or(pause(ctx, 5*time.Second), r.bench.restart(ctx))
 		}
 		if err != nil {
 			return err

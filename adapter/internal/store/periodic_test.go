@@ -1,0 +1,35 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+)
+
+func TestAPowerCutThatUndoesASettlementBringsItsMessageBack(t *testing.T) {
+	r := newRig(t)
+	r.flushInterval = time.Hour
+	r.store(define(1), put(1, 1, 100), put(1, 2, 100))
+	r.close()
+	r.engine.Stop()
+	flushed := filepath.Join(t.TempDir(), "flushed")
+	r.must(os.CopyFS(flushed, os.DirFS(r.dir)))
+
+	r.reopen()
+	r.store(&Settle{Key{1, 1}})
+	r.takeCheckpoint()
+	r.close()
+	r.engine.Stop()
+
+	// Of what followed, only the queue's stream reaches the disk.
+	const stream = "jetstream/STORE/streams/POSTBAG_QUEUE_1"
+	r.must(os.CopyFS(filepath.Join(flushed, stream), os.DirFS(filepath.Join(r.dir, stream))))
+	r.dir = flushed
+	for range 2 {
+		got, err := r.open()
+		if r.must(err); len(got.Queues[1].Messages) != 2 {
+			t.Fatalf("the queue has %d messages, want 2", len(got.Queues[1].Messages))
+		}
+	}
+}
