@@ -22,7 +22,7 @@ linters:
         text: 'Error return value of `(.+\.Close|fmt\.Fprint(f|ln)?)` is not checked'
       # Programs and tests may print and exit.
       - linters: [forbidigo]
-        path: ^(cmd|examples)/|_test\.go$
+        path: ^(bench|cmd|examples)/|_test\.go$
 
   settings:
     nolintlint:
