@@ -28,12 +28,13 @@ const (
 // Broker is a running broker. Its methods are safe for concurrent use.
 type Broker struct {
 	// config is resolved, and its Listen has the port that was chosen.
-	config   Config
-	faults   broker.Faults
-	lock     io.Closer
-	space    *store.Space
-	counters broker.Counters
-	web      *web
+	config       Config
+	faults       broker.Faults
+	certificates certificates
+	lock         io.Closer
+	space        *store.Space
+	counters     broker.Counters
+	web          *web
 
 	// current is nil while the broker restarts after a failure of its store.
 	current atomic.Pointer[run]
@@ -73,6 +74,9 @@ func (b *Broker) open(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if b.certificates, err = loadCertificates(b.config.TLS); err != nil {
+		return err
+	}
 	if !b.config.NonPersistent {
 		if b.lock, err = engine.LockDir(b.config.DataDir); err != nil {
 			return err
@@ -90,7 +94,9 @@ func (b *Broker) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	b.config.Listen = first.engine.Addr()
+	if b.config.Listen = first.engine.Addr(); first.links != nil {
+		b.config.Link.Listen = first.links.Addr()
+	}
 	b.current.Store(first)
 	return nil
 }

@@ -52,8 +52,8 @@ type Config struct {
 	// is dead: 1 to 512, or Unlimited. The default is 10.
 	MaxDeliveryNum int
 
-	// AutoDeleteMessage concerns only transfer between servers, which this
-	// version does not have, so it has no effect.
+	// AutoDeleteMessage deletes a message whose transfer has failed when there is
+	// no dead message queue. By default it stays where it is, for an operator.
 	AutoDeleteMessage bool
 
 	// MaxMemory is the budget in bytes for memory-only messages, or Unlimited.
@@ -63,6 +63,13 @@ type Config struct {
 	// Queues are created, or given these settings, at each start. A queue that
 	// is no longer listed keeps its messages and its last settings.
 	Queues []QueueConfig
+
+	// Link joins this broker to others, for transfer queues. By default there are none.
+	Link LinkConfig
+
+	// TLS encrypts every socket that the broker listens on, and the links that
+	// it dials. By default nothing is encrypted.
+	TLS TLSConfig
 
 	// Logger receives the broker's log. The default discards it.
 	Logger *slog.Logger
@@ -104,6 +111,10 @@ type QueueConfig struct {
 	// Mode says how many messages are handed over at once. The default is
 	// Parallel, so messages may complete out of order.
 	Mode QueueMode
+
+	// Transfer makes this a transfer queue, whose messages go to a queue of
+	// another broker. By default the queue is local.
+	Transfer TransferConfig
 }
 
 // QueueMode says how many of a queue's messages applications may hold at once.

@@ -90,7 +90,7 @@ func applyEnvironment(c *Config) error {
 	}
 	var entries []configEntry
 	for _, s := range brokerSettings {
-		for _, key := range s.spellings() {
+		for _, key := range s.flatKeys() {
 			variable := envVariable(key)
 			if !env.IsSet(variable) {
 				continue

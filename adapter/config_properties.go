@@ -14,7 +14,7 @@ import (
 var (
 	propertyLineEnd = regexp.MustCompile(`\r\n|\r|\n`)
 	trailingComment = regexp.MustCompile(`\s#`)
-	queueProperty   = regexp.MustCompile(`^(?i:queues)\.([0-9]+)\.(.+)$`)
+	listedProperty  = regexp.MustCompile(`^(?i)(queues|link\.peers)\.([0-9]+)\.(.+)$`)
 )
 
 // decodeProperties reads Java's .properties format. Keys such as queues.0.name
@@ -25,22 +25,28 @@ func decodeProperties(text []byte) (map[string]any, error) {
 		return nil, err
 	}
 	table := map[string]any{}
-	queues := numberedTables{}
+	lists := map[string]numberedTables{}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		parts := queueProperty.FindStringSubmatch(key)
+		parts := listedProperty.FindStringSubmatch(key)
 		if parts == nil {
 			table[key] = values[key]
 			continue
 		}
-		number, err := strconv.Atoi(parts[1])
+		number, err := strconv.Atoi(parts[2])
 		if err != nil {
-			return nil, fmt.Errorf("%s: the queue's number is too large", key)
+			return nil, fmt.Errorf("%s: the item's number is too large", key)
 		}
-		queues[number] = append(queues[number], configEntry{key: parts[2], written: parts[2], value: values[key]})
+		name := strings.ToLower(parts[1])
+		if lists[name] == nil {
+			lists[name] = numberedTables{}
+		}
+		lists[name][number] = append(lists[name][number], configEntry{key: parts[3], written: parts[3], value: values[key]})
 	}
-	// A plain queues=... stays, to be refused as the wrong kind of value.
-	if _, taken := table["queues"]; !taken && len(queues) > 0 {
-		table["queues"] = queues
+	for name, list := range lists {
+		// A plain queues=... stays, to be refused as the wrong kind of value.
+		if _, taken := table[name]; !taken {
+			table[name] = list
+		}
 	}
 	return table, nil
 }
@@ -68,7 +74,7 @@ func readProperties(text string) (map[string]string, error) {
 				return nil, fmt.Errorf("line %d: %s: %w", line.number, key, err)
 			}
 			if earlier, repeated := values[key]; repeated && earlier != value {
-				return nil, fmt.Errorf("line %d: %s is given twice, as %q and as %q", line.number, key, earlier, value)
+				return nil, fmt.Errorf("line %d: %s is given twice, with different values", line.number, key)
 			}
 			values[key] = value
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 const (
@@ -36,7 +37,7 @@ func (c Config) resolved() (Config, error) {
 	c.MaxDeliveryNum = cmp.Or(c.MaxDeliveryNum, defaultMaxDeliveryNum)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.Queues = slices.Clone(c.Queues)
+	c.Queues, c.Link = slices.Clone(c.Queues), c.Link.clone()
 	for i := range c.Queues {
 		c.Queues[i].Mode = cmp.Or(c.Queues[i].Mode, Parallel)
 	}
@@ -55,8 +56,18 @@ func (c Config) resolved() (Config, error) {
 	for i := range c.Queues {
 		q := &c.Queues[i]
 		q.MaxMessages, q.MaxBytes = max(q.MaxMessages, 0), max(q.MaxBytes, 0)
+		if err := c.peering().CheckQueue(q.declaration(), c.DeadMessageQueue); err != nil {
+			return Config{}, fault.New(fault.InvalidArgument, "configuration: Queues (queues): queue %q: Transfer (transfer): %v", q.Name, err)
+		}
 	}
 	return c, nil
+}
+
+func (q QueueConfig) declaration() wire.CreateQueue {
+	return wire.CreateQueue{Name: q.Name, Settings: wire.QueueSettings{
+		MaxMessages: q.MaxMessages, MaxBytes: q.MaxBytes, TTL: q.TTL,
+		MaxDeliveryNum: q.MaxDeliveryNum, Serial: q.Mode == Serial, Transfer: q.Transfer.settings(),
+	}}
 }
 
 // validate names each setting both as a field and as a key, because a Config
@@ -71,6 +82,8 @@ func (c Config) validate() error {
 		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(c.MaxDeliveryNum)),
 		inSetting("MaxMemory (max_memory)", checkLimit(c.MaxMemory)),
 		inSetting("Queues (queues)", checkQueues(c.Queues)),
+		inSetting("TLS (tls)", c.TLS.validate()),
+		inSetting("Link (link)", c.checkLink()),
 	)
 }
 
@@ -82,6 +95,7 @@ func (q QueueConfig) validate() error {
 		inSetting("TTL (ttl)", checkTTL(q.TTL)),
 		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(q.MaxDeliveryNum)),
 		inSetting("Mode (mode)", checkChoice(q.Mode, Parallel, Serial)),
+		inSetting("Transfer.QoS (transfer.qos)", checkChoice(cmp.Or(q.Transfer.QoS, InOrder), InOrder, ExactlyOnce)),
 	)
 }
 

@@ -15,47 +15,64 @@ type configSetting[T any] struct {
 	key     string
 	hitachi string // the name in Hitachi's Reliable Messaging, if it has one
 	apply   func(target *T, value any) error
+	// nested holds the keys of a section.
+	nested []string
+}
+
+// section is a setting whose value has settings of its own.
+func section[T, S any](key string, settings []configSetting[S], field func(*T) *S) configSetting[T] {
+	s := configSetting[T]{key: key, apply: func(target *T, value any) error {
+		switch value := value.(type) {
+		case []configEntry:
+			return applySettings(field(target), settings, value)
+		case map[string]any:
+			return applySettings(field(target), settings, configEntries(value))
+		}
+		return fmt.Errorf("expected keys such as %s under it", settings[0].key)
+	}}
+	for _, inner := range settings {
+		s.nested = append(s.nested, inner.key)
+	}
+	return s
 }
 
 var brokerSettings = []configSetting[Config]{
-	{"name", "RMSystemName", parseInto(parseBrokerName, func(c *Config, v string) { c.Name = v })},
-	{"data", "", parseInto(parseDirectory, func(c *Config, v string) { c.DataDir = v })},
-	{"listen", "", parseInto(parseAddress, func(c *Config, v string) { c.Listen = v })},
-	{"http", "", parseInto(parseAddress, func(c *Config, v string) { c.HTTP = v })},
-	{"persistent", "", parseInto(parseSwitch, func(c *Config, v bool) { c.NonPersistent = !v })},
-	{"sync", "", parseInto(parseChoice(SyncAlways, SyncPeriodic), func(c *Config, v SyncMode) { c.Sync = v })},
-	{"auto_create", "", parseInto(parseSwitch, func(c *Config, v bool) { c.NoAutoCreate = !v })},
-	{"dead_message_queue", "RMDeadMessageQueueName", parseInto(parseDeadMessageQueue, func(c *Config, v string) {
+	{key: "name", hitachi: "RMSystemName", apply: parseInto(parseBrokerName, func(c *Config, v string) { c.Name = v })},
+	{key: "data", apply: parseInto(parseDirectory, func(c *Config, v string) { c.DataDir = v })},
+	{key: "listen", apply: parseInto(parseAddress, func(c *Config, v string) { c.Listen = v })},
+	{key: "http", apply: parseInto(parseAddress, func(c *Config, v string) { c.HTTP = v })},
+	{key: "persistent", apply: parseInto(parseSwitch, func(c *Config, v bool) { c.NonPersistent = !v })},
+	{key: "sync", apply: parseInto(parseChoice(SyncAlways, SyncPeriodic), func(c *Config, v SyncMode) { c.Sync = v })},
+	{key: "auto_create", apply: parseInto(parseSwitch, func(c *Config, v bool) { c.NoAutoCreate = !v })},
+	{key: "dead_message_queue", hitachi: "RMDeadMessageQueueName", apply: parseInto(parseDeadMessageQueue, func(c *Config, v string) {
 		c.DeadMessageQueue, c.NoDMQ = v, v == ""
 	})},
-	{"max_delivery_num", "RMMaxDeliveryNum", parseInto(parseMaxDeliveryNum, func(c *Config, v int) { c.MaxDeliveryNum = v })},
-	{"auto_delete_message", "RMAutoDeleteMessage", parseInto(parseSwitch, func(c *Config, v bool) { c.AutoDeleteMessage = v })},
-	{"max_memory", "", parseInto(parseMaxMemory, func(c *Config, v int64) { c.MaxMemory = v })},
-	{"queues", "", parseInto(parseQueues, func(c *Config, v []QueueConfig) { c.Queues = v })},
-	{"openwire", "", refuseUnlessEmpty},
-	{"link", "", refuseSetting[Config]},
-	{"network", "", refuseSetting[Config]},
-	{"ha", "", refuseSetting[Config]},
-	{"users", "", refuseSetting[Config]},
-	{"tls", "", refuseSetting[Config]},
+	{key: "max_delivery_num", hitachi: "RMMaxDeliveryNum", apply: parseInto(parseMaxDeliveryNum, func(c *Config, v int) { c.MaxDeliveryNum = v })},
+	{key: "auto_delete_message", hitachi: "RMAutoDeleteMessage", apply: parseInto(parseSwitch, func(c *Config, v bool) { c.AutoDeleteMessage = v })},
+	{key: "max_memory", apply: parseInto(parseMaxMemory, func(c *Config, v int64) { c.MaxMemory = v })},
+	{key: "queues", apply: parseInto(parseQueues, func(c *Config, v []QueueConfig) { c.Queues = v })},
+	section("tls", tlsSettings, func(c *Config) *TLSConfig { return &c.TLS }),
+	{key: "openwire", apply: refuseUnlessEmpty},
+	section("link", linkSettings, func(c *Config) *LinkConfig { return &c.Link }),
+	{key: "network", apply: refuseSetting[Config]},
+	{key: "ha", apply: refuseSetting[Config]},
+	{key: "users", apply: refuseSetting[Config]},
 }
 
 var queueSettings = []configSetting[QueueConfig]{
-	{"name", "", parseInto(parseQueueName, func(q *QueueConfig, v string) { q.Name = v })},
-	{"max_messages", "", parseInto(parseCount, func(q *QueueConfig, v int) { q.MaxMessages = v })},
-	{"max_bytes", "", parseInto(parseSize, func(q *QueueConfig, v int64) { q.MaxBytes = v })},
-	{"ttl", "", parseInto(parseTTL, func(q *QueueConfig, v time.Duration) { q.TTL = v })},
-	{"max_delivery_num", "", parseInto(parseMaxDeliveryNum, func(q *QueueConfig, v int) { q.MaxDeliveryNum = v })},
-	{"mode", "", parseInto(parseChoice(Parallel, Serial), func(q *QueueConfig, v QueueMode) { q.Mode = v })},
-	{"transfer", "", refuseSetting[QueueConfig]},
+	{key: "name", apply: parseInto(parseQueueName, func(q *QueueConfig, v string) { q.Name = v })},
+	{key: "max_messages", apply: parseInto(parseCount, func(q *QueueConfig, v int) { q.MaxMessages = v })},
+	{key: "max_bytes", apply: parseInto(parseSize, func(q *QueueConfig, v int64) { q.MaxBytes = v })},
+	{key: "ttl", apply: parseInto(parseTTL, func(q *QueueConfig, v time.Duration) { q.TTL = v })},
+	{key: "max_delivery_num", apply: parseInto(parseMaxDeliveryNum, func(q *QueueConfig, v int) { q.MaxDeliveryNum = v })},
+	{key: "mode", apply: parseInto(parseChoice(Parallel, Serial), func(q *QueueConfig, v QueueMode) { q.Mode = v })},
+	section("transfer", transferSettings, func(q *QueueConfig) *TransferConfig { return &q.Transfer }),
 }
 
 // unsupportedNestedKeys are refused as environment variables too: whoever sets
-// POSTBAG_TLS_CERT must not be left believing that connections are encrypted.
+// POSTBAG_HA_MODE must not be left believing that there is a standby.
 var unsupportedNestedKeys = []string{
-	"link.listen", "link.secret", "link.peers", "network.discovery",
-	"ha.mode", "ha.dsn", "ha.node", "ha.listen", "ha.nodes", "ha.secret",
-	"tls.cert", "tls.key", "tls.ca",
+	"network.discovery", "ha.mode", "ha.dsn", "ha.node", "ha.listen", "ha.nodes", "ha.secret",
 }
 
 var errUnsupportedSetting = errors.New("not supported by this version")
@@ -86,6 +103,15 @@ func (s configSetting[T]) spellings() []string {
 	return []string{s.key, s.hitachi}
 }
 
+// flatKeys returns what a source without nesting may set.
+func (s configSetting[T]) flatKeys() []string {
+	keys := s.spellings()
+	for _, inner := range s.nested {
+		keys = append(keys, s.key+"."+inner)
+	}
+	return keys
+}
+
 func (s configSetting[T]) isSpelt(key string) bool {
 	return slices.ContainsFunc(s.spellings(), func(name string) bool { return strings.EqualFold(name, key) })
 }
@@ -98,7 +124,7 @@ func (s configSetting[T]) isUnsupported() bool {
 // applySettings stores the entries of one source, or of one queue, in target.
 func applySettings[T any](target *T, settings []configSetting[T], entries []configEntry) error {
 	applied := map[string]configEntry{}
-	for _, entry := range entries {
+	for _, entry := range gatherSections(settings, entries) {
 		setting, err := findSetting(settings, entry)
 		if err != nil {
 			return err
@@ -109,6 +135,9 @@ func applySettings[T any](target *T, settings []configSetting[T], entries []conf
 		}
 		// Comparing the results lets 5 agree with "5", and TRUE with true.
 		if earlier, repeated := applied[setting.key]; repeated && !reflect.DeepEqual(before, *target) {
+			if setting.nested != nil || setting.key == "secret" {
+				return fmt.Errorf("%s is given twice, in different ways; keep one", setting.key)
+			}
 			return fmt.Errorf("%s is %s but %s is %s; they are one setting, so keep one",
 				earlier.written, describeValue(earlier.value), entry.written, describeValue(entry.value))
 		}
@@ -117,13 +146,32 @@ func applySettings[T any](target *T, settings []configSetting[T], entries []conf
 	return nil
 }
 
+// gatherSections turns the keys of a flat source, such as tls.cert and tls.key,
+// into one entry for each section.
+func gatherSections[T any](settings []configSetting[T], entries []configEntry) (gathered []configEntry) {
+	sections := map[string][]configEntry{}
+	for _, entry := range entries {
+		name, inner, isDotted := strings.Cut(entry.key, ".")
+		if isDotted && slices.ContainsFunc(settings, func(s configSetting[T]) bool { return s.nested != nil && s.isSpelt(name) }) {
+			name, entry.key = strings.ToLower(name), inner
+			sections[name] = append(sections[name], entry)
+		} else {
+			gathered = append(gathered, entry)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(sections)) {
+		gathered = append(gathered, configEntry{key: name, written: name, value: sections[name]})
+	}
+	return gathered
+}
+
 func findSetting[T any](settings []configSetting[T], entry configEntry) (configSetting[T], error) {
-	// A .properties file spells a section's keys as tls.cert.
-	section, _, _ := strings.Cut(entry.key, ".")
+	// A .properties file spells a section's keys as ha.mode.
+	prefix, _, _ := strings.Cut(entry.key, ".")
 	var known []string
 	for _, s := range settings {
 		unsupported := s.isUnsupported()
-		if s.isSpelt(entry.key) || unsupported && s.isSpelt(section) {
+		if s.isSpelt(entry.key) || unsupported && s.isSpelt(prefix) {
 			return s, nil
 		}
 		if !unsupported {
@@ -131,52 +179,4 @@ func findSetting[T any](settings []configSetting[T], entry configEntry) (configS
 		}
 	}
 	return configSetting[T]{}, fmt.Errorf("unknown key %q; the keys are %s", entry.written, strings.Join(known, ", "))
-}
-
-func parseQueues(value any) ([]QueueConfig, error) {
-	tables, err := queueTables(value)
-	if err != nil {
-		return nil, err
-	}
-	var queues []QueueConfig
-	for _, number := range slices.Sorted(maps.Keys(tables)) {
-		var q QueueConfig
-		if err := applySettings(&q, queueSettings, tables[number]); err != nil {
-			return nil, inSetting(describeQueue(number, tables[number]), err)
-		}
-		if q.Name == "" {
-			return nil, fmt.Errorf("item %d has no name", number)
-		}
-		queues = append(queues, q)
-	}
-	return queues, checkDistinctQueues(queues)
-}
-
-func queueTables(value any) (numberedTables, error) {
-	switch value := value.(type) {
-	case nil: // what is left of a YAML list once every item is commented out
-		return numberedTables{}, nil
-	case numberedTables:
-		return value, nil
-	case []any:
-		tables := numberedTables{}
-		for i, item := range value {
-			table, ok := item.(map[string]any)
-			if !ok {
-				return nil, fmt.Errorf("item %d: expected a queue's keys, such as name, found %s", i+1, describeValue(item))
-			}
-			tables[i+1] = configEntries(table)
-		}
-		return tables, nil
-	}
-	return nil, fmt.Errorf("expected a file's list of queues, each with a name key, found %s", describeValue(value))
-}
-
-func describeQueue(number int, entries []configEntry) string {
-	for _, entry := range entries {
-		if strings.EqualFold(entry.key, "name") && entry.value != nil {
-			return fmt.Sprintf("item %d (%s)", number, describeValue(entry.value))
-		}
-	}
-	return fmt.Sprintf("item %d", number)
 }

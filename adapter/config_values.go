@@ -53,7 +53,7 @@ func wrongValue(expected string, value any) error {
 func unquotedValue(value string) (string, error) {
 	value = strings.TrimSpace(value)
 	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
-		return "", fmt.Errorf("the quotes in %s would be part of the value; remove them", value)
+		return "", errors.New("the quotes would be part of the value; remove them")
 	}
 	return value, nil
 }

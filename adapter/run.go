@@ -6,9 +6,9 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/link"
 	"github.com/postbag/postbag/adapter/internal/natsdoor"
 	"github.com/postbag/postbag/adapter/internal/store"
-	"github.com/postbag/postbag/internal/wire"
 )
 
 // run is the parts that start together and, if the store fails, end together.
@@ -16,6 +16,7 @@ type run struct {
 	engine *engine.Engine
 	broker *broker.Broker
 	door   *natsdoor.Door
+	links  *link.Hub
 }
 
 func (b *Broker) startRun(ctx context.Context) (*run, error) {
@@ -28,7 +29,7 @@ func (b *Broker) startRun(ctx context.Context) (*run, error) {
 
 func (b *Broker) assemble(ctx context.Context, r *run) (err error) {
 	c := b.config
-	options := engine.Options{Listen: c.Listen, SyncAlways: c.Sync == SyncAlways, Logger: c.Logger}
+	options := engine.Options{Listen: c.Listen, TLS: b.certificates.listening, SyncAlways: c.Sync == SyncAlways, Logger: c.Logger}
 	if !c.NonPersistent {
 		options.Dir = c.DataDir
 		b.space.Tend()
@@ -43,6 +44,9 @@ func (b *Broker) assemble(ctx context.Context, r *run) (err error) {
 	if err == nil {
 		r.door, err = natsdoor.Open(conn, r.broker, c.Logger)
 	}
+	if err == nil && c.Link.enabled() {
+		r.links, err = b.startLinks(r.broker)
+	}
 	return err
 }
 
@@ -52,12 +56,10 @@ func (b *Broker) brokerOptions(e *engine.Engine) broker.Options {
 		DMQ: c.DeadMessageQueue, CreateDMQ: c.DeadMessageQueue == defaultDeadMessageQueue,
 		AutoCreate: !c.NoAutoCreate, MaxDeliveryNum: c.MaxDeliveryNum, MaxMemory: c.MaxMemory,
 		Counters: &b.counters, Logger: c.Logger, Faults: b.faults,
+		Peering: c.peering(), AutoDelete: c.AutoDeleteMessage,
 	}
 	for _, q := range c.Queues {
-		o.Queues = append(o.Queues, wire.CreateQueue{Name: q.Name, Settings: wire.QueueSettings{
-			MaxMessages: q.MaxMessages, MaxBytes: q.MaxBytes, TTL: q.TTL,
-			MaxDeliveryNum: q.MaxDeliveryNum, Serial: q.Mode == Serial,
-		}})
+		o.Queues = append(o.Queues, q.declaration())
 	}
 	if !c.NonPersistent {
 		o.Store = &store.Options{Connect: e.ConnectStore, Space: b.space, Logger: c.Logger}
@@ -68,8 +70,11 @@ func (b *Broker) brokerOptions(e *engine.Engine) broker.Options {
 	return o
 }
 
-// stop closes the broker first, because its last words go through the door.
+// stop closes the broker before the door, because its last words go through it.
 func (r *run) stop() (err error) {
+	if r.links != nil {
+		r.links.Close()
+	}
 	if r.broker != nil {
 		err = r.broker.Close()
 	}

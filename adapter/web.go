@@ -1,6 +1,7 @@
 package adapter
 
 import (
+	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"net"
@@ -27,6 +28,10 @@ func (b *Broker) serveWeb() (*web, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serve HTTP: %w", err)
 	}
+	scheme := "http://"
+	if config := b.certificates.listening; config != nil {
+		listener, scheme = tls.NewListener(listener, config), "https://"
+	}
 	w := &web{done: make(chan struct{}), server: &http.Server{
 		Handler:           b.routes(),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -37,7 +42,7 @@ func (b *Broker) serveWeb() (*web, error) {
 		defer close(w.done)
 		_ = w.server.Serve(listener) // it ends only with close
 	}()
-	b.config.Logger.Info("serving HTTP", "url", "http://"+listener.Addr().String())
+	b.config.Logger.Info("serving HTTP", "url", scheme+listener.Addr().String())
 	return w, nil
 }
 
@@ -50,7 +55,7 @@ func (w *web) close() error {
 func (b *Broker) routes() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
-		metrics.Collector{Queues: b.describe, Counters: &b.counters},
+		metrics.Collector{Queues: b.describe, Peers: b.describePeers, Counters: &b.counters},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
@@ -68,6 +73,13 @@ func (b *Broker) routes() http.Handler {
 func (b *Broker) describe() []wire.QueueInfo {
 	if r := b.current.Load(); r != nil {
 		return r.broker.Describe()
+	}
+	return nil
+}
+
+func (b *Broker) describePeers() []wire.PeerInfo {
+	if r := b.current.Load(); r != nil {
+		return r.broker.DescribePeers()
 	}
 	return nil
 }

@@ -41,8 +41,6 @@ const (
 	InDoubt         Cause = "in_doubt"
 )
 
-var causes = []Cause{Expired, MaxDeliveries, Rejected, TransferExpired, TransferFailed, OrderBroken, InDoubt}
-
 // Entry is a dead message, and the record of its death.
 type Entry struct {
 	// ID is the entry's own, because a topic's message can die once per subscription.
@@ -115,8 +113,8 @@ func (f Filter) request() (wire.Browse, error) {
 	default:
 		return wire.Browse{}, fault.New(fault.InvalidDestination, "the origin is %T, not a Queue or a Topic", origin)
 	}
-	if f.Cause != "" && !slices.Contains(causes, f.Cause) {
-		return wire.Browse{}, fault.New(fault.InvalidArgument, "the cause %.64q is not one of %q", f.Cause, causes)
+	if f.Cause != "" && !slices.Contains(message.Causes, dead.Cause) {
+		return wire.Browse{}, fault.New(fault.InvalidArgument, "the cause %.64q is not one of %q", f.Cause, message.Causes)
 	}
 	return wire.Browse{Dead: dead, Selector: f.Selector}, client.CheckSelector(f.Selector)
 }

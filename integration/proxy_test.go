@@ -35,7 +35,8 @@ func newProxy(t testing.TB) *proxy {
 	return p
 }
 
-func (p *proxy) url() string { return "nats://" + p.listener.Addr().String() }
+func (p *proxy) address() string { return p.listener.Addr().String() }
+func (p *proxy) url() string     { return "nats://" + p.address() }
 
 // aim sends new connections to an address, or with "" refuses them.
 func (p *proxy) aim(address string) {

@@ -40,6 +40,9 @@ type rig struct {
 	log    logBuffer
 	// proxy carries the test's clients. The rig's own go straight to the broker.
 	proxy *proxy
+	// linkProxy, if there is one, carries the peers that dial this broker.
+	linkProxy   *proxy
+	linkAddress string
 
 	embedded *adapter.Broker
 	child    *process
@@ -90,14 +93,17 @@ func (r *rig) start() {
 	defer func(began time.Time) { r.startUp = time.Since(began) }(time.Now())
 	if r.placement == ownProcess {
 		r.child = spawn(r, role{Broker: &brokerRole{r.config}}, &r.log)
-		r.url = r.child.expect("ready")
+		r.url, r.linkAddress, _ = strings.Cut(r.child.expect("ready"), " ")
 	} else {
 		config := r.config
 		config.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
 		r.embedded = must(adapter.Start(r.ctx, config))(r)
-		r.url = r.embedded.URL()
+		r.url, r.linkAddress = r.embedded.URL(), r.embedded.LinkAddress()
 	}
 	r.proxy.aim(strings.TrimPrefix(r.url, "nats://"))
+	if r.linkProxy != nil {
+		r.linkProxy.aim(r.linkAddress)
+	}
 }
 
 // stop ends the broker cleanly.
@@ -107,7 +113,9 @@ func (r *rig) stop() { r.end(os.Interrupt) }
 func (r *rig) kill() { r.end(os.Kill) }
 
 func (r *rig) end(signal os.Signal) {
-	r.proxy.aim("")
+	if r.proxy.aim(""); r.linkProxy != nil {
+		r.linkProxy.aim("") // another test may be given the port
+	}
 	if r.child != nil {
 		r.child.signal(signal)
 	}

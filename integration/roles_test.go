@@ -43,7 +43,7 @@ func (r role) play() error {
 			return err
 		}
 		defer broker.Close()
-		fmt.Println("ready", broker.URL())
+		fmt.Println("ready", broker.URL(), broker.LinkAddress())
 		factory = broker.ConnectionFactory()
 	}
 	if r.Worker == nil {

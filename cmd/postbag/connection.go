@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"iter"
@@ -13,14 +14,16 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/pemfile"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
 const (
-	urlVariable    = "POSTBAG_URL"
-	defaultTimeout = 10 * time.Second
-	pingInterval   = time.Second
+	urlVariable         = "POSTBAG_URL"
+	authoritiesVariable = "POSTBAG_TLS_CA"
+	defaultTimeout      = 10 * time.Second
+	pingInterval        = time.Second
 )
 
 // connection is a client command's way to the broker.
@@ -37,15 +40,25 @@ type clientAction func(ctx context.Context, conn *connection, out *console, args
 // clientCommand gives cmd the flags of every client command, and has it connect
 // and then act. Work that should precede the connection goes in cmd.PreRunE.
 func clientCommand(cmd *cobra.Command, action clientAction) *cobra.Command {
-	var url string
+	var url, authorities string
 	timeout := defaultTimeout
 	parsedFlag(cmd, &url, "url", parseNonEmpty, "the broker's `URL` (default $"+urlVariable+" or "+client.DefaultURL+")")
 	parsedFlag(cmd, &timeout, "timeout", parsePositiveDuration,
 		"give up on a request to the broker after `DURATION` (default "+defaultTimeout.String()+")")
+	parsedFlag(cmd, &authorities, "tls-ca", parseNonEmpty,
+		"use TLS, and trust the authorities in this PEM `FILE` (default $"+authoritiesVariable+")")
 	asJSON := cmd.Flags().Bool("json", false, "print JSON, one object per line")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		conn, err := connect(cmd.Context(), cmp.Or(url, os.Getenv(urlVariable), client.DefaultURL), timeout)
+		factory := &jms.ConnectionFactory{URL: cmp.Or(url, os.Getenv(urlVariable), client.DefaultURL)}
+		if path := cmp.Or(authorities, os.Getenv(authoritiesVariable)); path != "" {
+			pool, err := pemfile.Authorities(path)
+			if err != nil {
+				return fmt.Errorf("read the TLS authorities: %w", err)
+			}
+			factory.TLS = &tls.Config{RootCAs: pool}
+		}
+		conn, err := connect(cmd.Context(), factory, timeout)
 		switch {
 		case errors.Is(err, jms.ErrInvalidArgument) && url != "":
 			return usageError{fmt.Errorf("--url: %w", err)}
@@ -60,8 +73,8 @@ func clientCommand(cmd *cobra.Command, action clientAction) *cobra.Command {
 	return cmd
 }
 
-func connect(ctx context.Context, url string, timeout time.Duration) (*connection, error) {
-	conn := &connection{factory: &jms.ConnectionFactory{URL: url}, timeout: timeout}
+func connect(ctx context.Context, factory *jms.ConnectionFactory, timeout time.Duration) (*connection, error) {
+	conn := &connection{factory: factory, timeout: timeout}
 	return conn, conn.request(ctx, func(ctx context.Context) (err error) {
 		conn.session, err = conn.factory.CreateSession(ctx, jms.ClientAcknowledge)
 		return err

@@ -9,11 +9,13 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/postbag/postbag/jms"
 )
 
 func TestAListingOutlastsTheTimeoutOnlyWhileTheBrokerAnswers(t *testing.T) {
 	serve := startServe(t)
-	conn, err := connect(t.Context(), serve.awaitURL(), patience)
+	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: serve.awaitURL()}, patience)
 	check(t, err)
 	defer conn.session.Close()
 	defer serve.signal(syscall.SIGCONT)

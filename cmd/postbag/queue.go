@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize/english"
@@ -92,10 +93,11 @@ func newQueueCreateCommand() *cobra.Command {
 	var settings wire.QueueSettings
 	var mode adapter.QueueMode
 	cmd := &cobra.Command{
-		Use:     "create QUEUE",
-		Short:   "Create a queue",
-		Long:    "Create a queue. This also succeeds if it exists with the same settings.",
-		Example: "  postbag queue create orders --max-messages 100000 --ttl 24h",
+		Use:   "create QUEUE",
+		Short: "Create a queue",
+		Long:  "Create a queue. This also succeeds if it exists with the same settings.",
+		Example: "  postbag queue create orders --max-messages 100000 --ttl 24h\n" +
+			"  postbag queue create to.osaka --peer osaka --peer-queue orders --lifetime 10m",
 	}
 	parsedFlag(cmd, &settings.MaxMessages, "max-messages", parseIntFrom(0), "hold at most `N` messages (default no limit)")
 	parsedFlag(cmd, &settings.MaxBytes, "max-bytes", parseSize, "hold at most `SIZE`, such as 64MiB (default no limit)")
@@ -104,10 +106,32 @@ func newQueueCreateCommand() *cobra.Command {
 		"a message is dead after `N` failed deliveries; 0 is no limit (default the broker's)")
 	parsedFlag(cmd, &mode, "mode", parseChoice(adapter.Parallel, adapter.Serial),
 		"`MODE` parallel, or serial for one unsettled message at a time (default parallel)")
+	transferFlags(cmd, &settings.Transfer)
 	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
 		settings.Serial = mode == adapter.Serial
 		return changeQueue(ctx, conn, out, name, &wire.CreateQueue{Name: name, Settings: settings})
 	})
+}
+
+// transferFlags are those that make a transfer queue.
+func transferFlags(cmd *cobra.Command, t *wire.TransferSettings) {
+	var qos adapter.QoS
+	parsedFlag(cmd, &t.Peer, "peer", parseNonEmpty, "make it a transfer queue to the broker `NAME`")
+	parsedFlag(cmd, &t.Queue, "peer-queue", parseNonEmpty, "the `QUEUE` there")
+	parsedFlag(cmd, &qos, "qos", parseChoice(adapter.InOrder, adapter.ExactlyOnce), "`QOS` in_order or exactly_once (default in_order)")
+	parsedFlag(cmd, &t.Lifetime, "lifetime", parseDuration, "a message that has not arrived after `DURATION` is dead (default never)")
+	parsedFlag(cmd, &t.ResendInterval, "resend-interval", parsePositiveDuration, "resend after `DURATION` without a verdict (default 1s)")
+	parsedFlag(cmd, &t.ResendCount, "resend-count", parseIntFrom(1), "use the long interval after `N` resends (default 10)")
+	parsedFlag(cmd, &t.LongResendInterval, "long-resend-interval", parsePositiveDuration, "the long interval, a `DURATION` (default 30s)")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *t == (wire.TransferSettings{}) && qos == "" {
+			return nil
+		}
+		if t.InOrder = qos != adapter.ExactlyOnce; t.Peer == "" || t.Queue == "" {
+			return usageError{errors.New("a transfer queue needs both --peer and --peer-queue")}
+		}
+		return nil
+	}
 }
 
 func parseMaxDeliveryNum(text string) (int, error) {

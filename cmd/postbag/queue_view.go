@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
@@ -27,6 +28,14 @@ type queueObject struct {
 	MaxBytes         int64             `json:"max_bytes"`
 	TTLSeconds       float64           `json:"ttl_seconds"`
 	MaxDeliveryNum   int               `json:"max_delivery_num"`
+	Transfer         *transferObject   `json:"transfer,omitempty"`
+}
+
+type transferObject struct {
+	Peer            string      `json:"peer"`
+	Queue           string      `json:"queue"`
+	QoS             adapter.QoS `json:"qos"`
+	LifetimeSeconds float64     `json:"lifetime_seconds"`
 }
 
 type purgeObject struct {
@@ -40,13 +49,17 @@ type deletedObject struct {
 }
 
 func newQueueObject(q wire.QueueInfo) queueObject {
-	return queueObject{
+	o := queueObject{
 		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, Bytes: q.Bytes,
 		Consumers: q.Consumers, OldestAgeSeconds: q.OldestAge.Seconds(),
 		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped, Mode: modeOf(q),
 		MaxMessages: q.Settings.MaxMessages, MaxBytes: q.Settings.MaxBytes, TTLSeconds: q.Settings.TTL.Seconds(),
 		MaxDeliveryNum: q.DeliveryLimit,
 	}
+	if t := q.Settings.Transfer; q.Settings.IsTransfer() {
+		o.Transfer = &transferObject{t.Peer, t.Queue, qosOf(t.InOrder), t.Lifetime.Seconds()}
+	}
+	return o
 }
 
 var queueListing = listing[wire.QueueInfo, queueObject]{
@@ -65,7 +78,7 @@ func queueDetails(q wire.QueueInfo) [][]string {
 	if q.DMQ {
 		name += " (the dead message queue)"
 	}
-	return [][]string{
+	rows := [][]string{
 		{"Name", name},
 		{"Depth", strconv.Itoa(q.Depth)},
 		{"In flight", strconv.Itoa(q.InFlight)},
@@ -75,12 +88,15 @@ func queueDetails(q wire.QueueInfo) [][]string {
 		{"Oldest", formatOldest(q)},
 		{"Send", formatStopped(q.SendStopped)},
 		{"Receive", formatStopped(q.ReceiveStopped)},
-		{"Mode", string(modeOf(q))},
 		{"Max messages", formatLimit(q.Settings.MaxMessages, strconv.Itoa)},
 		{"Max bytes", formatLimit(q.Settings.MaxBytes, formatSize)},
 		{"TTL", formatLimit(q.Settings.TTL, time.Duration.String)},
-		{"Max delivery num", formatLimit(q.DeliveryLimit, strconv.Itoa)},
 	}
+	if t := q.Settings.Transfer; q.Settings.IsTransfer() {
+		return append(rows, []string{"Transfer to", fmt.Sprintf("queue %q of peer %q", t.Queue, t.Peer)},
+			[]string{"QoS", string(qosOf(t.InOrder))}, []string{"Lifetime", formatLimit(t.Lifetime, time.Duration.String)})
+	}
+	return append(rows, []string{"Mode", string(modeOf(q))}, []string{"Max delivery num", formatLimit(q.DeliveryLimit, strconv.Itoa)})
 }
 
 func modeOf(q wire.QueueInfo) adapter.QueueMode {

@@ -22,6 +22,7 @@ func newRootCommand() *cobra.Command {
 		newQueueCommand(),
 		newSubscriptionCommand(),
 		newDMQCommand(),
+		newTransferCommand(),
 		newBenchCommand(),
 	)
 	return root

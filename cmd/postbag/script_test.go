@@ -69,7 +69,7 @@ func number(ts *testscript.TestScript, text string) int {
 func withBroker(ts *testscript.TestScript, use func(context.Context, *connection)) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	conn, err := connect(ctx, ts.Getenv(urlVariable), patience)
+	conn, err := connect(ctx, &jms.ConnectionFactory{URL: ts.Getenv(urlVariable)}, patience)
 	ts.Check(err)
 	defer conn.session.Close()
 	use(ctx, conn)

@@ -72,6 +72,9 @@ func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 			return err
 		}
 		go limitHeadroom(ctx)
+		if address := broker.LinkAddress(); address != "" {
+			logger.Info("listening for peers", "link", address)
+		}
 		logger.Info("ready", "url", broker.URL(), storageOf(config))
 	}
 	<-stopping

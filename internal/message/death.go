@@ -16,6 +16,17 @@ const (
 	Rejected      Cause = "rejected"
 )
 
+// The causes that arise in a transfer between brokers.
+const (
+	TransferExpired Cause = "transfer_expired"
+	TransferFailed  Cause = "transfer_failed"
+	OrderBroken     Cause = "order_broken"
+	InDoubt         Cause = "in_doubt"
+)
+
+// Causes lists them all.
+var Causes = []Cause{Expired, MaxDeliveries, Rejected, TransferExpired, TransferFailed, OrderBroken, InDoubt}
+
 // Death is what the dead message queue records about a message.
 type Death struct {
 	Cause Cause

@@ -14,6 +14,8 @@ type QueueSettings struct {
 	// MaxDeliveryNum is 0 for the broker's limit, or NoDeliveryLimit.
 	MaxDeliveryNum int  `json:"max_delivery_num,omitempty"`
 	Serial         bool `json:"serial,omitempty"`
+
+	Transfer TransferSettings `json:"transfer,omitzero"`
 }
 
 // The range of a delivery limit.

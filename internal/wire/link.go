@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 
@@ -68,6 +69,9 @@ func DecodeFrame(data []byte) (Frame, error) {
 // Link is one end of an ordered stream of packets. It does no I/O and no
 // locking. It never repairs a loss: the client attaches afresh instead.
 type Link struct {
+	// FrameSize, if set, makes frames smaller than the usual.
+	FrameSize int
+
 	out          []byte
 	framed       int // how much of out is already in frames
 	oversized    bool
@@ -79,8 +83,13 @@ type Link struct {
 	announced uint64
 }
 
-// Packet is a Request or an Event.
+// Packet is a Request, an Event or Raw.
 type Packet interface{ encode(*codec.Coder) }
+
+// Raw is a packet that is encoded already.
+type Raw []byte
+
+func (r Raw) encode(c *codec.Coder) { *c = *codec.Writer(append(c.Data(), r...)) }
 
 // Write queues a packet.
 func (l *Link) Write(p Packet) {
@@ -94,6 +103,9 @@ func (l *Link) Write(p Packet) {
 // Backlog returns how many bytes wait to be framed.
 func (l *Link) Backlog() int { return len(l.out) - l.framed }
 
+// Unread returns how many bytes the other end is not yet known to have.
+func (l *Link) Unread() int { return l.Backlog() + int(l.sent-l.peerReceived) }
+
 // Partial returns how many bytes of an unfinished packet are buffered.
 func (l *Link) Partial() int { return len(l.partial) }
 
@@ -101,7 +113,7 @@ func (l *Link) Partial() int { return len(l.partial) }
 func (l *Link) Ready() bool { return l.sendable() > 0 || l.received-l.announced >= linkWindow/4 }
 
 func (l *Link) sendable() int {
-	return min(l.Backlog(), maxFrameData, linkWindow-int(l.sent-l.peerReceived))
+	return min(l.Backlog(), cmp.Or(l.FrameSize, maxFrameData), linkWindow-int(l.sent-l.peerReceived))
 }
 
 // AppendFrame appends the next frame to buf. Without data it is a heartbeat.

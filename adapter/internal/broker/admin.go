@@ -28,6 +28,14 @@ func (c *Conn) administer(r Request) ([]byte, error) {
 		return nil, c.withDead(r, command.Entry, func(dmq *destination, it *queue.Item) error {
 			return c.broker.reregister(dmq, it, command)
 		})
+	case *wire.TransferStatus:
+		return c.broker.transferStatus(command)
+	case *wire.StopTransfer:
+		return nil, c.stopTransfer(r, command)
+	case *wire.SkipTransfer:
+		return nil, c.skip(r, command)
+	case *wire.AbandonTransfer:
+		return c.abandon(r, command)
 	case *wire.DeleteDead:
 		return nil, c.withDead(r, command.Entry, func(dmq *destination, it *queue.Item) error {
 			c.broker.settle(dmq, it)
@@ -51,7 +59,7 @@ func (b *Broker) create(create *wire.CreateQueue) error {
 		}
 		return nil
 	}
-	if err := b.mayCreate(create.Name); err != nil {
+	if err := cmp.Or(b.mayCreate(create.Name), b.Peering.CheckQueue(*create, b.DMQ)); err != nil {
 		return err
 	}
 	b.createQueue(definition{Name: create.Name, Settings: s})
@@ -78,7 +86,7 @@ func (b *Broker) Describe() (queues []wire.QueueInfo) {
 func (b *Broker) describeAll(everyKind bool) []wire.QueueInfo {
 	queues := make([]wire.QueueInfo, 0, len(b.queues))
 	for _, q := range b.queues {
-		if everyKind || (q.Subscription == nil && !q.isVolatile()) {
+		if q.receiver == nil && (everyKind || (q.Subscription == nil && !q.isVolatile())) {
 			queues = append(queues, b.describe(q))
 		}
 	}
@@ -92,7 +100,7 @@ func (b *Broker) describe(q *destination) wire.QueueInfo {
 		Name: q.Name, Settings: q.Settings, DeliveryLimit: b.deliveryLimit(q), DMQ: q.isDMQ,
 		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped,
 		Depth: counts.Depth, Bytes: counts.Bytes, InFlight: counts.Out, Delayed: counts.Waiting,
-		Consumers: len(q.consumers), Busy: q.isBusy(),
+		Consumers: len(q.consumers), OldestAge: b.oldestAge(q), Busy: q.isBusy(),
 	}
 	if s := q.Subscription; s != nil {
 		info.Name = s.shownName()
@@ -100,11 +108,14 @@ func (b *Broker) describe(q *destination) wire.QueueInfo {
 			Topic: s.Topic, ClientID: s.ClientID, Selector: s.Selector, Durable: s.Durable, Shared: s.Shared,
 		}
 	}
-	for oldest := range q.From(0) {
-		info.OldestAge = max(time.Duration(b.now-oldest.Arrived), 0)
-		break
-	}
 	return info
+}
+
+func (b *Broker) oldestAge(q *destination) time.Duration {
+	for oldest := range q.From(0) {
+		return max(time.Duration(b.now-oldest.Arrived), 0)
+	}
+	return 0
 }
 
 func (q *destination) isBusy() bool {
@@ -153,6 +164,7 @@ func (c *Conn) purge(r Request, name string) error {
 					purged++
 				}
 			}
+			q.stuck = nil
 		}
 		c.done(r, true)
 		c.reply(r, wire.Result(purged), nil)

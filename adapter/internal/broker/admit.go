@@ -16,7 +16,7 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 	for _, p := range placements {
 		switch {
 		case p.missed:
-		case b.stores(p.queue, p.parcel.Envelope):
+		case b.stores(p.queue, p.parcel):
 			disk += int64(len(*p.parcel.data))
 		case p.queue.isVolatile():
 			fleeting.add(p.parcel)
@@ -49,6 +49,25 @@ func roomInQueues(placements []placement, acks []*handover) error {
 		if err := q.room(g.messages, g.bytes); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// fits reports whether a queue can grow by so many messages and bytes.
+func (q *destination) fits(messages int, bytes int64) bool {
+	counts, limits := q.Counts(), q.Settings
+	return (messages <= 0 || limits.MaxMessages == 0 || counts.Depth+messages <= limits.MaxMessages) &&
+		(bytes <= 0 || limits.MaxBytes == 0 || counts.Bytes+bytes <= limits.MaxBytes)
+}
+
+// room reports why it cannot.
+func (q *destination) room(messages int, bytes int64) error {
+	switch counts, limits := q.Counts(), q.Settings; {
+	case !q.fits(messages, 0):
+		return fault.New(fault.Full, "%s holds %d of its maximum of %d messages (max_messages)", q, counts.Depth, limits.MaxMessages)
+	case !q.fits(0, bytes):
+		return fault.New(fault.Full, "%s holds %d of its maximum of %d bytes (max_bytes), and %d more do not fit",
+			q, counts.Bytes, limits.MaxBytes, bytes)
 	}
 	return nil
 }

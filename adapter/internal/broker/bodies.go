@@ -63,11 +63,17 @@ func oneRead(items iter.Seq[*queue.Item]) (batch []*queue.Item) {
 	return batch
 }
 
-// readAhead loads a ready message, and those that follow it.
-func (b *Broker) readAhead(q *destination, first *queue.Item) {
+func itemsOf(numbered iter.Seq2[uint64, *queue.Item]) iter.Seq[*queue.Item] {
+	return func(yield func(*queue.Item) bool) {
+		numbered(func(_ uint64, it *queue.Item) bool { return yield(it) })
+	}
+}
+
+// load reads the bodies that a queue needs next, and has it tended again.
+func (b *Broker) load(q *destination, items iter.Seq[*queue.Item]) {
 	if !q.loading {
 		q.loading = true
-		b.withBodies(q, oneRead(q.ReadyFrom(first)), func() {
+		b.withBodies(q, oneRead(items), func() {
 			q.loading = false
 			b.stir(q)
 		})

@@ -38,8 +38,11 @@ type Options struct {
 	// MaxMemory is the budget of the messages that skip the disk.
 	MaxMemory int64
 	Queues    []wire.CreateQueue
-	Counters  *Counters
-	Logger    *slog.Logger
+	Peering   Peering
+	// AutoDelete deletes a message whose transfer has failed, when there is no DMQ.
+	AutoDelete bool
+	Counters   *Counters
+	Logger     *slog.Logger
 	// Faults lets a test take away one of the two ways to the DMQ.
 	Faults Faults
 }
@@ -70,6 +73,7 @@ type Broker struct {
 	subscriptions map[subscriptionKey]*destination
 	topics        map[string][]*destination
 	temporaries   map[message.Destination]*client
+	sites         map[string]*site
 	// lastQueue and lastVolatile are the last IDs of the queues that are stored,
 	// and of those that are not. The second starts far above the first.
 	lastQueue, lastVolatile uint64
@@ -93,11 +97,11 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		queues: map[uint64]*destination{}, named: map[string]*destination{},
 		clients: map[string]*client{}, exhausted: map[deadletter.Key]int64{},
 		subscriptions: map[subscriptionKey]*destination{}, topics: map[string][]*destination{},
-		temporaries: map[message.Destination]*client{}, clientIDs: map[string]*Conn{},
+		temporaries: map[message.Destination]*client{}, clientIDs: map[string]*Conn{}, sites: map[string]*site{},
 		memory: memoryUse{sharers: map[*[]byte]int{}}, fleeting: memoryUse{sharers: map[*[]byte]int{}},
 	}
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
-	recovered := &loader{Broker: b}
+	recovered := newLoader(b)
 	b.now = time.Now().UnixNano()
 	b.lastVolatile = 1<<63 | uint64(b.now)
 	if o.Store != nil {
@@ -106,6 +110,9 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		}
 	}
 	b.do(func() {
+		for peer := range o.Peering.Listed {
+			b.site(peer)
+		}
 		b.declare()
 		recovered.resume()
 	})
@@ -118,6 +125,9 @@ func (b *Broker) openStore(ctx context.Context, recovered *loader) (err error) {
 	options.AfterBatch = b.flush
 	if b.store, err = store.Open(ctx, options, recovered); err != nil {
 		return err
+	}
+	if recovered.conflict != nil {
+		return errors.Join(recovered.conflict, b.store.Close())
 	}
 	var conn *nats.Conn
 	if conn, err = b.Store.Connect(); err == nil {

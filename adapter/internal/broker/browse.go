@@ -107,9 +107,12 @@ func (b *Broker) scanPage(q *destination, at wire.Cursor, byPriority bool) (item
 }
 
 // visible leaves out what no consumer could be given: a message that has
-// expired or is dying, and one before its delivery time.
+// expired or is dying, and one before its delivery time. A transfer's messages
+// in doubt, or stuck, are there for the operator to see.
 func (b *Broker) visible(it *queue.Item) bool {
 	switch {
+	case it.Past().Transit != nil:
+		return true
 	case it.State() == queue.Dying || (it.Expires != 0 && it.Expires <= b.now):
 		return false
 	case it.State() == queue.Waiting:

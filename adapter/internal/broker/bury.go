@@ -83,13 +83,17 @@ func (b *Broker) dmqFor(it *queue.Item) (*destination, error) {
 
 // move is one turn's work, so a crash finds the message in exactly one queue.
 func (b *Broker) move(q *destination, d death) {
-	it, past := d.item, d.item.Past()
+	it := d.item
 	e := envelopeOf(*it.Body)
+	if d.cause == message.Expired {
+		d.cause = q.whyExpired(it, e)
+	}
+	past := it.Past()
 	dmq, refusal := b.dmqFor(it)
 	switch {
 	case refusal == nil:
 		e.Death = &message.Death{
-			Cause: d.cause, Detail: past.Detail, Deliveries: past.Deliveries, Time: b.now, Expiration: it.Expires,
+			Cause: d.cause, Detail: past.Detail, Deliveries: past.Deliveries, Time: b.now, Expiration: q.ownExpiry(it, e),
 		}
 		if s := q.Subscription; s != nil {
 			e.Death.Subscription, e.Death.ClientID, e.Death.Durable, e.Death.Shared = s.Name, s.ClientID, s.Durable, s.Shared
@@ -97,7 +101,9 @@ func (b *Broker) move(q *destination, d death) {
 		b.settle(q, it)
 		b.enqueue(dmq, pack(e))
 		b.whenStored(func() { b.Counters.died(d.cause) })
-	case d.cause == message.Expired || b.store == nil:
+	case past.Transit != nil && (!b.AutoDelete || b.named[b.DMQ] != nil):
+		b.stick(q, it, refusal)
+	case d.cause == message.Expired || b.store == nil || past.Transit != nil:
 		b.settle(q, it)
 		b.Logger.Warn("a message was deleted", "from", q.String(), "id", e.ID, "cause", d.cause, "reason", refusal)
 		b.whenStored(func() { b.Counters.deleted(d.cause) })

@@ -26,7 +26,7 @@ func unpack(envelopes [][]byte) ([]parcel, error) {
 		if size += e.Size(); size > wire.MaxTransactionBytes {
 			return nil, fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
 		}
-		parcels[i] = parcel{e, &data}
+		parcels[i] = parcel{Envelope: e, data: &data}
 	}
 	return parcels, nil
 }
@@ -66,6 +66,7 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 		}
 	}
 	for _, p := range placements {
+		durable = durable || p.queue.sender != nil
 		b.place(p)
 	}
 	c.done(r, durable)
@@ -128,7 +129,7 @@ func (c *Conn) ack(name wire.Handover) {
 
 func (b *Broker) lateAck(ref wire.Ref) {
 	q := b.queues[ref.Queue]
-	if q == nil {
+	if q == nil || q.sender != nil || q.receiver != nil {
 		return
 	}
 	it := q.Get(ref.Seq)

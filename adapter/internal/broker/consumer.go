@@ -97,6 +97,9 @@ func (c *Conn) openConsumer(open *wire.OpenConsumer, s *compiled) error {
 	if err != nil {
 		return err
 	}
+	if to := q.Settings.Transfer; q.sender != nil {
+		return fault.New(fault.InvalidDestination, "it is a transfer queue: receive its messages from queue %q of peer %q", to.Queue, to.Peer)
+	}
 	added := &consumer{conn: c, id: open.Consumer, queue: q}
 	if s == nil {
 		added.reader = q.NewReader("", nil)

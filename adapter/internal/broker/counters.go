@@ -29,7 +29,10 @@ func (c *Counters) Totals() Totals {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	totals := c.totals
-	totals.Dead = map[message.Cause]uint64{message.Expired: 0, message.MaxDeliveries: 0, message.Rejected: 0}
+	totals.Dead = map[message.Cause]uint64{}
+	for _, cause := range message.Causes {
+		totals.Dead[cause] = 0
+	}
 	maps.Copy(totals.Dead, c.totals.Dead)
 	return totals
 }

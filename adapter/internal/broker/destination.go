@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
@@ -23,6 +22,10 @@ type definition struct {
 	ReceiveStopped bool               `json:"receive_stopped,omitempty"`
 	// Subscription is set instead of Name for a topic's subscription.
 	Subscription *subscription `json:"subscription,omitempty"`
+	// Sending is set for a transfer queue.
+	Sending *sending `json:"sending,omitempty"`
+	// Receiving is set instead of Name for a peer's transfer that arrives here.
+	Receiving *receiving `json:"receiving,omitempty"`
 }
 
 // isVolatile reports whether neither the queue nor its messages are stored.
@@ -33,6 +36,9 @@ func (d *definition) isNonDurable() bool { return d.Subscription != nil && !d.Su
 func (d *definition) String() string {
 	if d.Subscription != nil {
 		return d.Subscription.String()
+	}
+	if d.Receiving != nil {
+		return d.Receiving.String()
 	}
 	return message.Destination{Name: d.Name}.String()
 }
@@ -62,6 +68,14 @@ type destination struct {
 
 	dying   []death
 	burying bool
+	// stuck holds the messages whose transfer failed, and which the DMQ has refused.
+	stuck   []*queue.Item
+	retryAt int64
+
+	sender   *sender
+	receiver *receiver
+	// awaitedBy holds the transfers that wait for this queue to have room, or to be started.
+	awaitedBy map[*destination]struct{}
 
 	// filter is a subscription's selector, and subscriber who created it.
 	filter     *compiled
@@ -80,7 +94,7 @@ func (q *destination) key(it *queue.Item) store.Key { return store.Key{Queue: q.
 func (b *Broker) addQueue(id uint64, d definition) *destination {
 	q := &destination{
 		Queue: queue.New(), definition: d, id: id, isDMQ: b.DMQ != "" && d.Name == b.DMQ,
-		handovers: map[*queue.Item]*handover{}, timerAt: queue.Never,
+		handovers: map[*queue.Item]*handover{}, awaitedBy: map[*destination]struct{}{}, timerAt: queue.Never,
 	}
 	q.Serial = d.Settings.Serial
 	q.Pause = func() bool { return b.pauseScan(q) }
@@ -91,10 +105,16 @@ func (b *Broker) addQueue(id uint64, d definition) *destination {
 		})
 	})
 	q.timer.Stop()
-	if b.queues[id] = q; d.Subscription == nil {
-		b.named[d.Name] = q
-	} else {
+	switch b.queues[id] = q; {
+	case d.Subscription != nil:
 		b.listSubscription(q)
+	case d.Receiving != nil:
+		b.openReceiver(q)
+	case d.Settings.IsTransfer():
+		b.named[d.Name] = q
+		b.openSender(q)
+	default:
+		b.named[d.Name], q.Sending = q, nil
 	}
 	return q
 }
@@ -119,18 +139,15 @@ func (b *Broker) redefine(q *destination) {
 	b.stir(q)
 }
 
-// declare applies the configuration to the recovered queues.
+// declare creates the queues of the configuration that were not recovered.
 func (b *Broker) declare() {
+	for _, declared := range b.Queues {
+		if b.named[declared.Name] == nil {
+			b.createQueue(definition{Name: declared.Name, Settings: declared.Settings})
+		}
+	}
 	if b.CreateDMQ && b.named[b.DMQ] == nil {
 		b.createQueue(definition{Name: b.DMQ})
-	}
-	for _, declared := range b.Queues {
-		if q := b.named[declared.Name]; q == nil {
-			b.createQueue(definition{Name: declared.Name, Settings: declared.Settings})
-		} else if q.Settings != declared.Settings {
-			q.Settings = declared.Settings
-			b.redefine(q)
-		}
 	}
 	if b.DMQ != "" && b.named[b.DMQ] == nil {
 		b.Logger.Warn("the dead message queue does not exist: until it is created, expired messages are deleted", "queue", b.DMQ)
@@ -185,6 +202,9 @@ func (q *destination) unused() error {
 	if len(q.consumers) > 0 || len(q.handovers) > 0 {
 		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", len(q.consumers), len(q.handovers))
 	}
+	if q.sender != nil && q.sender.InDoubt() > 0 {
+		return fault.New(fault.InUse, "it has %d messages in doubt: wait for their verdicts, or run postbag transfer abandon", q.sender.InDoubt())
+	}
 	return nil
 }
 
@@ -200,10 +220,17 @@ func (b *Broker) deleteQueue(q *destination) {
 	}
 	q.deleted = true
 	q.timer.Stop()
-	if delete(b.queues, q.id); q.Subscription == nil {
-		delete(b.named, q.Name)
-	} else {
+	switch delete(b.queues, q.id); {
+	case q.Subscription != nil:
 		b.unlistSubscription(q)
+	case q.receiver != nil:
+		delete(q.receiver.site.inbound, q.Receiving.Channel)
+	case q.sender != nil:
+		delete(b.named, q.Name)
+		delete(q.sender.site.outbound, q.Sending.Channel)
+		b.dropIfUnused(q.sender.site)
+	default:
+		delete(b.named, q.Name)
 	}
 	b.runRecalled(q)
 }
@@ -211,25 +238,10 @@ func (b *Broker) deleteQueue(q *destination) {
 // deliveryLimit returns the queue's limit, or 0 for none.
 func (b *Broker) deliveryLimit(q *destination) int {
 	switch {
-	case q.isDMQ:
+	case q.isDMQ || q.sender != nil:
 		return 0
 	case q.Settings.MaxDeliveryNum != 0:
 		return max(q.Settings.MaxDeliveryNum, 0)
 	}
 	return max(b.MaxDeliveryNum, 0)
-}
-
-// room reports why a queue cannot grow by so many messages and bytes.
-func (q *destination) room(messages int, bytes int64) error {
-	counts, limits := q.Counts(), q.Settings
-	var reason string
-	switch {
-	case messages > 0 && limits.MaxMessages > 0 && counts.Depth+messages > limits.MaxMessages:
-		reason = fmt.Sprintf("holds %d of its maximum of %d messages (max_messages)", counts.Depth, limits.MaxMessages)
-	case bytes > 0 && limits.MaxBytes > 0 && counts.Bytes+bytes > limits.MaxBytes:
-		reason = fmt.Sprintf("holds %d of its maximum of %d bytes (max_bytes), and %d more do not fit", counts.Bytes, limits.MaxBytes, bytes)
-	default:
-		return nil
-	}
-	return fault.New(fault.Full, "%s %s", q, reason)
 }

@@ -40,11 +40,28 @@ func (b *Broker) tend(q *destination) {
 			c.answerProbes(func(p probe) bool { return certain || c.sent > p.after })
 		}
 	}
-	if wake = min(wake, abandoned, q.NextDeadline()); wake < q.timerAt {
+	if wake = min(wake, b.tendTransfer(q), abandoned, q.NextDeadline()); wake < q.timerAt {
 		sleep := min(time.Duration(wake-b.now), maxSleep)
 		q.timerAt = b.now + int64(sleep)
 		q.timer.Reset(sleep)
 	}
+}
+
+// tendTransfer does a queue's part in transfers, and returns when it next has work.
+func (b *Broker) tendTransfer(q *destination) (wake int64) {
+	for waiter := range q.awaitedBy {
+		if !q.SendStopped && q.fits(1, waiter.receiver.wanted) {
+			delete(q.awaitedBy, waiter)
+			b.stir(waiter)
+		}
+	}
+	switch wake = b.retryStuck(q); {
+	case q.sender != nil:
+		return min(wake, b.transmit(q))
+	case q.receiver != nil:
+		return min(wake, b.tendReceiver(q))
+	}
+	return wake
 }
 
 // pauseScan keeps a selector on a deep queue from holding up everybody else.
@@ -63,9 +80,14 @@ func (b *Broker) pauseScan(q *destination) bool {
 }
 
 func (b *Broker) expired(q *destination, it *queue.Item) {
-	if h := q.handovers[it]; h == nil {
+	switch h := q.handovers[it]; {
+	case q.receiver != nil:
+		b.failHeld(q, it, message.TransferExpired, expiredWhileHeld)
+	case q.sender != nil && it.State() == queue.Out:
+		q.sender.AskAgain(b.now) // no timeout settles a message in doubt
+	case h == nil:
 		q.dying = append(q.dying, death{it, message.Expired})
-	} else if h.number > h.consumer.taken {
+	case h.number > h.consumer.taken:
 		b.recall(h.consumer) // it may be sitting in the buffer of an idle client
 	}
 }
@@ -131,7 +153,7 @@ func (b *Broker) offer(c *consumer) bool {
 		return false
 	}
 	if it.Body == nil {
-		b.readAhead(c.queue, it)
+		b.load(c.queue, c.queue.ReadyFrom(it))
 		return false
 	}
 	b.deliver(c, it)

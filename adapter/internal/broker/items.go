@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/queue"
@@ -18,27 +19,53 @@ type parcel struct {
 	*message.Envelope
 	// data is the encoded envelope, which every copy of the message shares.
 	data *[]byte
+	// transferred says that it comes from a peer, whose queue's ttl may have set expires.
+	transferred bool
+	expires     int64
 }
 
-func pack(e *message.Envelope) parcel { return parcel{e, new(e.Encode())} }
+func pack(e *message.Envelope) parcel { return parcel{Envelope: e, data: new(e.Encode())} }
 
-// stores reports whether a message goes to the disk. A dead one always does.
-func (b *Broker) stores(q *destination, e *message.Envelope) bool {
-	return b.store != nil && !q.isVolatile() && (!e.NonPersistent || q.isDMQ)
+func (p parcel) expiration() int64 { return sooner(p.Expiration(), p.expires) }
+
+// deadline returns the end of a span, or 0 for never if the span is zero.
+func deadline(start int64, span time.Duration) int64 {
+	if span == 0 {
+		return 0
+	}
+	return message.After(start, span)
+}
+
+// sooner returns the earlier of two deadlines, of which 0 is never.
+func sooner(x, y int64) int64 {
+	if x == 0 || y == 0 {
+		return x + y
+	}
+	return min(x, y)
+}
+
+// stores reports whether a message goes to the disk. A dead one always does,
+// and so does one in a transfer, since a verdict must outlast a restart.
+func (b *Broker) stores(q *destination, p parcel) bool {
+	return b.store != nil && !q.isVolatile() && (!p.NonPersistent || q.isDMQ || q.sender != nil || p.transferred)
 }
 
 // enqueue adds a message to a queue that has room for it.
 func (b *Broker) enqueue(q *destination, p parcel) {
-	q.lastSeq++
-	it := &queue.Item{Seq: q.lastSeq, Arrived: b.now, Expires: p.Expiration(), Stored: b.stores(q, p.Envelope)}
-	if ttl := q.Settings.TTL; ttl > 0 {
-		if capped := message.After(b.now, ttl); it.Expires == 0 || capped < it.Expires {
-			it.Expires = capped
-		}
+	it := new(queue.Item)
+	if !q.isDMQ {
+		it.Expires = sooner(p.expiration(), deadline(b.now, q.Settings.TTL))
 	}
-	b.index(q, it, p.Envelope)
+	b.insert(q, it, p)
+}
+
+func (b *Broker) insert(q *destination, it *queue.Item, p parcel) {
+	q.lastSeq++
+	it.Seq, it.Arrived, it.Stored = q.lastSeq, b.now, b.stores(q, p)
 	if it.Stored {
 		b.journal(&store.Put{Message: store.Message{Key: q.key(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *p.data}})
+	}
+	if b.index(q, it, p.Envelope); it.Stored {
 		b.cache.add(it, *p.data)
 	} else {
 		b.memoryOf(q).add(it, p)
@@ -49,6 +76,10 @@ func (b *Broker) enqueue(q *destination, p parcel) {
 // index fills in an item from its envelope, and adds it to the queue.
 func (b *Broker) index(q *destination, it *queue.Item, e *message.Envelope) {
 	it.Size, it.Priority = uint32(e.Size()), e.Priority
+	if q.sender != nil || q.receiver != nil {
+		q.addForTransfer(it, b.now)
+		return
+	}
 	var group string
 	if q.isDMQ {
 		it.Expires = 0
@@ -59,6 +90,17 @@ func (b *Broker) index(q *destination, it *queue.Item, e *message.Envelope) {
 		group = fmt.Sprint(id)
 	}
 	q.Add(it, group, b.now)
+}
+
+// addForTransfer leaves delay and group to the queue that the message is bound for.
+func (q *destination) addForTransfer(it *queue.Item, now int64) {
+	if it.Expires = sooner(it.Expires, q.lifetimeEnd(it)); q.Settings.Transfer.InOrder {
+		it.Priority = 0
+	}
+	if it.History != nil {
+		it.History.Due = 0
+	}
+	q.Add(it, "", now)
 }
 
 // settle removes a message for good.

@@ -7,13 +7,22 @@ import (
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // loader rebuilds a broker's memory from its store.
 type loader struct {
 	*Broker
+	// declared holds the settings of the configuration, and redeclared the
+	// earlier settings of the queues that it changes.
+	declared   map[string]wire.QueueSettings
+	redeclared map[*destination]wire.QueueSettings
+	// conflict is why the configuration cannot apply to this store.
+	conflict error
 	// troubled holds the messages that were out, or had failed.
 	troubled []troubled
 	// plain holds most messages until all are read. It has no pointers, so the
@@ -34,16 +43,38 @@ type troubled struct {
 	out   bool
 }
 
+func newLoader(b *Broker) *loader {
+	l := &loader{Broker: b, declared: map[string]wire.QueueSettings{}, redeclared: map[*destination]wire.QueueSettings{}}
+	for _, q := range b.Queues {
+		l.declared[q.Name] = q.Settings
+	}
+	return l
+}
+
+// LoadQueue applies the configuration at once, because it decides how the messages are indexed.
 func (l *loader) LoadQueue(id uint64, encoded []byte, lastSeq uint64) (err error) {
 	var d definition
 	if err := json.Unmarshal(encoded, &d); err != nil {
 		return fmt.Errorf("the definition of queue %d: %w", id, err)
 	}
+	before := d.Settings
+	if settings, ok := l.declared[d.Name]; ok {
+		d.Settings = settings
+	}
 	q := l.addQueue(id, d)
-	if q.lastSeq = lastSeq; d.Subscription != nil {
-		if q.filter, err = compile(d.Subscription.Selector); err != nil {
-			return fmt.Errorf("%s: %w", q, err)
-		}
+	if q.lastSeq = lastSeq; before != d.Settings {
+		l.redeclared[q] = before
+	}
+	switch {
+	case q.isDMQ && q.sender != nil:
+		l.conflict = errTransferDMQ(q.Name)
+	case d.Subscription != nil:
+		q.filter, err = compile(d.Subscription.Selector)
+	case d.Receiving != nil && len(d.Receiving.Memory) > 0:
+		q.receiver.Memory, err = transfer.DecodeMemory(d.Receiving.Memory)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", q, err)
 	}
 	return nil
 }
@@ -55,7 +86,7 @@ func (l *loader) LoadMessage(m *store.Message, history []byte, out bool) error {
 	}
 	q := l.queues[m.Queue]
 	q.lastSeq = max(q.lastSeq, m.Seq)
-	if history == nil && !out && !q.isDMQ && e.Delay == 0 && e.Property(message.GroupProperty) == nil {
+	if history == nil && !out && !q.isDMQ && q.sender == nil && e.Delay == 0 && e.Property(message.GroupProperty) == nil {
 		const blockLength = 4096
 		if len(l.plain) == 0 || len(l.plain[len(l.plain)-1]) == blockLength {
 			l.plain = append(l.plain, make([]plainItem, 0, blockLength))
@@ -72,11 +103,20 @@ func (l *loader) LoadMessage(m *store.Message, history []byte, out bool) error {
 			return fmt.Errorf("the delivery count of message %s: %w", e.ID, c.Err())
 		}
 	}
+	if before, changed := l.redeclared[q]; changed && before.Transfer.Peer != q.Settings.Transfer.Peer && isInDoubt(it) {
+		l.conflict = fault.New(fault.InvalidArgument, "%s has messages in doubt with peer %q, so it must stay a transfer queue to that peer "+
+			"until they have their verdicts, or postbag transfer abandon has given them up", q, before.Transfer.Peer)
+	}
 	l.index(q, it, e)
 	if out || history != nil {
 		l.troubled = append(l.troubled, troubled{q, it, out})
 	}
 	return nil
+}
+
+func isInDoubt(it *queue.Item) bool {
+	transit := it.Past().Transit
+	return transit != nil && transit.Cause == ""
 }
 
 func (l *loader) LoadConnection(id string, seen int64, done *ranges.Set) {
@@ -95,17 +135,41 @@ func (l *loader) resume() {
 		}
 		l.plain[i] = nil
 	}
+	for q := range l.redeclared {
+		l.redefine(q)
+	}
 	for _, t := range l.troubled {
-		if t.out {
-			l.lose(t.queue, t.item, true)
-		} else {
-			l.judge(t.queue, t.item)
-		}
+		l.resumeMessage(t.queue, t.item, t.out)
 	}
 	l.troubled = nil
 	for _, q := range l.queues {
 		l.stir(q)
 	}
+}
+
+func (l *loader) resumeMessage(q *destination, it *queue.Item, out bool) {
+	switch transit := it.Past().Transit; {
+	case transit != nil && transit.Cause != "":
+		q.Doom(it)
+		q.dying = append(q.dying, death{it, transit.Cause})
+	case transit != nil && q.receiver != nil:
+		q.receiver.Restore(transit.Number, it)
+	case transit != nil:
+		q.Take(it, q.sender.reader)
+		q.sender.Restore(transit.Number, it, int(it.Size))
+	case q.sender != nil: // its history is of the time when the queue was a local one
+	case out:
+		l.lose(q, it, true)
+	default:
+		l.judge(q, it)
+	}
+}
+
+func codeTransit(t *queue.Transit, c *codec.Coder) {
+	codec.String(c, &t.ID)
+	codec.Uint(c, &t.Number)
+	codec.Int(c, &t.Expires)
+	codec.String(c, &t.Cause)
 }
 
 func codeHistory(h *queue.History, c *codec.Coder) {
@@ -117,4 +181,5 @@ func codeHistory(h *queue.History, c *codec.Coder) {
 	c.Bool(&h.Crashed)
 	c.Bool(&h.Rejected)
 	codec.String(c, &h.Detail)
+	codec.Optional(c, &h.Transit, codeTransit)
 }

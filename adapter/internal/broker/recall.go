@@ -70,7 +70,7 @@ func (b *Broker) recallForPriority(q *destination) {
 		}
 		if it := q.NextAbove(c.reader, uint8(lowest)); it != nil {
 			if it.Body == nil {
-				b.readAhead(q, it)
+				b.load(q, q.ReadyFrom(it))
 			} else {
 				b.recall(c)
 			}

@@ -2,6 +2,7 @@
 package engine
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -24,6 +25,7 @@ const (
 	PeriodicFlush = time.Second
 	// compactInterval is how often partly settled blocks shrink.
 	compactInterval = 20 * time.Second
+	handshakeTime   = 5 * time.Second
 )
 
 // Options describe a server.
@@ -31,7 +33,9 @@ type Options struct {
 	// Dir is where JetStream stores. Empty runs without JetStream.
 	Dir string
 	// Listen is the clients' address. Empty opens no socket.
-	Listen     string
+	Listen string
+	// TLS, if set, is required of the clients there.
+	TLS        *tls.Config
 	SyncAlways bool
 	Logger     *slog.Logger
 }
@@ -90,6 +94,7 @@ func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
 	if o.Listen == "" {
 		return options, nil
 	}
+	options.TLSConfig, options.TLSTimeout = o.TLS, handshakeTime.Seconds()
 	host, port, err := net.SplitHostPort(o.Listen)
 	if err == nil {
 		options.Host = host

@@ -12,6 +12,7 @@ import (
 // Collector reads the figures afresh at each scrape.
 type Collector struct {
 	Queues   func() []wire.QueueInfo
+	Peers    func() []wire.PeerInfo
 	Counters *broker.Counters
 }
 
@@ -49,7 +50,7 @@ var gauges = []gauge{
 var (
 	dead           = describe("dead_messages_total", "Messages moved to the dead message queue.", "cause")
 	expiredDeleted = describe("expired_messages_deleted_total", "Expired messages deleted because no dead message queue could take them.")
-	failedDeleted  = describe("failed_messages_deleted_total", "Failed messages deleted by the non-persistent adapter.")
+	failedDeleted  = describe("failed_messages_deleted_total", "Failed messages deleted by the non-persistent adapter, or by auto_delete_message.")
 	missed         = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
 )
 
@@ -59,6 +60,7 @@ func (Collector) Describe(descs chan<- *prometheus.Desc) {
 		descs <- g.queue
 		descs <- g.subscription
 	}
+	describeTransfers(descs)
 	descs <- missed
 	descs <- dead
 	descs <- expiredDeleted
@@ -77,6 +79,7 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 			}
 		}
 	}
+	collectTransfers(metrics, c.Peers())
 	totals := c.Counters.Totals()
 	for cause, count := range totals.Dead {
 		metrics <- prometheus.MustNewConstMetric(dead, prometheus.CounterValue, float64(count), string(cause))

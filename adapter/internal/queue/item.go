@@ -52,6 +52,20 @@ type History struct {
 	Rejected                  bool
 	// Detail is the handler's last error.
 	Detail string
+	// Transit is set once a transfer has numbered the message, or failed it.
+	Transit *Transit
+}
+
+// Transit is a message's part in a transfer between brokers.
+type Transit struct {
+	// ID is the message's, so that it can be listed without being read.
+	ID string
+	// Number is its place in the current group, while it is in doubt or held.
+	Number uint64
+	// Expires is a held message's own expiry; its item's is the communication lifetime.
+	Expires int64
+	// Cause says that it has failed, and awaits the dead message queue.
+	Cause message.Cause
 }
 
 // State returns where the message is in its life.

@@ -37,6 +37,20 @@ func (s *Set) HasAny(low, high uint64) bool {
 	return ok && first <= high
 }
 
+// FirstAbsent returns the lowest number from n on that is not in the set.
+func (s *Set) FirstAbsent(n uint64) uint64 {
+	if first, end, ok := s.runAfter(n); ok && first <= n {
+		return end
+	}
+	return n
+}
+
+// Last returns the highest number in the set, or 0.
+func (s *Set) Last() uint64 {
+	end, _, _ := s.runs.Max()
+	return max(end, 1) - 1
+}
+
 // Add puts n in the set, unless it is math.MaxUint64.
 func (s *Set) Add(n uint64) {
 	nextFirst, nextEnd, hasNext := s.runAfter(n)

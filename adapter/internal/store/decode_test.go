@@ -16,7 +16,7 @@ func sampleOps() []Op {
 	return []Op{
 		define(1), define(2), &Drop{2}, put(1, 1, 3), put(1, 2, 3), put(1, 3, 3), &Settle{Key{1, 2}},
 		&Out{Key{1, 1}}, &Back{Key{1, 3}}, &Note{Key{1, 3}, []byte("failed")},
-		&Seen{"a", 4}, &Done{"a", 6, 5}, &Forget{"b"},
+		&Seen{"a", 4}, &Done{"a", 6, 5}, &Forget{"b"}, &Keep{"c", []byte("kept")},
 	}
 }
 

@@ -17,7 +17,7 @@ type Op interface {
 // the list only grows at the end.
 var opTypes = []Op{
 	(*Define)(nil), (*Drop)(nil), (*Put)(nil), (*Settle)(nil), (*Out)(nil), (*Back)(nil), (*Note)(nil),
-	(*Seen)(nil), (*Done)(nil), (*Forget)(nil),
+	(*Seen)(nil), (*Done)(nil), (*Forget)(nil), (*Keep)(nil),
 }
 
 var opNumbers = func() map[reflect.Type]uint64 {
@@ -124,6 +124,12 @@ type Done struct {
 // Forget removes a connection and its outcomes.
 type Forget struct{ Connection string }
 
+// Keep sets a value that belongs to no queue. An empty one is removed.
+type Keep struct {
+	Name  string
+	Value []byte
+}
+
 func (k *Key) code(c *codec.Coder) {
 	codec.Uint(c, &k.Queue)
 	codec.Uint(c, &k.Seq)
@@ -160,6 +166,11 @@ func (o *Done) code(c *codec.Coder) {
 }
 
 func (o *Forget) code(c *codec.Coder) { codec.String(c, &o.Connection) }
+
+func (o *Keep) code(c *codec.Coder) {
+	codec.String(c, &o.Name)
+	c.Bytes(&o.Value)
+}
 
 func (o *Define) apply(s *state) {
 	if s.queues[o.Queue] == nil {
@@ -216,6 +227,12 @@ func (o *Done) apply(s *state) {
 	if connection := s.connections[o.Connection]; connection != nil {
 		connection.done.RemoveBelow(o.Floor)
 		connection.done.Add(o.Request)
+	}
+}
+
+func (o *Keep) apply(s *state) {
+	if s.values[o.Name] = o.Value; len(o.Value) == 0 {
+		delete(s.values, o.Name)
 	}
 }
 

@@ -22,6 +22,7 @@ type Loader interface {
 	LoadQueue(id uint64, definition []byte, lastSeq uint64) error
 	LoadMessage(m *Message, history []byte, out bool) error
 	LoadConnection(id string, seen int64, done *ranges.Set)
+	LoadValue(name string, value []byte) error
 	// LoadLastQueue gives the highest ID that a queue has had.
 	LoadLastQueue(id uint64)
 }
@@ -56,6 +57,11 @@ func (s *Store) recover(ctx context.Context, loader Loader) error {
 		}
 	}
 	loader.LoadLastQueue(r.state.lastQueue)
+	for name, value := range r.state.values {
+		if err := loader.LoadValue(name, value); err != nil {
+			return err
+		}
+	}
 	for id, connection := range r.state.connections {
 		loader.LoadConnection(id, connection.seen, connection.done.Clone())
 	}

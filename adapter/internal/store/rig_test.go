@@ -201,6 +201,7 @@ type contents struct {
 	LastQueue   uint64
 	Queues      map[uint64]*heldQueue
 	Connections map[string]*heldConnection
+	Values      map[string]string
 }
 
 type heldQueue struct {
@@ -222,7 +223,7 @@ type heldConnection struct {
 }
 
 func newContents() *contents {
-	return &contents{Queues: map[uint64]*heldQueue{}, Connections: map[string]*heldConnection{}}
+	return &contents{Queues: map[uint64]*heldQueue{}, Connections: map[string]*heldConnection{}, Values: map[string]string{}}
 }
 
 func (c *contents) LoadQueue(id uint64, definition []byte, lastSeq uint64) error {
@@ -239,6 +240,11 @@ func (c *contents) LoadMessage(m *Message, history []byte, out bool) error {
 
 func (c *contents) LoadConnection(id string, seen int64, done *ranges.Set) {
 	c.Connections[id] = &heldConnection{seen, slices.Collect(done.All)}
+}
+
+func (c *contents) LoadValue(name string, value []byte) error {
+	c.Values[name] = string(value)
+	return nil
 }
 
 func (c *contents) LoadLastQueue(id uint64) { c.LastQueue = id }
@@ -278,6 +284,10 @@ func (c *contents) apply(op Op) {
 	case *Done:
 		held := c.Connections[op.Connection]
 		held.Done = append(slices.DeleteFunc(held.Done, func(id uint64) bool { return id < op.Floor }), op.Request)
+	case *Keep:
+		if c.Values[op.Name] = string(op.Value); len(op.Value) == 0 {
+			delete(c.Values, op.Name)
+		}
 	case *Forget:
 		delete(c.Connections, op.Connection)
 	}

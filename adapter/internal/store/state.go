@@ -12,6 +12,7 @@ type state struct {
 	lastQueue   uint64
 	queues      map[uint64]*queueState
 	connections map[string]*connectionState
+	values      map[string][]byte
 }
 
 type queueState struct {
@@ -27,7 +28,7 @@ type connectionState struct {
 }
 
 func newState() *state {
-	return &state{queues: map[uint64]*queueState{}, connections: map[string]*connectionState{}}
+	return &state{queues: map[uint64]*queueState{}, connections: map[string]*connectionState{}, values: map[string][]byte{}}
 }
 
 func (s *state) code(c *codec.Coder) {
@@ -37,6 +38,7 @@ func (s *state) code(c *codec.Coder) {
 	codeMap(c, s.connections, codec.String, func(c *codec.Coder, connection **connectionState) {
 		codePointer(c, connection, (*connectionState).code)
 	})
+	codeMap(c, s.values, codec.String, (*codec.Coder).Bytes)
 }
 
 func (q *queueState) code(c *codec.Coder) {

@@ -60,6 +60,8 @@ func randomOp(random *rand.Rand, c *contents, step uint64) Op {
 		return &Done{connection, step, step - min(step, random.Uint64N(50))}
 	case n < 13:
 		return &Seen{connection, int64(step)}
+	case n < 15:
+		return &Keep{connection, make([]byte, random.IntN(3))}
 	case n < 50 || len(q.Messages) == 0:
 		return put(id, q.LastSeq+1+random.Uint64N(2), 1+random.IntN(300))
 	}

@@ -1,0 +1,103 @@
+package adapter
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/adapter/internal/link"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+func (l LinkConfig) enabled() bool { return l.Listen != "" || len(l.Peers) > 0 }
+
+func (l LinkConfig) clone() LinkConfig {
+	l.Peers = slices.Clone(l.Peers)
+	for i := range l.Peers {
+		l.Peers[i].Queues = slices.Clone(l.Peers[i].Queues)
+	}
+	return l
+}
+
+func (c Config) checkLink() error {
+	l := c.Link
+	switch {
+	case !l.enabled():
+		return nil
+	case c.NonPersistent:
+		return errors.New("the non-persistent adapter has no transfer, and so no links")
+	case len(l.Peers) == 0 && l.Secret == "":
+		return errors.New("Secret (secret) is required, so that only your brokers can link")
+	case len(l.Peers) > link.MaxPeers:
+		return fmt.Errorf("there are %d peers, and the limit is %d", len(l.Peers), link.MaxPeers)
+	case l.Listen != "" && c.TLS.CA != "" && c.TLS.Cert == "":
+		return errors.New("tls.ca encrypts only the links that this broker dials: Listen (listen) also needs tls.cert and tls.key")
+	}
+	for i, peer := range l.Peers {
+		if slices.ContainsFunc(l.Peers[:i], func(earlier PeerConfig) bool { return earlier.Name == peer.Name }) {
+			return fmt.Errorf("peer %q is listed twice", peer.Name)
+		}
+		if err := c.checkPeer(peer); err != nil {
+			return fmt.Errorf("peer %q: %w", peer.Name, err)
+		}
+	}
+	return inSetting("Listen (listen)", checkAddress(l.Listen))
+}
+
+func (c Config) checkPeer(peer PeerConfig) error {
+	switch {
+	case peer.Name == c.Name:
+		return errors.New("that is this broker's own name; give each broker its own")
+	case cmp.Or(peer.Secret, c.Link.Secret) == "":
+		return errors.New("there is no secret: set link.secret, or the peer's own")
+	case peer.Address == "" && c.Link.Listen == "":
+		return errors.New("it has no address, and this broker no link.listen, so neither can dial the other")
+	}
+	for _, pattern := range peer.Queues {
+		if err := message.CheckPattern(pattern); err != nil {
+			return inSetting("Queues (queues)", err)
+		}
+	}
+	return cmp.Or(inSetting("Name (name)", checkBrokerName(peer.Name)), inSetting("Address (address)", checkPeerAddress(peer.Address)))
+}
+
+func checkPeerAddress(address string) error {
+	if err := checkAddress(address); err != nil || address == "" {
+		return err
+	}
+	if host, port, _ := net.SplitHostPort(address); host == "" || port == "0" {
+		return fmt.Errorf("%q needs the peer's host and port, such as 127.0.0.1:7422", address)
+	}
+	return nil
+}
+
+func (t TLSConfig) validate() error {
+	if (t.Cert == "") != (t.Key == "") {
+		return errors.New("Cert (cert) and Key (key) go together")
+	}
+	return nil
+}
+
+func (c Config) peering() broker.Peering {
+	p := broker.Peering{
+		Self: c.Name, Listed: map[string][]string{}, Open: c.Link.Listen != "" && len(c.Link.Peers) == 0, NonPersistent: c.NonPersistent,
+	}
+	for _, peer := range c.Link.Peers {
+		p.Listed[peer.Name] = peer.Queues
+	}
+	return p
+}
+
+func (t TransferConfig) settings() wire.TransferSettings {
+	if t == (TransferConfig{}) {
+		return wire.TransferSettings{}
+	}
+	return wire.TransferSettings{
+		Peer: t.Peer, Queue: t.Queue, InOrder: t.QoS != ExactlyOnce, Lifetime: t.Lifetime,
+		ResendInterval: t.ResendInterval, ResendCount: t.ResendCount, LongResendInterval: t.LongResendInterval,
+	}
+}

@@ -1,0 +1,69 @@
+package adapter
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/postbag/postbag/internal/message"
+)
+
+var linkSettings = []configSetting[LinkConfig]{
+	{key: "listen", apply: parseInto(parseAddress, func(l *LinkConfig, v string) { l.Listen = v })},
+	{key: "secret", apply: parseInto(parseSecret, func(l *LinkConfig, v string) { l.Secret = v })},
+	{key: "peers", apply: parseInto(parseList("peer", peerSettings), func(l *LinkConfig, v []PeerConfig) { l.Peers = v })},
+}
+
+var peerSettings = []configSetting[PeerConfig]{
+	{key: "name", apply: parseInto(parseBrokerName, func(p *PeerConfig, v string) { p.Name = v })},
+	{key: "address", apply: parseInto(parseAddress, func(p *PeerConfig, v string) { p.Address = v })},
+	{key: "secret", apply: parseInto(parseSecret, func(p *PeerConfig, v string) { p.Secret = v })},
+	{key: "queues", apply: parseInto(parsePatterns, func(p *PeerConfig, v []string) { p.Queues = v })},
+}
+
+var tlsSettings = []configSetting[TLSConfig]{
+	{key: "cert", apply: parseInto(parseText, func(t *TLSConfig, v string) { t.Cert = v })},
+	{key: "key", apply: parseInto(parseText, func(t *TLSConfig, v string) { t.Key = v })},
+	{key: "ca", apply: parseInto(parseText, func(t *TLSConfig, v string) { t.CA = v })},
+}
+
+var transferSettings = []configSetting[TransferConfig]{
+	{key: "peer", apply: parseInto(parseBrokerName, func(t *TransferConfig, v string) { t.Peer = v })},
+	{key: "queue", apply: parseInto(parseQueueName, func(t *TransferConfig, v string) { t.Queue = v })},
+	{key: "qos", apply: parseInto(parseChoice(InOrder, ExactlyOnce), func(t *TransferConfig, v QoS) { t.QoS = v })},
+	{key: "lifetime", apply: parseInto(parseTTL, func(t *TransferConfig, v time.Duration) { t.Lifetime = v })},
+	{key: "resend_interval", apply: parseInto(parseTTL, func(t *TransferConfig, v time.Duration) { t.ResendInterval = v })},
+	{key: "resend_count", apply: parseInto(parseCount, func(t *TransferConfig, v int) { t.ResendCount = v })},
+	{key: "long_resend_interval", apply: parseInto(parseTTL, func(t *TransferConfig, v time.Duration) { t.LongResendInterval = v })},
+}
+
+// parseSecret keeps the value out of its errors.
+func parseSecret(value any) (string, error) {
+	secret, err := parseText(value)
+	if err != nil {
+		return "", errors.New("expected UTF-8 text in quotes, with no space at either end")
+	}
+	return secret, nil
+}
+
+// parsePatterns takes a list or, where the source has none, names between commas.
+// An empty one is refused, because it would be taken to allow everything.
+func parsePatterns(value any) (patterns []string, err error) {
+	items, _ := value.([]any)
+	if text, ok := value.(string); ok {
+		for item := range strings.SplitSeq(text, ",") {
+			items = append(items, strings.TrimSpace(item))
+		}
+	}
+	if len(items) == 0 {
+		return nil, errors.New("expected the names of queues, or patterns such as orders.>; leave the key out to allow all")
+	}
+	for _, item := range items {
+		pattern, err := parseCheckedText(item, message.CheckPattern)
+		if err != nil {
+			return nil, err
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
+}

@@ -1,0 +1,67 @@
+package adapter
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+func parseQueues(value any) ([]QueueConfig, error) {
+	queues, err := parseList("queue", queueSettings)(value)
+	if err != nil {
+		return nil, err
+	}
+	return queues, checkDistinctQueues(queues)
+}
+
+// parseList reads a list of things that each have a name.
+func parseList[T any](noun string, settings []configSetting[T]) func(any) ([]T, error) {
+	return func(value any) (items []T, err error) {
+		tables, err := listedTables(noun, value)
+		if err != nil {
+			return nil, err
+		}
+		for _, number := range slices.Sorted(maps.Keys(tables)) {
+			var item T
+			description, named := describeItem(number, tables[number])
+			if err := applySettings(&item, settings, tables[number]); err != nil {
+				return nil, inSetting(description, err)
+			}
+			if !named {
+				return nil, fmt.Errorf("%s has no name", description)
+			}
+			items = append(items, item)
+		}
+		return items, nil
+	}
+}
+
+func listedTables(noun string, value any) (numberedTables, error) {
+	switch value := value.(type) {
+	case nil: // what is left of a YAML list once every item is commented out
+		return numberedTables{}, nil
+	case numberedTables:
+		return value, nil
+	case []any:
+		tables := numberedTables{}
+		for i, item := range value {
+			table, ok := item.(map[string]any)
+			if !ok {
+				return nil, fmt.Errorf("item %d: expected a %s's keys, such as name, found %s", i+1, noun, describeValue(item))
+			}
+			tables[i+1] = configEntries(table)
+		}
+		return tables, nil
+	}
+	return nil, fmt.Errorf("expected a file's list of %ss, each with a name key, found %s", noun, describeValue(value))
+}
+
+func describeItem(number int, entries []configEntry) (description string, named bool) {
+	for _, entry := range entries {
+		if strings.EqualFold(entry.key, "name") && entry.value != nil {
+			return fmt.Sprintf("item %d (%s)", number, describeValue(entry.value)), true
+		}
+	}
+	return fmt.Sprintf("item %d", number), false
+}

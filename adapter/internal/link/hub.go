@@ -1,0 +1,183 @@
+// Package link joins independent brokers. It carries packets, and knows nothing
+// of what they say.
+//
+// Links have embedded servers of their own, apart from the one that stores
+// queues, and those meet by leaf-node connections. Each peer has an account
+// there, which holds the memory streams of its link and nothing else.
+//
+// A session is one life of a link. It delivers packets once and in order, or it
+// ends, and another begins. Its frames are signed, so neither the engine nor
+// whoever else reaches the account is trusted.
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+// MaxPeers bounds the brokers that one links to.
+const MaxPeers = 256
+
+// Options describe a broker's links.
+type Options struct {
+	// Name is this broker's.
+	Name string
+	// Listen is the address that peers dial, or "".
+	Listen string
+	Peers  []Peer
+	// OpenSecret, if set, admits brokers that are not among Peers.
+	OpenSecret string
+	// ListenTLS and DialTLS are nil for no encryption.
+	ListenTLS, DialTLS *tls.Config
+	// Dir is scratch space, which the engine insists on. It is emptied.
+	Dir     string
+	Handler Handler
+	Logger  *slog.Logger
+}
+
+// Peer is another broker. Without an Address, it dials in.
+type Peer struct{ Name, Address, Secret string }
+
+// Handler is told of links. Its methods must not call the Hub.
+type Handler interface {
+	// Up replaces the peer's earlier session, if there is one.
+	Up(peer string, s *Session) Receiver
+	// Problem says why a peer has no link.
+	Problem(peer, problem string)
+}
+
+// Receiver takes what one session brings. An error ends the session.
+type Receiver interface {
+	// Batches comes with how far the peer's clock is behind ours, in nanoseconds.
+	Batches(packets [][]byte, skew int64) error
+	Reports(packets [][]byte) error
+	Down(cause error)
+}
+
+// Hub keeps a broker's links up.
+type Hub struct {
+	Options
+	ctx      context.Context
+	stop     context.CancelCauseFunc
+	workers  sync.WaitGroup
+	listener *listener
+
+	mu      sync.Mutex
+	current map[string]*Session
+	// complaints keeps a peer that stays down from filling the log.
+	complaints map[string]*rate.Sometimes
+}
+
+var errShutDown = errors.New("the broker is shutting down")
+
+// Start listens and begins to dial. It does not wait for any peer.
+func Start(o Options) (*Hub, error) {
+	h := &Hub{Options: o, current: map[string]*Session{}, complaints: map[string]*rate.Sometimes{}}
+	h.ctx, h.stop = context.WithCancelCause(context.Background())
+	err := os.RemoveAll(o.Dir)
+	if err == nil && o.Listen != "" {
+		h.listener, err = h.listen()
+	}
+	if err != nil {
+		h.stop(err)
+		return nil, fmt.Errorf("link.listen %s: %w", o.Listen, err)
+	}
+	for number, peer := range o.Peers {
+		if peer.Address != "" {
+			h.workers.Go(func() { h.keepDialling(number, peer) })
+		} else {
+			h.Handler.Problem(peer.Name, "it has not dialled in")
+		}
+	}
+	return h, nil
+}
+
+// Addr returns the address that peers dial, or "".
+func (h *Hub) Addr() string {
+	if h.listener == nil {
+		return ""
+	}
+	return h.listener.addr
+}
+
+// Close ends every link.
+func (h *Hub) Close() {
+	if h.stop(errShutDown); h.listener != nil {
+		h.listener.close()
+	}
+	h.workers.Wait()
+}
+
+// secretOf returns "" for a broker that may not link.
+func (h *Hub) secretOf(name string) (secret string, listed bool) {
+	for _, peer := range h.Peers {
+		if peer.Name == name {
+			return peer.Secret, true
+		}
+	}
+	if name == h.Name {
+		return "", false
+	}
+	return h.OpenSecret, false
+}
+
+var errReplaced = errors.New("another link between the two brokers is in use")
+
+// adopt puts a session in use, once the peer has proved itself. When both sides
+// have dialled, both keep the session that the lower name dialled.
+func (h *Hub) adopt(s *Session) (Receiver, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	old := h.current[s.peer]
+	if old != nil && old.ctx.Err() == nil && old.dialled != s.dialled && old.dialled == (h.Name < s.peer) {
+		return nil, errReplaced
+	}
+	if old != nil {
+		old.end(errReplaced)
+	}
+	h.current[s.peer] = s
+	delete(h.complaints, s.peer)
+	h.Logger.Info("a link is up", "peer", s.peer)
+	return h.Handler.Up(s.peer, s), nil
+}
+
+func (h *Hub) retire(s *Session, receiver Receiver, cause error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.current[s.peer] != s {
+		return
+	}
+	delete(h.current, s.peer)
+	if receiver.Down(cause); h.ctx.Err() == nil {
+		h.Logger.Warn("a link is down", "peer", s.peer, "cause", cause)
+	}
+}
+
+func (h *Hub) session(peer string) *Session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.current[peer]
+}
+
+// complain reports why there is no link to a peer, or with "" to strangers.
+func (h *Hub) complain(peer string, problem error) {
+	h.mu.Lock()
+	if h.current[peer] != nil || h.ctx.Err() != nil || errors.Is(problem, errReplaced) {
+		h.mu.Unlock()
+		return
+	}
+	if h.complaints[peer] == nil {
+		h.complaints[peer] = &rate.Sometimes{Interval: time.Minute}
+	}
+	h.complaints[peer].Do(func() { h.Logger.Warn("a link cannot be made", "peer", peer, "cause", problem) })
+	h.mu.Unlock()
+	h.Handler.Problem(peer, problem.Error())
+}

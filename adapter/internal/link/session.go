@@ -1,0 +1,151 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+const (
+	// frameSize is small, so that a slow line still brings one within the lease.
+	frameSize = 64 << 10
+	heartbeat = 500 * time.Millisecond
+	// lease is how long a lane may be silent, and setUpTime how long at first.
+	lease     = 3 * time.Second
+	setUpTime = 5 * time.Second
+	// maxReportBacklog ends the session of a peer that does not read its verdicts.
+	maxReportBacklog = 16 << 20
+)
+
+// Session is one life of a link. Its methods do not block. What it is given after
+// it has ended is dropped.
+type Session struct {
+	hub     *Hub
+	peer    string
+	dialled bool
+	streams *streams
+	clock   *clock
+	// ctx ends, with the cause, when the session does.
+	ctx  context.Context
+	end  context.CancelCauseFunc
+	wake chan struct{}
+
+	mu sync.Mutex
+	// sending writes batches and reads their reports; receiving does the reverse.
+	sending, receiving wire.Link
+}
+
+func newSession(ctx context.Context, h *Hub, peer string, dialled bool) *Session {
+	s := &Session{hub: h, peer: peer, dialled: dialled, clock: newClock(), wake: make(chan struct{}, 1)}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.sending.FrameSize, s.receiving.FrameSize = frameSize, frameSize
+	return s
+}
+
+// SendBatch queues a packet for the peer's Receiver.Batches. The caller bounds the Backlog.
+func (s *Session) SendBatch(packet []byte) { s.send(&s.sending, packet) }
+
+// SendReport queues a packet for the peer's Receiver.Reports.
+func (s *Session) SendReport(packet []byte) {
+	if s.send(&s.receiving, packet) > maxReportBacklog {
+		s.end(errors.New("the peer does not read its verdicts"))
+	}
+}
+
+// Backlog returns how many bytes of batches the peer has yet to read.
+func (s *Session) Backlog() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sending.Unread()
+}
+
+func (s *Session) send(link *wire.Link, packet []byte) (backlog int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() == nil {
+		link.Write(wire.Raw(packet))
+		s.nudge()
+	}
+	return link.Backlog()
+}
+
+func (s *Session) nudge() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// run serves until the session ends. It returns the cause only if the session
+// never came up. connected says whether the leaf-node connection is still there.
+func (s *Session) run(key []byte, connected func() bool) error {
+	var writer sync.WaitGroup
+	writer.Go(func() { s.end(s.write(key)) })
+	r := newReader(s, key)
+	s.end(r.read(connected))
+	writer.Wait()
+	cause := context.Cause(s.ctx)
+	if r.receiver != nil {
+		s.hub.retire(s, r.receiver, cause)
+	}
+	s.sayFarewell(key, cause)
+	if r.receiver == nil {
+		return cause
+	}
+	return nil
+}
+
+func (s *Session) write(key []byte) error {
+	lanes := []struct {
+		name string
+		link *wire.Link
+		*seal
+	}{
+		{verdicts, &s.receiving, newSeal(key, s.streams.ours, verdicts)},
+		{outbox, &s.sending, newSeal(key, s.streams.ours, outbox)},
+	}
+	beats := time.NewTicker(heartbeat)
+	defer beats.Stop()
+	var buf []byte
+	for beat := true; ; {
+		for _, lane := range lanes {
+			s.mu.Lock()
+			due := beat || lane.link.Ready()
+			if due {
+				buf = lane.link.AppendFrame(lane.begin(buf, time.Now().UnixNano(), s.clock.lag()))
+			}
+			if lane.link.Ready() {
+				s.nudge()
+			}
+			if s.mu.Unlock(); !due {
+				continue
+			}
+			buf = lane.sign(buf)
+			if err := s.streams.publish(lane.name, buf); err != nil {
+				return fmt.Errorf("send a frame: %w", err)
+			}
+		}
+		select {
+		case <-s.ctx.Done():
+			return nil
+		case <-s.wake:
+			beat = false
+		case <-beats.C:
+			beat = true
+		}
+	}
+}
+
+// sayFarewell spares the peer the wait for its lease, if the frame gets through.
+func (s *Session) sayFarewell(key []byte, cause error) {
+	seal := newSeal(key, s.streams.ours, farewell)
+	frame := wire.Frame{Reset: &fault.Error{Text: cause.Error()}}
+	if s.streams.publish(farewell, seal.sign(frame.Append(seal.begin(nil, 0, 0)))) == nil {
+		_ = s.streams.conn.FlushTimeout(heartbeat)
+	}
+}

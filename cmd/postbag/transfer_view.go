@@ -1,0 +1,158 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+type peerObject struct {
+	Peer           string           `json:"peer"`
+	Up             bool             `json:"up"`
+	Problem        string           `json:"problem"`
+	SendStopped    bool             `json:"send_stopped"`
+	ReceiveStopped bool             `json:"receive_stopped"`
+	Outbound       []outboundObject `json:"outbound"`
+	Inbound        []inboundObject  `json:"inbound"`
+}
+
+type outboundObject struct {
+	channelObject
+	Backlog int `json:"backlog"`
+	InDoubt int `json:"in_doubt"`
+}
+
+type inboundObject struct {
+	channelObject
+	Held int `json:"held"`
+}
+
+type channelObject struct {
+	Source string      `json:"source"`
+	Target string      `json:"target"`
+	QoS    adapter.QoS `json:"qos"`
+	wire.Position
+	Closed           bool            `json:"closed"`
+	Waiting          string          `json:"waiting"`
+	Stuck            int             `json:"stuck"`
+	OldestAgeSeconds float64         `json:"oldest_age_seconds"`
+	Messages         []transitObject `json:"messages"`
+}
+
+type transitObject struct {
+	ID    string            `json:"id"`
+	State wire.TransitState `json:"state"`
+	wire.Position
+	Cause      message.Cause `json:"cause,omitempty"`
+	Detail     string        `json:"detail,omitempty"`
+	AgeSeconds float64       `json:"age_seconds"`
+}
+
+func qosOf(inOrder bool) adapter.QoS {
+	if inOrder {
+		return adapter.InOrder
+	}
+	return adapter.ExactlyOnce
+}
+
+func newPeerObject(p wire.PeerInfo) peerObject {
+	o := peerObject{p.Name, p.Up, p.Problem, p.SendStopped, p.ReceiveStopped, []outboundObject{}, []inboundObject{}}
+	for _, c := range p.Outbound {
+		o.Outbound = append(o.Outbound, outboundObject{newChannelObject(c.Channel), c.Backlog, c.InDoubt})
+	}
+	for _, c := range p.Inbound {
+		o.Inbound = append(o.Inbound, inboundObject{newChannelObject(c.Channel), c.Held})
+	}
+	return o
+}
+
+func newChannelObject(c wire.Channel) channelObject {
+	o := channelObject{c.Source, c.Target, qosOf(c.InOrder), c.Position, c.Closed, c.Waiting, c.Stuck, c.OldestAge.Seconds(), []transitObject{}}
+	for _, m := range c.Messages {
+		o.Messages = append(o.Messages, transitObject{m.ID, m.State, m.Position, m.Cause, m.Detail, m.Age.Seconds()})
+	}
+	return o
+}
+
+func printPeers(out *console, peers []wire.PeerInfo) error {
+	if out.asJSON {
+		for _, p := range peers {
+			if err := out.printJSON(newPeerObject(p)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if len(peers) == 0 {
+		out.note("no peers")
+		return nil
+	}
+	for i, rows := range peerTables(peers) {
+		if len(rows) == 1 {
+			continue
+		}
+		if i > 0 {
+			fmt.Fprintln(out.stdout)
+		}
+		if err := out.printRows(rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func peerTables(peers []wire.PeerInfo) [][][]string {
+	links := [][]string{{"PEER", "LINK", "SEND", "RECEIVE", "PROBLEM"}}
+	outbound := [][]string{{"QUEUE", "TO PEER", "TARGET", "QOS", "POSITION", "BACKLOG", "IN DOUBT", "STUCK", "OLDEST", "WAITING"}}
+	inbound := [][]string{{"FROM PEER", "QUEUE", "TARGET", "QOS", "POSITION", "HELD", "STUCK", "OLDEST", "WAITING"}}
+	messages := [][]string{{"PEER", "QUEUE", "POSITION", "STATE", "AGE", "MESSAGE ID", "DETAIL"}}
+	list := func(peer string, c wire.Channel) {
+		for _, m := range c.Messages {
+			messages = append(messages, []string{peer, c.Source, formatPosition(m.Position, false), string(m.State), formatAge(m.Age), m.ID, m.Detail})
+		}
+	}
+	for _, p := range peers {
+		state := "down"
+		if p.Up {
+			state = "up"
+		}
+		links = append(links, []string{p.Name, state, formatStopped(p.SendStopped), formatStopped(p.ReceiveStopped), p.Problem})
+		for _, c := range p.Outbound {
+			outbound = append(outbound, []string{
+				c.Source, p.Name, c.Target, string(qosOf(c.InOrder)), formatPosition(c.Position, false),
+				strconv.Itoa(c.Backlog), strconv.Itoa(c.InDoubt), strconv.Itoa(c.Stuck), formatAge(c.OldestAge), cmp.Or(c.Waiting, "-"),
+			})
+			list(p.Name, c.Channel)
+		}
+		for _, c := range p.Inbound {
+			inbound = append(inbound, []string{
+				p.Name, c.Source, c.Target, string(qosOf(c.InOrder)), formatPosition(c.Position, c.Closed),
+				strconv.Itoa(c.Held), strconv.Itoa(c.Stuck), formatAge(c.OldestAge), cmp.Or(c.Waiting, "-"),
+			})
+			list(p.Name, c.Channel)
+		}
+	}
+	return [][][]string{links, outbound, inbound, messages}
+}
+
+func formatPosition(at wire.Position, closed bool) string {
+	switch {
+	case at.Group == 0:
+		return "-"
+	case closed:
+		return at.String() + " (closed)"
+	}
+	return at.String()
+}
+
+func formatAge(age time.Duration) string {
+	if age == 0 {
+		return "-"
+	}
+	return age.Round(time.Second).String()
+}
