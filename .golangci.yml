@@ -62,6 +62,15 @@ linters:
             - {pkg: github.com/nats-io, desc: a queue is a state machine without I/O}
             - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: a queue is a state machine without I/O}
             - {pkg: github.com/postbag/postbag/adapter/internal/broker, desc: the broker drives the queues}
+        transfer:
+          files: ["${base-path}/adapter/internal/transfer/**", "!$test"]
+          deny:
+            - {pkg: github.com/nats-io, desc: sender and sequencer are state machines without I/O}
+            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: sender and sequencer are state machines without I/O}
+        link:
+          files: ["${base-path}/adapter/internal/link/**", "!$test"]
+          deny:
+            - {pkg: github.com/postbag/postbag/adapter/internal, desc: a link only carries packets}
         store:
           files: ["${base-path}/adapter/internal/store/**", "!$test"]
           deny:

@@ -4,7 +4,7 @@ TESTFLAGS ?= -timeout 15m -parallel 6
 FUZZTIME ?= 10s
 SEED ?= 1
 
-.PHONY: test test-disks torture soak bench bench-scale build lint fuzz
+.PHONY: test test-disks torture torture-transfer soak bench bench-scale bench-transfer build lint fuzz
 
 # The race detector needs cgo, a C compiler and a platform that it supports.
 test:
@@ -27,6 +27,10 @@ torture:
 	$(GO) test -count=1 -v -timeout 2h -tags disks -run TortureByPowerCuts ./integration \
 		-torture.kills 500 -torture.cuts 30 -torture.seed $(SEED)
 
+torture-transfer:
+	$(GO) test -count=1 -v -timeout 1h -run TortureOfTransfer ./integration \
+		-torture.kills 50 -torture.messages 100000 -torture.seed $(SEED)
+
 soak:
 	$(GO) test -count=1 -v -timeout 30m -tags soak -run Soak ./integration
 
@@ -36,6 +40,9 @@ bench: build
 
 bench-scale: build
 	for workload in idle deep stuck many; do bin/postbag bench --workload $$workload || exit; done
+
+bench-transfer: build
+	for rtt in 0s 50ms; do bin/postbag bench --workload transfer --transport tcp --rtt $$rtt || exit; done
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag

@@ -168,7 +168,7 @@ func TestLoadConfigNamesFileKeyAndCause(t *testing.T) {
 		{"yaml", `data: ""`, "data: expected a directory"},
 		{"yaml", "dead_message_queue:", `dead_message_queue: expected a queue's name, or "" for none`},
 		{"yaml", `dead_message_queue: "DMQ "`, `dead_message_queue: "DMQ " begins or ends with white space`},
-		{"properties", `dead_message_queue=""`, `dead_message_queue: the quotes in "" would be part of the value`},
+		{"properties", `dead_message_queue=""`, `dead_message_queue: the quotes would be part of the value`},
 		{"properties", "dead_message_queue=DMQ # default", "dead_message_queue: a comment needs its own line"},
 		{"properties", "dead_message_queue=caf\xe9", "is not UTF-8"},
 		{"yaml", "dead_message_queue: dead\u00a0letters", `"dead\u00a0letters" contains a no-break space`},
@@ -189,13 +189,18 @@ func TestLoadConfigNamesFileKeyAndCause(t *testing.T) {
 		{"yaml", "queues: [{name: a, mode: fifo}]", `("a"): mode: expected parallel or serial`},
 
 		{"yaml", "openwire: 127.0.0.1:61616", "openwire: not supported by this version"},
-		{"yaml", "link: {secret: s}", "link: not supported by this version"},
+		{"yaml", "link: {secrte: s}", `link: unknown key "secrte"; the keys are listen, secret, peers`},
+		{"yaml", "link: 127.0.0.1:7422", "link: expected keys such as listen under it"},
+		{"yaml", "link: {peers: [{address: a:1}]}", "peers: item 1 has no name"},
+		{"yaml", "link: {peers: [{name: a, queues: []}]}", "queues: expected the names of queues"},
+		{"yaml", "link: {peers: [{name: a, queues: [orders*]}]}", "must be whole dot-separated parts"},
+		{"yaml", "link: {secret: a}\nlink.secret: b", "link is given twice"},
 		{"yaml", "network:", "network: not supported by this version"},
 		{"toml", "[ha]", "ha: not supported by this version"},
 		{"json", `{"users": []}`, "users: not supported by this version"},
-		{"properties", "tls.cert=server.pem", "tls.cert: not supported by this version"},
-		{"yaml", "queues: [{name: a, transfer: {peer: osaka}}]", `("a"): transfer: not supported by this version`},
-		{"properties", "queues.0.transfer.peer=osaka", "transfer.peer: not supported by this version"},
+		{"properties", "ha.mode=replicated", "ha.mode: not supported by this version"},
+		{"yaml", "queues: [{name: a, transfer: {qos: twice}}]", `("a"): transfer: qos: expected in_order or exactly_once`},
+		{"properties", "queues.0.transfer.lifetime=10", "transfer.lifetime: expected a duration"},
 	} {
 		t.Run(test.format+"/"+test.text, func(t *testing.T) {
 			path := writeConfigFile(t, test.format, test.text)
@@ -240,7 +245,8 @@ func TestEnvironmentErrorsNameTheVariable(t *testing.T) {
 		{"POSTBAG_DEAD_MESSAGE_QUEUE", `""`, ": the quotes"},
 		{"POSTBAG_QUEUES", "orders", ": expected a file's list of queues"},
 		{"POSTBAG_OPENWIRE", ":61616", ": not supported by this version"},
-		{"POSTBAG_TLS_CERT", "server.pem", ": not supported by this version"},
+		{"POSTBAG_HA_MODE", "replicated", ": not supported by this version"},
+		{"POSTBAG_LINK_LISTEN", "7422", `: "7422" is not host:port`},
 		{"POSTBAG_RMSYSTEMNAME", "osaka", ` is "osaka"; they are one setting`},
 	} {
 		t.Run(test.variable, func(t *testing.T) {
@@ -253,7 +259,8 @@ func TestEnvironmentErrorsNameTheVariable(t *testing.T) {
 }
 
 // Whatever a file gets past LoadConfig must also get past Start, whose errors
-// cannot name the file.
+// cannot name the file. Settings that depend on each other are left to Start,
+// because a program may complete them.
 func FuzzConfigFile(f *testing.F) {
 	for i, format := range sampleConfigFormats {
 		f.Add(uint8(i), sampleConfigText(f, format))
@@ -263,6 +270,10 @@ func FuzzConfigFile(f *testing.F) {
 		var c Config
 		if err != nil || applySettings(&c, brokerSettings, entries) != nil {
 			return
+		}
+		c.Link, c.TLS = LinkConfig{}, TLSConfig{}
+		for i := range c.Queues {
+			c.Queues[i].Transfer = TransferConfig{}
 		}
 		if _, err := c.resolved(); err != nil {
 			t.Errorf("loaded, then refused: %v", err)

@@ -35,10 +35,14 @@ const (
 
 // The causes that belong to transfer between servers.
 const (
+	// TransferExpired says that its communication lifetime ended.
 	TransferExpired Cause = "transfer_expired"
-	TransferFailed  Cause = "transfer_failed"
-	OrderBroken     Cause = "order_broken"
-	InDoubt         Cause = "in_doubt"
+	// TransferFailed says that the receiver could never accept it, or had skipped it.
+	TransferFailed Cause = "transfer_failed"
+	// OrderBroken says that it was held behind a message that failed.
+	OrderBroken Cause = "order_broken"
+	// InDoubt says that it was transmitted and has no verdict, so the peer may have it too.
+	InDoubt Cause = "in_doubt"
 )
 
 // Entry is a dead message, and the record of its death.

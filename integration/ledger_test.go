@@ -112,6 +112,12 @@ func (l *ledger) progress() int {
 	return l.confirmations
 }
 
+func (l *ledger) arrived() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.arrivals)
+}
+
 // audit returns everything that is wrong, once nothing more can arrive.
 func (l *ledger) audit() []string {
 	l.mu.Lock()

@@ -57,6 +57,8 @@ type tortureRole struct {
 	Lane string
 	Seed uint64
 	Bug  bug
+	// QueuesOnly keeps a producer from the topic, which no transfer carries.
+	QueuesOnly bool
 }
 
 func (c *tortureRole) play(ctx context.Context) error {
@@ -96,7 +98,9 @@ func (c *tortureRole) produce(ctx context.Context, transacted *jms.Session, rand
 		}
 		routes := make([]jms.Destination, count)
 		for i := range routes {
-			routes[i] = []jms.Destination{handled, handled, batched, news, backlog}[random.IntN(5)]
+			if routes[i] = []jms.Destination{handled, handled, batched, news, backlog}[random.IntN(5)]; c.QueuesOnly && routes[i] == news {
+				routes[i] = backlog
+			}
 		}
 		fmt.Println("try", c.Lane, n, strings.Trim(fmt.Sprint(routes), "[]"))
 		attempt, cancel := context.WithTimeout(ctx, limit)

@@ -26,6 +26,8 @@ import (
 // applied. The seed fixes the faults and the messages, though not their timing.
 type torture struct {
 	*rig
+	// front is where the producers send: the same broker, or one that transfers to it.
+	front  *rig
 	random *rand.Rand
 	ledger *ledger
 	bug    bug
@@ -44,7 +46,11 @@ type tortured struct {
 }
 
 func newTorture(t *testing.T, seed uint64, config adapter.Config, planted bug) *torture {
-	t.Logf("seed %d", seed)
+	r := newRig(t, ownProcess, tortureConfig(config))
+	return beginTorture(t, seed, r, r, planted)
+}
+
+func tortureConfig(config adapter.Config) adapter.Config {
 	config.MaxDeliveryNum = tortureLimit
 	// The limits keep the producers from running away.
 	for _, q := range []jms.Queue{handled, batched} {
@@ -53,11 +59,16 @@ func newTorture(t *testing.T, seed uint64, config adapter.Config, planted bug) *
 	for _, q := range []jms.Queue{out, backlog} {
 		config.Queues = append(config.Queues, adapter.QueueConfig{Name: string(q), MaxDeliveryNum: adapter.Unlimited})
 	}
+	return config
+}
+
+func beginTorture(t *testing.T, seed uint64, front, back *rig, planted bug) *torture {
+	t.Logf("seed %d", seed)
 	x := &torture{
-		rig: newRig(t, ownProcess, config), random: rand.New(rand.NewPCG(seed, 0)),
+		rig: back, front: front, random: rand.New(rand.NewPCG(seed, 0)),
 		ledger: newLedger(), bug: planted, faults: map[string]int{},
 	}
-	x.ctx = t.Context() // the test's own timeout applies
+	front.ctx, back.ctx = t.Context(), t.Context() // the test's own timeout applies
 	for _, name := range tortureSubscriptions {
 		ok(t, x.subscribe(x.operator(), name).Close())
 	}
@@ -67,13 +78,20 @@ func newTorture(t *testing.T, seed uint64, config adapter.Config, planted bug) *
 	}
 	x.sink(out, 0)
 	x.sink(backlog, 6*time.Second)
-	x.sinkTheDead()
+	for _, r := range x.brokers() {
+		x.sinkTheDead(r)
+	}
 	return x
 }
+
+func (x *torture) brokers() []*rig { return slices.Compact([]*rig{x.front, x.rig}) }
 
 func (x *torture) hire(j job) *tortured {
 	x.spawned++
 	c := &tortureRole{URL: x.proxy.url(), Job: j, Lane: fmt.Sprint("p", x.spawned), Seed: x.random.Uint64(), Bug: x.bug}
+	if j == producing {
+		c.URL, c.QueuesOnly = x.front.proxy.url(), x.front != x.rig
+	}
 	p := spawn(x, role{Torture: c}, &x.log)
 	x.readers.Go(func() {
 		for line := range p.lines {
@@ -162,8 +180,8 @@ func (x *torture) sink(q jms.Queue, rest time.Duration) {
 }
 
 // sinkTheDead deletes the entries that the operator leaves.
-func (x *torture) sinkTheDead() {
-	dead := dmq.New(x.session(jms.AutoAcknowledge))
+func (x *torture) sinkTheDead(r *rig) {
+	dead := dmq.New(r.session(jms.AutoAcknowledge))
 	x.stopSinks = append(x.stopSinks, x.run(func(running context.Context) error {
 		for ; running.Err() == nil; sleep(running, 50*time.Millisecond) {
 			for e, err := range dead.List(running, dmq.Filter{Selector: "NOT revive"}) {
@@ -200,7 +218,10 @@ func (x *torture) finish() []string {
 	}
 	var left []wire.QueueInfo
 	for remaining, changed := -1, time.Now(); remaining != 0; time.Sleep(50 * time.Millisecond) {
-		left = must(inside.JMS.Session(x.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)
+		left = nil
+		for _, r := range x.brokers() { // in the direction of travel, so that no message is missed
+			left = append(left, must(inside.JMS.Session(r.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)...)
+		}
 		left = slices.DeleteFunc(left, func(q wire.QueueInfo) bool { return q.Depth == 0 })
 		total := 0
 		for _, q := range left {
@@ -220,7 +241,10 @@ func (x *torture) finish() []string {
 		c.kill()
 	}
 	x.readers.Wait()
-	l, log := x.ledger, x.log.String()
+	l, log := x.ledger, ""
+	for _, r := range x.brokers() {
+		log += r.log.String()
+	}
 	if x.faults[diskFilled] > 0 {
 		l.deletions = strings.Count(log, "a message was deleted")
 	} else if strings.Contains(log, "the store failed") {

@@ -42,6 +42,7 @@ func TestScripts(t *testing.T) {
 			"send-many":     sendMany,
 			"reject":        reject,
 			"silent-server": silentServer,
+			"two-sites":     twoSites,
 		},
 	})
 }
@@ -58,6 +59,20 @@ func startScriptBroker(env *testscript.Env) error {
 	env.Setenv("POSTBAG_LISTEN", anyLoopbackPort)
 	env.Setenv("GORACE", promptExit)
 	return nil
+}
+
+// two-sites sets $POSTBAG_URL to a broker tokyo, which is linked to osaka at $OSAKA_URL.
+func twoSites(ts *testscript.TestScript, _ bool, _ []string) {
+	start := func(name, variable string, link adapter.LinkConfig) *adapter.Broker {
+		link.Secret = "between tests"
+		broker, err := adapter.Start(context.Background(), adapter.Config{Name: name, DataDir: ts.MkAbs(name), Listen: anyLoopbackPort, Link: link})
+		ts.Check(err)
+		ts.Defer(func() { broker.Close() })
+		ts.Setenv(variable, broker.URL())
+		return broker
+	}
+	osaka := start("osaka", "OSAKA_URL", adapter.LinkConfig{Listen: anyLoopbackPort})
+	start("tokyo", urlVariable, adapter.LinkConfig{Peers: []adapter.PeerConfig{{Name: "osaka", Address: osaka.LinkAddress()}}})
 }
 
 func number(ts *testscript.TestScript, text string) int {

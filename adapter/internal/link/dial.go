@@ -94,6 +94,9 @@ func (h *Hub) dial(dir string, peer Peer) error {
 // greet asks until the leaf-node connection is there to carry the question.
 func (h *Hub) greet(conn *nats.Conn, peer Peer, ours hello, troubles <-chan error) (question, answer []byte, err error) {
 	const askEvery = 50 * time.Millisecond
+	// The engine keeps some failures to itself, such as a TLS handshake that is not answered.
+	unexplained := time.NewTimer(setUpTime)
+	defer unexplained.Stop()
 	for h.session(peer.Name) == nil {
 		ctx, cancel := context.WithTimeout(h.ctx, dialTime)
 		question = ours.encode()
@@ -107,6 +110,9 @@ func (h *Hub) greet(conn *nats.Conn, peer Peer, ours hello, troubles <-chan erro
 		select {
 		case trouble := <-troubles:
 			h.complain(peer.Name, explain(trouble, peer))
+			unexplained.Reset(setUpTime)
+		case <-unexplained.C:
+			h.complain(peer.Name, fmt.Errorf("%s gives no link: check that it is the peer's link.listen, and that both sides use TLS or neither", peer.Address))
 		case <-time.After(askEvery):
 		}
 	}

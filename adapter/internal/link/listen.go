@@ -69,8 +69,8 @@ func (h *Hub) listen() (*listener, error) {
 // close follows the end of the hub's context.
 func (l *listener) close() {
 	l.mu.Lock() // whoever is being admitted now is the last
-	l.mu.Unlock()
 	l.hosts.Wait()
+	l.mu.Unlock()
 	l.stop()
 }
 

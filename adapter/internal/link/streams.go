@@ -1,7 +1,9 @@
 package link
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -33,6 +35,9 @@ type streams struct {
 	ours, theirs string
 	arrivals     *nats.Subscription
 	created      []string
+	// domain is the peer's, and followers counts the streams that follow it.
+	domain    string
+	followers int
 }
 
 func openStreams(ctx context.Context, conn *nats.Conn, session string, dialled bool) (s *streams, err error) {
@@ -65,6 +70,7 @@ func arrivalSubject(side, lane string) string { return "postbag.link.arrived." +
 
 // follow needs the peer's own streams to exist, or the engine backs off for seconds.
 func (s *streams) follow(ctx context.Context, domain string) error {
+	s.domain = domain
 	source := func(lane string) *jetstream.StreamSource {
 		return &jetstream.StreamSource{Name: lane + "_" + s.theirs, Domain: domain}
 	}
@@ -88,6 +94,9 @@ func (s *streams) create(ctx context.Context, config jetstream.StreamConfig) err
 	if _, err := s.js.CreateStream(ctx, config); err != nil {
 		return fmt.Errorf("create the link's stream %s: %w", config.Name, err)
 	}
+	if config.RePublish != nil {
+		s.followers++
+	}
 	return nil
 }
 
@@ -103,7 +112,20 @@ func (s *streams) remove() {
 	ctx, cancel := context.WithTimeout(context.Background(), setUpTime)
 	defer cancel()
 	_ = s.arrivals.Unsubscribe()
+	// The engine asks the peer to delete each follower's consumer, in a goroutine
+	// that waits ten seconds for the answer, even past a shutdown. The peer may be
+	// gone, and deletes its streams anyway, so the answer comes from here.
+	requests, err := s.conn.SubscribeSync("$JS." + cmp.Or(s.domain, "none") + ".API.CONSUMER.DELETE.>")
+	if err != nil {
+		return
+	}
 	for _, name := range s.created {
 		_ = s.js.DeleteStream(ctx, name)
 	}
+	for range s.followers {
+		if request, err := requests.NextMsg(heartbeat); err == nil {
+			_ = request.Respond([]byte("{}"))
+		}
+	}
+	_ = errors.Join(requests.Unsubscribe(), s.conn.FlushWithContext(ctx))
 }

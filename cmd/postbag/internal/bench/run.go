@@ -49,9 +49,12 @@ func Run(ctx context.Context, s Settings) (_ Result, err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
 	b.enter("starting")
 	stopWatching := b.watch()
-	if scale := scaleWorkloads[s.Workload]; scale != nil {
+	switch scale := scaleWorkloads[s.Workload]; {
+	case scale != nil:
 		err = b.withServer(ctx, scale)
-	} else {
+	case s.Workload == transferWorkload:
+		err = b.transfer(ctx)
+	default:
 		err = b.withEmbedded(ctx)
 	}
 	stopWatching()
@@ -59,14 +62,25 @@ func Run(ctx context.Context, s Settings) (_ Result, err error) {
 	return b.result, err
 }
 
-func (b *bench) withEmbedded(ctx context.Context) (err error) {
-	config := adapter.Config{DataDir: b.dir, MaxDeliveryNum: poisonDeliveries}
+func (b *bench) configured(config adapter.Config) adapter.Config {
 	if b.Durability == Periodic {
 		config.Sync = adapter.SyncPeriodic
 	}
 	if b.Transport == TCP {
 		config.Listen = "127.0.0.1:0"
 	}
+	return config
+}
+
+func (b *bench) factoryOf(broker *adapter.Broker) *jms.ConnectionFactory {
+	if b.Transport == TCP {
+		return &jms.ConnectionFactory{URL: broker.URL()}
+	}
+	return broker.ConnectionFactory()
+}
+
+func (b *bench) withEmbedded(ctx context.Context) (err error) {
+	config := b.configured(adapter.Config{DataDir: b.dir, MaxDeliveryNum: poisonDeliveries})
 	var broker *adapter.Broker
 	stop := func() error {
 		if broker == nil {
@@ -79,13 +93,10 @@ func (b *bench) withEmbedded(ctx context.Context) (err error) {
 		if err = stop(); err == nil {
 			broker, err = adapter.Start(ctx, config)
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			b.factory = b.factoryOf(broker)
 		}
-		if b.factory = broker.ConnectionFactory(); b.Transport == TCP {
-			b.factory = &jms.ConnectionFactory{URL: broker.URL()}
-		}
-		return nil
+		return err
 	}
 	if err := b.restart(ctx); err != nil {
 		return err

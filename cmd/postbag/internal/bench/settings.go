@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 )
 
 // Settings choose a run. A zero Seconds, Messages or PageSize means the workload's default.
@@ -19,6 +20,8 @@ type Settings struct {
 	PageSize int
 	// Restart restarts the broker between the pre-filling and the clock.
 	Restart bool
+	// RTT is the round trip of a transfer's link.
+	RTT time.Duration
 	// Progress is told, a few times a second, what is going on.
 	Progress func(phase string, messages int64)
 }
@@ -31,17 +34,23 @@ const (
 
 // Workloads returns the names of the workloads.
 func Workloads() []string {
-	return append(slices.Sorted(maps.Keys(workloads)), slices.Sorted(maps.Keys(scaleWorkloads))...)
+	return slices.Concat(slices.Sorted(maps.Keys(workloads)), []string{transferWorkload}, slices.Sorted(maps.Keys(scaleWorkloads)))
 }
 
 func (s *Settings) prefilled() bool { return workloads[s.Workload].depth > 0 }
 
 // Resolve fills in the workload's defaults, and refuses settings that contradict it.
 func (s *Settings) Resolve() error {
-	if scaleWorkloads[s.Workload] != nil {
+	switch isTransfer := s.Workload == transferWorkload; {
+	case s.RTT > 0 && !isTransfer:
+		return errors.New("--rtt is for transfer")
+	case scaleWorkloads[s.Workload] != nil:
 		return nil
-	}
-	switch {
+	case isTransfer && s.Seconds == 0 && !s.Restart:
+		s.Producers, s.Consumers, s.Messages = 1, 1, cmp.Or(s.Messages, 100_000)
+		return nil
+	case isTransfer:
+		return errors.New("--seconds and --restart are not for transfer")
 	case workloads[s.Workload].run == nil:
 		return errors.New("--workload is required")
 	case s.Seconds > 0 && (s.prefilled() || s.Messages > 0):
@@ -88,6 +97,6 @@ type Result struct {
 	StartupMS       int64 `json:"startup_ms"`
 	IdleMiB         int64 `json:"rss_idle_mib"`
 	PeakMiB         int64 `json:"rss_peak_mib"`
-	// Scale holds the figures that are particular to a workload of scale.
+	// Scale holds the figures that are particular to transfer, or to a workload of scale.
 	Scale map[string]float64 `json:"scale,omitempty"`
 }
