@@ -31,7 +31,7 @@ func (c Config) checkLink() error {
 	case c.NonPersistent:
 		return errors.New("the non-persistent adapter has no transfer, and so no links")
 	case len(l.Peers) == 0 && l.Secret == "":
-		return errors.New("Secret (secret) is required, so that only your brokers can link")
+		return errors.New("a secret is required, so that only your brokers can link")
 	case len(l.Peers) > link.MaxPeers:
 		return fmt.Errorf("there are %d peers, and the limit is %d", len(l.Peers), link.MaxPeers)
 	case l.Listen != "" && c.TLS.CA != "" && c.TLS.Cert == "":
@@ -77,7 +77,7 @@ func checkPeerAddress(address string) error {
 
 func (t TLSConfig) validate() error {
 	if (t.Cert == "") != (t.Key == "") {
-		return errors.New("Cert (cert) and Key (key) go together")
+		return errors.New("cert and key go together")
 	}
 	return nil
 }

@@ -23,7 +23,9 @@ type role struct {
 func TestMain(m *testing.M) {
 	encoded := os.Getenv(roleVariable)
 	if encoded == "" {
-		goleak.VerifyTestMain(m)
+		// When a link ends as it is being set up, the engine waits out its requests for 30 s.
+		const stream = "github.com/nats-io/nats-server/v2/server.(*stream)."
+		goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(stream+"setupMirrorConsumer.func3"), goleak.IgnoreAnyFunction(stream+"trySetupSourceConsumer.func3"))
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // it ends with the test's process

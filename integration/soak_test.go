@@ -5,10 +5,13 @@ package integration
 import (
 	"flag"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 var soakFor = flag.Duration("soak.for", 10*time.Minute, "how long the soak lasts")
@@ -33,6 +36,7 @@ func TestSoak(t *testing.T) {
 	for range fifths {
 		samples := make([][]float64, len(gauges))
 		for range samplesEach {
+			x.letSubscribersCatchUp()
 			x.killClient()
 			time.Sleep(*soakFor / (fifths * samplesEach))
 			for i, g := range gauges {
@@ -50,4 +54,22 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	x.pass()
+}
+
+// letSubscribersCatchUp holds the producers back. A subscription has no limit
+// that would, and a backlog that really grows is no leak.
+func (x *torture) letSubscribersCatchUp() {
+	signalProducers := func(s syscall.Signal) {
+		for _, c := range x.clients {
+			if c.job == producing {
+				ok(x, c.cmd.Process.Signal(s))
+			}
+		}
+	}
+	signalProducers(syscall.SIGSTOP)
+	defer signalProducers(syscall.SIGCONT)
+	eventually(x, "the subscribers catch up", func() bool {
+		all := must(inside.JMS.Session(x.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)
+		return !slices.ContainsFunc(all, func(q wire.QueueInfo) bool { return q.Subscription != nil && q.Depth > 50 })
+	})
 }
