@@ -126,6 +126,9 @@ func (s *Store) writeJournal() error {
 		}
 		j.gather()
 		b, began := j.take(), time.Now()
+		if len(b.ops) == 0 && len(b.stored) == 0 {
+			continue // a timer fired late; the journal is not busy, so AfterBatch is not its to call
+		}
 		if len(b.ops) > 0 {
 			entry := encodeOps(j.scratch[:0], b.ops)
 			j.scratch = reusable(entry)

@@ -252,3 +252,18 @@ func TestUnknownChangeIsRefused(t *testing.T) {
 	r.appendRecord(journalStream, format, part{final: true, data: []byte{127}})
 	r.expectRefusal(journalStream, "change 127 is not known")
 }
+
+// While Append says that nothing is waiting, its caller does the work of
+// AfterBatch itself, and the two must not meet.
+func TestALateWakeUpWithNothingToWriteCallsNobody(t *testing.T) {
+	r := newRig(t)
+	calls := 0
+	r.AfterBatch = func() { calls++ }
+	for range 3 { // the third is taken only once the first has been dealt with
+		r.journal.wake <- struct{}{}
+	}
+	r.close()
+	if calls != 1 {
+		t.Fatalf("AfterBatch ran %d times, want once, for Close", calls)
+	}
+}
