@@ -52,8 +52,8 @@ type Config struct {
 	// is dead: 1 to 512, or Unlimited. The default is 10.
 	MaxDeliveryNum int
 
-	// AutoDeleteMessage deletes a message whose transfer has failed when there is
-	// no dead message queue. By default it stays where it is, for an operator.
+	// AutoDeleteMessage deletes a message whose transfer has failed when no dead
+	// message queue is named. By default it stays where it is, for an operator.
 	AutoDeleteMessage bool
 
 	// MaxMemory is the budget in bytes for memory-only messages, or Unlimited.

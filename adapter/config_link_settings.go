@@ -11,7 +11,7 @@ import (
 var linkSettings = []configSetting[LinkConfig]{
 	{key: "listen", apply: parseInto(parseAddress, func(l *LinkConfig, v string) { l.Listen = v })},
 	{key: "secret", apply: parseInto(parseSecret, func(l *LinkConfig, v string) { l.Secret = v })},
-	{key: "peers", apply: parseInto(parseList("peer", peerSettings), func(l *LinkConfig, v []PeerConfig) { l.Peers = v })},
+	{key: "peers", apply: parseInto(parsePeers, func(l *LinkConfig, v []PeerConfig) { l.Peers = v })},
 }
 
 var peerSettings = []configSetting[PeerConfig]{
@@ -43,7 +43,19 @@ func parseSecret(value any) (string, error) {
 	if err != nil {
 		return "", errors.New("expected UTF-8 text in quotes, with no space at either end")
 	}
+	if strings.HasPrefix(secret, "${") {
+		return "", errors.New("${...} is not expanded; to take it from the environment, set POSTBAG_LINK_SECRET")
+	}
 	return secret, nil
+}
+
+// parsePeers keeps the removal of the last peer from opening the broker to all.
+func parsePeers(value any) ([]PeerConfig, error) {
+	peers, err := parseList("peer", peerSettings)(value)
+	if err == nil && len(peers) == 0 {
+		return nil, errors.New("the list is empty; leave the key out to admit every broker that knows the secret")
+	}
+	return peers, err
 }
 
 // parsePatterns takes a list or, where the source has none, names between commas.

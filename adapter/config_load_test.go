@@ -189,6 +189,9 @@ func TestLoadConfigNamesFileKeyAndCause(t *testing.T) {
 		{"yaml", "queues: [{name: a, mode: fifo}]", `("a"): mode: expected parallel or serial`},
 
 		{"yaml", "openwire: 127.0.0.1:61616", "openwire: not supported by this version"},
+		{"yaml", "link: {peers: []}", "peers: the list is empty"},
+		{"yaml", "link: {secret: '${SECRET}'}", "is not expanded"},
+		{"yaml", "queues: [{name: a, transfer: {}}]", "transfer: expected keys such as peer"},
 		{"yaml", "link: {secrte: s}", `link: unknown key "secrte"; the keys are listen, secret, peers`},
 		{"yaml", "link: 127.0.0.1:7422", "link: expected keys such as listen under it"},
 		{"yaml", "link: {peers: [{address: a:1}]}", "peers: item 1 has no name"},

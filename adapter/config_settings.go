@@ -26,7 +26,9 @@ func section[T, S any](key string, settings []configSetting[S], field func(*T) *
 		case []configEntry:
 			return applySettings(field(target), settings, value)
 		case map[string]any:
-			return applySettings(field(target), settings, configEntries(value))
+			if len(value) > 0 {
+				return applySettings(field(target), settings, configEntries(value))
+			}
 		}
 		return fmt.Errorf("expected keys such as %s under it", settings[0].key)
 	}}

@@ -174,6 +174,7 @@ type relay struct {
 	losingVerdicts   bool
 	// verdicts holds each that the receiver gave, and ends why sessions ended.
 	verdicts []transfer.Ruling
+	waits    []string
 	ends     []error
 }
 
@@ -262,7 +263,9 @@ func (r *relay) Reports(packets [][]byte) error {
 		if err != nil {
 			return err
 		}
-		r.verdicts = append(r.verdicts, report.Rulings...)
+		if r.verdicts = append(r.verdicts, report.Rulings...); report.Wait != "" {
+			r.waits = append(r.waits, report.Wait)
+		}
 		if tokyo := r.sessions["tokyo"]; tokyo != nil && (!r.losingVerdicts || len(report.Rulings) == 0) {
 			tokyo.SendReport(packet)
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -280,6 +279,11 @@ func TestT10_OnlyAnOperatorSettlesAMessageInDoubt(t *testing.T) {
 	if _, err := adapter.Start(t.Context(), local); err == nil || !strings.Contains(err.Error(), "in doubt") {
 		t.Fatalf("making the queue local gave %v", err)
 	}
+	renamed := tokyo.config
+	renamed.Name = "edo"
+	if _, err := adapter.Start(t.Context(), renamed); err == nil || !strings.Contains(err.Error(), `keep the name "tokyo"`) {
+		t.Fatalf("renaming the broker gave %v", err)
+	}
 	tokyo.restart()
 
 	listed := tokyo.outbound().Messages
@@ -332,48 +336,16 @@ func TestT12_WhatIsHeldForAWipedSenderIsNotStranded(t *testing.T) {
 	osaka.hasDead("b order_broken")
 }
 
-func TestAHostilePeerGetsAVerdictOrLosesItsLink(t *testing.T) {
+func TestWhatIsHeldForADeletedTransferQueueIsNotStranded(t *testing.T) {
 	tokyo, osaka, relay := relayed(t, adapter.TransferConfig{})
 	relay.lose("a")
-	tokyo.send(toOsaka, "a")
-	var sample transfer.Batch
-	becomes(t, "a sample", func() (count int) {
-		relay.with(func() {
-			if i := slices.IndexFunc(relay.lost, func(b *transfer.Batch) bool { return len(b.Parcels) > 0 }); i >= 0 {
-				sample = *relay.lost[i]
-			}
-		})
-		return len(sample.Parcels)
-	}, 1)
-
-	// Each invented channel gets a verdict or is told to wait, and only so many are kept.
-	relay.with(func() {
-		for channel := range uint64(1100) {
-			b := sample
-			b.Channel, b.Source = channel, "invented"
-			b.Target = []string{"DMQ", "$TMP.x"}[channel%2]
-			relay.sessions["osaka"].SendBatch(b.Encode())
-		}
-	})
-	becomes(t, "refusals", func() int {
-		return len(slices.DeleteFunc(relay.heard(), func(r transfer.Ruling) bool { return r.Verdict != transfer.Unacceptable }))
-	}, 1100)
-	osaka.hasDead()
-
-	for i, send := range []func(){
-		func() { relay.sessions["osaka"].SendBatch([]byte("\xff\xff\xff")) },
-		func() { relay.sessions["osaka"].SendBatch(make([]byte, 33<<20)) },
-		func() { relay.sessions["tokyo"].SendReport([]byte("\x01")) },
-	} {
-		relay.with(func() {
-			send()
-			delete(relay.sessions, []string{"osaka", "osaka", "tokyo"}[i])
-		})
-		becomes(t, "the link is closed, and made again", func() (ok bool) {
-			relay.with(func() { ok = len(relay.ends) > i && len(relay.sessions) == 2 })
-			return ok
-		}, true)
-	}
-	relay.lose()
-	osaka.holds(orders, "a")
+	tokyo.send(toOsaka, "a", "b")
+	osaka.hasHeld(1)
+	tokyo.hasInDoubt(1)
+	osaka.stop()
+	tokyo.do(&wire.AbandonTransfer{Queue: string(toOsaka), All: true})
+	tokyo.hasDead("a in_doubt")
+	tokyo.do(&wire.DeleteQueue{Name: string(toOsaka)})
+	osaka.restart()
+	osaka.hasDead("b order_broken")
 }

@@ -87,6 +87,14 @@ func TestASilentLinkIsReplaced(t *testing.T) {
 	equal(t, "after", delivered(tokyo, osaka), []string{"b"})
 }
 
+func TestAMessageThatTakesLongerThanTheLeaseCrossesASlowLink(t *testing.T) {
+	tokyo, osaka := twoSites(t, inProcess, adapter.Config{})
+	tokyo.linkProxy.throttle(200 << 10)
+	osaka.linkProxy.throttle(200 << 10)
+	tokyo.send(toOsaka, strings.Repeat("x", 2<<20), "behind it")
+	equal(t, "what arrived", len(delivered(tokyo, osaka)), 2)
+}
+
 func TestOnlyAListedPeerWithItsOwnSecretLinks(t *testing.T) {
 	t.Parallel()
 	osaka := listening(t, adapter.Config{Link: adapter.LinkConfig{Peers: []adapter.PeerConfig{

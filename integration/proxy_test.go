@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 	"testing"
+	"time"
 )
 
 // proxy gives a broker one address across its restarts, and can spoil the
@@ -15,6 +16,8 @@ type proxy struct {
 	mu     sync.Mutex
 	target string
 	pipes  map[*pipe]bool
+	// perByte slows down whatever passes.
+	perByte time.Duration
 }
 
 type pipe struct {
@@ -43,6 +46,12 @@ func (p *proxy) aim(address string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.target = address
+}
+
+func (p *proxy) throttle(bytesPerSecond int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.perByte = time.Second / time.Duration(bytesPerSecond)
 }
 
 func (p *proxy) accept() {
@@ -77,12 +86,12 @@ func (p *proxy) copy(c *pipe, to, from net.Conn, lose *bool) {
 	for buf := make([]byte, 64<<10); ; {
 		n, err := from.Read(buf)
 		p.mu.Lock()
-		lost := *lose
+		lost, delay := *lose, time.Duration(n)*p.perByte
 		if err != nil {
 			delete(p.pipes, c)
 		}
 		p.mu.Unlock()
-		if !lost {
+		if time.Sleep(delay); !lost {
 			_, _ = to.Write(buf[:n]) // the other direction notices
 		}
 		if err != nil {

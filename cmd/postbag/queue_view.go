@@ -74,7 +74,10 @@ var queueListing = listing[wire.QueueInfo, queueObject]{
 }
 
 func queueDetails(q wire.QueueInfo) [][]string {
-	name := q.Name
+	name, leaving := q.Name, "Receive"
+	if q.Settings.IsTransfer() {
+		leaving = "Transmit"
+	}
 	if q.DMQ {
 		name += " (the dead message queue)"
 	}
@@ -87,7 +90,7 @@ func queueDetails(q wire.QueueInfo) [][]string {
 		{"Consumers", strconv.Itoa(q.Consumers)},
 		{"Oldest", formatOldest(q)},
 		{"Send", formatStopped(q.SendStopped)},
-		{"Receive", formatStopped(q.ReceiveStopped)},
+		{leaving, formatStopped(q.ReceiveStopped)},
 		{"Max messages", formatLimit(q.Settings.MaxMessages, strconv.Itoa)},
 		{"Max bytes", formatLimit(q.Settings.MaxBytes, formatSize)},
 		{"TTL", formatLimit(q.Settings.TTL, time.Duration.String)},

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/time/rate"
 
 	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/store"
@@ -39,7 +40,7 @@ type Options struct {
 	MaxMemory int64
 	Queues    []wire.CreateQueue
 	Peering   Peering
-	// AutoDelete deletes a message whose transfer has failed, when there is no DMQ.
+	// AutoDelete deletes a message whose transfer has failed, when no DMQ is named.
 	AutoDelete bool
 	Counters   *Counters
 	Logger     *slog.Logger
@@ -85,6 +86,8 @@ type Broker struct {
 	memory, fleeting memoryUse
 	// exhausted holds the messages at their limit whose advisory is awaited.
 	exhausted map[deadletter.Key]int64
+	// failureLog keeps a backlog that fails whole from filling the log. The DMQ has each message.
+	failureLog rate.Sometimes
 }
 
 var errClosed = errors.New("the broker has shut down")
@@ -100,6 +103,7 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		temporaries: map[message.Destination]*client{}, clientIDs: map[string]*Conn{}, sites: map[string]*site{},
 		memory: memoryUse{sharers: map[*[]byte]int{}}, fleeting: memoryUse{sharers: map[*[]byte]int{}},
 	}
+	b.failureLog.First, b.failureLog.Interval = 10, time.Second
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
 	recovered := newLoader(b)
 	b.now = time.Now().UnixNano()

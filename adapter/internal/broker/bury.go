@@ -101,7 +101,7 @@ func (b *Broker) move(q *destination, d death) {
 		b.settle(q, it)
 		b.enqueue(dmq, pack(e))
 		b.whenStored(func() { b.Counters.died(d.cause) })
-	case past.Transit != nil && (!b.AutoDelete || b.named[b.DMQ] != nil):
+	case past.Transit != nil && !b.deletesFailedTransfers():
 		b.stick(q, it, refusal)
 	case d.cause == message.Expired || b.store == nil || past.Transit != nil:
 		b.settle(q, it)

@@ -203,7 +203,7 @@ func (q *destination) unused() error {
 		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", len(q.consumers), len(q.handovers))
 	}
 	if q.sender != nil && q.sender.InDoubt() > 0 {
-		return fault.New(fault.InUse, "it has %d messages in doubt: wait for their verdicts, or run postbag transfer abandon", q.sender.InDoubt())
+		return fault.New(fault.InUse, "it has messages in doubt (%d): wait for their verdicts, or run postbag transfer abandon", q.sender.InDoubt())
 	}
 	return nil
 }
@@ -227,8 +227,7 @@ func (b *Broker) deleteQueue(q *destination) {
 		delete(q.receiver.site.inbound, q.Receiving.Channel)
 	case q.sender != nil:
 		delete(b.named, q.Name)
-		delete(q.sender.site.outbound, q.Sending.Channel)
-		b.dropIfUnused(q.sender.site)
+		b.closeSender(q)
 	default:
 		delete(b.named, q.Name)
 	}

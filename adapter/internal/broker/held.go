@@ -5,15 +5,19 @@ import (
 	"fmt"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
-	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/internal/message"
 )
 
-// The bounds on what one channel holds, failed messages included.
-const (
-	maxHeld      = transfer.MaxInDoubt
-	maxHeldBytes = 256 << 20
-)
+// maxHeldBytes bounds what is held for one peer, failed messages included.
+const maxHeldBytes = 64 << 20
+
+func (s *site) heldBytes() (bytes int64) {
+	for _, q := range s.inbound {
+		counts := q.Counts()
+		bytes += counts.Bytes + int64(counts.Depth)*itemOverhead
+	}
+	return bytes
+}
 
 // obstacle returns why a channel's message can never enter a queue, or why not now.
 func (b *Broker) obstacle(q *destination, name string, size int64, hold bool) (never, notNow error) {
@@ -24,8 +28,8 @@ func (b *Broker) obstacle(q *destination, name string, size int64, hold bool) (n
 	if err := b.checkTarget(s, name, size); err != nil {
 		return fmt.Errorf("%s: %w", message.Destination{Name: name}, err), nil
 	}
-	if counts := q.Counts(); hold && (counts.Depth >= maxHeld || counts.Bytes+size > maxHeldBytes) {
-		return nil, fmt.Errorf("the receiver holds %d messages and %d bytes, and has room for no more", counts.Depth, counts.Bytes)
+	if hold && s.heldBytes()+size > maxHeldBytes {
+		return nil, fmt.Errorf("the receiver holds its maximum of %d MiB of messages that came early", maxHeldBytes>>20)
 	}
 	if target != nil {
 		notNow = cmp.Or(b.checkSend(message.Destination{Name: name}), target.room(1, size))

@@ -20,8 +20,8 @@ type receiving struct {
 	Channel uint64 `json:"channel"`
 	Source  string `json:"source"`
 	Target  string `json:"target"`
-	// Replaced says that the peer has had a newer transfer queue of that name since.
-	Replaced bool `json:"replaced,omitempty"`
+	// Gone says that the peer no longer has it. The verdicts are kept, for a restore.
+	Gone bool `json:"gone,omitempty"`
 	// Memory is the sequencer's.
 	Memory []byte `json:"memory,omitempty"`
 }
@@ -97,17 +97,24 @@ func (l *Link) Batches(packets [][]byte, skew int64) error {
 			return err
 		}
 	}
-	l.do(func() {
-		for _, a := range arrivals {
-			l.sendReport(l.broker.receive(l.site, a, skew))
-		}
-	})
+	for len(arrivals) > 0 {
+		taken := len(arrivals) // all are dropped if the link is no longer in use
+		l.do(func() {
+			for taken = 0; taken < len(arrivals) && (taken == 0 || !l.broker.overtime()); taken++ {
+				l.sendReport(l.broker.receive(l.site, arrivals[taken], skew))
+			}
+		})
+		arrivals = arrivals[taken:]
+	}
 	return nil
 }
 
 func (b *Broker) receive(s *site, a arrival, skew int64) *transfer.Report {
 	q := s.inbound[a.Channel]
-	if q == nil {
+	if q != nil && a.Gone {
+		b.retire(q)
+	}
+	if q == nil || a.Gone {
 		report := &transfer.Report{Channel: a.Channel, Group: a.Group, Floor: a.Floor}
 		if len(a.Parcels) == 0 {
 			return report
@@ -118,8 +125,9 @@ func (b *Broker) receive(s *site, a arrival, skew int64) *transfer.Report {
 			return report
 		}
 	}
-	if r := q.Receiving; len(a.Parcels) > 0 && (r.Target != a.Target || r.Replaced) {
-		r.Target, r.Replaced = a.Target, false
+	if r := q.Receiving; len(a.Parcels) > 0 && (r.Target != a.Target || r.Gone) {
+		b.retireEarlier(s, a.Batch)
+		r.Target, r.Gone = a.Target, false
 		b.redefine(q)
 	}
 	report := q.receiver.Receive(a.Batch, b.now, skew, reception{b, q, a})
@@ -130,8 +138,6 @@ func (b *Broker) receive(s *site, a arrival, skew int64) *transfer.Report {
 	return report
 }
 
-// openChannel ends the channels of the same transfer queue's earlier lives,
-// whose gaps nobody will fill.
 func (b *Broker) openChannel(s *site, batch *transfer.Batch) (*destination, error) {
 	if len(s.inbound) >= maxChannels && !b.evictChannel(s) {
 		return nil, fmt.Errorf("the receiver has its maximum of %d unfinished transfers from this broker", maxChannels)
@@ -139,27 +145,39 @@ func (b *Broker) openChannel(s *site, batch *transfer.Batch) (*destination, erro
 	if err := b.roomForQueue(); err != nil {
 		return nil, err
 	}
-	for _, old := range s.inbound {
-		if old.Receiving.Source == batch.Source && !old.Receiving.Replaced {
-			old.Receiving.Replaced = true
-			old.receiver.Orphan(b.breaker(old))
-			b.redefine(old)
-		}
-	}
+	b.retireEarlier(s, batch)
 	return b.createQueue(definition{Receiving: &receiving{
 		Peer: s.name, Channel: batch.Channel, Source: batch.Source, Target: batch.Target,
 	}}), nil
 }
 
-// evictChannel forgets the oldest channel that was replaced or, failing that,
+// retireEarlier ends the channels that a transfer queue has had before a batch's.
+func (b *Broker) retireEarlier(s *site, batch *transfer.Batch) {
+	for channel, old := range s.inbound {
+		if channel != batch.Channel && old.Receiving.Source == batch.Source {
+			b.retire(old)
+		}
+	}
+}
+
+// retire ends a channel whose gaps nobody will fill.
+func (b *Broker) retire(q *destination) {
+	if !q.Receiving.Gone {
+		q.Receiving.Gone, q.receiver.waiting = true, ""
+		q.receiver.Orphan(b.breaker(q))
+		b.redefine(q)
+	}
+}
+
+// evictChannel forgets the oldest channel that is gone or, failing that,
 // whose sender has heard every verdict.
 func (b *Broker) evictChannel(s *site) bool {
 	var oldest *destination
 	for _, q := range s.inbound {
-		replaced := q.Receiving.Replaced
+		gone := q.Receiving.Gone
 		switch {
-		case q.Counts().Depth > 0 || (!replaced && !q.receiver.Idle()):
-		case oldest == nil, replaced && !oldest.Receiving.Replaced, replaced == oldest.Receiving.Replaced && q.id < oldest.id:
+		case q.Counts().Depth > 0 || (!gone && !q.receiver.Idle()):
+		case oldest == nil, gone && !oldest.Receiving.Gone, gone == oldest.Receiving.Gone && q.id < oldest.id:
 			oldest = q
 		}
 	}

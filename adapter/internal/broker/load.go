@@ -18,9 +18,9 @@ import (
 type loader struct {
 	*Broker
 	// declared holds the settings of the configuration, and redeclared the
-	// earlier settings of the queues that it changes.
+	// earlier definitions of the queues that it changes.
 	declared   map[string]wire.QueueSettings
-	redeclared map[*destination]wire.QueueSettings
+	redeclared map[*destination]definition
 	// conflict is why the configuration cannot apply to this store.
 	conflict error
 	// troubled holds the messages that were out, or had failed.
@@ -44,7 +44,7 @@ type troubled struct {
 }
 
 func newLoader(b *Broker) *loader {
-	l := &loader{Broker: b, declared: map[string]wire.QueueSettings{}, redeclared: map[*destination]wire.QueueSettings{}}
+	l := &loader{Broker: b, declared: map[string]wire.QueueSettings{}, redeclared: map[*destination]definition{}}
 	for _, q := range b.Queues {
 		l.declared[q.Name] = q.Settings
 	}
@@ -57,12 +57,12 @@ func (l *loader) LoadQueue(id uint64, encoded []byte, lastSeq uint64) (err error
 	if err := json.Unmarshal(encoded, &d); err != nil {
 		return fmt.Errorf("the definition of queue %d: %w", id, err)
 	}
-	before := d.Settings
+	before := d
 	if settings, ok := l.declared[d.Name]; ok {
 		d.Settings = settings
 	}
 	q := l.addQueue(id, d)
-	if q.lastSeq = lastSeq; before != d.Settings {
+	if q.lastSeq = lastSeq; before.Settings != q.Settings || before.Sending != q.Sending {
 		l.redeclared[q] = before
 	}
 	switch {
@@ -103,9 +103,9 @@ func (l *loader) LoadMessage(m *store.Message, history []byte, out bool) error {
 			return fmt.Errorf("the delivery count of message %s: %w", e.ID, c.Err())
 		}
 	}
-	if before, changed := l.redeclared[q]; changed && before.Transfer.Peer != q.Settings.Transfer.Peer && isInDoubt(it) {
-		l.conflict = fault.New(fault.InvalidArgument, "%s has messages in doubt with peer %q, so it must stay a transfer queue to that peer "+
-			"until they have their verdicts, or postbag transfer abandon has given them up", q, before.Transfer.Peer)
+	if before, changed := l.redeclared[q]; changed && before.Sending != q.Sending && isInDoubt(it) {
+		l.conflict = fault.New(fault.InvalidArgument, "%s has messages in doubt: until they have their verdicts, or postbag transfer abandon gives them up, "+
+			"it must stay a transfer queue to peer %q, and this broker must keep the name %q", q, before.Sending.Peer, before.Sending.Self)
 	}
 	l.index(q, it, e)
 	if out || history != nil {
@@ -143,7 +143,9 @@ func (l *loader) resume() {
 	}
 	l.troubled = nil
 	for _, q := range l.queues {
-		l.stir(q)
+		if l.stir(q); q.sender != nil && l.Peering.Check(q.Sending.Peer) != nil {
+			l.Logger.Warn("a transfer queue's peer is not among link.peers, so its messages wait", "queue", q.Name, "peer", q.Sending.Peer)
+		}
 	}
 }
 

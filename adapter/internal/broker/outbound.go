@@ -19,6 +19,8 @@ const (
 
 // sending is what the store keeps about a transfer queue's channel.
 type sending struct {
+	// Self is the name under which the peer remembers the verdicts.
+	Self    string         `json:"self"`
 	Peer    string         `json:"peer"`
 	Channel uint64         `json:"channel"`
 	Group   transfer.Group `json:"group"`
@@ -35,8 +37,8 @@ type sender struct {
 
 func (b *Broker) openSender(q *destination) {
 	settings := q.Settings.Transfer
-	if q.Sending == nil || q.Sending.Peer != settings.Peer {
-		q.Sending = &sending{Peer: settings.Peer, Channel: rand.Uint64()}
+	if q.Sending == nil || q.Sending.Peer != settings.Peer || q.Sending.Self != b.Peering.Self {
+		q.Sending = &sending{Self: b.Peering.Self, Peer: settings.Peer, Channel: rand.Uint64()}
 	}
 	q.sender = &sender{
 		Sender: transfer.NewSender[*queue.Item](settings, q.Sending.Group),
@@ -44,6 +46,14 @@ func (b *Broker) openSender(q *destination) {
 	}
 	q.sender.site.outbound[q.Sending.Channel] = q
 	q.sender.Connect(b.now)
+}
+
+func (b *Broker) closeSender(q *destination) {
+	s := q.sender.site
+	if delete(s.outbound, q.Sending.Channel); s.link != nil {
+		s.link.sendBatch(&transfer.Batch{Channel: q.Sending.Channel, Gone: true})
+	}
+	b.dropIfUnused(s)
 }
 
 // lifetimeEnd returns when a message's communication lifetime ends, or 0.
@@ -128,7 +138,10 @@ func (l *Link) Reports(packets [][]byte) error {
 		b := l.broker
 		b.feedStarved(l.site)
 		for _, r := range reports {
-			if q := l.site.outbound[r.Channel]; q != nil {
+			switch q := l.site.outbound[r.Channel]; {
+			case q == nil && r.RollCall && l.backlog() < 2*maxLinkBacklog:
+				l.sendBatch(&transfer.Batch{Channel: r.Channel, Gone: true})
+			case q != nil && !r.RollCall:
 				q.sender.Hear(r, b.now, func(it *queue.Item, v transfer.Verdict, reason string) { b.conclude(q, it, v, reason) })
 				b.stir(q)
 			}

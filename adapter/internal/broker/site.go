@@ -126,6 +126,11 @@ func (b *Broker) LinkUp(peer string, line Line) *Link {
 			q.sender.Connect(b.now)
 			b.stir(q)
 		}
+		for channel, q := range l.site.inbound {
+			if !q.Receiving.Gone {
+				l.sendReport(&transfer.Report{Channel: channel, RollCall: true})
+			}
+		}
 	})
 	return l
 }

@@ -22,10 +22,13 @@ func (b *Broker) failTransfer(q *destination, it *queue.Item, cause message.Caus
 	b.note(q, it)
 	q.dying = append(q.dying, death{it, cause})
 	b.stir(q)
-	if cause != message.OrderBroken { // there may be thousands, for one that is logged
+	b.failureLog.Do(func() {
 		b.Logger.Warn("a transfer failed", "in", q.String(), "id", transit.ID, "cause", cause, "detail", detail)
-	}
+	})
 }
+
+// deletesFailedTransfers is false for a DMQ that is named and missing, which may yet be created.
+func (b *Broker) deletesFailedTransfers() bool { return b.AutoDelete && b.DMQ == "" }
 
 // ownExpiry returns a message's expiry, leaving aside the communication lifetime.
 func (q *destination) ownExpiry(it *queue.Item, e *message.Envelope) int64 {

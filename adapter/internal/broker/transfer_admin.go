@@ -82,7 +82,7 @@ func (c *Conn) skip(r Request, skip *wire.SkipTransfer) error {
 		return fault.New(fault.InvalidDestination, "there is no peer %.255q", skip.Peer)
 	}
 	for _, q := range s.inbound {
-		if q.Receiving.Source != skip.Source || q.Receiving.Replaced {
+		if q.Receiving.Source != skip.Source || q.Receiving.Gone {
 			continue
 		}
 		if err := q.receiver.Skip(skip.Position, skip.Through); err != nil {
@@ -107,7 +107,7 @@ func (c *Conn) abandon(r Request, abandon *wire.AbandonTransfer) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	if len(chosen) > 0 && b.named[b.DMQ] == nil && b.AutoDelete {
+	if len(chosen) > 0 && b.deletesFailedTransfers() {
 		return nil, fault.New(fault.IllegalState, "there is no dead message queue, and auto_delete_message would delete them")
 	}
 	for _, number := range slices.Sorted(maps.Keys(chosen)) {

@@ -40,8 +40,11 @@ func (s *survey) peers() []wire.PeerInfo {
 		info := wire.PeerInfo{
 			Name: name, Up: site.link != nil, Problem: site.problem, SendStopped: site.SendStopped, ReceiveStopped: site.ReceiveStopped,
 		}
-		if err := s.broker.Peering.Check(name); err != nil {
-			info.Problem = err.Error()
+		allowed := s.broker.Peering.Check(name) == nil
+		if !allowed {
+			info.Problem = "it is not among link.peers"
+		} else if !info.Up {
+			info.Problem = cmp.Or(info.Problem, "there has been no link since this broker started")
 		}
 		for _, q := range inOrderOfName(site.outbound, func(q *destination) string { return q.Name }) {
 			if whole || q.Name == s.Name {
@@ -49,11 +52,12 @@ func (s *survey) peers() []wire.PeerInfo {
 			}
 		}
 		for _, q := range inOrderOfName(site.inbound, func(q *destination) string { return q.Receiving.Source }) {
-			if r := q.Receiving; (whole || r.Source == s.Name) && (!r.Replaced || q.Counts().Depth > 0) {
+			if r := q.Receiving; (whole || r.Source == s.Name || r.Target == s.Name) && (!r.Gone || q.Counts().Depth > 0) {
 				info.Inbound = append(info.Inbound, s.inbound(q))
 			}
 		}
-		if whole || len(info.Outbound)+len(info.Inbound) > 0 {
+		unfinished := len(info.Outbound) > 0 || slices.ContainsFunc(info.Inbound, func(in wire.InboundInfo) bool { return in.Held+in.Stuck > 0 })
+		if (allowed || unfinished) && (whole || len(info.Outbound)+len(info.Inbound) > 0) {
 			peers = append(peers, info)
 		}
 	}
@@ -87,7 +91,10 @@ func (s *survey) inbound(q *destination) wire.InboundInfo {
 	position, open := in.Position()
 	channel := wire.Channel{
 		Source: q.Receiving.Source, Target: q.Receiving.Target, InOrder: in.InOrder(),
-		Position: position, Closed: !open, Waiting: cmp.Or(in.blocked, in.waiting),
+		Position: position, Closed: !open, Waiting: in.blocked,
+	}
+	if open {
+		channel.Waiting = cmp.Or(in.blocked, in.waiting)
 	}
 	s.complete(&channel, q, wire.Held, in.Held())
 	return wire.InboundInfo{Channel: channel, Held: in.Holding()}

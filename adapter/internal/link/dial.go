@@ -22,6 +22,9 @@ const (
 	dialAccount = "LINK"
 )
 
+// mismatch is a failure that a quick retry would only repeat, at the cost of a node each time.
+type mismatch struct{ error }
+
 // keepDialling dials whenever a peer has no session, whichever side made the last.
 func (h *Hub) keepDialling(number int, peer Peer) {
 	for h.ctx.Err() == nil {
@@ -29,12 +32,15 @@ func (h *Hub) keepDialling(number int, peer Peer) {
 			<-s.ctx.Done()
 			continue
 		}
-		began := time.Now()
+		began, pause := time.Now(), 2*redialEvery
 		if err := h.dial(filepath.Join(h.Dir, "dial-"+strconv.Itoa(number)), peer); err != nil {
 			h.complain(peer.Name, err)
+			if _, settled := errors.AsType[mismatch](err); settled {
+				pause = setUpTime
+			}
 		}
 		select {
-		case <-time.After(2*redialEvery - time.Since(began)):
+		case <-time.After(pause - time.Since(began)):
 		case <-h.ctx.Done():
 		}
 	}
@@ -82,7 +88,7 @@ func (h *Hub) dial(dir string, peer Peer) error {
 	}
 	theirs, err := decodeHello(answer, peer.Name)
 	if err != nil {
-		return err
+		return mismatch{err}
 	}
 	s.clock.observe(theirs.Clock, theirs.Lag)
 	if err := s.streams.follow(h.ctx, theirs.Domain); err != nil {
@@ -122,6 +128,9 @@ func (h *Hub) greet(conn *nats.Conn, peer Peer, ours hello, troubles <-chan erro
 func explain(trouble error, peer Peer) error {
 	if strings.Contains(trouble.Error(), "Authorization Violation") {
 		return fmt.Errorf("%s refused the link: its secret is another, or this broker's name is not among its link.peers", peer.Address)
+	}
+	if strings.Contains(trouble.Error(), server.ErrConnectedToWrongPort.Error()) {
+		return fmt.Errorf("%s is a port for clients: the address must be the peer's link.listen", peer.Address)
 	}
 	return fmt.Errorf("connect to %s: %w", peer.Address, trouble)
 }

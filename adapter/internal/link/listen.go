@@ -138,7 +138,7 @@ func (l *listener) welcome(name, secret string) (g *guest, err error) {
 	return g, nil
 }
 
-var errRedialled = errors.New("the peer has dialled again")
+var errRedialled = errors.New("the peer has dialled again; if that goes on, two brokers have the same name")
 
 // host gives a guest one session at a time.
 func (l *listener) host(g *guest, hellos <-chan *nats.Msg) {

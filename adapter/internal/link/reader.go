@@ -25,9 +25,9 @@ const (
 type reader struct {
 	*Session
 	batches, reports, farewell inLane
-	// receiver is nil until both lanes have brought a frame.
+	// proved says that a signed frame has come. There is no receiver before.
+	proved   bool
 	receiver Receiver
-	began    time.Time
 }
 
 type inLane struct {
@@ -39,11 +39,11 @@ type inLane struct {
 }
 
 func newReader(s *Session, key []byte) *reader {
-	side := s.streams.theirs
+	side, now := s.streams.theirs, time.Now()
 	return &reader{
-		Session: s, began: time.Now(),
-		batches:  inLane{seal: newSeal(key, side, outbox), link: &s.receiving, maxPacket: maxBatch},
-		reports:  inLane{seal: newSeal(key, side, verdicts), link: &s.sending, maxPacket: maxReport},
+		Session:  s,
+		batches:  inLane{seal: newSeal(key, side, outbox), link: &s.receiving, maxPacket: maxBatch, heard: now},
+		reports:  inLane{seal: newSeal(key, side, verdicts), link: &s.sending, maxPacket: maxReport, heard: now},
 		farewell: inLane{seal: newSeal(key, side, farewell)},
 	}
 }
@@ -68,12 +68,10 @@ func (r *reader) read(connected func() bool) error {
 		if err := r.checkLease(); err != nil {
 			return err
 		}
-		if err := r.passOn(gathered); err != nil {
+		if err := r.passOn(); err != nil {
 			return err
 		}
-		if r.receiver != nil {
-			gathered = 0
-		}
+		gathered = 0
 	}
 	return nil
 }
@@ -96,7 +94,7 @@ func (r *reader) take(msg *nats.Msg) error {
 	case lane.link == nil:
 		return errForged
 	}
-	lane.heard = time.Now()
+	lane.heard, r.proved = time.Now(), true
 	r.clock.observe(stamp.Clock, stamp.Lag)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -109,24 +107,23 @@ func (r *reader) take(msg *nats.Msg) error {
 	return err
 }
 
+// checkLease takes any frame as a sign of life, because on a slow line one
+// lane's heartbeat waits behind the other's messages.
 func (r *reader) checkLease() error {
+	batches, reports := time.Since(r.batches.heard), time.Since(r.reports.heard)
 	switch {
-	case r.receiver == nil && time.Since(r.began) > setUpTime:
+	case !r.proved && batches > setUpTime:
 		return fmt.Errorf("the peer answered, and then sent nothing for %v", setUpTime)
-	case r.receiver != nil && max(time.Since(r.batches.heard), time.Since(r.reports.heard)) > lease:
+	case r.proved && min(batches, reports) > lease:
 		return fmt.Errorf("the peer was silent for %v", lease)
+	case max(batches, reports) > streamAge:
+		return fmt.Errorf("one of the link's streams was silent for %v", streamAge)
 	}
 	return nil
 }
 
-func (r *reader) passOn(gathered int) (err error) {
-	if r.receiver == nil && (r.batches.heard.IsZero() || r.reports.heard.IsZero()) {
-		if gathered > maxBatch {
-			return errors.New("the peer sends messages before the link is up")
-		}
-		return nil
-	}
-	if r.receiver == nil {
+func (r *reader) passOn() (err error) {
+	if r.proved && r.receiver == nil {
 		if r.receiver, err = r.hub.adopt(r.Session); err != nil {
 			return err
 		}

@@ -15,7 +15,7 @@ const (
 	// frameSize is small, so that a slow line still brings one within the lease.
 	frameSize = 64 << 10
 	heartbeat = 500 * time.Millisecond
-	// lease is how long a lane may be silent, and setUpTime how long at first.
+	// lease is how long the peer may be silent, and setUpTime how long at first.
 	lease     = 3 * time.Second
 	setUpTime = 5 * time.Second
 	// maxReportBacklog ends the session of a peer that does not read its verdicts.

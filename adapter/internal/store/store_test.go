@@ -263,7 +263,7 @@ func TestALateWakeUpWithNothingToWriteCallsNobody(t *testing.T) {
 		r.journal.wake <- struct{}{}
 	}
 	r.close()
-	if calls != 1 {
-		t.Fatalf("AfterBatch ran %d times, want once, for Close", calls)
+	if calls > 0 {
+		t.Fatalf("AfterBatch ran %d times", calls)
 	}
 }

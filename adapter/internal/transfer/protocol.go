@@ -37,6 +37,8 @@ type Group struct {
 type Batch struct {
 	// Channel identifies one transfer queue for as long as its store lasts.
 	Channel uint64
+	// Gone says that the sender has no such channel. The rest is then zero.
+	Gone bool
 	// Source is the transfer queue, and Target the queue at the receiver.
 	Source, Target string
 	InOrder        bool
@@ -96,6 +98,8 @@ type Report struct {
 	// Wait says why the receiver takes nothing for now, and Ready that it will again.
 	Wait  string
 	Ready bool
+	// RollCall asks only whether the channel is Gone.
+	RollCall bool
 }
 
 func (r *Report) rule(number uint64, verdict Verdict, reason string) {
@@ -134,6 +138,9 @@ func codeReason(c *codec.Coder, reason *string) {
 
 func (b *Batch) code(c *codec.Coder) {
 	codec.Uint(c, &b.Channel)
+	if c.Bool(&b.Gone); b.Gone {
+		return
+	}
 	for _, name := range []*string{&b.Source, &b.Target} {
 		codec.String(c, name)
 		if err := message.CheckName(*name); err != nil {
@@ -171,6 +178,7 @@ func (r *Report) code(c *codec.Coder) {
 	codec.Slice(c, &r.Rulings, MaxParcels, (*Ruling).code)
 	codeReason(c, &r.Wait)
 	c.Bool(&r.Ready)
+	c.Bool(&r.RollCall)
 }
 
 // Size is about the length of the batch's encoding.

@@ -16,6 +16,10 @@ const (
 	firstWindow = 16
 	// maxWindowBytes bounds what is on its way, apart from one last message.
 	maxWindowBytes = 16 << 20
+	// maxLeap keeps a peer from using up a channel's group numbers.
+	maxLeap = 1 << 24
+	// maxIdleResend is the most that is resent at the short interval to a receiver that said to wait.
+	maxIdleResend = 1 << 20
 )
 
 // Sender is the sending end of one channel. M is its driver's handle on a
@@ -161,7 +165,7 @@ func (s *Sender[M]) Address(b *Batch) bool {
 
 // Hear takes a report, and passes on each message that it settles.
 func (s *Sender[M]) Hear(r *Report, now int64, settled func(m M, verdict Verdict, reason string)) {
-	s.greeted, s.newest = true, max(s.newest, r.Newest)
+	s.greeted, s.newest = true, max(s.newest, min(r.Newest, s.Group.Number+maxLeap))
 	if r.Group != s.Group {
 		return
 	}
@@ -239,7 +243,7 @@ func (s *Sender[M]) Deadline() int64 {
 		return math.MaxInt64
 	}
 	interval := cmp.Or(s.settings.ResendInterval, wire.DefaultResendInterval)
-	if s.resends >= cmp.Or(s.settings.ResendCount, wire.DefaultResendCount) {
+	if s.resends >= cmp.Or(s.settings.ResendCount, wire.DefaultResendCount) || (s.paused && s.bytes > maxIdleResend) {
 		interval = cmp.Or(s.settings.LongResendInterval, wire.DefaultLongResendInterval)
 	}
 	return s.since + min(int64(interval), math.MaxInt64-1-s.since)

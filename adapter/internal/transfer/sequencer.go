@@ -88,7 +88,7 @@ func (s *Sequencer[M]) decide(r *record, i int, p Parcel, now, skew int64, to Re
 	}
 	deadline := localTime(p.Deadline, skew)
 	if deadline != 0 && deadline <= now {
-		return s.fail(r, p.Number, Late, "it arrived after its communication lifetime had ended", to)
+		return s.fail(r, p.Number, Late, "its communication lifetime ended while it was on its way, or waited for the queue", to)
 	}
 	_, _, overtakes := s.NextDue()
 	hold := r.inOrder && (p.Number > r.next || overtakes)
@@ -130,7 +130,7 @@ func (s *Sequencer[M]) Close(reason string, broken func(held M, reason string)) 
 
 // Orphan ends a channel whose sender is gone, and passes on what is held behind a gap.
 func (s *Sequencer[M]) Orphan(broken func(held M, reason string)) {
-	s.closeFrom(s.current().next, "its predecessor will never arrive, because the sender's queue or store was replaced", broken)
+	s.closeFrom(s.current().next, "its predecessor will never arrive, because the sender's queue or store is gone", broken)
 }
 
 // closeFrom spares the held messages below a number. Those below the first that

@@ -71,6 +71,17 @@ func TestT2_ResendingSlowsDownAfterTheShortIntervals(t *testing.T) {
 	}
 }
 
+func TestAPeerCannotUseUpTheGroupNumbers(t *testing.T) {
+	s := NewSender[int](wire.TransferSettings{Queue: "q"}, Group{})
+	s.Hear(&Report{Newest: Finished - 1}, 0, nil)
+	s.Number(0, 1, 0, func() uint64 { return 0 })
+	b := &Batch{Source: "s"}
+	s.Address(b)
+	if _, err := DecodeBatch(b.Encode()); err != nil {
+		t.Fatal(err)
+	}
+}
+
 // Whatever a peer sends, the sequencer answers in a form that the peer can read,
 // and can store what it has decided.
 func FuzzBatches(f *testing.F) {
