@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -48,6 +49,11 @@ type Engine struct {
 
 // Start runs a server and returns once it has recovered its streams.
 func Start(o Options) (*Engine, error) {
+	if o.Dir != "" {
+		if err := flushTree(filepath.Join(o.Dir, server.JetStreamStoreDir)); err != nil {
+			return nil, err
+		}
+	}
 	auth := newAuthenticator()
 	options, err := serverOptions(o, auth)
 	if err != nil {
