@@ -164,7 +164,14 @@ func (x *torture) sink(q jms.Queue, rest time.Duration) {
 				}
 				batch = append(batch, x.arrivalOf(m, string(q)))
 			}
-			if err := session.Commit(x.ctx); err == nil {
+			err := session.Commit(x.ctx)
+			if errors.Is(err, jms.ErrOutcomeUnknown) && x.ctx.Err() == nil {
+				// A broker that loses data can lose the connection too. The batch counts
+				// as arrived, so that this is never what a "lost" comes from.
+				x.ledger.complain("forgotten: %v", err)
+				err = nil
+			}
+			if err == nil {
 				for _, a := range batch {
 					x.ledger.arrive(a)
 				}
