@@ -5,16 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/viper"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/textfile"
 )
 
 const envPrefix = "POSTBAG_"
@@ -40,11 +38,7 @@ func LoadConfig(path string) (Config, error) {
 }
 
 func applyConfigFile(c *Config, path string) error {
-	saved, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}

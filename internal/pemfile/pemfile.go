@@ -6,25 +6,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/postbag/postbag/internal/textfile"
 )
-
-func read(path string) ([]byte, error) {
-	saved, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), saved)
-	return text, err
-}
 
 // KeyPair reads a certificate chain and its private key.
 func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
-	cert, certErr := read(certPath)
-	key, keyErr := read(keyPath)
+	cert, certErr := textfile.Read(certPath)
+	key, keyErr := textfile.Read(keyPath)
 	if err := cmp.Or(certErr, keyErr); err != nil {
 		return tls.Certificate{}, err
 	}
@@ -33,7 +22,7 @@ func KeyPair(certPath, keyPath string) (tls.Certificate, error) {
 
 // Authorities reads the certificates that others must be signed by.
 func Authorities(path string) (*x509.CertPool, error) {
-	text, err := read(path)
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
