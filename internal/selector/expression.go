@@ -3,6 +3,7 @@ package selector
 // expression is a node of a compiled selector.
 type expression interface {
 	eval(message Fields) value
+	format(p *printer)
 }
 
 type literal struct{ value value }
@@ -72,25 +73,33 @@ func (e *between) eval(message Fields) value {
 	return join(false, compare(greaterOrEqual, subject, low), compare(lessOrEqual, subject, high))
 }
 
-// stringTest is IN or LIKE.
-type stringTest struct {
+type in struct {
 	subject field
-	accepts func(string) bool
+	members map[string]struct{}
 }
 
-func (e *stringTest) eval(message Fields) value {
+func (e *in) eval(message Fields) value {
+	subject := e.subject.eval(message)
+	if subject.kind != kindString {
+		return unknown
+	}
+	_, found := e.members[subject.text]
+	return boolValue(found)
+}
+
+type like struct {
+	subject field
+	text    string
+	escape  rune
+	pattern *pattern // compiled from text and escape
+}
+
+func (e *like) eval(message Fields) value {
 	subject := e.subject.eval(message)
 	if subject.kind == kindUnknown {
 		return unknown
 	}
-	return boolValue(subject.kind == kindString && e.accepts(subject.text))
-}
-
-type stringSet map[string]struct{}
-
-func (s stringSet) contains(text string) bool {
-	_, ok := s[text]
-	return ok
+	return boolValue(subject.kind == kindString && e.pattern.matches(subject.text))
 }
 
 type isNull struct{ subject field }

@@ -43,7 +43,15 @@ func (p *parser) signed() (operand, error) {
 		return p.number(prefix.offset, negative)
 	}
 	number, err := p.prefixed(prefix, p.signed, typeNumber)
-	return operand{&sign{number, negative}, typeNumber, prefix.offset}, err
+	if err != nil {
+		return operand{}, err
+	}
+	var node expression = &sign{number, negative}
+	if _, constant := number.(*literal); constant {
+		// So that -(1) and -1 have the same canonical form.
+		node = &literal{node.eval(nil)}
+	}
+	return operand{node, typeNumber, prefix.offset}, nil
 }
 
 func (p *parser) primary() (operand, error) {

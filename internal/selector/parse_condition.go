@@ -130,7 +130,7 @@ func (p *parser) in(subject field) (expression, error) {
 	if !p.accept(tokenOpen) {
 		return nil, p.expected(`"("`)
 	}
-	members := stringSet{}
+	members := map[string]struct{}{}
 	for more := true; more; more = p.accept(tokenComma) {
 		if p.next.kind != tokenString {
 			return nil, p.expected("a string")
@@ -140,7 +140,7 @@ func (p *parser) in(subject field) (expression, error) {
 	if !p.accept(tokenClose) {
 		return nil, p.expected(`"," or ")"`)
 	}
-	return &stringTest{subject, members.contains}, nil
+	return &in{subject, members}, nil
 }
 
 func (p *parser) like(subject field) (expression, error) {
@@ -154,7 +154,7 @@ func (p *parser) like(subject field) (expression, error) {
 		}
 		escape, _ = utf8.DecodeRuneInString(p.take().unquoted())
 	}
-	return &stringTest{subject, compilePattern(text, escape).matches}, nil
+	return &like{subject, text, escape, compilePattern(text, escape)}, nil
 }
 
 func (p *parser) isNull(subject field) (expression, error) {

@@ -9,8 +9,9 @@
 //     As in Java, integers wrap on overflow and 0xFFFFFFFF is -1.
 //   - Integer division by zero, arithmetic on a field that is not a number and a
 //     condition that is not a boolean are unknown.
-//   - Ordering two string or boolean fields is false. So are LIKE and IN on a
-//     field that is not a string, which makes NOT LIKE and NOT IN true.
+//   - Ordering two string or boolean fields is false. So is LIKE on a field that
+//     is not a string, which makes NOT LIKE true, as in ActiveMQ.
+//   - IN and NOT IN on a field that is not a string are unknown.
 //   - The escape character escapes %, _ and itself. Elsewhere it is ordinary.
 //   - A character is a Unicode code point, not one of Java's UTF-16 units.
 package selector

@@ -80,9 +80,10 @@ func TestJ12_ThreeValuedLogic(t *testing.T) {
 
 func TestJ12_NoConversionBetweenTypes(t *testing.T) {
 	expect(t, "false", "digits = 10", "digits > 1", "i = '10'", "word = TRUE", "yes = 1", "1 = 'a'",
-		"digits BETWEEN 1 AND 20", "digits NOT BETWEEN 1 AND 2", "i IN ('10')", "i LIKE '%'",
+		"digits BETWEEN 1 AND 20", "digits NOT BETWEEN 1 AND 2", "i LIKE '%'",
 		"s > s2", "s2 < s", "s >= s", "yes > no")
-	expect(t, "true", "i NOT IN ('10')", "i NOT LIKE '%'", "bytes IS NULL")
+	expect(t, "true", "i NOT LIKE '%'", "bytes IS NULL")
+	expect(t, "unknown", "i IN ('10')", "i NOT IN ('S', 'L')", "d NOT IN ('S')", "yes NOT IN ('true')")
 	expect(t, "unknown", "digits + 1 = 11", "+digits = '10'", "-yes = 1", "word", "i", "NOT i", "i AND yes")
 }
 
