@@ -94,7 +94,7 @@ type Config struct {
 	// it dials. By default nothing is encrypted.
 	TLS TLSConfig
 
-	// Logger receives the broker's log. The default discards it.
+	// Logger receives the broker's log. By default its warnings and errors go to [slog.Default].
 	Logger *slog.Logger
 }
 

@@ -3,7 +3,6 @@ package adapter
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"math"
 	"net"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -36,7 +36,7 @@ func (c Config) resolved() (Config, error) {
 	c.Sync = cmp.Or(c.Sync, SyncAlways)
 	c.MaxDeliveryNum = cmp.Or(c.MaxDeliveryNum, defaultMaxDeliveryNum)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Logger = logging.OrDefault(c.Logger)
 	c.Queues, c.Link, c.Network, c.HA.Nodes = slices.Clone(c.Queues), c.Link.clone(), c.Network.clone(), slices.Clone(c.HA.Nodes)
 	for i := range c.Queues {
 		c.Queues[i].Mode = cmp.Or(c.Queues[i].Mode, Parallel)

@@ -21,6 +21,13 @@ groups:
         annotations:
           summary: "A message of {{ $labels.queue }}{{ $labels.subscription }} has waited for more than 15 minutes"
 
+      - alert: PostbagHandlersWaitForRoom
+        expr: postbag_queue_waiting_for_room > 0 or postbag_subscription_waiting_for_room > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Messages of {{ $labels.queue }}{{ $labels.subscription }} wait, because their handler sends to a full or stopped destination"
+
       - alert: PostbagLinkDown
         expr: postbag_link_up == 0
         for: 2m

@@ -37,6 +37,17 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'postbag_queue_waiting_for_room{queue="orders"}', values: 0x10 3x10}
+      - {series: 'postbag_queue_waiting_for_room{queue="refunds"}', values: 0x19 3}
+    alert_rule_test:
+      - alertname: PostbagHandlersWaitForRoom
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: orders}
+            exp_annotations: {summary: "Messages of orders wait, because their handler sends to a full or stopped destination"}
+
+  - interval: 1m
+    input_series:
       - {series: 'postbag_link_up{instance="a",peer="osaka"}', values: 1x10 0x10}
       - {series: 'postbag_link_up{instance="a",peer="kobe"}', values: 1x19 0}
     alert_rule_test:

@@ -31,6 +31,8 @@ const (
 	MaxDeliveries Cause = "max_deliveries"
 	// Rejected says that a handler returned the error of mdb.Reject.
 	Rejected Cause = "rejected"
+	// SubscriptionChanged says that it was waiting in a subscription whose topic or selector was changed.
+	SubscriptionChanged Cause = "subscription_changed"
 )
 
 // The causes that belong to transfer between servers.

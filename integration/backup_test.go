@@ -210,6 +210,6 @@ func TestAStoreOfANewerFormatIsRefusedByName(t *testing.T) {
 	r := parallelRig(t, inProcess, adapter.Config{})
 	r.stop()
 	mark := filepath.Join(r.config.DataDir, "format")
-	ok(t, os.WriteFile(mark, bytes.Replace(must(os.ReadFile(mark))(t), []byte("1"), []byte("2"), 1), 0o600))
-	fails(t, errorOf(adapter.Start(r.ctx, r.config)), jms.ErrInvalidArgument, "format 2", "format 1", r.config.DataDir)
+	ok(t, os.WriteFile(mark, bytes.Replace(must(os.ReadFile(mark))(t), []byte("2"), []byte("3"), 1), 0o600))
+	fails(t, errorOf(adapter.Start(r.ctx, r.config)), jms.ErrInvalidArgument, "format 3", "up to 2", r.config.DataDir)
 }

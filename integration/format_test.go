@@ -4,13 +4,17 @@ import (
 	"archive/zip"
 	"bytes"
 	"flag"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -86,10 +90,7 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	}
 	for _, name := range []string{"format1"} {
 		t.Run(name+" directory", func(t *testing.T) {
-			archive, dir := must(zip.OpenReader(filepath.Join("testdata", name+".zip")))(t), t.TempDir()
-			defer archive.Close()
-			ok(t, os.CopyFS(dir, archive))
-			checkFormat(t, dir)
+			checkFormat(t, unpackFormat(t, name))
 		})
 		t.Run(name+" backup", func(t *testing.T) {
 			dir := t.TempDir()
@@ -97,6 +98,69 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 			checkFormat(t, dir)
 		})
 	}
+}
+
+func unpackFormat(t *testing.T, name string) (dir string) {
+	archive, dir := must(zip.OpenReader(filepath.Join("testdata", name+".zip")))(t), t.TempDir()
+	defer archive.Close()
+	ok(t, os.CopyFS(dir, archive))
+	return dir
+}
+
+// Each kill follows one more change to the directory than the last, until a start is complete.
+func TestFormat1OpensWholeThoughItsMigrationIsKilled(t *testing.T) {
+	t.Parallel()
+	for changes, started := 1, false; !started; changes += 1 + changes/2 {
+		config := tokyoConfig()
+		config.DataDir, config.Listen = unpackFormat(t, "format1"), anyPort
+		broker := spawn(t, role{Broker: &brokerRole{config}}, new(logBuffer))
+		for seen, last := 0, listing(config.DataDir); seen < changes && !started; started = len(broker.lines) > 0 {
+			if now := listing(config.DataDir); now != last {
+				seen, last = seen+1, now
+			}
+		}
+		broker.kill()
+		t.Run(fmt.Sprint(changes, " changes"), func(t *testing.T) {
+			checkFormat(t, config.DataDir)
+			equal(t, "the mark", string(must(os.ReadFile(filepath.Join(config.DataDir, "format")))(t)), "postbag store format 2\n")
+		})
+	}
+}
+
+func listing(dir string) string {
+	var text strings.Builder
+	_ = filepath.Walk(dir, func(path string, file fs.FileInfo, err error) error {
+		if err == nil { // files come and go meanwhile
+			fmt.Fprintln(&text, path, file.Size(), file.ModTime())
+		}
+		return nil
+	})
+	return text.String()
+}
+
+func TestS8_TheFirstIDTravelsWithAMessageAndOnlyToThoseWhoReadIt(t *testing.T) {
+	tokyo := parallelRig(t, overTCP, tokyoConfig())
+	first := tokyo.post(tokyo.producer().WithTimeToLive(time.Second), toOsaka, tokyo.text("order")).MessageID
+	var previous string
+	for range 2 {
+		dead := tokyo.awaitDead(1)[0]
+		previous = dead.Message.ID()
+		must(tokyo.dmq().Reregister(tokyo.ctx, dead.ID))(t)
+	}
+	dead := tokyo.awaitDead(1)[0]
+	equal(t, "the original ID", dead.Message.OriginalID(), previous)
+
+	released := tokyo.rawLink(root)
+	released.hello(wire.Hello{Connection: "of the first release"}, "")
+	page := must(wire.DecodePage(released.ask(2, &wire.Browse{Queue: "DMQ", All: true}, "").Result))(t)
+	equal(t, "the version of the envelope", page.Messages[0].Envelope[0], 1)
+
+	osaka := newRig(t, overTCP, adapter.Config{Name: "osaka", Link: adapter.LinkConfig{
+		Secret: linkSecret, Peers: []adapter.PeerConfig{{Name: "tokyo", Address: tokyo.linkAddress}},
+	}})
+	osaka.awaitLog("a link is up")
+	must(tokyo.dmq().Reregister(tokyo.ctx, dead.ID))(t)
+	equal(t, "the first ID at the peer", inside.JMS.Stored(osaka.awaitDead(1)[0].Message).FirstID, first)
 }
 
 func checkFormat(t *testing.T, dir string) {

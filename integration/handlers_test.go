@@ -158,9 +158,11 @@ func TestADrainGivesUpOnAHandlerThatNeverReturns(t *testing.T) {
 		<-finish
 		return nil
 	})
-	stop := r.run(container.Run)
+	ctx, shutDown := context.WithCancel(r.ctx)
+	ended := background(func() error { return container.Run(ctx) })
 	ok(t, await(t, entered, "the handler"))
-	stop()
+	shutDown()
+	fails(t, await(t, ended, "Run"), context.DeadlineExceeded, "DrainTimeout")
 	_, consumer := r.consumer(jms.AutoAcknowledge, orders)
 	r.expect(consumer, 2, "stuck")
 	equal(t, "invoices", r.drain(invoices), nil)
@@ -209,15 +211,6 @@ func TestTheRedeliveryDelayDoublesUpToItsMaximum(t *testing.T) {
 		}
 		previous = next
 	}
-}
-
-func TestARefusedCommitIsTheHandlersFailure(t *testing.T) {
-	r := parallelRig(t, overTCP, adapter.Config{MaxDeliveryNum: 2, Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 1}}})
-	r.send(orders, "fits", "does not")
-	r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: -1}, forward)
-	entry := r.awaitDead(1)[0]
-	equal(t, "the entry", []string{textOf(entry.Message), entry.Detail},
-		[]string{"does not", `rolled back: full: queue "invoices" holds 1 of its maximum of 1 messages (max_messages)`})
 }
 
 func TestAContainerWaitsForItsBroker(t *testing.T) {

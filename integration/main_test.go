@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"testing"
 
@@ -24,6 +25,7 @@ type role struct {
 
 func TestMain(m *testing.M) {
 	encoded := os.Getenv(roleVariable)
+	slog.SetDefault(slog.New(slog.DiscardHandler)) // the tests cause trouble on purpose
 	if encoded == "" {
 		// When a link ends as it is being set up, the engine waits out its requests for 30 s.
 		const stream = "github.com/nats-io/nats-server/v2/server.(*stream)."

@@ -32,7 +32,11 @@ func (r *rig) rawLink(user string, options ...nats.Option) *rawLink {
 
 // hello returns the broker's answer. The frame asks for that to go elsewhere.
 func (l *rawLink) hello(hello wire.Hello, forged string) *wire.Reply {
-	l.stream.Write(&wire.Request{ID: 1, Command: &hello})
+	return l.ask(1, &hello, forged)
+}
+
+func (l *rawLink) ask(id uint64, command wire.Command, forged string) *wire.Reply {
+	l.stream.Write(&wire.Request{ID: id, Command: command})
 	ok(l, l.conn.PublishMsg(&nats.Msg{Subject: wire.ToBroker + l.address, Reply: forged, Data: l.stream.AppendFrame(nil)}))
 	for {
 		frame := must(wire.DecodeFrame(must(l.answers.NextMsg(patience))(l).Data))(l)

@@ -6,7 +6,6 @@ import (
 	"context"
 	"database/sql"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,28 +41,6 @@ func TestSQLWorkTakesEffectOnceThroughFailures(t *testing.T) {
 		s.serve(s.store, ofOrders, book)
 		s.settled("teapot")
 	})
-
-	for name, verdict := range map[string]error{"commits": nil, "fails": errPoison} {
-		d.run("two deliveries at once, of which the first "+name, adapter.Config{}, func(s *sqlRig) {
-			slow, worked, finish := s.gated()
-			var calls atomic.Int64
-			s.serve(s.store, mdb.ActivationSpec{Destination: orders, MaxSessions: 2}, func(ctx context.Context, tx *sql.Tx, d *mdb.Delivery) error {
-				if calls.Add(1) == 1 {
-					return slow(ctx, tx, d)
-				}
-				return book(ctx, tx, d)
-			})
-			s.send(orders, "teapot")
-			await(s, worked, "the first delivery")
-			s.proxy.cut()
-			eventually(s, "the second delivery waits for the first, or overtakes it", func() bool {
-				return calls.Load() > 1 || s.count(`pg_stat_activity WHERE wait_event = 'transactionid' AND application_name = current_schema`) == 1
-			})
-			equal(s, "calls while the first is open", calls.Load(), 1)
-			finish <- verdict
-			s.settled("teapot")
-		})
-	}
 
 	d.run("the answer to the SQL commit is lost", adapter.Config{}, func(s *sqlRig) {
 		s.serve(s.open(&sqlPoint{Statement: "commit", Skip: 1}, s.way.loseAnswers), ofOrders, book)

@@ -106,14 +106,15 @@ func (c *Consumer) result(d *client.Delivery, err error) (*Message, error) {
 // An error or a panic delivers the message again, after a delay that starts at
 // a second and doubles up to a minute; in a [Transacted] session it rolls back.
 // After nil, a [ClientAcknowledge] or Transacted session still has to
-// acknowledge or commit.
+// acknowledge or commit. If the listener failed after a send to a full or stopped
+// destination, the message waits for room there, and the delivery is not charged.
 func (c *Consumer) Listen(ctx context.Context, listener func(context.Context, *Message) error) error {
 	if listener == nil {
 		return fault.New(fault.InvalidArgument, "the listener is nil")
 	}
-	return failed("listen to "+c.source, c.core.Listen(ctx, client.Listener{
-		Handle: func(ctx context.Context, m client.Stored) error {
-			return listener(tracing.Extract(ctx, m.Envelope), received(m))
+	return failed("listen to "+c.source, c.core.Listen(client.ForHandler(ctx), client.Listener{
+		Handle: func(ctx context.Context, d *client.Delivery) error {
+			return listener(tracing.Extract(ctx, d.Envelope), received(d.Stored))
 		},
 		Delay: client.DefaultRedeliveryDelay, MaxDelay: client.DefaultMaxRedeliveryDelay,
 	}))

@@ -29,7 +29,8 @@ type ConnectionFactory struct {
 	// effect. The session reconnects regardless.
 	OnException func(error)
 
-	// Logger receives the same trouble, and handlers' panics. The default discards them.
+	// Logger receives the same trouble, and handlers' errors and panics. By default
+	// warnings and errors go to [slog.Default].
 	Logger *slog.Logger
 
 	inProcess client.Dial

@@ -3,10 +3,11 @@ package jms
 import (
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/friend"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 func init() {
-	friend.Granted = friend.Access[ConnectionFactory, Session, Consumer, Producer, Message]{
+	friend.Granted = friend.Access[ConnectionFactory, Session, Consumer, Producer, Message, ConsumerOption]{
 		InProcess: func(dial client.Dial) *ConnectionFactory { return &ConnectionFactory{inProcess: dial} },
 		Through:   func(connect client.Connect) *ConnectionFactory { return &ConnectionFactory{through: connect} },
 		Dial:      func(f *ConnectionFactory) client.Dial { return f.inProcess },
@@ -17,8 +18,10 @@ func init() {
 			p.permit = permit
 			return p
 		},
-		Message:    received,
-		Stored:     func(m *Message) client.Stored { return m.origin },
-		ProducerOn: func(core *client.Session) *Producer { return (&Session{core}).CreateProducer() },
+		Message:     received,
+		Stored:      func(m *Message) client.Stored { return m.origin },
+		ProducerOn:  func(core *client.Session) *Producer { return (&Session{core}).CreateProducer() },
+		SessionOf:   func(p *Producer) *client.Session { return p.session },
+		KeepBacklog: ConsumerOption{func(spec *wire.OpenConsumer) { spec.KeepBacklog = true }},
 	}
 }

@@ -7,13 +7,16 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/friend"
+	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -52,7 +55,8 @@ func (c *Container) HandleFunc(spec ActivationSpec, handler func(context.Context
 }
 
 // Run handles messages until ctx ends. Then it waits for the running handlers
-// and their commits, gives the other messages back uncounted, and returns nil.
+// and their commits, gives the other messages back uncounted, and returns nil. If
+// handlers outlast the DrainTimeout, its error names them and is [context.DeadlineExceeded].
 //
 // A wrong spec or destination fails at once, before any handler runs. A broker
 // that is down is waited for, at the start as well as later; if none was ever
@@ -64,7 +68,7 @@ func (c *Container) Run(ctx context.Context) error {
 		return err
 	}
 	defer c.end()
-	logger := cmp.Or(c.Factory.Logger, slog.New(slog.DiscardHandler))
+	logger := logging.OrDefault(c.Factory.Logger)
 	connection, err := c.connect(ctx, logger)
 	if connection == nil {
 		return err
@@ -79,12 +83,27 @@ func (c *Container) Run(ctx context.Context) error {
 
 	friend.Started(ctx)
 	group, listening := errgroup.WithContext(ctx)
-	handling, stopHandlers := linger(listening, cmp.Or(c.DrainTimeout, defaultDrainTimeout))
+	drainTimeout := cmp.Or(c.DrainTimeout, defaultDrainTimeout)
+	handling, stopHandlers := linger(client.ForHandler(listening), drainTimeout)
 	defer stopHandlers()
 	for _, w := range workers {
 		group.Go(func() error { return w.listen(listening, handling, logger) })
 	}
-	return group.Wait()
+	err = group.Wait()
+	return errors.Join(err, checkDrained(workers, drainTimeout))
+}
+
+func checkDrained(workers []*worker, timeout time.Duration) error {
+	var late []string
+	for _, w := range workers {
+		if w.outlastedDrain {
+			late = append(late, w.spec.label())
+		}
+	}
+	if late == nil {
+		return nil
+	}
+	return fmt.Errorf("the DrainTimeout of %v passed with %s still running: %w", timeout, strings.Join(slices.Compact(late), ", "), context.DeadlineExceeded)
 }
 
 func (c *Container) begin() ([]*pool, error) {

@@ -21,8 +21,8 @@ const maxSessions = 10_000
 // ActivationSpec says which messages a handler gets, and how. Only Destination
 // is required.
 type ActivationSpec struct {
-	// Name identifies the handler in errors and logs. Selector, when set, chooses
-	// its messages: see [jms.WithSelector].
+	// Name identifies the handler in errors and logs; the default is its destination.
+	// Selector, when set, chooses its messages: see [jms.WithSelector].
 	Name, Selector string
 
 	Destination jms.Destination
@@ -32,6 +32,8 @@ type ActivationSpec struct {
 	SubscriptionName string
 
 	// Durable keeps the named subscription, and its messages, while nothing runs.
+	// A new Selector keeps the messages that it matches, and the others move to the
+	// dead message queue once no handler with the old one runs. Another topic fails Run.
 	Durable bool
 
 	// MaxSessions is how many messages are handled at once, up to 10,000. Zero
@@ -52,9 +54,9 @@ type ActivationSpec struct {
 	MaxRedeliveryDelay time.Duration
 }
 
-func (s *ActivationSpec) label() string {
-	return fmt.Sprintf("handler %q", cmp.Or(s.Name, fmt.Sprint(s.Destination)))
-}
+func (s *ActivationSpec) name() string { return cmp.Or(s.Name, fmt.Sprint(s.Destination)) }
+
+func (s *ActivationSpec) label() string { return fmt.Sprintf("handler %q", s.name()) }
 
 func (s *ActivationSpec) check() error {
 	_, isTopic := s.Destination.(jms.Topic)
@@ -82,7 +84,11 @@ func (s *ActivationSpec) delays() (first, longest time.Duration) {
 // from several goroutines at once.
 type Handler interface {
 	// OnMessage returns nil to commit. An error or a panic delivers the message
-	// again, until the broker's limit moves it to the dead message queue.
+	// again, until the broker's limit moves it to the dead message queue. After a send
+	// to a full or stopped destination, the message waits for room there, uncharged.
+	//
+	// The context ends when the delivery can no longer commit: at the Timeout or the
+	// DrainTimeout, or when the connection to the broker is interrupted.
 	OnMessage(context.Context, *Delivery) error
 }
 

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 	"time"
@@ -57,6 +58,7 @@ func jsonFlag(cmd *cobra.Command) *bool {
 
 func (f *clientFlags) factory(out *console) (_ *jms.ConnectionFactory, err error) {
 	factory := &jms.ConnectionFactory{URL: cmp.Or(f.url, os.Getenv(urlVariable), client.DefaultURL), User: f.user}
+	factory.Logger = slog.New(slog.DiscardHandler) // a command reports its trouble itself
 	if err := client.IdleOptions(factory.URL); err != nil {
 		out.note("postbag: " + err.Error())
 	}

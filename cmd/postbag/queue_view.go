@@ -18,6 +18,7 @@ type queueObject struct {
 	Depth            int               `json:"depth"`
 	InFlight         int               `json:"in_flight"`
 	Delayed          int               `json:"delayed"`
+	WaitingForRoom   int               `json:"waiting_for_room,omitempty"`
 	Bytes            int64             `json:"bytes"`
 	Consumers        int               `json:"consumers"`
 	OldestAgeSeconds float64           `json:"oldest_age_seconds"`
@@ -50,7 +51,7 @@ type deletedObject struct {
 
 func newQueueObject(q wire.QueueInfo) queueObject {
 	o := queueObject{
-		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, Bytes: q.Bytes,
+		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, WaitingForRoom: q.WaitingForRoom, Bytes: q.Bytes,
 		Consumers: q.Consumers, OldestAgeSeconds: q.OldestAge.Seconds(),
 		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped, Mode: modeOf(q),
 		MaxMessages: q.Settings.MaxMessages, MaxBytes: q.Settings.MaxBytes, TTLSeconds: q.Settings.TTL.Seconds(),
@@ -94,6 +95,9 @@ func queueDetails(q wire.QueueInfo) [][]string {
 		{"Max messages", formatLimit(q.Settings.MaxMessages, strconv.Itoa)},
 		{"Max bytes", formatLimit(q.Settings.MaxBytes, formatSize)},
 		{"TTL", formatLimit(q.Settings.TTL, time.Duration.String)},
+	}
+	if q.WaitingForRoom > 0 {
+		rows = append(rows, []string{"Waiting for room", strconv.Itoa(q.WaitingForRoom) + " (their handler sends to a full or stopped destination)"})
 	}
 	if t := q.Settings.Transfer; q.Settings.IsTransfer() {
 		return append(rows, []string{"Transfer to", fmt.Sprintf("queue %q of peer %q", t.Queue, t.Peer)},

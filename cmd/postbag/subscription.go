@@ -13,8 +13,8 @@ import (
 )
 
 func newSubscriptionCommand() *cobra.Command {
-	group := &cobra.Command{Use: "subscription", Short: "List and delete topics' subscriptions", Example: "  postbag subscription list"}
-	group.AddCommand(newSubscriptionListCommand(), newSubscriptionDeleteCommand())
+	group := &cobra.Command{Use: "subscription", Short: "List, hand over and delete topics' subscriptions", Example: "  postbag subscription list"}
+	group.AddCommand(newSubscriptionListCommand(), newSubscriptionUpdateCommand(), newSubscriptionDeleteCommand())
 	return group
 }
 
@@ -48,8 +48,55 @@ func newSubscriptionListCommand() *cobra.Command {
 			return fmt.Errorf("list subscriptions: %w", err)
 		}
 		subscriptions := slices.DeleteFunc(all, func(q wire.QueueInfo) bool { return q.Subscription == nil })
+		if slices.ContainsFunc(subscriptions, func(q wire.QueueInfo) bool { return q.Subscription.Owner != "" }) {
+			return withOwners(subscriptionListing).print(out, each(subscriptions), "no subscriptions")
+		}
 		return subscriptionListing.print(out, each(subscriptions), "no subscriptions")
 	})
+}
+
+// withOwners adds a column that is of use only on a broker with users.
+func withOwners(l listing[wire.QueueInfo, subscriptionObject]) listing[wire.QueueInfo, subscriptionObject] {
+	const afterClientID = 3
+	plainRow := l.row
+	l.header = slices.Insert(slices.Clone(l.header), afterClientID, "OWNER")
+	l.row = func(q wire.QueueInfo) ([]string, error) {
+		row, err := plainRow(q)
+		return slices.Insert(row, afterClientID, q.Subscription.Owner), err
+	}
+	return l
+}
+
+func newSubscriptionUpdateCommand() *cobra.Command {
+	var update wire.SetOwner
+	cmd := &cobra.Command{
+		Use:   "update NAME",
+		Short: "Give a durable subscription to another user",
+		Long: `Give a durable subscription, with its messages, to another user.
+
+Its client ID and that ID's other subscriptions go with it. Other users that
+consume from them are disconnected. With --owner '', each goes to the next
+user that opens it.`,
+		Example: "  postbag subscription update audit --client-id billing --owner ledger",
+		Args:    argumentCount(1, 1),
+	}
+	clientIDFlag(cmd, &update.ClientID)
+	cmd.Flags().StringVar(&update.Owner, "owner", "", "the `USER` that is to own it")
+	_ = cmd.MarkFlagRequired("owner") // it fails only for a flag that does not exist
+	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
+		update.Name = args[0]
+		if _, err := conn.ask(ctx, &update); err != nil {
+			return fmt.Errorf("update subscription %q: %w", update.Name, err)
+		}
+		if update.Owner == "" {
+			return out.printResult(update, "subscription %q goes to the next user that opens it", update.Name)
+		}
+		return out.printResult(update, "subscription %q belongs to user %q", update.Name, update.Owner)
+	})
+}
+
+func clientIDFlag(cmd *cobra.Command, clientID *string) {
+	parsedFlag(cmd, clientID, "client-id", parseNonEmpty, "the client `ID` that it was made under (default none)")
 }
 
 func newSubscriptionDeleteCommand() *cobra.Command {
@@ -61,7 +108,7 @@ func newSubscriptionDeleteCommand() *cobra.Command {
 		Example: "  postbag subscription delete audit --client-id billing",
 		Args:    argumentCount(1, 1),
 	}
-	parsedFlag(cmd, &clientID, "client-id", parseNonEmpty, "the client `ID` that it was made under (default none)")
+	clientIDFlag(cmd, &clientID)
 	yesFlag(cmd, &yes)
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
 		err := out.confirm(yes, fmt.Sprintf("Delete subscription %q and its messages?", args[0]))

@@ -23,7 +23,7 @@ import (
 const (
 	magic = "postbag backup\n"
 	// Format is that of the file, and of the entries in it.
-	Format = 1
+	Format = 2
 	// maxRecord holds the largest message, and the entries that share its record.
 	maxRecord = 64 << 20
 )
@@ -89,8 +89,8 @@ func Read(r io.Reader, visit func(entry []byte) error) (header Header, err error
 	if json.Unmarshal(record, &header) != nil {
 		return header, damaged("its header cannot be read")
 	}
-	if header.Format != Format {
-		return header, fault.New(fault.InvalidArgument, "the backup has format %d, and this version reads format %d: it is newer, or damaged", header.Format, Format)
+	if header.Format < 1 || header.Format > Format {
+		return header, fault.New(fault.InvalidArgument, "the backup has format %d, and this version reads formats up to %d: it is newer, or damaged", header.Format, Format)
 	}
 	for {
 		if record, err = readRecord(summed); err != nil {

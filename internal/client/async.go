@@ -73,7 +73,7 @@ func (s *Session) SendAsync(ctx context.Context, e *message.Envelope, permit *Pe
 	case ctx.Err() != nil:
 		return s.conn.unavailable(ctx.Err())
 	case s.mode != Transacted:
-		send.call = s.conn.start(sendCall(e, data))
+		send.call = s.conn.start(s.sendCall(ctx, e, data))
 	default:
 		if err := s.enlist(ctx, e, data, permit); err != nil {
 			return err

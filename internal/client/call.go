@@ -46,7 +46,7 @@ func (k *call) endsWithLink() bool {
 // inDoubt reports whether the call may have changed something that lasts.
 func (k *call) inDoubt() bool {
 	switch k.command.(type) {
-	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup:
+	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent:
 		return false
 	}
 	return !k.sentAt.IsZero() && !k.endsWithLink()
@@ -97,7 +97,7 @@ func (c *Conn) answer(reply *wire.Reply) {
 	}
 	c.acks.confirm(k.confirms)
 	if reply.Err != nil {
-		c.end(k, nil, reply.Err)
+		c.end(k, nil, errorOf(reply))
 	} else {
 		c.end(k, reply.Result, nil)
 	}

@@ -2,15 +2,15 @@ package client
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/logging"
 )
 
 // Collect runs send with a transacted session that has no broker, and returns
 // the encoded messages that it was given. The session ends with the call.
 func Collect(ctx context.Context, send func(*Session) error) ([][]byte, error) {
-	conn := &Conn{ctx: ctx, options: Options{Logger: slog.New(slog.DiscardHandler)}}
+	conn := &Conn{ctx: ctx, options: Options{Logger: logging.OrDefault(nil)}}
 	s := conn.newSession(Transacted)
 	defer func() {
 		conn.mu.Lock()

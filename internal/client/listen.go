@@ -19,7 +19,7 @@ const (
 
 // Listener is application code, and what to do with its verdicts.
 type Listener struct {
-	Handle func(context.Context, Stored) error
+	Handle func(context.Context, *Delivery) error
 	// Delay follows the first failure, and doubles up to MaxDelay.
 	Delay, MaxDelay time.Duration
 	// Commit has a transacted session commit after each success.
@@ -49,6 +49,7 @@ func verdictOn(err error, logger *slog.Logger) *Verdict {
 	_ = Recovering(logger, func() error {
 		_, v.Reject = errors.AsType[*Rejection](err)
 		_, v.Uncharged = errors.AsType[*Blameless](err)
+		v.shortage, _ = errors.AsType[*shortage](err)
 		return nil
 	})
 	return v
@@ -180,7 +181,7 @@ func (c *Consumer) run(ctx context.Context, l *Listener, d *Delivery) {
 	}()
 	c.conn.unlocked(func() {
 		asListener(func() {
-			failure = verdictOn(Recovering(logger, func() error { return l.Handle(marked, d.Stored) }), logger)
+			failure = verdictOn(Recovering(logger, func() error { return l.Handle(marked, d) }), logger)
 		})
 	})
 }
@@ -189,12 +190,13 @@ func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, failure
 	s := c.session
 	switch {
 	case failure != nil:
-		if failure.Delay = s.running.delay; s.letGo(d) {
-			s.giveBack([]*Delivery{d}, *failure)
+		verdict := s.listenerVerdict(*failure)
+		if s.letGo(d) {
+			s.giveBack([]*Delivery{d}, verdict)
 		}
 		if s.mode == Transacted {
 			s.discard()
-			s.giveBack(s.takeHeld(), Verdict{Delay: failure.Delay})
+			s.giveBack(s.takeHeld(), Verdict{Delay: s.running.delay, Uncharged: verdict.shortage != nil})
 		}
 	case l.Commit:
 		if s.commitHandled(ctx, d) {
@@ -211,7 +213,7 @@ func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, failure
 	}
 }
 
-// commitHandled commits a handler's work. A refusal counts as its failure.
+// commitHandled commits a handler's work. A refusal counts as its failure, unless it is for lack of room.
 func (s *Session) commitHandled(ctx context.Context, d *Delivery) bool {
 	s.awaitCallbacks(ctx)
 	held := s.takeHeld()

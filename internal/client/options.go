@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/logging"
 )
 
 // DefaultURL is where postbag serve listens by default.
@@ -48,7 +49,7 @@ type Options struct {
 // resolved fills in the defaults, and moves credentials out of the URL, so
 // that it can be shown in errors.
 func (o Options) resolved() (_ Options, err error) {
-	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	o.Logger = logging.OrDefault(o.Logger)
 	if o.InProcess != nil || o.Through != nil {
 		o.failover, o.TLS = newFailover("nats://in-process"), nil
 	} else if o.failover, err = parseURLs(cmp.Or(strings.TrimSpace(o.URL), DefaultURL)); err != nil {

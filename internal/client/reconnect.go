@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -17,7 +18,7 @@ var errLinkLost = fault.New(fault.Unavailable, "the connection to the broker was
 // serve greets the broker, and returns why the link ended.
 func (c *Conn) serve(l *link) error {
 	c.mu.Lock()
-	hello := c.register(&call{command: &wire.Hello{Connection: c.id, ClientID: c.options.ClientID, Resume: c.known}})
+	hello := c.register(&call{command: &wire.Hello{Connection: c.id, ClientID: c.options.ClientID, Resume: c.known, Envelope: message.EnvelopeVersion}})
 	hello.then = func() {
 		switch {
 		case hello.err == nil:

@@ -17,6 +17,7 @@ type transaction struct {
 	bytes int
 	// durable says that one of them is persistent.
 	durable bool
+	replies bool
 }
 
 func (s *Session) discard() {
@@ -37,18 +38,19 @@ func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit)
 	if s.mode == Transacted {
 		return s.enlist(ctx, e, data, permit)
 	}
-	return s.perform(ctx, sendCall(e, data))
+	return s.perform(ctx, s.sendCall(ctx, e, data))
 }
 
-func sendCall(e *message.Envelope, data []byte) *call {
-	return &call{command: &wire.Commit{Sends: [][]byte{data}}, volatile: e.NonPersistent}
+func (s *Session) sendCall(ctx context.Context, e *message.Envelope, data []byte) *call {
+	return &call{command: &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}, volatile: e.NonPersistent}
 }
 
 func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, permit *Permit) error {
 	if err := s.expired(ctx); err != nil {
 		return err
 	}
-	if !s.checked[e.Destination] && s.conn.link != nil && permit.check() == nil {
+	isReply := s.isReply(ctx, e)
+	if !isReply && !s.checked[e.Destination] && s.conn.link != nil && permit.check() == nil {
 		if err := s.perform(ctx, &call{command: &wire.CheckSend{Destination: e.Destination}}); err != nil {
 			return err
 		}
@@ -69,5 +71,6 @@ func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, 
 	tx.sends = append(tx.sends, data)
 	tx.bytes += e.Size()
 	tx.durable = tx.durable || !e.NonPersistent
+	tx.replies = tx.replies || isReply
 	return nil
 }

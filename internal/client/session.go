@@ -50,6 +50,8 @@ type listenerCall struct {
 	listening context.Context
 	// delay is what its message waits after a failure.
 	delay time.Duration
+	// shortage is the last refusal that the session met during the call, or nil.
+	shortage *shortage
 }
 
 type listenerKey struct{ session *Session }
@@ -105,7 +107,9 @@ func (s *Session) perform(ctx context.Context, k *call) error {
 		ctx, cancel = context.WithTimeout(context.Background(), answerPatience)
 		defer cancel()
 	}
-	return s.conn.await(ctx, k)
+	err := s.conn.await(ctx, k)
+	s.noteShortage(err)
+	return err
 }
 
 // NewSession returns another session on the same connection.

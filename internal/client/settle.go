@@ -18,6 +18,9 @@ type Verdict struct {
 	Detail string
 	// Uncharged says that the fault was not the messages'.
 	Uncharged bool
+	// shortage is in the listener's error, and awaits is the room that the messages wait for.
+	shortage *shortage
+	awaits   *wire.Room
 }
 
 var errTakenBack = fault.New(fault.RolledBack,
@@ -152,9 +155,10 @@ func (s *Session) refusal(err error) Verdict {
 	case errors.Is(err, errTakenBack):
 		return Verdict{Uncharged: true}
 	case s.running != nil:
-		return Verdict{Delay: s.running.delay, Detail: err.Error()}
+		return s.listenerVerdict(Verdict{Detail: err.Error()})
 	}
-	return Verdict{Detail: err.Error()}
+	_, lacksRoom := errors.AsType[*shortage](err)
+	return Verdict{Detail: err.Error(), Uncharged: lacksRoom}
 }
 
 // tryCommit leaves it to the caller to give the messages back after a failure.
@@ -164,7 +168,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 	if len(held) == 0 && len(tx.sends) == 0 {
 		return nil
 	}
-	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.Handover, len(held))}
+	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.Handover, len(held)), Replies: tx.replies}
 	for i, d := range held {
 		if d.link != s.conn.link {
 			return s.conn.takenBack()
@@ -190,7 +194,7 @@ func (c *Conn) takenBack() error {
 // giveBack returns messages that application code saw. It has no effect on
 // those that a commit in doubt has settled after all.
 func (s *Session) giveBack(deliveries []*Delivery, v Verdict) {
-	fail := &wire.Fail{Delay: v.Delay, Reject: v.Reject, Uncharged: v.Uncharged, Detail: message.CutDetail(v.Detail)}
+	fail := &wire.Fail{Delay: v.Delay, Reject: v.Reject, Uncharged: v.Uncharged, Awaits: v.awaits, Detail: message.CutDetail(v.Detail)}
 	for _, d := range deliveries {
 		if d.link != s.conn.link {
 			continue

@@ -6,7 +6,7 @@ import "github.com/postbag/postbag/internal/client"
 
 // Access is what package jms grants. The type parameters stand for its types,
 // which this package cannot name, because jms imports it.
-type Access[Factory, Session, Consumer, Producer, Message any] struct {
+type Access[Factory, Session, Consumer, Producer, Message, ConsumerOption any] struct {
 	InProcess func(client.Dial) *Factory
 	Through   func(client.Connect) *Factory
 	Dial      func(*Factory) client.Dial
@@ -19,6 +19,10 @@ type Access[Factory, Session, Consumer, Producer, Message any] struct {
 	Stored func(*Message) client.Stored
 	// ProducerOn returns one that sends through a bare session.
 	ProducerOn func(*client.Session) *Producer
+	// SessionOf is the reverse of ProducerOn.
+	SessionOf func(*Producer) *client.Session
+	// KeepBacklog sets the field of that name in wire.OpenConsumer.
+	KeepBacklog ConsumerOption
 }
 
 // Granted is the Access that package jms sets as it is initialised. Package

@@ -7,4 +7,4 @@ import (
 )
 
 // JMS reaches the unexported parts of package jms.
-var JMS = friend.Granted.(friend.Access[jms.ConnectionFactory, jms.Session, jms.Consumer, jms.Producer, jms.Message])
+var JMS = friend.Granted.(friend.Access[jms.ConnectionFactory, jms.Session, jms.Consumer, jms.Producer, jms.Message, jms.ConsumerOption])

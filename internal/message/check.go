@@ -36,7 +36,7 @@ func (e *Envelope) CheckHeaders() error {
 		return fault.New(fault.MessageFormat, "the message has no timestamp")
 	case e.Kind > NullTextBody:
 		return fault.New(fault.MessageFormat, "the body is of the unknown kind %d", e.Kind)
-	case e.Death != nil || e.OriginalID != "":
+	case e.Death != nil || e.OriginalID != "" || e.FirstID != "":
 		return fault.New(fault.MessageFormat, "only the broker records a death or a re-registration")
 	}
 	return CheckID(e.ID)

@@ -11,9 +11,10 @@ type Cause string
 
 // The causes that arise within one broker.
 const (
-	Expired       Cause = "expired"
-	MaxDeliveries Cause = "max_deliveries"
-	Rejected      Cause = "rejected"
+	Expired             Cause = "expired"
+	MaxDeliveries       Cause = "max_deliveries"
+	Rejected            Cause = "rejected"
+	SubscriptionChanged Cause = "subscription_changed"
 )
 
 // The causes that arise in a transfer between brokers.
@@ -25,7 +26,7 @@ const (
 )
 
 // Causes lists them all.
-var Causes = []Cause{Expired, MaxDeliveries, Rejected, TransferExpired, TransferFailed, OrderBroken, InDoubt}
+var Causes = []Cause{Expired, MaxDeliveries, Rejected, SubscriptionChanged, TransferExpired, TransferFailed, OrderBroken, InDoubt}
 
 // Death is what the dead message queue records about a message.
 type Death struct {

@@ -28,7 +28,9 @@ const (
 	DeliveryCountProperty = "JMSXDeliveryCount"
 )
 
-const envelopeVersion uint8 = 1
+// EnvelopeVersion is the latest form of an envelope. An envelope is written in the
+// earliest form that holds its fields, so most can go to any client or peer as they are.
+const EnvelopeVersion uint8 = 2
 
 // BodyKind says how to read a body. The numbers are part of the stored format.
 type BodyKind uint8
@@ -48,30 +50,33 @@ const (
 
 // Envelope is a whole message. Times are Unix nanoseconds.
 type Envelope struct {
-	ID            string
-	OriginalID    string
-	Timestamp     int64
-	TTL           time.Duration
-	Delay         time.Duration
-	Priority      uint8
-	NonPersistent bool
-	Destination   Destination
-	ReplyTo       Destination
-	CorrelationID string
-	Type          string
-	Death         *Death
-	Properties    []byte
-	Kind          BodyKind
-	Body          []byte
+	ID string
+	// OriginalID is the ID before the last re-registration. FirstID is the ID before
+	// the first, or "" if there has been only one.
+	OriginalID, FirstID string
+	Timestamp           int64
+	TTL                 time.Duration
+	Delay               time.Duration
+	Priority            uint8
+	NonPersistent       bool
+	Destination         Destination
+	ReplyTo             Destination
+	CorrelationID       string
+	Type                string
+	Death               *Death
+	Properties          []byte
+	Kind                BodyKind
+	Body                []byte
 }
 
 // NewID returns a message ID that no other message has.
 func NewID() string { return "ID:" + nuid.Next() }
 
 func (e *Envelope) code(c *codec.Coder) {
-	version := envelopeVersion
-	if codec.Uint(c, &version); version != envelopeVersion {
-		c.Fail("the message has format %d, and this version reads format %d", version, envelopeVersion)
+	version := e.version()
+	codec.Uint(c, &version)
+	if version < 1 || version > EnvelopeVersion {
+		c.Fail("the message has format %d, and this version reads formats 1 to %d", version, EnvelopeVersion)
 	}
 	codec.String(c, &e.ID)
 	codec.String(c, &e.OriginalID)
@@ -88,6 +93,30 @@ func (e *Envelope) code(c *codec.Coder) {
 	c.Bytes(&e.Properties)
 	codec.Uint(c, &e.Kind)
 	c.Bytes(&e.Body)
+	if version >= 2 {
+		codec.String(c, &e.FirstID)
+	}
+}
+
+func (e *Envelope) version() uint8 {
+	if e.FirstID != "" {
+		return 2
+	}
+	return 1
+}
+
+// ForReader returns an encoded envelope without the fields that are too new for a
+// client or peer, which reads up to the given version. One that names no version reads 1.
+func ForReader(data []byte, version uint8) ([]byte, error) {
+	if len(data) > 0 && data[0] <= max(version, 1) {
+		return data, nil
+	}
+	e, err := Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	e.FirstID = ""
+	return e.Encode(), nil
 }
 
 // Encode returns the envelope's bytes.

@@ -49,12 +49,15 @@ type QueueInfo struct {
 	DMQ            bool `json:"dmq"`
 	SendStopped    bool `json:"send_stopped"`
 	ReceiveStopped bool `json:"receive_stopped"`
-	// Depth counts every unsettled message, InFlight and Delayed among them.
-	Depth     int           `json:"depth"`
-	Bytes     int64         `json:"bytes"`
-	InFlight  int           `json:"in_flight"`
-	Delayed   int           `json:"delayed"`
-	Consumers int           `json:"consumers"`
+	// Depth counts every unsettled message, InFlight, Delayed and WaitingForRoom among them.
+	Depth    int   `json:"depth"`
+	Bytes    int64 `json:"bytes"`
+	InFlight int   `json:"in_flight"`
+	Delayed  int   `json:"delayed"`
+	// WaitingForRoom counts the messages whose handler sent to a full or stopped destination.
+	WaitingForRoom int `json:"waiting_for_room"`
+	Consumers      int `json:"consumers"`
+	// OldestAge counts from when a message was due.
 	OldestAge time.Duration `json:"oldest_age"`
 	// Added and Removed count messages since the broker last started.
 	Added   uint64 `json:"added"`
@@ -72,6 +75,16 @@ type SubscriptionInfo struct {
 	Selector string `json:"selector"`
 	Durable  bool   `json:"durable"`
 	Shared   bool   `json:"shared"`
+	// Owner is the user that it belongs to, or "" for none.
+	Owner string `json:"owner,omitempty"`
+}
+
+// SetOwner gives a durable subscription to a user, together with its client ID and
+// that ID's other subscriptions. With no Owner, each goes to the next user that opens it.
+type SetOwner struct {
+	Name     string `json:"name"`
+	ClientID string `json:"client_id"`
+	Owner    string `json:"owner"`
 }
 
 // StopQueue stops, or starts, the chosen directions of a queue.
@@ -111,4 +124,5 @@ func (m *StopQueue) code(c *codec.Coder)   { codeJSON(c, m) }
 func (m *PurgeQueue) code(c *codec.Coder)  { codeJSON(c, m) }
 func (m *DeleteQueue) code(c *codec.Coder) { codeJSON(c, m) }
 func (m *Reregister) code(c *codec.Coder)  { codeJSON(c, m) }
+func (m *SetOwner) code(c *codec.Coder)    { codeJSON(c, m) }
 func (m *DeleteDead) code(c *codec.Coder)  { codeJSON(c, m) }

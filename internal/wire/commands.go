@@ -24,6 +24,8 @@ type Hello struct {
 	// Resume says that the client means to retry earlier requests. A broker that
 	// has forgotten their outcomes refuses with OutcomeUnknown.
 	Resume bool `json:"resume,omitempty"`
+	// Envelope is the latest version of a message's envelope that the client reads.
+	Envelope uint8 `json:"envelope,omitempty"`
 }
 
 // Welcome answers Hello and Ping.
@@ -62,6 +64,9 @@ type Commit struct {
 	Acks  []Handover
 	// Dead holds messages that died at another broker, for the DMQ. It is for an admin's import.
 	Dead [][]byte
+	// Replies says that a handler made the sends, as having Acks also does. One to
+	// a temporary destination that has ended is then dropped, and is no error.
+	Replies bool
 }
 
 // CheckSend asks whether a destination takes sends at all, so that a
@@ -89,6 +94,8 @@ type Fail struct {
 	// for none at all. Exhausted says that it rejects them because its own limit is reached.
 	Extra     int32
 	Exhausted bool
+	// Awaits keeps them from being delivered until the broker has that room.
+	Awaits *Room
 }
 
 // Claim journals that a suspect is about to reach application code.
@@ -106,6 +113,9 @@ type OpenConsumer struct {
 	// Resume says that no application asked for this just now, so it must not
 	// start a durable subscription afresh.
 	Resume bool `json:"resume,omitempty"`
+	// KeepBacklog adds a new selector to a subscription, beside those of its other
+	// consumers, instead of starting it afresh. Another topic is refused.
+	KeepBacklog bool `json:"keep_backlog,omitempty"`
 }
 
 // Subscription says which of a topic's subscriptions a consumer wants. For a
@@ -179,6 +189,9 @@ func (m *Commit) code(c *codec.Coder) {
 	codec.Slice(c, &m.Sends, MaxTransactionMessages, codeEnvelope)
 	codec.Slice(c, &m.Acks, MaxTransactionMessages, (*Handover).code)
 	codec.Slice(c, &m.Dead, MaxTransactionMessages, codeEnvelope)
+	if goesOn(c) {
+		c.Bool(&m.Replies)
+	}
 }
 
 func codeEnvelope(envelope *[]byte, c *codec.Coder) { c.Bytes(envelope) }
@@ -191,6 +204,9 @@ func (m *Fail) code(c *codec.Coder) {
 	codec.String(c, &m.Detail)
 	codec.Int(c, &m.Extra)
 	c.Bool(&m.Exhausted)
+	if goesOn(c) {
+		codec.Optional(c, &m.Awaits, (*Room).code)
+	}
 }
 
 func (m *Flow) code(c *codec.Coder) {

@@ -31,6 +31,7 @@ var commands = []Command{
 	(*CreateQueue)(nil), (*ListQueues)(nil), (*StopQueue)(nil), (*PurgeQueue)(nil), (*DeleteQueue)(nil),
 	(*Reregister)(nil), (*DeleteDead)(nil), (*Unsubscribe)(nil), (*Temporary)(nil),
 	(*TransferStatus)(nil), (*StopTransfer)(nil), (*SkipTransfer)(nil), (*AbandonTransfer)(nil), (*ForgetBroker)(nil), (*Backup)(nil),
+	(*SetOwner)(nil), (*FindAbsent)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {
@@ -71,6 +72,9 @@ func DecodeRequest(packet []byte) (Request, error) {
 	}
 	return r, nil
 }
+
+// goesOn is false at the end of a request from an earlier version, which lacks the later fields.
+func goesOn(c *codec.Coder) bool { return !c.Reading() || c.More() }
 
 // maxJSON bounds a JSON command; the largest holds a selector, escaped.
 const maxJSON = 1 << 20

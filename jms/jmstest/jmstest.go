@@ -117,7 +117,11 @@ func (b *Broker) Run(container *mdb.Container) {
 	case <-started:
 		b.t.Cleanup(func() {
 			stop()
-			b.check(<-ended)
+			if err := <-ended; errors.Is(err, context.DeadlineExceeded) {
+				b.t.Logf("jmstest: %v", err) // a test may leave a handler blocked on purpose
+			} else {
+				b.check(err)
+			}
 		})
 	case err := <-ended:
 		stop()

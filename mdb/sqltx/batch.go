@@ -5,6 +5,8 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // The limits of one batch. A larger message goes alone.
@@ -32,10 +34,10 @@ type batch struct {
 // nextBatch deletes the rows that a marker says have gone, and returns the oldest
 // of the rest. A relay that has lost the marker unawares does no harm here: what a
 // marker says stays true, and that relay's commit will fail.
-func (s *Store) nextBatch(ctx context.Context, m marker, limit int) (b batch, err error) {
+func (s *Store) nextBatch(ctx context.Context, m marker, limit int, connection wire.Fingerprint) (b batch, err error) {
 	err = s.transact(ctx, sql.LevelReadCommitted, func(tx *sql.Tx) error {
-		// A relay that freezes must not keep the lock from the others.
-		if _, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '10s'`); err != nil {
+		// A relay that freezes must not keep the lock from the others. In mid-statement, only a watchdog can end it.
+		if _, err := tx.ExecContext(ctx, `SELECT `+limitIdleTime+`, pg_try_advisory_xact_lock_shared($1)`, int64(connection)); err != nil {
 			return err
 		}
 		var lineage string

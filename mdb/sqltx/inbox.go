@@ -11,6 +11,7 @@ import (
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
@@ -30,6 +31,9 @@ const pruneStep = 10_000
 // A delivery that fails before the handler is called, as in an outage of the
 // database, does not count towards the delivery limit.
 //
+// When the connection to the broker is interrupted, the handler's context ends and tx
+// rolls back. If its process is frozen, another's handler ends tx in the database.
+//
 // The sends of the delivery's Producer go to the outbox in tx, so they leave only
 // while a [Store.Relay] runs.
 func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handler func(ctx context.Context, tx *sql.Tx, d *mdb.Delivery) error) error {
@@ -39,10 +43,16 @@ func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handle
 	if container == nil || handler == nil {
 		return fault.New(fault.InvalidArgument, "the container or the handler is nil")
 	}
-	private := rand.Text()
+	private, watchdog := rand.Text(), newWatchdog(s.db)
 	container.HandleFunc(spec, func(ctx context.Context, d *mdb.Delivery) error {
-		source := sourceOf(spec, container.Factory.ClientID, private, d.Message)
-		return s.once(ctx, source, d.Message, func(tx *sql.Tx, p *jms.Producer) error {
+		entry := inboxEntry{
+			source:  sourceOf(spec, container.Factory.ClientID, private, d.Message),
+			message: inside.JMS.Stored(d.Message),
+			session: inside.JMS.SessionOf(d.Producer),
+		}
+		stopWatching := watchdog.watch(ctx, entry.session, logging.OrDefault(container.Factory.Logger))
+		defer stopWatching()
+		return s.once(ctx, entry, func(tx *sql.Tx, p *jms.Producer) error {
 			return handler(ctx, tx, &mdb.Delivery{Message: d.Message, Producer: p})
 		})
 	})
@@ -67,11 +77,11 @@ func sourceOf(spec mdb.ActivationSpec, clientID, private string, m *jms.Message)
 
 // once commits work unless the inbox has the message. A commit whose outcome is
 // unknown is a failure like any other: the redelivery finds out.
-func (s *Store) once(ctx context.Context, source string, m *jms.Message, work func(*sql.Tx, *jms.Producer) error) error {
+func (s *Store) once(ctx context.Context, entry inboxEntry, work func(*sql.Tx, *jms.Producer) error) error {
 	var sends int
 	var called, worked bool
 	err := s.transact(ctx, sql.LevelDefault, func(tx *sql.Tx) error {
-		isNew, err := s.record(ctx, tx, source, m)
+		isNew, err := s.record(ctx, tx, entry)
 		if err != nil || !isNew {
 			return err
 		}
@@ -96,27 +106,6 @@ func (s *Store) once(ctx context.Context, source string, m *jms.Message, work fu
 		}
 	}
 	return err
-}
-
-// record enters a message in the inbox, and reports whether it is new there. The
-// insert waits for another delivery's open transaction, so only one of them works.
-//
-// A re-registered message is entered under both its IDs, new or not: the next
-// re-registration will name only the later one.
-func (s *Store) record(ctx context.Context, tx *sql.Tx, source string, m *jms.Message) (bool, error) {
-	isNew := true
-	for _, id := range []string{m.OriginalID(), m.ID()} {
-		if id == "" {
-			continue
-		}
-		inserted, err := rowsAffected(tx.ExecContext(ctx,
-			`INSERT INTO `+s.tables.inbox+` (source, message_id) VALUES ($1, $2) ON CONFLICT DO NOTHING`, source, asText(id)))
-		if err != nil {
-			return false, fmt.Errorf("record the message in %s: %w", s.tables.inbox, err)
-		}
-		isNew = isNew && inserted == 1
-	}
-	return isNew, nil
 }
 
 // Prune deletes the inbox rows older than age, by the database's clock, and

@@ -44,7 +44,7 @@ func (s *Store) Relay(ctx context.Context, factory *jms.ConnectionFactory, marke
 	if factory == nil {
 		return fault.New(fault.InvalidArgument, "the connection factory is nil")
 	}
-	r := &relay{store: s, factory: *factory, markers: markers, limit: maxBatchRows}
+	r := &relay{store: s, watchdog: newWatchdog(s.db), factory: *factory, markers: markers, limit: maxBatchRows}
 	r.reporter = newReporter(factory, fmt.Sprintf("relay %s with its marker in queue %.255q", s.tables.outbox, markers))
 	r.factory.ClientID = "" // a container may be connected under it
 	if err := message.CheckPermanentName(string(markers)); err != nil {
@@ -56,9 +56,10 @@ func (s *Store) Relay(ctx context.Context, factory *jms.ConnectionFactory, marke
 // relay is one call of Relay.
 type relay struct {
 	*reporter
-	store   *Store
-	factory jms.ConnectionFactory
-	markers jms.Queue
+	store    *Store
+	watchdog *watchdog
+	factory  jms.ConnectionFactory
+	markers  jms.Queue
 	// queue is nil between a failure and the next connection.
 	queue   *markerQueue
 	started bool
@@ -195,7 +196,9 @@ func (r *relay) ensureMarker(ctx context.Context) error {
 
 func (r *relay) sendBatch(ctx context.Context) error {
 	next := *r.held
-	b, err := r.store.nextBatch(ctx, next, r.limit)
+	stopWatching := r.watchdog.watch(ctx, r.queue.core, r.logger)
+	b, err := r.store.nextBatch(ctx, next, r.limit, r.queue.core.Fingerprint())
+	stopWatching()
 	if err != nil {
 		return fmt.Errorf("read a batch: %w", err)
 	}
@@ -229,7 +232,7 @@ func (r *relay) sendBatch(ctx context.Context) error {
 }
 
 func (r *relay) refused(ctx context.Context, refused row, refusal error) error {
-	if errors.Is(refusal, passing) {
+	if errors.Is(refusal, passing) && !errors.Is(refusal, fault.LimitExceeded) {
 		r.report(fmt.Errorf("the rows to %s wait: %w", refused.destination, refusal))
 		return r.store.postpone(ctx, refused)
 	}

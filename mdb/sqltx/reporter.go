@@ -1,11 +1,11 @@
 package sqltx
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -28,7 +28,7 @@ type reporter struct {
 
 func newReporter(factory *jms.ConnectionFactory, subject string) *reporter {
 	return &reporter{
-		subject: subject, logger: cmp.Or(factory.Logger, slog.New(slog.DiscardHandler)),
+		subject: subject, logger: logging.OrDefault(factory.Logger),
 		onException: factory.OnException, callbacks: make(chan struct{}, maxCallbacks),
 	}
 }

@@ -14,6 +14,9 @@ import (
 // creationLock is the advisory lock under which tables are created: "postbag" in ASCII.
 const creationLock int64 = 0x706f7374626167
 
+// limitIdleTime has the database end a transaction of this package's own whose process freezes.
+const limitIdleTime = `set_config('idle_in_transaction_session_timeout', '10s', true)`
+
 var validPrefix = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
 // tables holds quoted names, which are all that is ever spliced into SQL.
@@ -29,7 +32,7 @@ func tablesWith(prefix string) (tables, error) {
 
 // create makes all the tables or, if the last is there, none.
 func (t tables) create(ctx context.Context, tx *sql.Tx) error {
-	if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, creationLock); err != nil {
+	if _, err := tx.ExecContext(ctx, `SELECT `+limitIdleTime+`, pg_advisory_xact_lock($1)`, creationLock); err != nil {
 		return err
 	}
 	// Unlike to_regclass, this sees what was created during the wait for the lock.

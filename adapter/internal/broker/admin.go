@@ -29,6 +29,8 @@ func (c *Conn) administer(r Request) ([]byte, error) {
 		return nil, c.withDead(r, command.Entry, func(dmq *destination, it *queue.Item) error {
 			return c.broker.reregister(dmq, it, command)
 		})
+	case *wire.SetOwner:
+		return nil, c.handOver(r, command)
 	case *wire.TransferStatus:
 		return c.broker.transferStatus(command)
 	case *wire.StopTransfer:
@@ -107,28 +109,25 @@ func (b *Broker) describe(q *destination) wire.QueueInfo {
 		ID: q.id, Added: q.added, Removed: q.removed,
 		Name: q.Name, Settings: q.Settings, DeliveryLimit: b.deliveryLimit(q), DMQ: q.isDMQ,
 		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped,
-		Depth: counts.Depth, Bytes: counts.Bytes, InFlight: counts.Out, Delayed: counts.Waiting,
+		Depth: counts.Depth, Bytes: counts.Bytes, InFlight: counts.Out, Delayed: counts.Waiting, WaitingForRoom: counts.Blocked,
 		Consumers: len(q.consumers), OldestAge: b.oldestAge(q), Busy: q.isBusy(),
 	}
 	if s := q.Subscription; s != nil {
 		info.Name = s.shownName()
 		info.Subscription = &wire.SubscriptionInfo{
-			Topic: s.Topic, ClientID: s.ClientID, Selector: s.Selector, Durable: s.Durable, Shared: s.Shared,
+			Topic: s.Topic, ClientID: s.ClientID, Selector: s.Selector, Durable: s.Durable, Shared: s.Shared, Owner: s.Owner,
 		}
 	}
 	return info
 }
 
 func (b *Broker) oldestAge(q *destination) time.Duration {
-	for oldest := range q.From(0) {
-		return max(time.Duration(b.now-oldest.Arrived), 0)
-	}
-	return 0
+	return time.Duration(b.now - q.OldestDue(b.now))
 }
 
 func (q *destination) isBusy() bool {
 	counts := q.Counts()
-	return counts.Depth > counts.Ready+counts.Waiting || (!q.ReceiveStopped && slices.ContainsFunc(q.consumers,
+	return counts.Depth > counts.Ready+counts.Waiting+counts.Blocked || (!q.ReceiveStopped && slices.ContainsFunc(q.consumers,
 		func(c *consumer) bool { return counts.Waiting > 0 || q.Next(c.reader) != nil || q.scanning }))
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // maxUnwritten bounds the messages that wait in memory for a slow disk.
@@ -22,7 +23,7 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 		case b.stores(p.queue, p.parcel):
 			disk += int64(len(*p.parcel.data))
 			if err := b.store.Housing(p.queue.id); err != nil {
-				return err
+				return lacking(wire.Disk, p.queue.id, 0, 0, err)
 			}
 		case p.queue.isVolatile():
 			fleeting.add(p.parcel)
@@ -30,7 +31,13 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 			memory.add(p.parcel)
 		}
 	}
-	return cmp.Or(roomInQueues(placements, acks), b.roomInMemory(&b.memory, memory), b.roomInMemory(&b.fleeting, fleeting), b.roomOnDisk(disk))
+	return cmp.Or(
+		b.roomForPlanned(placements),
+		roomInQueues(placements, acks),
+		b.roomInMemory(wire.Memory, memory.bytes),
+		b.roomInMemory(wire.TransientMemory, fleeting.bytes),
+		b.roomOnDisk(disk),
+	)
 }
 
 // fitsStore applies to every message, since any may have to be stored when it dies.
@@ -54,6 +61,11 @@ func roomInQueues(placements []placement, acks []*handover) error {
 			limited[p.queue] = growth{g.messages + 1, g.bytes + int64(p.parcel.Size())}
 		}
 	}
+	for q, g := range limited {
+		if err := q.everFits(g.messages, g.bytes); err != nil {
+			return err
+		}
+	}
 	for _, h := range acks {
 		if g, ok := limited[h.consumer.queue]; ok {
 			limited[h.consumer.queue] = growth{g.messages - 1, g.bytes - int64(h.item.Size)}
@@ -61,8 +73,22 @@ func roomInQueues(placements []placement, acks []*handover) error {
 	}
 	for q, g := range limited {
 		if err := q.room(g.messages, g.bytes); err != nil {
-			return err
+			return lacking(wire.QueueLimits, q.id, g.messages, g.bytes, err)
 		}
+	}
+	return nil
+}
+
+// neverFits is the kind of a refusal that no wait will cure.
+const neverFits = fault.Full | fault.LimitExceeded
+
+// everFits reports why even an empty queue would have no room.
+func (q *destination) everFits(messages int, bytes int64) error {
+	switch limits := q.Settings; {
+	case limits.MaxMessages > 0 && messages > limits.MaxMessages:
+		return fault.New(neverFits, "%s holds at most %d messages (max_messages), so %d can never fit", q, limits.MaxMessages, messages)
+	case limits.MaxBytes > 0 && bytes > limits.MaxBytes:
+		return fault.New(neverFits, "%s holds at most %d bytes (max_bytes), so %d can never fit", q, limits.MaxBytes, bytes)
 	}
 	return nil
 }
@@ -98,10 +124,17 @@ func (d *memoryDemand) add(p parcel) {
 	}
 }
 
-func (b *Broker) roomInMemory(use *memoryUse, d memoryDemand) error {
-	if d.bytes > 0 && d.bytes > b.MaxMemory-use.bytes {
-		return fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit",
-			use.bytes, b.MaxMemory, d.bytes)
+func (b *Broker) roomInMemory(memory wire.Resource, bytes int64) error {
+	used := b.memory.bytes
+	if memory == wire.TransientMemory {
+		used = b.fleeting.bytes
+	}
+	switch {
+	case bytes > b.MaxMemory:
+		return fault.New(neverFits, "memory-only messages have a budget of %d bytes (max_memory), so %d can never fit", b.MaxMemory, bytes)
+	case bytes > 0 && bytes > b.MaxMemory-used:
+		err := fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit", used, b.MaxMemory, bytes)
+		return lacking(memory, 0, 0, bytes, err)
 	}
 	return nil
 }
@@ -111,7 +144,10 @@ func (b *Broker) roomOnDisk(bytes int64) error {
 		return nil
 	}
 	if b.store.Unwritten() > maxUnwritten {
-		return fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20)
+		return lacking(wire.Disk, 0, 0, bytes, fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20))
 	}
-	return b.store.Room(bytes, false)
+	if err := b.store.Room(bytes, false); err != nil {
+		return lacking(wire.Disk, 0, 0, bytes, err)
+	}
+	return nil
 }

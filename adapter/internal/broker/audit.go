@@ -54,6 +54,8 @@ func describeAction(command wire.Command) (action string, attributes []slog.Attr
 		return "queue delete", []slog.Attr{text("queue", c.Name)}
 	case *wire.Unsubscribe:
 		return "subscription delete", []slog.Attr{text("subscription", c.Name)}
+	case *wire.SetOwner:
+		return "subscription update", []slog.Attr{text("subscription", c.Name), text("client_id", c.ClientID), text("owner", c.Owner)}
 	case *wire.Reregister:
 		return "dmq reregister", []slog.Attr{text("entry", c.Entry), text("new_message", c.MessageID)}
 	case *wire.DeleteDead:

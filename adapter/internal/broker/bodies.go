@@ -1,11 +1,13 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/message"
 )
 
 const (
@@ -112,11 +114,35 @@ func (b *Broker) withBodies(q *destination, items []*queue.Item, run func()) {
 				case body != nil:
 					b.cache.add(it, body)
 				default:
-					b.stop(fmt.Errorf("the store is damaged: message %d of %s cannot be read", it.Seq, q))
+					b.stopIfDamaged(q, it, errors.New("it is missing"))
 					return
 				}
 			}
 			run()
 		})
 	})
+}
+
+// envelopeOf decodes a body that is in memory. If that fails, the broker stops, and
+// whatever the turn does with the empty result is neither stored nor sent.
+func (b *Broker) envelopeOf(q *destination, it *queue.Item) *message.Envelope {
+	e, err := message.Decode(*it.Body)
+	if err != nil {
+		b.stopIfDamaged(q, it, err)
+		return new(message.Envelope)
+	}
+	return e
+}
+
+// bodyFor returns a body that is in memory, for a client or peer that reads envelopes up to a version.
+func (b *Broker) bodyFor(version uint8, q *destination, it *queue.Item) []byte {
+	body, err := message.ForReader(*it.Body, version)
+	b.stopIfDamaged(q, it, err)
+	return body
+}
+
+func (b *Broker) stopIfDamaged(q *destination, it *queue.Item, cause error) {
+	if cause != nil {
+		b.stop(fmt.Errorf("the store is damaged: message %d of %s cannot be read: %w", it.Seq, q, cause))
+	}
 }

@@ -126,7 +126,7 @@ func (b *Broker) join(l *Link, theirs network.Join) error {
 		l.send(network.Packet{Advert: a}.Encode())
 	}
 	br.link, br.joined = l, b.now
-	br.sender.Connect(b.now)
+	br.sender.Connect(b.uptime)
 	b.setNeighbours()
 	b.Logger.Info("a bridge is up", "peer", peer)
 	return nil
@@ -182,13 +182,13 @@ func (br *bridge) isOpen() bool {
 func (b *Broker) put(d *draw, it *queue.Item) {
 	br, q := d.bridge, d.queue
 	group := br.sender.Group
-	number := br.sender.Number(forwarded{q, it, d}, int(it.Size), b.now, rand.Uint64)
+	number := br.sender.Number(forwarded{q, it, d}, int(it.Size), b.uptime, rand.Uint64)
 	if br.sender.Group != group {
 		b.keepBridge(br)
 	}
 	q.Take(it, d.reader)
 	past := it.Past()
-	past.Transit = &queue.Transit{ID: envelopeOf(*it.Body).ID, Number: number, Peer: br.peer}
+	past.Transit = &queue.Transit{ID: b.envelopeOf(q, it).ID, Number: number, Peer: br.peer}
 	it.History = &past
 	b.note(q, it)
 	d.sent++
@@ -204,8 +204,9 @@ func (b *Broker) loadOnto(br *bridge, number uint64, f forwarded, want uint64) {
 		codeHistory(&past, c)
 		label.History = c.Data()
 	}
-	br.loaded = append(br.loaded, numbered{transfer.Parcel{Number: number, Expires: it.Expires, Envelope: *it.Body}, label})
-	br.loadedBytes += len(*it.Body)
+	envelope := b.bodyFor(br.link.line.EnvelopeVersion(), f.queue, it)
+	br.loaded = append(br.loaded, numbered{transfer.Parcel{Number: number, Expires: it.Expires, Envelope: envelope}, label})
+	br.loadedBytes += len(envelope)
 	b.net.stirred = true
 }
 
@@ -254,7 +255,7 @@ func (b *Broker) hearReport(br *bridge, r *transfer.Report) {
 	if r.Channel != br.channel {
 		return
 	}
-	br.sender.Hear(r, b.now, func(f forwarded, verdict transfer.Verdict, reason string) {
+	br.sender.Hear(r, b.uptime, func(f forwarded, verdict transfer.Verdict, reason string) {
 		q, it := f.queue, f.item
 		switch {
 		case verdict == transfer.Taken:
@@ -266,7 +267,7 @@ func (b *Broker) hearReport(br *bridge, r *transfer.Report) {
 			b.failTransfer(q, it, message.TransferFailed, fmt.Sprintf("broker %q did not take it: %s", br.peer, reason))
 		default: // it is no worse off in its queue than before it was wanted
 			if verdict == transfer.Unacceptable && f.draw != nil {
-				f.draw.restUntil = b.now + int64(retryEvery)
+				f.draw.restUntil = b.after(retryEvery)
 			}
 			past := it.Past()
 			past.Transit = nil

@@ -22,6 +22,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/deadletter"
+	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -52,12 +53,17 @@ type Options struct {
 }
 
 // Faults are switched on by tests only.
-type Faults struct{ NoSweep, DropAdvisories bool }
+type Faults struct {
+	NoSweep, DropAdvisories bool
+	// clockError is how far the wall clock is set ahead.
+	clockError time.Duration
+}
 
 // Broker is one run of a broker, from recovery until it stops or fails.
 type Broker struct {
 	Options
 	run      string
+	started  time.Time
 	store    *store.Store
 	failures *deadletter.Counter
 	// maxMessage is the largest Size that the store can hold, or 0 without one.
@@ -88,8 +94,13 @@ type Broker struct {
 	lastQueue, lastVolatile uint64
 	clients                 map[string]*client
 	clientIDs               map[string]*Conn
-	backups                 int
-	cache                   bodyCache
+	// durables holds the durable subscriptions of each client ID.
+	durables map[string]map[*destination]bool
+	// callersDue is when those who had temporary destinations before a restart should be back.
+	callersDue int64
+	waits      roomWaits
+	backups    int
+	cache      bodyCache
 	// memory holds the non-persistent messages of what is stored, and fleeting all
 	// those of what is not. Each has MaxMemory, so neither can starve the other.
 	memory, fleeting memoryUse
@@ -107,7 +118,7 @@ var errClosed = errors.New("the broker has shut down")
 func Start(ctx context.Context, o Options) (*Broker, error) {
 	const parallelReads = 4
 	b := &Broker{
-		Options: o, run: rand.Text(), readers: make(chan struct{}, parallelReads),
+		Options: o, run: rand.Text(), started: time.Now(), readers: make(chan struct{}, parallelReads),
 		queues: map[uint64]*destination{}, named: map[string]*destination{},
 		clients: map[string]*client{}, exhausted: map[deadletter.Key]int64{},
 		subscriptions: map[subscriptionKey]*destination{}, topics: map[string][]*destination{},
@@ -115,11 +126,13 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		memory: memoryUse{sharers: map[*[]byte]int{}}, fleeting: memoryUse{sharers: map[*[]byte]int{}},
 	}
 	b.net = net{bridges: map[string]*bridge{}, outboxes: map[string]*destination{}, demands: map[string]*demand{}, reviews: map[*demand]bool{}}
+	b.durables = map[string]map[*destination]bool{}
+	b.waits = roomWaits{lists: map[waitKey]*waitList{}, byItem: map[*queue.Item]*waiter{}}
 	b.failureLog.First, b.failureLog.Interval = 10, time.Second
 	b.denialLog.First, b.denialLog.Interval = 100, time.Second
 	b.ctx, b.stop = context.WithCancelCause(context.Background())
 	recovered := newLoader(b)
-	b.now = time.Now().UnixNano()
+	b.readClocks()
 	b.lastVolatile = 1<<63 | uint64(b.now)
 	if o.Store != nil {
 		if err := b.openStore(ctx, recovered); err != nil {
@@ -133,6 +146,7 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 		recovered.resumeNetwork()
 		b.declare()
 		recovered.resume()
+		b.awaitCallers()
 	})
 	b.workers.Go(b.keepHouse)
 	return b, nil
@@ -178,6 +192,7 @@ func (b *Broker) keepHouse() {
 		case <-sweep.C:
 			b.do(b.sweep)
 			b.do(b.sweepNetwork)
+			b.do(b.sweepWaits)
 		case <-forget.C:
 			b.do(b.forgetAbsentClients)
 		}

@@ -26,10 +26,10 @@ func (c *Conn) browse(r Request, browse *wire.Browse) error {
 			if q.deleted || it.State() == queue.Gone {
 				continue
 			}
-			stored, e := q.stored(it), envelopeOf(*it.Body)
+			stored, e := c.present(q, it), b.envelopeOf(q, it)
 			if diedAs(e, browse.Dead) && (readsAll || c.rights.MayAdminister(e.Destination)) && r.selector.accepts(e, stored.Count) {
 				if browse.NoBodies {
-					e.Body = nil
+					e.Body, e.FirstID = nil, "" // any client reads that
 					stored.Envelope = e.Encode()
 				}
 				page.Messages = append(page.Messages, stored)

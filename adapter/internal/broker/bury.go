@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/postbag/postbag/adapter/internal/deadletter"
+	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/message"
 )
@@ -53,16 +55,24 @@ func (b *Broker) bury(q *destination) {
 // volatile, so the bodies are at hand.
 func (b *Broker) buryAtOnce(q *destination) {
 	for _, it := range slices.Collect(q.From(0)) {
-		switch {
-		case it.State() != queue.Dying:
-		case it.Past().Rejected:
-			b.move(q, death{it, message.Rejected})
-		case it.Expires != 0 && it.Expires <= b.now:
-			b.move(q, death{it, message.Expired})
-		default:
-			b.move(q, death{it, message.MaxDeliveries})
+		b.condemn(deadletter.Key(q.key(it)))
+	}
+	for _, d := range slices.Concat(q.dying, q.stuck) {
+		if d.item.State() == queue.Dying {
+			b.move(q, d)
 		}
 	}
+}
+
+// hasDMQ is false for a dead message queue that is named and does not exist.
+func (b *Broker) hasDMQ() bool { return b.store != nil && b.named[b.DMQ] != nil }
+
+// isTransient reports whether a message is for a temporary queue or a non-durable subscription, here or at another broker.
+func (b *Broker) isTransient(q *destination, e *message.Envelope) bool {
+	if q.Outbox == "" {
+		return q.isVolatile()
+	}
+	return !slices.Contains(b.net.Recipients(e), network.Recipient{Broker: q.Outbox, Durable: true})
 }
 
 // dmqFor returns the DMQ, or why it cannot take a message.
@@ -85,7 +95,12 @@ func (b *Broker) dmqFor(it *queue.Item) (*destination, error) {
 // move is one turn's work, so a crash finds the message in exactly one queue.
 func (b *Broker) move(q *destination, d death) {
 	it := d.item
-	e := envelopeOf(*it.Body)
+	e := b.envelopeOf(q, it)
+	if d.cause == message.Expired && b.isTransient(q, e) {
+		b.settle(q, it)
+		b.whenStored(b.Counters.transientExpired)
+		return
+	}
 	if d.cause == message.Expired {
 		d.cause = q.whyExpired(it, e)
 	}
@@ -108,9 +123,9 @@ func (b *Broker) move(q *destination, d death) {
 		b.settle(q, it)
 		b.enqueue(dmq, pack(e))
 		b.whenStored(func() { b.Counters.died(d.cause) })
-	case past.Transit != nil && !b.deletesFailedTransfers():
-		b.stick(q, it, refusal)
-	case d.cause == message.Expired || b.store == nil || past.Transit != nil:
+	case past.Transit != nil && !b.deletesFailedTransfers(), d.cause == message.SubscriptionChanged && b.hasDMQ():
+		b.stick(q, d, e.ID, refusal)
+	case d.cause == message.Expired || d.cause == message.SubscriptionChanged || b.store == nil || past.Transit != nil:
 		b.settle(q, it)
 		b.Logger.Warn("a message was deleted", "from", q.String(), "id", e.ID, "cause", d.cause, "reason", refusal)
 		b.whenStored(func() { b.Counters.deleted(d.cause) })

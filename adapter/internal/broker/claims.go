@@ -17,9 +17,9 @@ type absentee struct {
 	until int64
 }
 
-// attach gives each draw a reader. One that has judged groups starts afresh when
+// attachDraws gives each draw a reader. One that has judged groups starts afresh when
 // those who claim them have changed.
-func (m *demand) attach(q *destination) {
+func (b *Broker) attachDraws(m *demand, q *destination) {
 	if m.attachedTo == q {
 		return
 	}
@@ -36,7 +36,7 @@ func (m *demand) attach(q *destination) {
 			continue
 		}
 		d.attach(q, fmt.Sprintf("\x00%d %s", d.id, d.bridge.peer), func(it *queue.Item) bool {
-			e := envelopeOf(*it.Body)
+			e := b.envelopeOf(q, it)
 			return d.takes(it, e) && (!q.keepsTogether(it) || d.owns(it, e))
 		})
 	}
@@ -88,7 +88,7 @@ func (d *draw) owns(it *queue.Item, e *message.Envelope) bool {
 // forgetAbsentees lets others have the groups of the wants that have not come back.
 func (b *Broker) forgetAbsentees(m *demand) {
 	for h, a := range m.absent {
-		if b.now >= a.until || a.until > b.now+int64(groupPatience) {
+		if b.uptime >= a.until {
 			delete(m.absent, h)
 			m.attachedTo = nil
 			b.stirDemand(m)

@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/ranges"
@@ -24,8 +25,9 @@ const (
 
 // client is a connection across its links.
 type client struct {
-	id   string
-	seen int64
+	id          string
+	fingerprint wire.Fingerprint
+	seen        int64
 	// done holds the requests that took effect and may still be retried.
 	done        *ranges.Set
 	conn        *Conn
@@ -33,7 +35,8 @@ type client struct {
 }
 
 func (b *Broker) addClient(id string, seen int64, done *ranges.Set) *client {
-	b.clients[id] = &client{id: id, seen: seen, done: done, temporaries: map[message.Destination]bool{}}
+	_, connection, _ := strings.Cut(id, ".")
+	b.clients[id] = &client{id: id, fingerprint: wire.FingerprintOf(connection), seen: seen, done: done, temporaries: map[message.Destination]bool{}}
 	return b.clients[id]
 }
 
@@ -51,6 +54,12 @@ func (c *Conn) hello(hello *wire.Hello) ([]byte, error) {
 	if known == nil && hello.Resume {
 		return nil, fault.New(fault.OutcomeUnknown, "the broker does not remember this connection")
 	}
+	// An admin may connect under another's client ID, to delete its subscriptions.
+	if !c.rights.Admin {
+		if err := c.mayUseClientID(hello.ClientID); err != nil {
+			return nil, err
+		}
+	}
 	if err := b.clientIDFree(hello.ClientID, known); err != nil {
 		return nil, err
 	}
@@ -62,7 +71,7 @@ func (c *Conn) hello(hello *wire.Hello) ([]byte, error) {
 	if c.clientID = hello.ClientID; c.clientID != "" {
 		b.clientIDs[c.clientID] = c
 	}
-	c.client.conn = c
+	c.client.conn, c.envelopeVersion = c, hello.Envelope
 	b.see(c.client)
 	return c.welcome(), nil
 }
@@ -138,6 +147,16 @@ func (c *Conn) done(r Request, durable bool) {
 		c.drop(fault.New(fault.LimitExceeded, "the client leaves more than %d outcomes unconfirmed", maxOutcomeRuns), false)
 		c.broker.forget(c.client)
 	}
+}
+
+func (b *Broker) findAbsent(connections []wire.Fingerprint) (absent []wire.Fingerprint) {
+	slices.Sort(connections)
+	for _, c := range b.clients {
+		if _, asked := slices.BinarySearch(connections, c.fingerprint); asked && c.conn == nil {
+			absent = append(absent, c.fingerprint)
+		}
+	}
+	return absent
 }
 
 func (b *Broker) forgetAbsentClients() {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -36,7 +35,7 @@ func unpack(commit *wire.Commit) ([]parcel, error) {
 
 const maxPlacements = 2_000_000
 
-// placement is one message for one queue.
+// placement is one message for one queue, which may be a planned one.
 type placement struct {
 	queue  *destination
 	parcel parcel
@@ -51,9 +50,16 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 	if err != nil {
 		return err
 	}
-	durable := false
+	durable, dropped := false, 0
 	placements := make([]placement, 0, len(r.parcels))
 	for _, p := range r.parcels {
+		if (commit.Replies || len(acks) > 0) && p.Death == nil && b.hasEnded(p.Destination) {
+			if b.uptime < b.callersDue {
+				return errCallerAwaited
+			}
+			dropped++
+			continue
+		}
 		if placements, err = c.route(placements, p); err != nil {
 			return err
 		}
@@ -63,10 +69,11 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 		return err
 	}
 	for _, h := range acks {
-		if h.item.State() == queue.Out { // a client may list one twice
-			durable = durable || h.item.Stored
-			b.settle(h.consumer.queue, h.item)
-		}
+		durable = durable || h.item.Stored
+		b.settle(h.consumer.queue, h.item)
+	}
+	for range dropped {
+		b.whenStored(b.Counters.replyDropped)
 	}
 	for _, p := range placements {
 		durable = durable || p.queue.sender != nil
@@ -76,11 +83,18 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 	return nil
 }
 
+// held returns each hand-over once, though a client may list one twice.
 func (c *Conn) held(names []wire.Handover) ([]*handover, error) {
-	handovers := make([]*handover, len(names))
-	for i, name := range names {
-		if handovers[i] = c.handover(name); handovers[i] == nil {
+	handovers := make([]*handover, 0, len(names))
+	c.commits++
+	for _, name := range names {
+		h := c.handover(name)
+		if h == nil {
 			return nil, errStale
+		}
+		if h.listedIn != c.commits {
+			h.listedIn = c.commits
+			handovers = append(handovers, h)
 		}
 	}
 	return handovers, nil
@@ -98,29 +112,25 @@ func (c *Conn) route(placements []placement, p parcel) ([]placement, error) {
 		return nil, err
 	}
 	if home := c.broker.homeOf(p.Destination); home != "" {
-		return c.broker.passOn(placements, home, p)
+		return c.broker.passOn(placements, home, p), nil
 	}
 	if p.Destination.Topic {
 		if placements = c.broker.fanOut(placements, p, c); len(placements) > maxPlacements {
 			return nil, fault.New(fault.LimitExceeded, "a transaction makes at most %d copies for subscriptions", maxPlacements)
 		}
-		return c.broker.copyAbroad(placements, p)
+		return c.broker.copyAbroad(placements, p), nil
 	}
-	q, err := c.broker.resolve(p.Destination.Name)
-	if err != nil {
-		return nil, err
-	}
-	return append(placements, placement{queue: q, parcel: p}), nil
+	return append(placements, placement{queue: c.broker.queueOrPlanned(p.Destination.Name), parcel: p}), nil
 }
 
 // checkSend reports why a destination takes no sends at all.
 func (b *Broker) checkSend(to message.Destination) error {
 	q := b.named[to.Name]
 	switch {
-	case b.homeOf(to) != "":
-		return nil
-	case message.IsTemporary(to.Name) && b.temporaries[to] == nil:
+	case b.hasEnded(to):
 		return errTemporaryGone
+	case message.IsTemporary(to.Name) && b.temporaries[to] == nil:
+		return nil // another broker has it
 	case to.Topic:
 		return message.CheckName(to.Name)
 	case to.Name == b.DMQ && b.DMQ != "":
@@ -128,7 +138,7 @@ func (b *Broker) checkSend(to message.Destination) error {
 	case q == nil:
 		return b.mayAutoCreate(to.Name)
 	case q.SendStopped:
-		return fault.New(fault.Stopped, "sending to %s was stopped by an operator", q)
+		return lacking(wire.QueueLimits, q.id, 1, 0, fault.New(fault.Stopped, "sending to %s was stopped by an operator", q))
 	}
 	return nil
 }

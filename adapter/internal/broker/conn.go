@@ -35,7 +35,11 @@ type Conn struct {
 	backup    *backupRun
 	// vouched says that its front door checks whose a temporary destination's name is.
 	vouched bool
-	closed  bool
+	// commits counts them, so that a hand-over can say which one has listed it.
+	commits uint64
+	// envelopeVersion is the latest that the client reads.
+	envelopeVersion uint8
+	closed          bool
 }
 
 // Attach returns the broker's end of a new link, whose front door has checked the user's password.
@@ -141,6 +145,8 @@ func (c *Conn) perform(r Request) ([]byte, error) {
 		return nil, c.browse(r, command)
 	case *wire.Unsubscribe:
 		return nil, c.unsubscribe(r, command.Name)
+	case *wire.FindAbsent:
+		return wire.Result(c.broker.findAbsent(command.Connections)), nil
 	case *wire.Temporary:
 		if command.Delete {
 			return nil, c.deleteTemporary(command.Destination)
@@ -161,7 +167,7 @@ func (c *Conn) reply(r Request, result []byte, err error) {
 	case r.ID == 0 && err != nil:
 		c.drop(err, true) // there is no other way to say so
 	case err != nil:
-		c.emit(&wire.Reply{ID: r.ID, Err: fault.Flatten(err)})
+		c.emit(&wire.Reply{ID: r.ID, Err: fault.Flatten(err), Result: c.broker.describeShortage(err)})
 	case r.ID != 0:
 		c.emit(&wire.Reply{ID: r.ID, Result: result})
 	}
@@ -186,7 +192,7 @@ func (c *Conn) detach(crashed bool) {
 	c.endBackup()
 	for _, consumer := range c.consumers {
 		if !consumer.closed {
-			consumer.queue.keepUntil = c.broker.now + int64(reconnectGrace)
+			consumer.queue.keepUntil = c.broker.after(reconnectGrace)
 		}
 		consumer.close()
 		for _, h := range consumer.handovers.Values() {

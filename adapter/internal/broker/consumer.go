@@ -21,13 +21,15 @@ const (
 // consumer is the broker's side of a client's consumer. A closed one lives on
 // until what its session holds is settled.
 type consumer struct {
-	conn      *Conn
-	id        uint64
-	queue     *destination
-	reader    *queue.Reader
-	selector  *compiled
-	handovers btree.Map[uint64, *handover]
-	closed    bool
+	conn   *Conn
+	id     uint64
+	queue  *destination
+	reader *queue.Reader
+	// A queue's consumer may have a selector, and a subscription's has subscribedWith.
+	selector       *compiled
+	subscribedWith *selectorUse
+	handovers      btree.Map[uint64, *handover]
+	closed         bool
 	// keeps says that its deliveries count as taken at once.
 	keeps bool
 
@@ -66,7 +68,7 @@ func (c *consumer) isIdle() bool {
 // compiled is a selector with its text, by which consumers share a scan.
 type compiled struct {
 	*selector.Selector
-	text string
+	text, canonical string
 }
 
 // compile returns nil for no selector.
@@ -78,7 +80,7 @@ func compile(text string) (*compiled, error) {
 	if s.Empty() {
 		return nil, nil
 	}
-	return &compiled{s, text}, nil
+	return &compiled{s, text, s.Canonical()}, nil
 }
 
 func (s *compiled) source() string {
@@ -86,6 +88,14 @@ func (s *compiled) source() string {
 		return ""
 	}
 	return s.text
+}
+
+// meaning is the same for selectors that differ only in their spelling.
+func (s *compiled) meaning() string {
+	if s == nil {
+		return ""
+	}
+	return s.canonical
 }
 
 func (s *compiled) accepts(e *message.Envelope, deliveryCount uint32) bool {
@@ -106,7 +116,6 @@ func (c *Conn) openConsumer(open *wire.OpenConsumer, s *compiled) error {
 	var err error
 	if open.Destination.Topic {
 		q, err = c.subscribe(open, s)
-		s = nil // it is applied as messages are published
 	} else {
 		q, err = c.broker.resolve(open.Destination.Name)
 	}
@@ -116,12 +125,18 @@ func (c *Conn) openConsumer(open *wire.OpenConsumer, s *compiled) error {
 	if to := q.Settings.Transfer; q.sender != nil {
 		return fault.New(fault.InvalidDestination, "it is a transfer queue: receive its messages from queue %q of peer %q", to.Queue, to.Peer)
 	}
-	added := &consumer{conn: c, id: open.Consumer, queue: q, selector: s, keeps: open.KeepsPrefetch}
-	if s == nil {
+	added := &consumer{conn: c, id: open.Consumer, queue: q, keeps: open.KeepsPrefetch}
+	switch {
+	case q.Subscription != nil:
+		added.subscribedWith = q.filter.find(s)
+		added.subscribedWith.consumers++
+		added.reader = c.broker.subscriptionReader(q, added.subscribedWith)
+	case s == nil:
 		added.reader = q.NewReader("", nil)
-	} else {
+	default:
+		added.selector = s
 		added.reader = q.NewReader(s.text, func(it *queue.Item) bool {
-			return s.accepts(envelopeOf(*it.Body), it.Past().Deliveries+1)
+			return s.accepts(c.broker.envelopeOf(q, it), it.Past().Deliveries+1)
 		})
 	}
 	c.consumers[added.id] = added
@@ -143,8 +158,12 @@ func (c *consumer) close() {
 }
 
 func (c *consumer) forgetIfDone() {
-	if c.closed && c.handovers.Len() == 0 {
-		delete(c.conn.consumers, c.id)
+	if !c.closed || c.handovers.Len() > 0 {
+		return
+	}
+	delete(c.conn.consumers, c.id)
+	if c.subscribedWith != nil {
+		c.conn.broker.leaveSelector(c)
 	}
 }
 

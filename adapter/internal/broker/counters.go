@@ -18,8 +18,12 @@ type Counters struct {
 type Totals struct {
 	// Dead counts the moves to the DMQ.
 	Dead map[message.Cause]uint64
-	// ExpiredDeleted and FailedDeleted count what the DMQ could not be given.
-	ExpiredDeleted, FailedDeleted uint64
+	// ExpiredDeleted, ChangedDeleted and FailedDeleted count what the DMQ could not be given.
+	ExpiredDeleted, ChangedDeleted, FailedDeleted uint64
+	// TransientExpired counts the expired messages of temporary queues and non-durable subscriptions.
+	TransientExpired uint64
+	// RepliesDropped counts the replies to temporary destinations that had ended.
+	RepliesDropped uint64
 	// Missed counts the copies that slow non-durable subscribers went without.
 	Missed uint64
 	// Denied counts the requests that a user had no right to.
@@ -51,11 +55,26 @@ func (c *Counters) died(cause message.Cause) {
 func (c *Counters) deleted(cause message.Cause) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if cause == message.Expired {
+	switch cause {
+	case message.Expired:
 		c.totals.ExpiredDeleted++
-	} else {
+	case message.SubscriptionChanged:
+		c.totals.ChangedDeleted++
+	default:
 		c.totals.FailedDeleted++
 	}
+}
+
+func (c *Counters) transientExpired() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.totals.TransientExpired++
+}
+
+func (c *Counters) replyDropped() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.totals.RepliesDropped++
 }
 
 func (c *Counters) missed() {

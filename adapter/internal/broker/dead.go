@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 
@@ -58,7 +59,7 @@ func (c *Conn) withDead(r Request, id string, change func(*destination, *queue.I
 		case it.Body == nil:
 			b.withBodies(dmq, oneRead(dmq.From(it.Seq)), func() { attempt(false) })
 		default:
-			e := envelopeOf(*it.Body)
+			e := b.envelopeOf(dmq, it)
 			r.about = []slog.Attr{slog.String("message", e.ID), slog.String("origin", e.Destination.Name)}
 			err := c.authorizeRepair(r, e)
 			if err == nil {
@@ -77,24 +78,24 @@ func (c *Conn) withDead(r Request, id string, change func(*destination, *queue.I
 // reregister returns a dead message to where it came from, as a new message.
 // A stop does not hinder it: that is how an operator repairs a queue in peace.
 func (b *Broker) reregister(dmq *destination, it *queue.Item, command *wire.Reregister) error {
-	e := envelopeOf(*it.Body)
+	e := b.envelopeOf(dmq, it)
 	origin, err := b.origin(e)
 	if err != nil {
 		return err
 	}
-	oldID := e.ID
+	oldID, firstID := e.ID, cmp.Or(e.FirstID, e.OriginalID)
 	e.ID, e.Timestamp = command.MessageID, command.Timestamp
-	e.Death, e.OriginalID, e.Delay = nil, "", 0
+	e.Death, e.OriginalID, e.FirstID, e.Delay = nil, "", "", 0
 	if err := e.CheckHeaders(); err != nil {
 		return err
 	}
-	e.OriginalID = oldID
-	p := pack(e)
-	if err := b.admit([]placement{{queue: origin, parcel: p}}, nil); err != nil {
+	e.OriginalID, e.FirstID = oldID, firstID
+	p := placement{queue: origin, parcel: pack(e)}
+	if err := b.admit([]placement{p}, nil); err != nil {
 		return err
 	}
 	b.settle(dmq, it)
-	b.enqueue(origin, p)
+	b.place(p)
 	return nil
 }
 
@@ -103,7 +104,7 @@ func (b *Broker) origin(e *message.Envelope) (*destination, error) {
 		return nil, fault.New(fault.InvalidDestination, "the message was sent to this queue before it became the dead message queue")
 	}
 	if d := e.Death; d.ClientID == outboxClientID && d.Subscription != b.Peering.Self {
-		return b.outbox(d.Subscription)
+		return b.outbox(d.Subscription), nil
 	}
 	if d := e.Death; e.Destination.Topic {
 		q := b.subscriptions[subscriptionKey{d.ClientID, d.Subscription, d.Durable}]

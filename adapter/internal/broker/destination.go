@@ -76,8 +76,8 @@ type destination struct {
 
 	dying   []death
 	burying bool
-	// stuck holds the messages whose transfer failed, and which the DMQ has refused.
-	stuck   []*queue.Item
+	// stuck holds the messages that must not be delivered, and which the DMQ has refused.
+	stuck   []death
 	retryAt int64
 
 	sender   *sender
@@ -90,8 +90,8 @@ type destination struct {
 	routed   uint64
 	nextDraw int
 
-	// filter is a subscription's selector, and subscriber who created it.
-	filter     *compiled
+	// filter is a subscription's selectors, and subscriber who created it.
+	filter     *filter
 	subscriber *client
 	// keepUntil is how long a lost consumer is awaited, by a non-durable subscription
 	// and by the messages that it had.
@@ -206,8 +206,10 @@ func (b *Broker) mayCreate(name string) error {
 	return cmp.Or(message.CheckPermanentName(name), b.roomForQueue())
 }
 
-func (b *Broker) roomForQueue() error {
-	if len(b.queues) >= maxQueues {
+func (b *Broker) roomForQueue() error { return b.roomForQueues(1) }
+
+func (b *Broker) roomForQueues(count int) error {
+	if count > 0 && len(b.queues)+count > maxQueues {
 		return fault.New(fault.LimitExceeded, "the broker has its maximum of %d queues and subscriptions", maxQueues)
 	}
 	return nil
@@ -255,6 +257,7 @@ func (b *Broker) deleteQueue(q *destination) {
 	if d := b.net.demands[q.Name]; d != nil {
 		b.stirDemand(d)
 	}
+	b.releaseWaitersOf(q)
 	b.runRecalled(q)
 }
 

@@ -15,7 +15,7 @@ const maxSleep = 10 * time.Second
 func (b *Broker) tend(q *destination) {
 	q.Advance(b.now, func(it *queue.Item) { b.expired(q, it) })
 	b.bury(q)
-	wake := q.recallDeadline(b.now)
+	wake := q.recallDeadline(b.uptime)
 	if wake == queue.Never {
 		b.runRecalled(q)
 	}
@@ -26,25 +26,29 @@ func (b *Broker) tend(q *destination) {
 	if q.deleted {
 		return
 	}
+	retiring := b.retireSelectors(q)
+	b.checkBacklog(q)
 	open := !q.ReceiveStopped && !b.closing
 	dealing := open && len(q.recalled) == 0
 	if dealing {
 		b.dispatch(q)
 		b.recallForPriority(q)
-		wake = min(b.recallForIdle(q), q.recallDeadline(b.now))
+		wake = min(b.recallForIdle(q), q.recallDeadline(b.uptime))
 	}
 	wake = min(wake, b.forward(q, dealing))
 	// A probe waits while a message may be on its way, from the disk or from
 	// another consumer.
-	certain := !open || (!q.loading && !q.scanning && q.recallDeadline(b.now) == queue.Never)
+	certain := !open || (!q.loading && !q.scanning && q.recallDeadline(b.uptime) == queue.Never)
 	for _, c := range q.consumers {
 		if len(c.probes) > 0 && !b.closing {
 			c.answerProbes(func(p probe) bool { return certain || c.sent > p.after })
 		}
 	}
-	if wake = min(wake, b.tendTransfer(q), abandoned, q.NextDeadline()); wake < q.timerAt {
-		sleep := min(time.Duration(wake-b.now), maxSleep)
-		q.timerAt = b.now + int64(sleep)
+	b.releaseWaitersOf(q)
+	wake = min(wake, b.tendTransfer(q), abandoned, retiring, b.uptimeAt(q.NextDeadline()))
+	if wake < q.timerAt {
+		sleep := min(time.Duration(wake-b.uptime), maxSleep)
+		q.timerAt = b.after(sleep)
 		q.timer.Reset(sleep)
 	}
 }
@@ -86,7 +90,7 @@ func (b *Broker) expired(q *destination, it *queue.Item) {
 	case q.receiver != nil:
 		b.failHeld(q, it, message.TransferExpired, expiredWhileHeld)
 	case q.sender != nil && it.State() == queue.Out:
-		q.sender.AskAgain(b.now) // no timeout settles a message in doubt
+		q.sender.AskAgain(b.uptime) // no timeout settles a message in doubt
 	case isForwarded(it): // the neighbour has its expiry too
 	case h == nil:
 		q.dying = append(q.dying, death{it, message.Expired})

@@ -21,6 +21,7 @@ const crashDetail = "the process that held the message ended, or lost its connec
 
 func (c *Conn) fail(fail *wire.Fail) {
 	b, detail := c.broker, message.CutDetail(fail.Detail)
+	room := fail.Awaits
 	for _, name := range fail.Handovers {
 		h := c.handover(name)
 		if h == nil {
@@ -38,6 +39,10 @@ func (c *Conn) fail(fail *wire.Fail) {
 			past.Detail = detail
 		}
 		b.record(h.consumer.queue, h.item, past)
+		if room != nil {
+			b.awaitRoom(h.consumer.queue, h.item, *room)
+			room = &wire.Room{In: room.In, Queue: room.Queue} // the transaction needs it once, not for each message
+		}
 	}
 }
 
@@ -60,6 +65,8 @@ func (b *Broker) lose(q *destination, it *queue.Item, crashed bool) {
 
 func (b *Broker) record(q *destination, it *queue.Item, history queue.History) {
 	q.Doom(it) // out of the queue's order, which depends on the history
+	b.endWait(it)
+	history.DeliveryTime = it.Past().DeliveryTime
 	it.History = &history
 	b.judge(q, it)
 	b.note(q, it)
@@ -100,7 +107,7 @@ func (b *Broker) judge(q *destination, it *queue.Item) {
 		q.dying = append(q.dying, death{it, cause})
 		return
 	}
-	b.exhausted[key] = b.now
+	b.exhausted[key] = b.uptime
 	b.failures.Record(key, failures, limit)
 }
 
@@ -133,7 +140,7 @@ func (b *Broker) sweep() {
 	}
 	var overdue []deadletter.Key
 	for key, since := range b.exhausted {
-		if b.now-since >= int64(sweepEvery) || since > b.now {
+		if b.uptime-since >= int64(sweepEvery) {
 			overdue = append(overdue, key)
 		}
 	}

@@ -81,7 +81,7 @@ func (b *Broker) hearWant(br *bridge, w *network.Want, selector *compiled) error
 // dropDraw keeps its groups for it for a while, if only the way to its consumers is lost.
 func (b *Broker) dropDraw(d *draw, wayLost bool) {
 	if wayLost {
-		d.demand.absent[hunger{d.Origin, d.Selector}] = absentee{d, b.now + int64(groupPatience)}
+		d.demand.absent[hunger{d.Origin, d.Selector}] = absentee{d, b.after(groupPatience)}
 	}
 	d.detach()
 	delete(d.bridge.draws, d.id)
@@ -102,7 +102,7 @@ func (b *Broker) forward(q *destination, open bool) (wake int64) {
 	} else if (len(q.consumers) > 0 || b.net.demands[q.Name] != nil) && b.mayForward(q.Name) {
 		demand := b.demand(q.Name)
 		b.net.reviews[demand] = true
-		demand.attach(q)
+		b.attachDraws(demand, q)
 		draws = demand.draws
 	}
 	if wake = queue.Never; !open || len(draws) == 0 {
@@ -126,7 +126,7 @@ func (b *Broker) supply(d *draw) (taken bool, again int64) {
 	if d.starved = false; d.sent >= d.upTo {
 		return false, queue.Never
 	}
-	if d.restUntil > b.now && d.restUntil <= b.now+int64(retryEvery) {
+	if d.restUntil > b.uptime {
 		return false, d.restUntil
 	}
 	it := q.Next(d.reader)
@@ -140,7 +140,7 @@ func (b *Broker) supply(d *draw) (taken bool, again int64) {
 		b.load(q, q.ReadyFrom(it))
 		return false, queue.Never
 	}
-	if due := b.dueAbroad(q, it); due > b.now {
+	if due := b.dueAbroad(q, it); due > b.uptime {
 		return false, due
 	}
 	b.put(d, it)
@@ -150,7 +150,7 @@ func (b *Broker) supply(d *draw) (taken bool, again int64) {
 // dueAbroad returns when the consumers here have had their chance at a message.
 func (b *Broker) dueAbroad(q *destination, it *queue.Item) (due int64) {
 	if it.Arrived <= b.now && slices.ContainsFunc(q.consumers, func(c *consumer) bool { return c.reader.MayMatch(it) }) {
-		due = it.Arrived + int64(localPatience)
+		due = b.uptimeAt(it.Arrived) + int64(localPatience)
 	}
 	// Its last consumer may be about to come back with the acknowledgement.
 	if it.Past().Suspect {
@@ -166,7 +166,7 @@ func (b *Broker) recallForAbroad(q *destination, draws []*draw) (wake int64) {
 	for _, c := range q.consumers {
 		c.handovers.Ascend(c.taken+1, func(_ uint64, h *handover) bool {
 			wanted := !q.keepsTogether(h.item) && slices.ContainsFunc(draws, func(d *draw) bool { return d.starved && d.reader.MayMatch(h.item) })
-			if due := h.sharedAt(int64(localPatience)); wanted && due > b.now {
+			if due := h.sharedAt(int64(localPatience)); wanted && due > b.uptime {
 				wake = min(wake, due)
 			} else if wanted {
 				b.recall(c)
@@ -174,5 +174,5 @@ func (b *Broker) recallForAbroad(q *destination, draws []*draw) (wake int64) {
 			return false
 		})
 	}
-	return min(wake, q.recallDeadline(b.now))
+	return min(wake, q.recallDeadline(b.uptime))
 }

@@ -15,6 +15,7 @@ type handover struct {
 	// mayBeSeen says that the client is free to give it to application code,
 	// and that the journal says so.
 	mayBeSeen bool
+	listedIn  uint64
 }
 
 func (c *Conn) handover(name wire.Handover) *handover {
@@ -29,14 +30,15 @@ func (c *Conn) handover(name wire.Handover) *handover {
 // deliver sends a message, whose body is in memory, to a consumer with credit.
 func (b *Broker) deliver(c *consumer, it *queue.Item) {
 	q, idle := c.queue, c.isIdle()
+	stored := c.conn.present(q, it)
 	q.Take(it, c.reader)
 	if c.sent++; c.keeps {
 		c.taken = c.sent
 	}
-	c.sentBytes += uint64(len(*it.Body))
+	c.sentBytes += uint64(len(stored.Envelope))
 	c.lastOfPriority[it.Priority] = c.sent
 	c.waiting = false
-	h := &handover{consumer: c, number: c.sent, item: it, at: b.now}
+	h := &handover{consumer: c, number: c.sent, item: it, at: b.uptime}
 	c.handovers.Load(h.number, h)
 	q.handovers[it] = h
 
@@ -51,7 +53,7 @@ func (b *Broker) deliver(c *consumer, it *queue.Item) {
 	}
 	c.conn.emit(&wire.Delivery{
 		Handover: wire.Handover{Consumer: c.id, Number: h.number},
-		Stored:   q.stored(it),
+		Stored:   stored,
 		Suspect:  past.Suspect,
 		Alone:    alone,
 		Charged:  past.Failures,

@@ -71,7 +71,7 @@ func (b *Broker) releaseHeld(q *destination) {
 			b.load(q, itemsOf(in.Held()))
 			return
 		}
-		p := parcel{Envelope: envelopeOf(*it.Body), data: it.Body, transferred: true, expires: it.History.Transit.Expires}
+		p := parcel{Envelope: b.envelopeOf(q, it), data: it.Body, transferred: true, expires: it.History.Transit.Expires}
 		never, notNow := b.obstacle(q, p.Destination.Name, int64(it.Size), false)
 		switch {
 		case never != nil:

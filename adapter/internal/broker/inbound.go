@@ -75,8 +75,11 @@ func inspect(envelope []byte) (*message.Envelope, error) {
 		return nil, fmt.Errorf("the message is malformed: %w", err)
 	}
 	plain := *e
-	if plain.OriginalID = ""; e.OriginalID != "" { // the sender re-registered it
-		err = message.CheckID(e.OriginalID)
+	plain.OriginalID, plain.FirstID = "", ""
+	for _, id := range []string{e.OriginalID, e.FirstID} { // the sender may have re-registered it
+		if id != "" {
+			err = cmp.Or(err, message.CheckID(id))
+		}
 	}
 	if err = cmp.Or(err, plain.Check()); err != nil {
 		return nil, fmt.Errorf("the message is not valid: %w", err)
@@ -248,7 +251,7 @@ func (b *Broker) tendReceiver(q *destination) (wake int64) {
 	if target := b.named[q.Receiving.Target]; target != nil {
 		target.awaitedBy[q] = struct{}{}
 	}
-	return b.now + int64(retryEvery)
+	return b.after(retryEvery)
 }
 
 // callSender asks for whatever has no verdict yet.

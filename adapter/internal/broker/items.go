@@ -88,7 +88,9 @@ func (b *Broker) index(q *destination, it *queue.Item, e *message.Envelope) {
 	if q.isDMQ {
 		it.Expires = 0
 	} else if e.Delay > 0 && it.History == nil {
-		it.History = &queue.History{Due: e.DeliveryTime()}
+		it.History = &queue.History{Due: e.DeliveryTime(), DeliveryTime: e.DeliveryTime()}
+	} else if e.Delay > 0 {
+		it.History.DeliveryTime = e.DeliveryTime()
 	}
 	if id := e.Property(message.GroupProperty); id != nil {
 		group = fmt.Sprint(id)
@@ -129,6 +131,7 @@ func (b *Broker) letGo(q *destination, it *queue.Item) {
 		b.memoryOf(q).drop(it)
 	}
 	b.forgetFailures(q, it)
+	b.endWait(it)
 }
 
 func (b *Broker) forgetFailures(q *destination, it *queue.Item) {
@@ -139,23 +142,12 @@ func (b *Broker) forgetFailures(q *destination, it *queue.Item) {
 	}
 }
 
-// stored returns a message as a client sees it.
-func (q *destination) stored(it *queue.Item) wire.Stored {
-	s := wire.Stored{
-		Ref:     wire.Ref{Queue: q.id, Seq: it.Seq, Arrived: it.Arrived},
-		Expires: it.Expires,
-		Count:   it.Past().Deliveries + 1,
+// present returns a message, whose body is in memory, as the client sees it.
+func (c *Conn) present(q *destination, it *queue.Item) wire.Stored {
+	return wire.Stored{
+		Ref:      wire.Ref{Queue: q.id, Seq: it.Seq, Arrived: it.Arrived},
+		Expires:  it.Expires,
+		Count:    it.Past().Deliveries + 1,
+		Envelope: c.broker.bodyFor(c.envelopeVersion, q, it),
 	}
-	if it.Body != nil {
-		s.Envelope = *it.Body
-	}
-	return s
-}
-
-// envelopeOf decodes a body that the broker has checked before.
-func envelopeOf(body []byte) *message.Envelope {
-	if e, err := message.Decode(body); err == nil {
-		return e
-	}
-	return new(message.Envelope)
 }

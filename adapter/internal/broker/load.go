@@ -93,7 +93,7 @@ func (l *loader) LoadQueue(id uint64, encoded []byte, lastSeq uint64) (err error
 	case q.isDMQ && q.sender != nil:
 		l.conflict = errTransferDMQ(q.Name)
 	case d.Subscription != nil:
-		q.filter, err = compile(d.Subscription.Selector)
+		err = l.loadSubscription(q)
 	case d.Receiving != nil && len(d.Receiving.Memory) > 0:
 		q.receiver.Memory, err = transfer.DecodeMemory(d.Receiving.Memory)
 	}
@@ -184,6 +184,10 @@ func (l *loader) resume() {
 		l.resumeMessage(t.queue, t.item, t.out)
 	}
 	l.troubled = nil
+	for _, q := range l.subscriptions {
+		l.discardBacklog(q)
+		l.awaitHandlers(q)
+	}
 	if !l.Peering.KeepName {
 		l.recordName("")
 	}
@@ -209,7 +213,7 @@ func (l *loader) resumeMessage(q *destination, it *queue.Item, out bool) {
 		q.sender.Restore(transit.Number, it, int(it.Size))
 	case q.sender != nil: // its history is of the time when the queue was a local one
 	case out:
-		q.keepUntil = l.now + int64(reconnectGrace)
+		q.keepUntil = l.after(reconnectGrace)
 		l.lose(q, it, true)
 	default:
 		l.judge(q, it)

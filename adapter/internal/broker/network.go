@@ -132,7 +132,7 @@ func (b *Broker) setNeighbours() {
 			n.up, names = append(n.up, br), append(names, name)
 		}
 	}
-	n.SetNeighbours(names, b.now)
+	n.SetNeighbours(names, b.uptime)
 }
 
 // sweepNetwork does what depends on the time alone.
@@ -142,13 +142,14 @@ func (b *Broker) sweepNetwork() {
 		return
 	}
 	n.stirred = true
-	if n.Expire(b.now); n.Reassert(b.now) {
+	n.Expire(b.uptime)
+	if n.Reassert(b.now) {
 		if n.reassertions++; n.reassertions%60 == 2 {
 			b.Logger.Error("another broker of the network has this one's name; give each its own", "name", b.Peering.Self)
 		}
 	}
 	for _, br := range n.up {
-		br.sender.Tick(b.now, br.link.backlog() > 0)
+		br.sender.Tick(b.uptime, br.link.backlog() > 0)
 	}
 	for _, d := range n.demands {
 		b.forgetAbsentees(d)
@@ -221,7 +222,7 @@ func (l *Link) hear(t tiding, skew int64) error {
 }
 
 func (b *Broker) hearAdvert(from *bridge, a *network.Advert) error {
-	news, err := b.net.Hear(a, b.now)
+	news, err := b.net.Hear(a, b.uptime)
 	if news {
 		b.flood(a, from)
 	}

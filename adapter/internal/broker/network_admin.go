@@ -81,7 +81,7 @@ func (c *Conn) forgetBroker(r Request, name string) ([]byte, error) {
 	}
 	done := wire.Forgotten{Abandoned: len(doubtful)}
 	for _, number := range slices.Sorted(maps.Keys(doubtful)) {
-		br.sender.Abandon(number, b.now)
+		br.sender.Abandon(number, b.uptime)
 		b.failTransfer(doubtful[number].queue, doubtful[number].item, message.InDoubt,
 			fmt.Sprintf("possibly delivered: it was forwarded to broker %q, and an operator gave that up", name))
 	}

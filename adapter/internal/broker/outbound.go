@@ -45,7 +45,7 @@ func (b *Broker) openSender(q *destination) {
 		site:   b.site(settings.Peer), reader: q.NewReader("", nil),
 	}
 	q.sender.site.outbound[q.Sending.Channel] = q
-	q.sender.Connect(b.now)
+	q.sender.Connect(b.uptime)
 }
 
 func (b *Broker) closeSender(q *destination) {
@@ -68,7 +68,7 @@ func (b *Broker) transmit(q *destination) (wake int64) {
 	if link == nil || s.site.SendStopped || q.ReceiveStopped || b.closing {
 		return queue.Never
 	}
-	s.Tick(b.now, link.backlog() > 0)
+	s.Tick(b.uptime, link.backlog() > 0)
 	for link.backlog() < maxLinkBacklog {
 		batch := &transfer.Batch{Channel: q.Sending.Channel, Source: q.Name, Parcels: b.nextParcels(q)}
 		if !s.Address(batch) {
@@ -79,7 +79,7 @@ func (b *Broker) transmit(q *destination) (wake int64) {
 	if !s.starved {
 		s.starved, s.site.starved = true, append(s.site.starved, q)
 	}
-	return min(s.Deadline(), b.now+int64(retryEvery))
+	return min(s.Deadline(), b.after(retryEvery))
 }
 
 // nextParcels resends first, then numbers new messages.
@@ -104,9 +104,10 @@ func (b *Broker) nextParcels(q *destination) (parcels []transfer.Parcel) {
 		default:
 			number = b.putInDoubt(q, it)
 		}
-		size += len(*it.Body)
+		envelope := b.bodyFor(s.site.link.line.EnvelopeVersion(), q, it)
+		size += len(envelope)
 		parcels = append(parcels, transfer.Parcel{
-			Number: number, Deadline: q.lifetimeEnd(it), Expires: deadline(it.Arrived, q.Settings.TTL), Envelope: *it.Body,
+			Number: number, Deadline: q.lifetimeEnd(it), Expires: deadline(it.Arrived, q.Settings.TTL), Envelope: envelope,
 		})
 	}
 	return parcels
@@ -114,12 +115,12 @@ func (b *Broker) nextParcels(q *destination) (parcels []transfer.Parcel) {
 
 func (b *Broker) putInDoubt(q *destination, it *queue.Item) (number uint64) {
 	s := q.sender
-	if number = s.Number(it, int(it.Size), b.now, rand.Uint64); s.Group != q.Sending.Group {
+	if number = s.Number(it, int(it.Size), b.uptime, rand.Uint64); s.Group != q.Sending.Group {
 		q.Sending.Group = s.Group
 		b.redefine(q)
 	}
 	q.Take(it, s.reader)
-	it.History = &queue.History{Transit: &queue.Transit{ID: envelopeOf(*it.Body).ID, Number: number}}
+	it.History = &queue.History{Transit: &queue.Transit{ID: b.envelopeOf(q, it).ID, Number: number}}
 	b.note(q, it)
 	return number
 }
@@ -145,7 +146,7 @@ func (l *Link) Reports(packets [][]byte) error {
 			case q == nil && r.RollCall && l.backlog() < 2*maxLinkBacklog:
 				l.sendBatch(&transfer.Batch{Channel: r.Channel, Gone: true})
 			case q != nil && !r.RollCall:
-				q.sender.Hear(r, b.now, func(it *queue.Item, v transfer.Verdict, reason string) { b.conclude(q, it, v, reason) })
+				q.sender.Hear(r, b.uptime, func(it *queue.Item, v transfer.Verdict, reason string) { b.conclude(q, it, v, reason) })
 				b.stir(q)
 			}
 		}

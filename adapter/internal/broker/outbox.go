@@ -3,9 +3,7 @@ package broker
 import (
 	"strconv"
 
-	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/adapter/internal/queue"
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -13,18 +11,12 @@ import (
 // where a subscription's name would.
 const outboxClientID = "$NETWORK"
 
-// outbox returns the queue of the copies and replies that are addressed to another broker.
-func (b *Broker) outbox(broker string) (*destination, error) {
+// outbox returns the queue of the copies and replies that are addressed to another broker. It may be a planned one.
+func (b *Broker) outbox(broker string) *destination {
 	if q := b.net.outboxes[broker]; q != nil {
-		return q, nil
+		return q
 	}
-	if len(b.net.outboxes) >= network.MaxBrokers {
-		return nil, fault.New(fault.LimitExceeded, "messages wait here for %d other brokers: forget those that are gone", network.MaxBrokers)
-	}
-	if err := b.roomForQueue(); err != nil {
-		return nil, err
-	}
-	return b.createQueue(definition{Outbox: broker}), nil
+	return planned(definition{Outbox: broker})
 }
 
 // homeOf returns the other broker that has a temporary destination, or "".
@@ -37,35 +29,28 @@ func (b *Broker) homeOf(d message.Destination) string {
 
 // copyAbroad appends a place for each other broker that wants a topic's message.
 // It is called only where the message is published, so no broker gets it twice.
-func (b *Broker) copyAbroad(placements []placement, p parcel) ([]placement, error) {
+func (b *Broker) copyAbroad(placements []placement, p parcel) []placement {
 	if !b.Network.Member || message.IsTemporary(p.Destination.Name) {
-		return placements, nil
+		return placements
 	}
 	for _, r := range b.net.Recipients(p.Envelope) {
-		q, err := b.outbox(r.Broker)
-		if err != nil {
-			return nil, err
-		}
+		q := b.outbox(r.Broker)
 		placements = append(placements, placement{queue: q, parcel: p, missed: !r.Durable && q.weight() > b.backlogShare()})
 	}
-	return placements, nil
+	return placements
 }
 
 // passOn appends the places here of a message that is addressed to a broker.
-func (b *Broker) passOn(placements []placement, to string, p parcel) ([]placement, error) {
+func (b *Broker) passOn(placements []placement, to string, p parcel) []placement {
 	switch q := b.named[p.Destination.Name]; {
 	case to != b.Peering.Self:
-		q, err := b.outbox(to)
-		if err != nil {
-			return nil, err
-		}
-		return append(placements, placement{queue: q, parcel: p}), nil
+		return append(placements, placement{queue: b.outbox(to), parcel: p})
 	case p.Destination.Topic:
-		return b.fanOut(placements, p, nil), nil
+		return b.fanOut(placements, p, nil)
 	case q != nil:
-		return append(placements, placement{queue: q, parcel: p}), nil
+		return append(placements, placement{queue: q, parcel: p})
 	}
-	return placements, nil // a temporary queue's messages end with it
+	return placements // a temporary queue's messages end with it
 }
 
 // routeOutbox gives an outbox a draw for each bridge that may be on its way.
@@ -83,7 +68,7 @@ func (b *Broker) routeOutbox(q *destination) {
 		d := &draw{bridge: br, upTo: endlessCredit}
 		switch {
 		case usual.Hops > 0 && n.HasFilters():
-			d.attach(q, strconv.Itoa(i), func(it *queue.Item) bool { return n.WayTo(q.Outbox, envelopeOf(*it.Body).Destination).Via == br.peer })
+			d.attach(q, strconv.Itoa(i), func(it *queue.Item) bool { return n.WayTo(q.Outbox, b.envelopeOf(q, it).Destination).Via == br.peer })
 		case usual.Via == br.peer:
 			d.attach(q, "", nil)
 		default:

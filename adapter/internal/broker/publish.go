@@ -14,7 +14,7 @@ func (b *Broker) fanOut(placements []placement, p parcel, c *Conn) []placement {
 	for _, q := range b.topics[p.Destination.Name] {
 		s := q.Subscription
 		local := c != nil && ((s.Durable && s.ClientID == c.clientID) || q.subscriber == c.client)
-		if (!s.NoLocal || !local) && q.filter.accepts(p.Envelope, 1) {
+		if (!s.NoLocal || !local) && q.filter.accepts(p.Envelope) {
 			placements = append(placements, placement{queue: q, parcel: p, missed: b.isBehind(q)})
 		}
 	}
@@ -24,7 +24,7 @@ func (b *Broker) fanOut(placements []placement, p parcel, c *Conn) []placement {
 // place adds a message that has been admitted, unless a non-durable subscriber
 // is too far behind: one slow listener must not stop a topic.
 func (b *Broker) place(p placement) {
-	q := p.queue
+	q := b.createIfPlanned(p.queue)
 	if !p.missed {
 		q.missing = q.missing && q.Counts().Depth > 0
 		b.enqueue(q, p.parcel)

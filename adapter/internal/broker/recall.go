@@ -26,7 +26,7 @@ func (b *Broker) recall(c *consumer) {
 		return
 	}
 	if newest, _, ok := c.handovers.Max(); ok && newest > c.taken {
-		c.recalledAt = b.now
+		c.recalledAt = b.uptime
 		c.conn.emit(&wire.Recall{Consumer: c.id})
 	}
 }
@@ -51,10 +51,10 @@ func (b *Broker) runRecalled(q *destination) {
 
 // recallDeadline returns when patience with the recalls under way runs out,
 // or Never when there are none worth waiting for.
-func (q *destination) recallDeadline(now int64) int64 {
+func (q *destination) recallDeadline(uptime int64) int64 {
 	deadline := queue.Never
 	for _, c := range q.consumers {
-		if at := c.recalledAt + int64(recallPatience); c.recalledAt != 0 && at > now {
+		if at := c.recalledAt + int64(recallPatience); c.recalledAt != 0 && at > uptime {
 			deadline = min(deadline, at)
 		}
 	}
@@ -100,15 +100,15 @@ func (b *Broker) recallForIdle(q *destination) int64 {
 	if len(idle) == 0 {
 		return queue.Never
 	}
-	if patience > 0 && b.now < q.nextShare {
+	if patience > 0 && b.uptime < q.nextShare {
 		return q.nextShare
 	}
-	q.nextShare = b.now + int64(shareAfter)
+	q.nextShare = b.after(shareAfter)
 	again := queue.Never
 	for _, c := range q.consumers {
 		if h := c.firstWantedBy(idle); h == nil {
 			continue
-		} else if b.now >= h.sharedAt(patience) {
+		} else if b.uptime >= h.sharedAt(patience) {
 			b.recall(c)
 		} else {
 			again = q.nextShare

@@ -19,7 +19,7 @@ func (c *Conn) authorize(r Request) error {
 	switch command := r.Command.(type) {
 	case *wire.Hello, *wire.Bye, *wire.Ping, *wire.Ack, *wire.Fail, *wire.Claim, *wire.Flow, *wire.Probe, *wire.Release:
 		return nil // they reach only what the connection has been given
-	case *wire.LateAck, *wire.Unsubscribe, *wire.Temporary:
+	case *wire.LateAck, *wire.Unsubscribe, *wire.Temporary, *wire.FindAbsent:
 		return nil
 	case *wire.Commit:
 		if len(command.Dead) > 0 {
@@ -89,7 +89,7 @@ func (c *Conn) mayAcknowledge(q *destination) bool {
 	if q.Subscription != nil {
 		from = q.Subscription.topic()
 	}
-	return from.Name != "" && c.mayReceive(from) && c.mayConsume(from) == nil
+	return from.Name != "" && c.mayReceive(from) && c.mayConsume(from) == nil && (q.Subscription == nil || c.mayOwn(q.Subscription.Owner))
 }
 
 func (c *Conn) authorizeAdmin(name string) error {

@@ -120,6 +120,8 @@ type Line interface {
 	SendReport(packet []byte)
 	// Backlog returns how many bytes of batches the peer has yet to read.
 	Backlog() int
+	// EnvelopeVersion returns the latest version of a message's envelope that the peer reads.
+	EnvelopeVersion() uint8
 }
 
 // Link is the broker's end of a line to a peer. Once a newer one has replaced
@@ -146,7 +148,7 @@ func (b *Broker) LinkUp(peer string, line Line) *Link {
 			l.send(network.Packet{Join: &offer}.Encode())
 		}
 		for _, q := range l.site.outbound {
-			q.sender.Connect(b.now)
+			q.sender.Connect(b.uptime)
 			b.stir(q)
 		}
 		for channel, q := range l.site.inbound {

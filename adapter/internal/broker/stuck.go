@@ -53,14 +53,19 @@ func (q *destination) whyExpired(it *queue.Item, e *message.Envelope) message.Ca
 	return message.TransferExpired
 }
 
-// stick leaves a failed message where it is, until the DMQ can take it.
-func (b *Broker) stick(q *destination, it *queue.Item, reason error) {
+// stick leaves a message that must not be delivered where it is, until the DMQ can take it.
+func (b *Broker) stick(q *destination, d death, id string, reason error) {
 	if len(q.stuck) == 0 {
-		b.Logger.Warn("a message whose transfer failed stays where it is, until the dead message queue can take it",
-			"in", q.String(), "id", it.History.Transit.ID, "reason", reason)
+		what := "a message whose transfer failed"
+		if d.cause == message.SubscriptionChanged {
+			what = "a message of a changed subscription"
+		}
+		b.Logger.Warn(what+" stays where it is, until the dead message queue can take it", "in", q.String(), "id", id, "reason", reason)
 	}
-	q.stuck = append(q.stuck, it)
-	b.note(q, it)
+	q.stuck = append(q.stuck, d)
+	if d.item.Past().Transit != nil {
+		b.note(q, d.item)
+	}
 	b.stir(q)
 }
 
@@ -69,21 +74,21 @@ func (b *Broker) retryStuck(q *destination) (wake int64) {
 	if len(q.stuck) == 0 {
 		return queue.Never
 	}
-	if due := b.now >= q.retryAt || q.retryAt > b.now+int64(retryEvery); !due {
+	if b.uptime < q.retryAt {
 		return q.retryAt
 	}
-	q.retryAt = b.now + int64(retryEvery)
+	q.retryAt = b.after(retryEvery)
 	dmq := b.named[b.DMQ]
-	if dmq == nil || !dmq.fits(1, 0) || len(q.dying) > 0 || b.store.Housing(dmq.id) != nil || b.store.Room(int64(q.stuck[0].Size), true) != nil {
+	if dmq == nil || !dmq.fits(1, 0) || len(q.dying) > 0 || b.store.Housing(dmq.id) != nil || b.store.Room(int64(q.stuck[0].item.Size), true) != nil {
 		return q.retryAt
 	}
 	messages, bytes := 0, int64(0)
-	q.stuck = slices.DeleteFunc(q.stuck, func(it *queue.Item) bool {
-		if !dmq.fits(messages+1, bytes+int64(it.Size)) {
+	q.stuck = slices.DeleteFunc(q.stuck, func(d death) bool {
+		if !dmq.fits(messages+1, bytes+int64(d.item.Size)) {
 			return false
 		}
-		messages, bytes = messages+1, bytes+int64(it.Size)
-		q.dying = append(q.dying, death{it, it.History.Transit.Cause})
+		messages, bytes = messages+1, bytes+int64(d.item.Size)
+		q.dying = append(q.dying, d)
 		return true
 	})
 	b.stir(q)

@@ -20,8 +20,15 @@ const reconnectGrace = 2 * time.Second
 type subscription struct {
 	wire.Subscription
 	Topic    string `json:"topic"`
-	Selector string `json:"selector,omitempty"`
 	ClientID string `json:"client_id,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	// Selector is the newest. EarlierSelectors are those of handlers that may still be running.
+	Selector         string   `json:"selector,omitempty"`
+	EarlierSelectors []string `json:"earlier_selectors,omitempty"`
+	// The messages numbered up to DiscardThrough are from before it started afresh, and move to
+	// the DMQ. So do those up to CheckThrough that match none of its selectors any more.
+	DiscardThrough uint64 `json:"discard_through,omitempty"`
+	CheckThrough   uint64 `json:"check_through,omitempty"`
 }
 
 // subscriptionKey identifies a subscription. Durable ones share their names,
@@ -66,43 +73,71 @@ func (s *subscription) check() error {
 	return message.CheckName(s.Topic)
 }
 
-// subscribe returns the subscription that a consumer asks for. One that exists
-// with other terms starts afresh, unless it is in use.
-func (c *Conn) subscribe(open *wire.OpenConsumer, filter *compiled) (*destination, error) {
+// subscribe returns the subscription that a consumer asks for, and creates or changes it as needed.
+func (c *Conn) subscribe(open *wire.OpenConsumer, selector *compiled) (*destination, error) {
 	b := c.broker
-	wanted := &subscription{Subscription: open.Subscription, Topic: open.Destination.Name, Selector: filter.source(), ClientID: c.clientID}
+	wanted := &subscription{Subscription: open.Subscription, Topic: open.Destination.Name, Selector: selector.source(), ClientID: c.clientID, Owner: c.owner()}
 	if err := wanted.check(); err != nil {
 		return nil, err
 	}
-	if q := b.subscriptions[wanted.key()]; q != nil {
-		switch existing := q.Subscription; {
-		case !c.mayReceive(existing.topic()):
-			return nil, c.deny("use the name of a subscription to a topic that it may not receive from")
-		case existing.Shared != wanted.Shared:
-			return nil, fault.New(fault.InUse|fault.IllegalState, "%s exists, and cannot be both shared and unshared: unsubscribe it first", q)
-		case !wanted.Shared && len(q.consumers) > 0:
-			return nil, fault.New(fault.InUse, "%s is unshared, and has its consumer", q)
-		case *existing == *wanted:
-			return q, nil
-		case open.Resume && wanted.Durable:
-			return nil, fault.New(fault.InUse, "%s was given other terms while this consumer was away", q)
-		case q.unused() != nil:
-			return nil, fmt.Errorf("change the topic, selector or no-local flag of %s: %w", q, q.unused())
+	if wanted.Durable {
+		if err := c.mayUseClientID(c.clientID); err != nil {
+			return nil, err
 		}
-		b.deleteQueue(q)
+	}
+	if q := b.subscriptions[wanted.key()]; q != nil {
+		if err := c.mayJoin(q, wanted); err != nil {
+			return nil, err
+		}
+		if err := b.change(q, wanted, selector, open); err != nil {
+			return nil, err
+		}
+		if !q.deleted {
+			c.adopt(q)
+			return q, nil
+		}
 	}
 	if err := cmp.Or(b.roomForQueue(), b.roomToAnnounce()); err != nil {
 		return nil, err
 	}
 	q := b.createQueue(definition{Subscription: wanted})
-	q.filter, q.subscriber = filter, c.client
+	q.filter, q.subscriber = newFilter(selector), c.client
+	return q, nil
+}
+
+func (c *Conn) mayJoin(q *destination, wanted *subscription) error {
+	existing := q.Subscription
+	if err := c.mayUseSubscription(existing); err != nil {
+		return err
+	}
+	switch {
+	case !c.mayReceive(existing.topic()):
+		return c.deny("use the name of a subscription to a topic that it may not receive from")
+	case existing.Shared != wanted.Shared:
+		return fault.New(fault.InUse|fault.IllegalState, "%s exists, and cannot be both shared and unshared: unsubscribe it first", q)
+	case !wanted.Shared && len(q.consumers) > 0:
+		return fault.New(fault.InUse, "%s is unshared, and has its consumer", q)
+	}
+	return nil
+}
+
+func (b *Broker) durableSubscription(clientID, name string) (*destination, error) {
+	q := b.subscriptions[subscriptionKey{clientID, name, true}]
+	if q == nil {
+		return nil, fault.New(fault.InvalidDestination, "there is no durable subscription of that name with the client ID %.255q", clientID)
+	}
 	return q, nil
 }
 
 func (c *Conn) unsubscribe(r Request, name string) error {
-	q := c.broker.subscriptions[subscriptionKey{c.clientID, name, true}]
-	if q == nil {
-		return fault.New(fault.InvalidDestination, "there is no durable subscription of that name with the client ID %q", c.clientID)
+	q, err := c.broker.durableSubscription(c.clientID, name)
+	if err != nil {
+		return err
+	}
+	if !c.rights.Admin {
+		if err := c.mayUseSubscription(q.Subscription); err != nil {
+			return err
+		}
 	}
 	if !c.mayReceive(q.Subscription.topic()) {
 		return c.deny("delete a subscription to a topic that it may not receive from")
@@ -111,28 +146,64 @@ func (c *Conn) unsubscribe(r Request, name string) error {
 }
 
 func (b *Broker) listSubscription(q *destination) {
-	b.subscriptions[q.Subscription.key()] = q
-	b.topics[q.Subscription.Topic] = append(b.topics[q.Subscription.Topic], q)
-	b.announceSubscription(q.Subscription, 1)
+	s := q.Subscription
+	b.subscriptions[s.key()] = q
+	b.topics[s.Topic] = append(b.topics[s.Topic], q)
+	if s.Durable && s.ClientID != "" {
+		if b.durables[s.ClientID] == nil {
+			b.durables[s.ClientID] = map[*destination]bool{}
+		}
+		b.durables[s.ClientID][q] = true
+	}
+	b.announceSubscription(s, 1)
+}
+
+func (s *subscription) selectors() []string {
+	return append(slices.Clone(s.EarlierSelectors), s.Selector)
 }
 
 // announceSubscription leaves out a temporary topic, which is announced whole.
 func (b *Broker) announceSubscription(s *subscription, change int) {
-	if !message.IsTemporary(s.Topic) {
-		b.announce(network.Interest{Destination: s.topic(), Selector: s.Selector, Durable: s.Durable}, change)
+	if message.IsTemporary(s.Topic) {
+		return
+	}
+	for _, selector := range s.selectors() {
+		b.announce(network.Interest{Destination: s.topic(), Selector: selector, Durable: s.Durable}, change)
 	}
 }
 
+func (b *Broker) isListed(q *destination) bool { return b.subscriptions[q.Subscription.key()] == q }
+
 func (b *Broker) unlistSubscription(q *destination) {
-	key, topic := q.Subscription.key(), q.Subscription.Topic
-	if b.subscriptions[key] != q {
+	if !b.isListed(q) {
 		return
 	}
-	delete(b.subscriptions, key)
-	b.announceSubscription(q.Subscription, -1)
-	if b.topics[topic] = slices.DeleteFunc(b.topics[topic], func(other *destination) bool { return other == q }); len(b.topics[topic]) == 0 {
-		delete(b.topics, topic)
+	s := q.Subscription
+	delete(b.subscriptions, s.key())
+	b.announceSubscription(s, -1)
+	b.topics[s.Topic] = slices.DeleteFunc(b.topics[s.Topic], func(other *destination) bool { return other == q })
+	if len(b.topics[s.Topic]) == 0 {
+		delete(b.topics, s.Topic)
 	}
+	delete(b.durables[s.ClientID], q)
+	if len(b.durables[s.ClientID]) == 0 {
+		delete(b.durables, s.ClientID)
+	}
+}
+
+func (l *loader) loadSubscription(q *destination) error {
+	s := q.Subscription
+	// A non-persistent message may have had the last number, which must not be used again.
+	q.lastSeq = max(q.lastSeq, s.DiscardThrough, s.CheckThrough)
+	q.filter = new(filter)
+	for _, text := range s.selectors() {
+		selector, err := compile(text)
+		if err != nil {
+			return err
+		}
+		q.filter.selectors = append(q.filter.selectors, &selectorUse{compiled: selector})
+	}
+	return nil
 }
 
 // endIfAbandoned ends a non-durable subscription that has no consumer. Its
@@ -140,7 +211,7 @@ func (b *Broker) unlistSubscription(q *destination) {
 func (b *Broker) endIfAbandoned(q *destination) int64 {
 	switch {
 	case !q.isNonDurable() || len(q.consumers) > 0:
-	case b.now < q.keepUntil:
+	case b.uptime < q.keepUntil:
 		return q.keepUntil
 	case len(q.handovers) > 0:
 		b.unlistSubscription(q)

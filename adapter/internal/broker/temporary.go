@@ -1,12 +1,32 @@
 package broker
 
 import (
+	"time"
+
 	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
 
 var errTemporaryGone = fault.New(fault.InvalidDestination, "the temporary destination was deleted, or its connection has ended")
+
+var errCallerAwaited = &shortage{error: fault.New(fault.InvalidDestination|fault.Stopped,
+	"the broker has just restarted, and the temporary destination's connection has not come back yet")}
+
+// awaitCallers keeps replies from being dropped while their callers reconnect.
+func (b *Broker) awaitCallers() {
+	const clientsReturnIn = 5 * time.Second
+	if len(b.net.bridges) > 0 {
+		b.callersDue = b.after(groupPatience)
+	} else if len(b.clients) > 0 {
+		b.callersDue = b.after(clientsReturnIn)
+	}
+}
+
+// hasEnded reports whether a destination is a temporary one that no broker has.
+func (b *Broker) hasEnded(d message.Destination) bool {
+	return message.IsTemporary(d.Name) && b.temporaries[d] == nil && b.homeOf(d) == ""
+}
 
 // VouchForTemporaries is for a front door whose protocol names them in its own way. It precedes any request.
 func (c *Conn) VouchForTemporaries() { c.vouched = true }

@@ -114,7 +114,7 @@ func (c *Conn) abandon(r Request, abandon *wire.AbandonTransfer) ([]byte, error)
 		return nil, errWouldDelete
 	}
 	for _, number := range slices.Sorted(maps.Keys(chosen)) {
-		q.sender.Abandon(number, b.now)
+		q.sender.Abandon(number, b.uptime)
 		b.failTransfer(q, chosen[number], message.InDoubt, fmt.Sprintf("possibly delivered: it was transmitted to peer %q as %v, and an operator abandoned it",
 			q.sender.site.name, wire.Position{Group: q.sender.Group.Number, Number: number}))
 	}

@@ -117,5 +117,5 @@ func (s *survey) complete(channel *wire.Channel, q *destination, state wire.Tran
 	numbered(func(number uint64, it *queue.Item) bool {
 		return list(it, state, wire.Position{Group: channel.Position.Group, Number: number})
 	})
-	slices.Values(q.stuck)(func(it *queue.Item) bool { return list(it, wire.Stuck, wire.Position{}) })
+	slices.Values(q.stuck)(func(d death) bool { return list(d.item, wire.Stuck, wire.Position{}) })
 }

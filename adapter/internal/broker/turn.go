@@ -3,15 +3,18 @@ package broker
 import (
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/wire"
 )
 
 // turn is what has happened since the lock was taken.
 type turn struct {
-	now     int64
-	ops     []store.Op
-	outputs []output
+	// now is the wall clock, in Unix nanoseconds, for the times of messages. uptime is the
+	// monotonic clock, in nanoseconds since the start, for every timeout and timer.
+	now, uptime int64
+	ops         []store.Op
+	outputs     []output
 	// stirred holds the queues that may have something to do.
 	stirred []*destination
 }
@@ -31,13 +34,31 @@ func (b *Broker) do(change func()) {
 	if b.ctx.Err() != nil {
 		return
 	}
-	b.now = time.Now().UnixNano()
+	b.readClocks()
 	change()
 	for b.tendQueues(); b.net.stirred; b.tendQueues() {
 		b.tendNetwork()
 	}
 	b.cache.trim()
-	b.endTurn()
+	if b.ctx.Err() == nil { // a turn that found damage stores and says nothing
+		b.endTurn()
+	}
+}
+
+func (b *Broker) readClocks() {
+	b.now = time.Now().Add(b.Faults.clockError).UnixNano()
+	b.uptime = int64(time.Since(b.started)) + 1 // 0 stands for no time
+}
+
+// after returns the uptime at which a timeout that starts now ends.
+func (b *Broker) after(timeout time.Duration) int64 { return b.uptime + int64(timeout) }
+
+// uptimeAt converts a time of the wall clock, as that is set now.
+func (b *Broker) uptimeAt(wall int64) int64 {
+	if wall == queue.Never {
+		return queue.Never
+	}
+	return wall - b.now + b.uptime
 }
 
 func (b *Broker) tendQueues() {
@@ -54,7 +75,7 @@ func (b *Broker) tendQueues() {
 // overtime reports whether work that can be continued should let others have the lock.
 func (b *Broker) overtime() bool {
 	const longTurn = 5 * time.Millisecond
-	return time.Now().UnixNano()-b.now > int64(longTurn)
+	return int64(time.Since(b.started)) > b.after(longTurn)
 }
 
 func (b *Broker) endTurn() {

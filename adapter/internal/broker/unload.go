@@ -104,7 +104,8 @@ func (u *unloading) admitAddressed(to string, p parcel) (err error) {
 	if err := b.fitsStore(p); err != nil {
 		return err
 	}
-	if u.placements, err = b.passOn(u.placements[:0], to, p); err == nil && b.admit(u.placements, nil) != nil {
+	u.placements = b.passOn(u.placements[:0], to, p)
+	if b.admit(u.placements, nil) != nil {
 		// Memory may be full of what waits for this very neighbour, so the disk stands in.
 		for i := range u.placements {
 			place := &u.placements[i]
@@ -122,16 +123,10 @@ func (u *unloading) admitAddressed(to string, p parcel) (err error) {
 
 func (u *unloading) admitToQueue(p parcel) error {
 	b := u.broker
-	q := b.named[p.Destination.Name]
-	if p.Destination.Topic || !b.mayForward(p.Destination.Name) || (q != nil && q.SendStopped) {
-		return fmt.Errorf("%s takes no messages here", p.Destination)
-	}
 	// Even without auto_create: a consumer further on has asked for it.
-	if q == nil {
-		if err := b.roomForQueue(); err != nil {
-			return err
-		}
-		q = b.createQueue(definition{Name: p.Destination.Name})
+	q := b.queueOrPlanned(p.Destination.Name)
+	if p.Destination.Topic || !b.mayForward(p.Destination.Name) || q.SendStopped {
+		return fmt.Errorf("%s takes no messages here", p.Destination)
 	}
 	u.placements = append(u.placements[:0], placement{queue: q, parcel: p})
 	return b.admit(u.placements, nil)
@@ -146,7 +141,7 @@ func (u *unloading) Deliver(i int) {
 		}
 		return
 	}
-	q := u.placements[0].queue
+	q := b.createIfPlanned(u.placements[0].queue)
 	if it := b.enqueue(q, u.parcels[i]); u.histories[i].Deliveries > 0 {
 		b.record(q, it, u.histories[i])
 	}

@@ -66,13 +66,14 @@ type causeRow struct {
 func (r *causeRow) Meaning() string { return meanings[r.Cause] }
 
 var meanings = map[message.Cause]string{
-	message.Expired:         "Nobody received them within their time to live.",
-	message.MaxDeliveries:   "Every allowed delivery failed.",
-	message.Rejected:        "A handler said that no retry would help.",
-	message.TransferExpired: "They did not reach the peer's queue within their lifetime.",
-	message.TransferFailed:  "The peer could not accept them.",
-	message.OrderBroken:     "They were held behind a message that failed.",
-	message.InDoubt:         "The peer may have them already: look there before you re-register.",
+	message.Expired:             "Nobody received them within their time to live.",
+	message.MaxDeliveries:       "Every allowed delivery failed.",
+	message.Rejected:            "A handler said that no retry would help.",
+	message.SubscriptionChanged: "They were waiting in a subscription whose topic or selector was changed.",
+	message.TransferExpired:     "They did not reach the peer's queue within their lifetime.",
+	message.TransferFailed:      "The peer could not accept them.",
+	message.OrderBroken:         "They were held behind a message that failed.",
+	message.InDoubt:             "The peer may have them already: look there before you re-register.",
 }
 
 type groupRow struct {

@@ -120,6 +120,7 @@ func (h *Hub) dial(c *call) error {
 	if s.peer, s.instance = theirs.Name, theirs.Instance; c.answered != nil {
 		c.answered()
 	}
+	s.envelope = theirs.Envelope
 	s.clock.observe(theirs.Clock, theirs.Lag)
 	if err := s.streams.follow(h.ctx, theirs.Domain); err != nil {
 		return err

@@ -32,12 +32,14 @@ type hello struct {
 	// Clock and Lag are as in a frame; the dialler has no Lag yet.
 	Clock int64 `json:"clock"`
 	Lag   int64 `json:"lag,omitempty"`
+	// Envelope is the latest version of a message's envelope that the broker reads.
+	Envelope uint8 `json:"envelope,omitempty"`
 	// Refusal is the listener's reason for having no session.
 	Refusal string `json:"refusal,omitempty"`
 }
 
 func (h *Hub) newHello(n *node) hello {
-	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text()}
+	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text(), Envelope: message.EnvelopeVersion}
 }
 
 func (h hello) encode() []byte {

@@ -31,6 +31,7 @@ type Session struct {
 	// peer is the other broker's name, and instance its hub's.
 	peer, instance string
 	dialled        bool
+	envelope       uint8
 	streams        *streams
 	clock          *clock
 	// ctx ends, with the cause, when the session does.
@@ -63,6 +64,9 @@ func (s *Session) SendReport(packet []byte) {
 		s.end(errors.New("the peer does not read its verdicts"))
 	}
 }
+
+// EnvelopeVersion returns the latest version of a message's envelope that the peer reads.
+func (s *Session) EnvelopeVersion() uint8 { return s.envelope }
 
 // Backlog returns how many bytes of batches the peer has yet to read.
 func (s *Session) Backlog() int {

@@ -22,11 +22,14 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	denied         = describe("requests_denied_total", "Requests that their user had no right to.")
-	dead           = describe("dead_messages_total", "Messages moved to the dead message queue.", "cause")
-	expiredDeleted = describe("expired_messages_deleted_total", "Expired messages deleted because no dead message queue could take them.")
-	failedDeleted  = describe("failed_messages_deleted_total", "Failed messages deleted by the non-persistent adapter, or by auto_delete_message.")
-	missed         = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
+	denied           = describe("requests_denied_total", "Requests that their user had no right to.")
+	dead             = describe("dead_messages_total", "Messages moved to the dead message queue.", "cause")
+	expiredDeleted   = describe("expired_messages_deleted_total", "Expired messages deleted because no dead message queue could take them.")
+	failedDeleted    = describe("failed_messages_deleted_total", "Failed messages deleted by the non-persistent adapter, or by auto_delete_message.")
+	changedDeleted   = describe("changed_subscription_messages_deleted_total", "Messages of changed subscriptions, deleted because there is no dead message queue.")
+	transientExpired = describe("transient_messages_expired_total", "Expired messages of temporary queues and non-durable subscriptions.")
+	repliesDropped   = describe("replies_dropped_total", "Handlers' replies to temporary destinations that had ended.")
+	missed           = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
 )
 
 // Describe implements prometheus.Collector.
@@ -40,6 +43,9 @@ func (Collector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- dead
 	descs <- expiredDeleted
 	descs <- failedDeleted
+	descs <- changedDeleted
+	descs <- transientExpired
+	descs <- repliesDropped
 }
 
 // Collect implements prometheus.Collector.
@@ -54,6 +60,9 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	metrics <- prometheus.MustNewConstMetric(expiredDeleted, prometheus.CounterValue, float64(totals.ExpiredDeleted))
 	metrics <- prometheus.MustNewConstMetric(failedDeleted, prometheus.CounterValue, float64(totals.FailedDeleted))
+	metrics <- prometheus.MustNewConstMetric(changedDeleted, prometheus.CounterValue, float64(totals.ChangedDeleted))
+	metrics <- prometheus.MustNewConstMetric(transientExpired, prometheus.CounterValue, float64(totals.TransientExpired))
+	metrics <- prometheus.MustNewConstMetric(repliesDropped, prometheus.CounterValue, float64(totals.RepliesDropped))
 	metrics <- prometheus.MustNewConstMetric(missed, prometheus.CounterValue, float64(totals.Missed))
 	metrics <- prometheus.MustNewConstMetric(denied, prometheus.CounterValue, float64(totals.Denied))
 }

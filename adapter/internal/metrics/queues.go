@@ -34,7 +34,9 @@ var figures = []figure{
 	newFigure("depth", "Unsettled messages, those in flight and delayed included.", func(q wire.QueueInfo) float64 { return float64(q.Depth) }),
 	newFigure("bytes", "Size of the unsettled messages.", func(q wire.QueueInfo) float64 { return float64(q.Bytes) }),
 	newFigure("in_flight", "Messages with a consumer, prefetched or being handled.", func(q wire.QueueInfo) float64 { return float64(q.InFlight) }),
-	newFigure("oldest_age_seconds", "Time since the oldest unsettled message arrived.", func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() }),
+	newFigure("delayed", "Messages that wait for their delivery time or for a retry.", func(q wire.QueueInfo) float64 { return float64(q.Delayed) }),
+	newFigure("waiting_for_room", "Messages whose handler sent to a full or stopped destination.", func(q wire.QueueInfo) float64 { return float64(q.WaitingForRoom) }),
+	newFigure("oldest_age_seconds", "Time for which the oldest unsettled message has been due.", func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() }),
 	newFigure("consumers", "Open consumers.", func(q wire.QueueInfo) float64 { return float64(q.Consumers) }),
 	newFigure("added_total", "Messages that have arrived.", func(q wire.QueueInfo) float64 { return float64(q.Added) }),
 	newFigure("removed_total", "Messages that have left: acknowledged, dead, passed on or purged.", func(q wire.QueueInfo) float64 { return float64(q.Removed) }),
@@ -85,6 +87,7 @@ func bounded(queues []wire.QueueInfo, subscription *wire.SubscriptionInfo) []wir
 	rest := wire.QueueInfo{Subscription: subscription}
 	for _, q := range queues[maxLabelled:] {
 		rest.Depth, rest.Bytes, rest.InFlight = rest.Depth+q.Depth, rest.Bytes+q.Bytes, rest.InFlight+q.InFlight
+		rest.Delayed, rest.WaitingForRoom = rest.Delayed+q.Delayed, rest.WaitingForRoom+q.WaitingForRoom
 		rest.Consumers, rest.OldestAge = rest.Consumers+q.Consumers, max(rest.OldestAge, q.OldestAge)
 	}
 	return append(queues[:maxLabelled], rest)

@@ -16,6 +16,8 @@ const (
 	Out
 	// Dying messages are on their way to the dead message queue.
 	Dying
+	// Blocked messages wait for room in a destination that their handler sends to.
+	Blocked
 )
 
 // Item is a message's entry in the index. A deep queue holds millions, so it
@@ -44,6 +46,8 @@ type Item struct {
 type History struct {
 	// Due is the earliest time of the next hand-over.
 	Due int64
+	// DeliveryTime is the first Due of a delayed message, or 0. It comes from the envelope, and is not stored here.
+	DeliveryTime int64
 	// Deliveries counts the hand-overs, and Failures those charged to the message.
 	Deliveries, Failures uint32
 	// Suspect says that it was out when a link ended. Excused says that one such

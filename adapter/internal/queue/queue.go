@@ -26,10 +26,10 @@ type Queue struct {
 	groups   map[string]*group
 	views    []*view
 
-	byPriority [message.MaxPriority + 1]int
-	bytes      int64
-	out        int
-	heldUp     int
+	byPriority   [message.MaxPriority + 1]int
+	bytes        int64
+	out, blocked int
+	heldUp       int
 }
 
 // New returns an empty queue.
@@ -112,6 +112,14 @@ func (q *Queue) Doom(it *Item) {
 	q.setHoldsUp(it, true)
 }
 
+// Block holds a message back, and its group with it, until it is returned. It can still expire.
+func (q *Queue) Block(it *Item) {
+	q.leave(it)
+	it.state = Blocked
+	q.blocked++
+	q.setHoldsUp(it, true)
+}
+
 // Remove settles a message.
 func (q *Queue) Remove(it *Item) {
 	q.leave(it)
@@ -146,6 +154,8 @@ func (q *Queue) leave(it *Item) {
 				g.owner = nil
 			}
 		}
+	case Blocked:
+		q.blocked--
 	case Gone, Dying:
 	}
 	q.setHoldsUp(it, false)
@@ -202,16 +212,28 @@ func (q *Queue) ReadyFrom(first *Item) iter.Seq[*Item] {
 	return func(yield func(*Item) bool) { q.ready.ascend(first.rank(), yield) }
 }
 
+// OldestDue returns when the message that has been due for longest became so, or now if none is.
+func (q *Queue) OldestDue(now int64) int64 {
+	oldest := now
+	for it := range q.From(0) {
+		if it.Arrived >= oldest {
+			break
+		}
+		oldest = min(oldest, max(it.Arrived, it.Past().DeliveryTime))
+	}
+	return oldest
+}
+
 // HasPriority reports whether any message has the given priority.
 func (q *Queue) HasPriority(priority uint8) bool { return q.byPriority[priority] > 0 }
 
 // Counts is the size of a queue. Depth includes all the others.
 type Counts struct {
-	Depth, Ready, Waiting, Out int
-	Bytes                      int64
+	Depth, Ready, Waiting, Out, Blocked int
+	Bytes                               int64
 }
 
 // Counts returns the size of the queue.
 func (q *Queue) Counts() Counts {
-	return Counts{Depth: q.items.len(), Ready: q.ready.len(), Waiting: q.waiting.len(), Out: q.out, Bytes: q.bytes}
+	return Counts{Depth: q.items.len(), Ready: q.ready.len(), Waiting: q.waiting.len(), Out: q.out, Blocked: q.blocked, Bytes: q.bytes}
 }

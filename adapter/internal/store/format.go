@@ -12,8 +12,13 @@ import (
 	"github.com/postbag/postbag/internal/safefile"
 )
 
-// CheckFormat refuses a data directory of a later version, and marks one that has
-// no mark. It comes before the engine, which would repair what it does not understand.
+// format is the first byte of every record that this version writes. Each format only
+// adds to the one before, so an earlier record is read as it is, and never rewritten.
+const firstFormat, format uint8 = 1, 2
+
+// CheckFormat refuses a data directory of a later version, and marks any other with
+// this version's format, so that an earlier version refuses it in turn. It comes before
+// the engine, which would repair what it does not understand.
 func CheckFormat(dir string) error {
 	const layout = "postbag store format %d\n"
 	path := filepath.Join(dir, "format")
@@ -22,16 +27,16 @@ func CheckFormat(dir string) error {
 		return err
 	}
 	var found int
-	if _, err := fmt.Sscanf(string(text), layout, &found); err != nil {
+	_, _ = fmt.Sscanf(string(text), layout, &found) // a missing or damaged mark leaves 0
+	if found > int(format) {
+		return fault.New(fault.InvalidArgument, "the store in %s has format %d, and this version reads formats up to %d: run the newer version that wrote it", dir, found, format)
+	}
+	if found != int(format) {
 		// Each record has the format too, so neither a damaged mark nor a full disk need keep consumers out.
 		_ = safefile.Write(path, func(w io.Writer) error {
 			_, err := fmt.Fprintf(w, layout, format)
 			return err
 		})
-		return nil
-	}
-	if found != int(format) {
-		return fault.New(fault.InvalidArgument, "the store in %s has format %d, and this version reads format %d: run the newer version that wrote it", dir, found, format)
 	}
 	return nil
 }

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// format is the first byte of every record in every stream.
-	format uint8 = 1
 	// engineTimeout is how long the engine may take over one request. It does
 	// not answer some failed writes at all.
 	engineTimeout = 30 * time.Second
@@ -217,8 +215,8 @@ func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq ui
 			return nil
 		}
 		for _, record := range records {
-			if record[0] != format {
-				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads format %d: the store is newer, or damaged", record[0], format))
+			if record[0] < firstFormat || record[0] > format {
+				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads formats up to %d: the store is newer, or damaged", record[0], format))
 			}
 			var seq uint64
 			c := codec.Reader(record[1:])

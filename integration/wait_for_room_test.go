@@ -1,0 +1,207 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/mdb"
+)
+
+const ordersWaitingForRoom = `postbag_queue_waiting_for_room{queue="orders"}`
+
+// withSmallInvoices lets a single charged failure kill a message.
+func withSmallInvoices(maxMessages int) adapter.Config {
+	return adapter.Config{HTTP: anyPort, MaxDeliveryNum: 1, Queues: []adapter.QueueConfig{{Name: "orders"}, {Name: "invoices", MaxMessages: maxMessages}}}
+}
+
+func (r *rig) awaitMetric(series string, value float64) {
+	r.Helper()
+	eventually(r, fmt.Sprint(series, " is ", value), func() bool { return r.metric(series) == value })
+}
+
+func TestS6_AMessageWaitsUnchargedUntilAFullQueueHasRoom(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(2))
+	texts := numbered(40)
+	r.fill(orders, texts)
+	var calls atomic.Int64
+	r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: time.Hour}, func(ctx context.Context, d *mdb.Delivery) error {
+		calls.Add(1)
+		return forward(ctx, d)
+	})
+	r.awaitMetric(ordersWaitingForRoom, 38)
+	_, rival := r.consumer(jms.AutoAcknowledge, orders)
+	fails(t, errorOf(rival.ReceiveTimeout(r.ctx, time.Second)), jms.ErrNoMessage)
+	ok(t, rival.Close())
+	equal(t, "calls while it is full", calls.Load(), 40)
+
+	_, consumer := r.consumer(jms.AutoAcknowledge, invoices)
+	r.expect(consumer, 1, texts...)
+	equal(t, "calls in all", calls.Load(), 40+38)
+	r.awaitMetric(ordersWaitingForRoom, 0)
+}
+
+func TestS6_AMessageWaitsUnchargedUntilAStoppedQueueIsStarted(t *testing.T) {
+	t.Parallel()
+	for name, serve := range map[string]func(*rig){
+		"the handler returns the error": func(r *rig) { r.handle(mdb.ActivationSpec{Destination: orders}, forward) },
+		"the handler keeps only its text": func(r *rig) {
+			r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
+				if err := forward(ctx, d); err != nil {
+					return fmt.Errorf("forward: %s", err.Error())
+				}
+				return nil
+			})
+		},
+		"the handler sends on another connection": func(r *rig) {
+			producer := r.session(jms.AutoAcknowledge).CreateProducer()
+			r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: -1}, func(ctx context.Context, d *mdb.Delivery) error {
+				return errorOf(producer.Send(ctx, invoices, d.Message))
+			})
+		},
+		"a listener commits by itself": func(r *rig) {
+			s, consumer := r.consumer(jms.Transacted, orders)
+			r.listen(consumer, func(ctx context.Context, m *jms.Message) error {
+				if _, err := s.CreateProducer().Send(ctx, invoices, m); err != nil {
+					return err
+				}
+				return s.Commit(ctx)
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := parallelRig(t, overTCP, withSmallInvoices(0))
+			serve(r)
+			// The first is refused as it is committed, and the second as it is sent.
+			r.send(orders, "before")
+			r.awaitDepth(invoices, 1)
+			ok(t, r.command(&wire.StopQueue{Name: "invoices", Send: true, Stopped: true}))
+			r.send(orders, "first", "second")
+			r.awaitMetric(ordersWaitingForRoom, 2)
+			ok(t, r.command(&wire.StopQueue{Name: "invoices", Send: true}))
+			r.awaitDepth(orders, 0)
+			equal(t, "invoices", sorted(r.drain(invoices)), []string{"before", "first", "second"})
+		})
+	}
+}
+
+func TestS6_AGroupWaitsForItsMessageAndOthersDoNot(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(1))
+	r.send(invoices, "in the way")
+	for _, m := range [][2]string{{"forward", "a"}, {"after", "a"}, {"other", "b"}} {
+		r.post(r.producer(), orders, r.text(m[0], "JMSXGroupID", m[1]))
+	}
+	handled := make(chan string, 8)
+	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
+		if handled <- textOf(d.Message); textOf(d.Message) == "forward" {
+			return forward(ctx, d)
+		}
+		return nil
+	})
+	next := func() string { return await(t, handled, "the handler") }
+	equal(t, "while it is full", []string{next(), next()}, []string{"forward", "other"})
+	r.awaitMetric(ordersWaitingForRoom, 1)
+	ok(t, r.command(&wire.PurgeQueue{Name: "invoices"}))
+	equal(t, "afterwards", []string{next(), next()}, []string{"forward", "after"})
+}
+
+func TestS6_AWaitEndsWithExpiryDeletionOrARestart(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(1))
+	r.send(invoices, "in the way")
+	r.handle(mdb.ActivationSpec{Destination: orders}, forward)
+	r.send(orders, "lasting")
+	r.sendWith(r.producer().WithTimeToLive(time.Second), orders, "brief")
+	equal(t, "the cause", r.awaitDead(1)[0].Cause, dmq.Expired)
+	r.restart()
+	r.awaitMetric(ordersWaitingForRoom, 1)
+	ok(t, r.command(&wire.DeleteQueue{Name: "invoices"}))
+	r.awaitDepth(orders, 0)
+	equal(t, "invoices", r.drain(invoices), []string{"lasting"})
+}
+
+func TestS6_AMessageWaitsForMemory(t *testing.T) {
+	config := withSmallInvoices(0)
+	config.MaxMemory = 100 << 10
+	r := parallelRig(t, overTCP, config)
+	large := strings.Repeat("x", 60<<10)
+	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
+		return errorOf(d.Producer.WithDeliveryMode(jms.NonPersistent).Send(ctx, invoices, d.Message))
+	})
+	r.send(orders, large, large)
+	r.awaitMetric(ordersWaitingForRoom, 1)
+	_, consumer := r.consumer(jms.AutoAcknowledge, invoices)
+	r.expect(consumer, 1, large, large)
+}
+
+func TestS6_AFullQueueOfAnotherBrokerIsNotCharged(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(0))
+	other := newRig(t, overTCP, withSmallInvoices(1))
+	other.send(invoices, "in the way")
+	producer, refusals := other.producer(), make(chan error, 1)
+	r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: 10 * time.Millisecond}, func(ctx context.Context, d *mdb.Delivery) error {
+		_, err := producer.Send(ctx, invoices, d.Message)
+		if d.Message.DeliveryCount() == 3 {
+			refusals <- err
+		}
+		return err
+	})
+	r.send(orders, "order")
+	fails(t, await(t, refusals, "the third delivery"), jms.ErrFull)
+	_, consumer := other.consumer(jms.AutoAcknowledge, invoices)
+	other.expect(consumer, 1, "in the way", "order")
+}
+
+func TestS6_ARefusedCommitOutsideAListenerIsNotCharged(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(1))
+	r.send(invoices, "in the way")
+	r.send(orders, "order")
+	s, consumer := r.consumer(jms.Transacted, orders)
+	for count := 1; count <= 3; count++ {
+		r.post(s.CreateProducer(), invoices, r.expect(consumer, count, "order"))
+		fails(t, s.Commit(r.ctx), jms.ErrFull)
+	}
+}
+
+func TestS6_ASendThatCanNeverFitIsCharged(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{
+		MaxDeliveryNum: 2, MaxMemory: 1 << 10, Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 2, MaxBytes: 100}},
+	})
+	r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: -1}, func(ctx context.Context, d *mdb.Delivery) error {
+		switch textOf(d.Message) {
+		case "max_messages":
+			r.sendWith(d.Producer, invoices, "one", "two", "three")
+		case "max_bytes":
+			r.sendWith(d.Producer, invoices, strings.Repeat("x", 101))
+		case "max_memory":
+			r.sendWith(d.Producer.WithDeliveryMode(jms.NonPersistent), jms.Queue("other"), strings.Repeat("x", 2<<10))
+		}
+		return nil
+	})
+	r.send(orders, "max_messages", "max_bytes", "max_memory")
+	for _, entry := range r.awaitDead(3) {
+		if entry.Cause != dmq.MaxDeliveries || !strings.Contains(entry.Detail, textOf(entry.Message)) {
+			t.Errorf("%s died of %s: %s", textOf(entry.Message), entry.Cause, entry.Detail)
+		}
+	}
+}
+
+func TestARefusedCommitCreatesNoQueue(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(1))
+	r.send(invoices, "in the way")
+	s := r.session(jms.Transacted)
+	r.sendWith(s.CreateProducer(), jms.Queue("new"), "one", "two")
+	r.sendWith(s.CreateProducer(), invoices, "refused")
+	fails(t, s.Commit(r.ctx), jms.ErrFull)
+	equal(t, "the queues", r.namesSeenBy(root), []string{"DMQ", "invoices", "orders"})
+
+	r.sendWith(s.CreateProducer(), jms.Queue("new"), "one", "two")
+	ok(t, s.Commit(r.ctx))
+	equal(t, "the new queue", r.drain("new"), []string{"one", "two"})
+}

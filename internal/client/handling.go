@@ -1,0 +1,45 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+type handlerKey struct{}
+
+// ForHandler marks a context as a handler's, so that its replies are known on any session.
+func ForHandler(ctx context.Context) context.Context {
+	return context.WithValue(ctx, handlerKey{}, true)
+}
+
+// isReply reports whether a send answers a received message. If the caller has
+// gone, that is no reason for the message to fail.
+func (s *Session) isReply(ctx context.Context, e *message.Envelope) bool {
+	if !message.IsTemporary(e.Destination.Name) {
+		return false
+	}
+	return ctx.Value(handlerKey{}) != nil || (s.mode == Transacted && len(s.held) > 0) || s.insideListener(ctx)
+}
+
+// LinkContext ends with the link that the message came on. The delivery can then no longer commit.
+func (d *Delivery) LinkContext() context.Context { return d.link.ctx }
+
+// Fingerprint names the session's connection to [Session.FindAbsent].
+func (s *Session) Fingerprint() wire.Fingerprint {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return wire.FingerprintOf(s.conn.id)
+}
+
+// FindAbsent returns those of the connections that the broker has lost.
+func (s *Session) FindAbsent(ctx context.Context, connections []wire.Fingerprint) (absent []wire.Fingerprint, err error) {
+	result, err := s.Ask(ctx, &wire.FindAbsent{Connections: connections})
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(result, &absent)
+	return absent, err
+}

@@ -1,0 +1,39 @@
+package wire
+
+import "github.com/postbag/postbag/internal/codec"
+
+// Resource is what a send needs room in.
+type Resource uint8
+
+// The resources. A stopped queue has no room.
+const (
+	QueueLimits Resource = iota + 1
+	Disk
+	Memory
+	// TransientMemory is that of temporary queues and non-durable subscriptions.
+	TransientMemory
+)
+
+// Room is what a refused send lacked.
+type Room struct {
+	In       Resource `json:"in"`
+	Queue    uint64   `json:"queue,omitempty"`
+	Messages uint32   `json:"messages,omitempty"`
+	Bytes    uint32   `json:"bytes,omitempty"`
+}
+
+// Shortage is the Result that comes with the error of a send that may succeed later.
+// A send that can never fit has none.
+type Shortage struct {
+	// Run is the broker's, as in its Welcome. Room means nothing to another.
+	Run string `json:"run"`
+	// Room is nil if there is nothing to wait for but time.
+	Room *Room `json:"room,omitempty"`
+}
+
+func (r *Room) code(c *codec.Coder) {
+	codec.Uint(c, &r.In)
+	codec.Uint(c, &r.Queue)
+	codec.Uint(c, &r.Messages)
+	codec.Uint(c, &r.Bytes)
+}
