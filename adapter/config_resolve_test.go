@@ -90,9 +90,9 @@ func TestResolvedFillsDefaults(t *testing.T) {
 	}
 }
 
-func TestResolvedDiscardsTheLogUnlessGivenALogger(t *testing.T) {
-	if got, _ := (Config{}).resolved(); got.Logger.Enabled(t.Context(), slog.LevelError) {
-		t.Error("the default logger is enabled")
+func TestResolvedLogsOnlyWarningsUnlessGivenALogger(t *testing.T) {
+	if got, _ := (Config{}).resolved(); got.Logger.Enabled(t.Context(), slog.LevelInfo) || !got.Logger.Enabled(t.Context(), slog.LevelWarn) {
+		t.Error("the default logger does not start at warnings")
 	}
 	if got, _ := (Config{Logger: slog.Default()}).resolved(); got.Logger != slog.Default() {
 		t.Error("the given logger was replaced")

@@ -141,8 +141,8 @@ func TestRestoreRefusesDamageAndADirectoryInUse(t *testing.T) {
 		}
 	}
 	fails(t, adapter.Restore(r.ctx, bytes.NewReader(append(slices.Clone(file), 0)), dir), jms.ErrInvalidArgument, "damaged")
-	newer := bytes.Replace(file, []byte(`"format":1`), []byte(`"format":2`), 1)
-	fails(t, adapter.Restore(r.ctx, bytes.NewReader(newer), dir), jms.ErrInvalidArgument, "format 2")
+	newer := bytes.Replace(file, []byte(`"format":2`), []byte(`"format":3`), 1)
+	fails(t, adapter.Restore(r.ctx, bytes.NewReader(newer), dir), jms.ErrInvalidArgument, "format 3")
 	ok(t, adapter.Restore(r.ctx, bytes.NewReader(file), dir))
 	fails(t, adapter.Restore(r.ctx, bytes.NewReader(file), dir), jms.ErrInUse, "already holds")
 

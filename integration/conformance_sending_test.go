@@ -58,7 +58,8 @@ func TestConformance_7_4_to_7_10_DeliveryOptions(t *testing.T) {
 	conform(t,
 		clause{"7.8 a message expires in each subscription", func(r *rig) {
 			session, subscriber := r.consumer(jms.AutoAcknowledge, news)
-			must(session.CreateSharedDurableConsumer(r.ctx, news, "audit"))(r)
+			r.subscribe(session, "audit")
+			r.subscribe(session, "archive")
 			r.expire(news, "x")
 			r.awaitDead(2)
 			r.expectNone(subscriber)

@@ -70,9 +70,8 @@ func TestJ7_CloseWakesASendThoughTheConnectionLivesOn(t *testing.T) {
 }
 
 func TestU1_AListenerWhoseCommitIsRefusedWaitsBeforeItTriesAgain(t *testing.T) {
-	r := parallelRig(t, overTCP, adapter.Config{Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 1}}})
-	r.send(invoices, "filler")
-	r.send(orders, "order")
+	r := parallelRig(t, overTCP, adapter.Config{Queues: []adapter.QueueConfig{{Name: "invoices", MaxBytes: 1}}})
+	r.send(orders, "too large")
 	session, consumer := r.consumer(jms.Transacted, orders)
 	calls := make(chan time.Time, 16)
 	r.listen(consumer, func(ctx context.Context, m *jms.Message) error {

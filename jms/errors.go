@@ -28,7 +28,8 @@ var (
 	ErrInUse error = fault.InUse
 	// ErrLimitExceeded says that a fixed limit, such as a body's size, was passed.
 	ErrLimitExceeded error = fault.LimitExceeded
-	// ErrFull says that a queue, the disk or the memory budget has no room.
+	// ErrFull says that a queue, the disk or the memory budget has no room. If it
+	// never will, the error is also ErrLimitExceeded.
 	ErrFull error = fault.Full
 	// ErrStopped says that an operator has stopped sending to the queue.
 	ErrStopped error = fault.Stopped

@@ -9,7 +9,9 @@ import (
 
 // CreateDurableConsumer returns the one consumer of a subscription that keeps a
 // topic's messages until [Session.Unsubscribe]. It needs the factory's ClientID.
-// Another topic, selector or no-local flag than before starts it afresh, empty.
+// Another topic, selector or no-local flag than before starts it afresh, and its messages
+// move to the dead message queue; [ErrFull] says that they do not fit there. Another
+// user's subscription gives [ErrSecurity].
 func (s *Session) CreateDurableConsumer(ctx context.Context, topic Topic, name string, options ...ConsumerOption) (*Consumer, error) {
 	return s.consume(ctx, topic, wire.Subscription{Name: name, Durable: true}, options)
 }
