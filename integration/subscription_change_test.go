@@ -165,7 +165,7 @@ func TestS1_WithoutADMQTheBacklogIsDeletedLoggedAndCounted(t *testing.T) {
 	r.publish("eu-1", "eu-2")
 	r.expectNone(r.subscribe(r.operator(), "audit", jms.WithSelector("region = 'eu'")))
 	r.awaitLog("cause=subscription_changed")
-	r.awaitMetric("postbag_changed_subscription_messages_deleted_total", 2)
+	r.awaitMetric("postbag_backlog_messages_deleted_total", 2)
 }
 
 func TestS1_AHandlersNewSelectorKeepsWhatItMatches(t *testing.T) {

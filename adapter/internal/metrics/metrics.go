@@ -26,7 +26,7 @@ var (
 	dead             = describe("dead_messages_total", "Messages moved to the dead message queue.", "cause")
 	expiredDeleted   = describe("expired_messages_deleted_total", "Expired messages deleted because no dead message queue could take them.")
 	failedDeleted    = describe("failed_messages_deleted_total", "Failed messages deleted by the non-persistent adapter, or by auto_delete_message.")
-	changedDeleted   = describe("changed_subscription_messages_deleted_total", "Messages of changed subscriptions, deleted because there is no dead message queue.")
+	changedDeleted   = describe("backlog_messages_deleted_total", "Messages of changed subscriptions, deleted because there is no dead message queue.")
 	transientExpired = describe("transient_messages_expired_total", "Expired messages of temporary queues and non-durable subscriptions.")
 	repliesDropped   = describe("replies_dropped_total", "Handlers' replies to temporary destinations that had ended.")
 	missed           = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
