@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// listKeys are the settings whose items have settings of their own.
+var listKeys = []string{"queues", "users", "link.peers"}
+
 func parseQueues(value any) ([]QueueConfig, error) {
 	queues, err := parseList("queue", queueSettings)(value)
 	if err != nil {

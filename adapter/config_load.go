@@ -15,38 +15,37 @@ import (
 	"github.com/postbag/postbag/internal/textfile"
 )
 
-const envPrefix = "POSTBAG_"
-
 // LoadConfig reads the file at path, then lets POSTBAG_* environment variables
 // override it. The extension gives the format: .yaml, .yml, .toml, .json or
 // .properties. An empty path means no file. Whatever neither source sets stays
 // zero, which [Start] takes as the default.
 //
-// An unknown key or a bad value gives an error that names the source, the key
-// and the cause. Every error matches jms.ErrInvalidArgument.
+// An unknown key, an unknown POSTBAG_* variable or a bad value gives an error that
+// names the source, the key and the cause. Every error matches jms.ErrInvalidArgument.
 func LoadConfig(path string) (Config, error) {
 	var c Config
-	if path != "" {
-		if err := applyConfigFile(&c, path); err != nil {
-			return Config{}, fault.New(fault.InvalidArgument, "configuration file %s: %w", path, err)
-		}
+	entries, err := readConfigFile(path)
+	if err == nil {
+		err = applySettings(&c, brokerSettings, entries)
 	}
-	if err := applyEnvironment(&c); err != nil {
+	if err != nil {
+		return Config{}, fault.New(fault.InvalidArgument, "configuration file %s: %w", path, err)
+	}
+	if err := applyEnvironment(&c, entries); err != nil {
 		return Config{}, fault.New(fault.InvalidArgument, "configuration from the environment: %w", err)
 	}
 	return c, nil
 }
 
-func applyConfigFile(c *Config, path string) error {
+func readConfigFile(path string) ([]configEntry, error) {
+	if path == "" {
+		return nil, nil
+	}
 	text, err := textfile.Read(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	entries, err := parseConfigFile(text, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
-	if err != nil {
-		return err
-	}
-	return applySettings(c, brokerSettings, entries)
+	return parseConfigFile(text, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
 }
 
 func parseConfigFile(text []byte, format string) ([]configEntry, error) {
@@ -68,34 +67,6 @@ func parseConfigFile(text []byte, format string) ([]configEntry, error) {
 		entries = append(entries, spellings...)
 	}
 	return entries, nil
-}
-
-// applyEnvironment looks up only the names of settings, because other programs
-// and the client commands share the prefix.
-func applyEnvironment(c *Config) error {
-	env := viper.New()
-	env.AllowEmptyEnv(true)
-	env.AutomaticEnv()
-
-	var entries []configEntry
-	for _, s := range brokerSettings {
-		for _, key := range s.flatKeys() {
-			variable := envVariable(key)
-			if !env.IsSet(variable) {
-				continue
-			}
-			value, err := unquotedValue(env.GetString(variable))
-			if err != nil {
-				return inSetting(variable, err)
-			}
-			entries = append(entries, configEntry{key: key, written: variable, value: value})
-		}
-	}
-	return applySettings(c, brokerSettings, entries)
-}
-
-func envVariable(key string) string {
-	return envPrefix + strings.ToUpper(strings.ReplaceAll(key, ".", "_"))
 }
 
 // A configEntry is one key and its value, as a source gave them.

@@ -14,7 +14,7 @@ import (
 var (
 	propertyLineEnd = regexp.MustCompile(`\r\n|\r|\n`)
 	trailingComment = regexp.MustCompile(`\s#`)
-	listedProperty  = regexp.MustCompile(`^(?i)(queues|users|link\.peers)\.([0-9]+)\.(.+)$`)
+	listedProperty  = regexp.MustCompile(`^(?i)(` + strings.ReplaceAll(strings.Join(listKeys, "|"), ".", `\.`) + `)\.([0-9]+)\.(.+)$`)
 )
 
 // decodeProperties reads Java's .properties format. Keys such as queues.0.name

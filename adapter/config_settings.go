@@ -94,11 +94,13 @@ func (s configSetting[T]) spellings() []string {
 	return []string{s.key, s.hitachi}
 }
 
-// flatKeys returns what a source without nesting may set.
-func (s configSetting[T]) flatKeys() []string {
-	keys := s.spellings()
-	for _, inner := range s.nested {
-		keys = append(keys, s.key+"."+inner)
+// flatKeysOf returns what a source without nesting may set.
+func flatKeysOf[T any](settings []configSetting[T]) (keys []string) {
+	for _, s := range settings {
+		keys = append(keys, s.spellings()...)
+		for _, inner := range s.nested {
+			keys = append(keys, s.key+"."+inner)
+		}
 	}
 	return keys
 }
@@ -114,6 +116,9 @@ func applySettings[T any](target *T, settings []configSetting[T], entries []conf
 		setting, err := findSetting(settings, entry)
 		if err != nil {
 			return err
+		}
+		if err := refusePlaceholder(entry.value); err != nil && !setting.secret {
+			return inSetting(entry.written, err)
 		}
 		before := *target
 		if err := setting.apply(target, entry.value); err != nil {
@@ -160,5 +165,6 @@ func findSetting[T any](settings []configSetting[T], entry configEntry) (configS
 		}
 		known = append(known, s.key)
 	}
-	return configSetting[T]{}, fmt.Errorf("unknown key %s; the keys are %s", shownKey(entry, hasSecrets(settings)), strings.Join(known, ", "))
+	return configSetting[T]{}, fmt.Errorf("unknown key %s; the keys are %s; did you mean %s?",
+		shownKey(entry, hasSecrets(settings)), strings.Join(known, ", "), nearestName(entry.key, flatKeysOf(settings)))
 }

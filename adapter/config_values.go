@@ -28,6 +28,10 @@ var (
 	// Narrower than humanize, which reads 1,5MB as 15MB, and 64M as 64,000,000
 	// where a Java user means 64 MiB.
 	sizeWithUnit = regexp.MustCompile(`^[0-9]+(\.[0-9]+)? *(?i:[kmgtp](b|ib?))$`)
+
+	// The group leaves out a default, which may be a secret.
+	placeholder = regexp.MustCompile(`\$\{([\w.-]+)[^}]*\}`)
+	shellPath   = regexp.MustCompile(`^(~($|[/\\])|\$[A-Za-z_])`)
 )
 
 func describeValue(value any) string {
@@ -58,6 +62,21 @@ func unquotedValue(value string) (string, error) {
 		return "", errors.New("the quotes would be part of the value; remove them")
 	}
 	return value, nil
+}
+
+// refusePlaceholder keeps ${NAME} from passing for the name of a directory or a queue.
+func refusePlaceholder(value any) error {
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	}
+	for _, item := range items {
+		text, _ := item.(string)
+		if found := placeholder.FindStringSubmatch(text); found != nil {
+			return fmt.Errorf("write the value in place of ${%s}: only a secret is taken from the environment that way", found[1])
+		}
+	}
+	return nil
 }
 
 // scalarText returns the text of a string, a whole number or a boolean. For
@@ -108,6 +127,9 @@ func parseAddress(value any) (string, error) {
 func parseDirectory(value any) (string, error) {
 	if value == "" {
 		return "", wrongValue("a directory", value)
+	}
+	if text, _ := value.(string); shellPath.MatchString(text) {
+		return "", fmt.Errorf("only a shell expands %q; write the path in full", text)
 	}
 	return parseText(value)
 }
