@@ -67,6 +67,10 @@ func parseOptionalAddress(address string) (_ *string, err error) {
 
 func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 	surviveClosedPipes()
+	stopWatching := onHangUp(func() {
+		logger.Warn("received SIGHUP, and nothing was reloaded: the broker reads its configuration only when it starts")
+	})
+	defer stopWatching()
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	// Logged at once, because a long recovery may not notice the signal.

@@ -83,3 +83,24 @@ func TestServeDiesOfASecondSignal(t *testing.T) {
 	serve.signal(syscall.SIGTERM)
 	serve.expectEnd("signal: terminated")
 }
+
+func TestS4_ServeStartsBesideTheClientCommandsVariables(t *testing.T) {
+	serve := newProcess(t, "serve", "--listen", anyLoopbackPort)
+	for _, variable := range []string{urlVariable, userVariable, passwordVariable, certVariable, keyVariable, sourcePasswordVariable} {
+		serve.Env = append(serve.Env, variable+"=a client's")
+	}
+	serve.start().awaitURL()
+}
+
+func TestServeOutlivesSIGHUP(t *testing.T) {
+	serve, config := holdInStartUp(t)
+	serve.signal(syscall.SIGHUP)
+	serve.awaitLine("level=WARN .*SIGHUP.*nothing was reloaded")
+	check(t, config.Close())
+	url := serve.awaitURL()
+	serve.signal(syscall.SIGHUP)
+	serve.awaitLine("level=WARN .*SIGHUP.*nothing was reloaded")
+	output(t, "send", "orders", "still serving", "--url", url)
+	serve.signal(syscall.SIGTERM)
+	serve.expectEnd("exit status 0")
+}

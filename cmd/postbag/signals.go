@@ -23,6 +23,21 @@ func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
+// onHangUp calls react at each SIGHUP, which would otherwise kill the process, until stop is called.
+func onHangUp(react func()) (stop func()) {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	go func() {
+		for range hangUps {
+			react()
+		}
+	}()
+	return func() {
+		signal.Stop(hangUps)
+		close(hangUps)
+	}
+}
+
 // orInterrupted puts the plain reason in place of an error, once a signal has ended ctx.
 func orInterrupted(ctx context.Context, err error) error {
 	if err != nil && ctx.Err() != nil {
