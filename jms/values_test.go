@@ -86,12 +86,10 @@ func TestJ11_PropertiesRefuseOtherTypes(t *testing.T) {
 	}
 }
 
-func TestJ11_PropertyNamesAreSelectorIdentifiers(t *testing.T) {
+func TestJ11_APropertyHasAnyNameButAHeaders(t *testing.T) {
 	for want, names := range map[error][]string{
-		nil: {"a", "_1", "$a", "注文", "android", "jmsType", "JMSXGroupID", "JMS_vendor"},
-		jms.ErrInvalidArgument: {
-			"", "1a", "a b", "a-b", "a.b", "a\xff", "and", "NULL", "True", "JMSType", "JMSCustom", "JMSXDeliveryCount",
-		},
+		nil:                    {"a", "注文", "jmsType", "JMSXGroupID", "JMS_vendor", "JMSCustom", "content-type", "x-request-id", "a.b", "a b", "1a", "and"},
+		jms.ErrInvalidArgument: {"", "a\xff", "JMSType", "JMSCorrelationID", "JMSXDeliveryCount"},
 	} {
 		for _, name := range names {
 			var m jms.Message

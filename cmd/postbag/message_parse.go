@@ -48,7 +48,7 @@ func parseMessage(line []byte, to message.Destination, asNew bool, now time.Time
 	if asNew {
 		e.Timestamp, e.Delay = now.UnixNano(), 0
 	}
-	properties, err := parseFields(object.Properties)
+	properties, err := parseProperties(object.Properties)
 	if err != nil {
 		return nil, fmt.Errorf("properties: %w", err)
 	}
@@ -205,6 +205,15 @@ func parseStreamBody(body json.RawMessage) (_ []byte, err error) {
 		}
 	}
 	return message.EncodeStream(values), nil
+}
+
+func parseProperties(typed map[string]typedValue) (map[string]any, error) {
+	for _, name := range slices.Sorted(maps.Keys(typed)) {
+		if err := message.CheckPropertyName(name); err != nil {
+			return nil, err
+		}
+	}
+	return parseFields(typed)
 }
 
 func parseFields(typed map[string]typedValue) (_ map[string]any, err error) {

@@ -10,16 +10,19 @@ import (
 
 const propertyTypes = "boolean, byte, short, int, long, float, double or string"
 
-// setProperty applies one NAME=VALUE or NAME:TYPE=VALUE. A name can hold
-// neither ":" nor "=", so the value may.
+// setProperty applies one NAME=VALUE or NAME:TYPE=VALUE. The first "=" ends the
+// name and the type, so the value may hold others. A name with a ":" needs its type.
 func setProperty(m *jms.Message, assignment string) error {
 	declaration, text, assigned := strings.Cut(assignment, "=")
 	if !assigned {
 		return errors.New("expected NAME=VALUE or NAME:TYPE=VALUE")
 	}
-	name, javaType, typed := strings.Cut(declaration, ":")
-	if !typed {
-		javaType = "string"
+	name, javaType := declaration, "string"
+	if colon := strings.LastIndex(declaration, ":"); colon >= 0 {
+		name, javaType = declaration[:colon], declaration[colon+1:]
+	}
+	if name != strings.TrimSpace(name) {
+		return fmt.Errorf("the name %.64q begins or ends with white space", name)
 	}
 	if m.Property(name) != nil {
 		return fmt.Errorf("the property %q is given twice", name)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/postbag/postbag/internal/fault"
 )
@@ -46,6 +47,26 @@ func (e *Envelope) CheckHeaders() error {
 func CheckID(id string) error {
 	if !strings.HasPrefix(id, "ID:") || len(id) > maxID {
 		return fault.New(fault.MessageFormat, "a message ID starts with ID: and has at most %d bytes", maxID)
+	}
+	return nil
+}
+
+// headerNames are those for which ActiveMQ's client sets a header instead of a property.
+var headerNames = []string{
+	"JMSCorrelationID", "JMSDeliveryMode", "JMSExpiration", "JMSPriority", "JMSRedelivered", "JMSReplyTo", "JMSTimestamp", "JMSType",
+	DeliveryCountProperty,
+}
+
+// CheckPropertyName reports why a sender cannot give a property that name. It allows what ActiveMQ's client
+// does. Check does not apply it, so a message that another broker has confirmed is never refused for a name.
+func CheckPropertyName(name string) error {
+	switch {
+	case name == "":
+		return fault.New(fault.InvalidArgument, "a property needs a name")
+	case !utf8.ValidString(name):
+		return fault.New(fault.InvalidArgument, "the property name %.64q is not UTF-8", name)
+	case slices.Contains(headerNames, name):
+		return fault.New(fault.InvalidArgument, "%q is a header, and cannot be set as a property", name)
 	}
 	return nil
 }

@@ -2,12 +2,6 @@ package selector
 
 import "unicode"
 
-// IsIdentifier reports whether a selector can refer to a field by this name:
-// it is a Java identifier and not one of the selector's keywords.
-func IsIdentifier(name string) bool {
-	return name != "" && wordLength(name) == len(name) && classifyWord(name) == tokenIdentifier
-}
-
 // wordLength returns the length in bytes of the identifier or keyword that
 // starts text, or 0 if there is none.
 func wordLength(text string) int {

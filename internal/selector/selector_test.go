@@ -120,18 +120,13 @@ func TestJ12_JavaLiterals(t *testing.T) {
 func TestJ12_KeywordsAndIdentifiers(t *testing.T) {
 	expect(t, "true", "i bEtWeEn 1 aNd 20 oR fAlSe", "s NoT lIkE 'a' EsCaPe '!'", "I IS NULL", "ın = 1")
 	for _, name := range []string{"a", "_", "$a1", "€", "金額", "Ⅷ", "नाम", "می\u200cرود", "𠮷", "a٣", "ın", "iſ", "li\u212ae", "betweens", "JMSXGroupID"} {
-		if !selector.IsIdentifier(name) {
-			t.Errorf("IsIdentifier(%q) = false", name)
-		}
 		if !compile(t, name+" = 1").Matches(fields{name: 1}) {
 			t.Errorf("%q does not find its field", name)
 		}
 	}
 	keywords := strings.Fields("NULL true False not And or BETWEEN like In is escape")
-	for _, name := range append(keywords, "", "1a", "\u0301a", "a b", " a", "a\n", "a-b", "a.b", "a:", "😀", "a\xff") {
-		if selector.IsIdentifier(name) {
-			t.Errorf("IsIdentifier(%q) = true", name)
-		}
+	for _, name := range append(keywords, "", "1a", "\u0301a", "a b", "a-b", "a.b", "a:", "😀", "a\xff") {
+		expect(t, "invalid", name+" IS NULL")
 	}
 }
 
