@@ -24,13 +24,13 @@ type history struct {
 }
 
 type sample struct {
-	at             int64
+	at             time.Time // keeps the monotonic clock, which a correction of the time does not move
 	depth          int
 	added, removed uint64
 }
 
 func sampleOf(q wire.QueueInfo, at time.Time) sample {
-	return sample{at.UnixNano(), q.Depth, q.Added, q.Removed}
+	return sample{at, q.Depth, q.Added, q.Removed}
 }
 
 func (h *history) sample(ctx context.Context, read func() []wire.QueueInfo) {
@@ -68,15 +68,15 @@ func (h *history) trendOf(q wire.QueueInfo, now time.Time) trend {
 	samples := slices.Clone(h.byQueue[q.ID])
 	h.mu.Unlock()
 	// A rate over a moment would be noise.
-	samples = slices.DeleteFunc(samples, func(s sample) bool { return now.UnixNano()-s.at < int64(time.Second) })
+	samples = slices.DeleteFunc(samples, func(s sample) bool { return now.Sub(s.at) < time.Second })
 	samples = append(samples, sampleOf(q, now))
 
 	var depth, in, out []point
 	for i, s := range samples {
-		ago := time.Duration(now.UnixNano() - s.at)
+		ago := now.Sub(s.at)
 		if depth = append(depth, point{ago, float64(s.depth)}); i > 0 {
 			before := samples[i-1]
-			seconds := time.Duration(s.at - before.at).Seconds()
+			seconds := s.at.Sub(before.at).Seconds()
 			// The counts start again with the broker.
 			rising, falling := float64(s.added-min(before.added, s.added))/seconds, float64(s.removed-min(before.removed, s.removed))/seconds
 			in = append(in, point{depth[i-1].ago, rising}, point{ago, rising})
