@@ -3,7 +3,6 @@ package adapter
 import (
 	"crypto/tls"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/http"
 	"slices"
@@ -36,9 +35,7 @@ func (b *Broker) serveWeb() (*web, error) {
 	})
 	w := &web{pages: pages, done: make(chan struct{}), server: &http.Server{
 		Handler: pages, MaxHeaderBytes: 256 << 10, ReadTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute,
-		IdleTimeout: 2 * time.Minute,
-		// Any stranger can cause its lines, such as a failed handshake.
-		ErrorLog: slog.NewLogLogger(b.config.Logger.Handler(), slog.LevelDebug),
+		IdleTimeout: 2 * time.Minute, ErrorLog: newWebLog(b.config.Logger),
 	}}
 	go func() {
 		defer close(w.done)

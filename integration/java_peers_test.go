@@ -73,6 +73,16 @@ func (j java) withGo(t *testing.T) {
 	equal(t, "delayed", r.info("OnlyPostbag.delay").Delayed, 1)
 }
 
+func (j java) replies(t *testing.T) {
+	r := newRig(t, overTCP, likeActiveMQ(t))
+	shop, request := r.as("shop", jms.AutoAcknowledge), r.text("price")
+	request.ReplyTo = must(shop.CreateTemporaryQueue(r.ctx))(t)
+	j.run(t, r.javaURL(), deeds{
+		"request from Go": func() { r.post(shop.CreateProducer(), orders, request) },
+		"reply to Go":     func() { r.expect(must(shop.CreateConsumer(r.ctx, request.ReplyTo))(t), 1, "pooled") },
+	}, "OnlyPostbag.repliesOnOtherConnections")
+}
+
 func (j java) refusals(t *testing.T) {
 	config := likeActiveMQ(t)
 	config.Queues = append(config.Queues, adapter.QueueConfig{Name: "small", MaxMessages: 1})

@@ -12,6 +12,7 @@ func TestJava(t *testing.T) {
 		"ImportThroughKills": j.importThroughKills,
 		"ImportOfEveryKind":  j.importOfEveryKind,
 		"WithGo":             j.withGo,
+		"Replies":            j.replies,
 		"Refusals":           j.refusals,
 		"UnseenMessages":     j.unseenMessages,
 		"ClosingConnections": j.closingConnections,

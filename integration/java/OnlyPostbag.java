@@ -10,6 +10,7 @@ import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.command.XATransactionId;
 import org.apache.activemq.transport.DefaultTransportListener;
+import org.springframework.jms.core.JmsTemplate;
 
 /** Cases for which the Go test plays the other part, or in which Postbag differs. */
 public class OnlyPostbag extends Case {
@@ -29,6 +30,38 @@ public class OnlyPostbag extends Case {
         sender().createProducer(named("ask.go")).send(request);
         Suite.have("requests");
         expect(sender().createConsumer(request.getJMSReplyTo()), "from Go");
+    }
+
+    /** A pool replies on a connection that is open already, and JmsTemplate on a new one. */
+    public void repliesOnOtherConnections() throws Exception {
+        Connection shop = factory("").createConnection("shop", "secret-of-shop");
+        ConnectionFactory billing = new ActiveMQConnectionFactory("billing", "secret-of-billing", Suite.url);
+        Connection receiving = billing.createConnection(), pooled = billing.createConnection();
+        Connection stranger = factory("").createConnection("wide", "secret-of-wide");
+        shop.start();
+        receiving.start();
+        Session asking = session(shop, AUTO_ACKNOWLEDGE), replying = session(pooled, AUTO_ACKNOWLEDGE);
+        Session prying = session(stranger, AUTO_ACKNOWLEDGE);
+        MessageProducer cached = replying.createProducer(null);
+        MessageConsumer requests = session(receiving, AUTO_ACKNOWLEDGE).createConsumer(named("orders"));
+        for (int i = 0; i < 40; i++) {
+            Message request = asking.createMessage();
+            request.setJMSReplyTo(i % 2 == 0 ? asking.createTemporaryQueue() : asking.createTemporaryTopic());
+            MessageConsumer replies = asking.createConsumer(request.getJMSReplyTo());
+            asking.createProducer(named("orders")).send(request);
+            Destination replyTo = receive(requests).getJMSReplyTo();
+            cached.send(replyTo, replying.createTextMessage("pooled"));
+            new JmsTemplate(billing).convertAndSend(replyTo, "template");
+            expect(replies, "pooled", "template");
+            fails(InvalidDestinationException.class, "another", () -> replying.createConsumer(replyTo));
+            fails(InvalidDestinationException.class, "deleted", () -> send(prying, replyTo, "it was never told"));
+        }
+        Suite.have("request from Go");
+        cached.send(receive(requests).getJMSReplyTo(), replying.createTextMessage("pooled"));
+        Suite.have("reply to Go");
+        for (Connection connection : List.of(shop, receiving, pooled, stranger)) {
+            connection.close();
+        }
     }
 
     public void poison() throws Exception {

@@ -78,7 +78,7 @@ func Start(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the engine: %w", err)
 	}
-	log := newServerLog(o.Logger, o.Replica != nil)
+	log := newServerLog(o.Logger, o.Replica)
 	s.SetLoggerV2(log, false, false, false)
 	e := &Engine{server: s, auth: auth, log: log}
 	if err := auth.findAccounts(s); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/postbag/postbag/adapter/internal/probe"
 )
 
 // serverLog passes the server's log to slog. The server reports a failed start
@@ -23,6 +26,8 @@ type serverLog struct {
 	broke    context.CancelCauseFunc
 	// routeLogs is by meaning, and nil on a server that has no routes.
 	routeLogs map[string]*rate.Sometimes
+	// nodes holds the addresses that routes dial.
+	nodes []string
 	// clientLog bounds the lines that any client, or a stranger, can cause.
 	clientLog rate.Sometimes
 
@@ -41,10 +46,11 @@ var routeTroubles = []struct{ sign, meaning string }{
 // quotesInput finds where a line starts to repeat what was sent, which may hold a password.
 var quotesInput = regexp.MustCompile(`(?s)(: proto=| \(snip:| - User |Parse Error:).*`)
 
-func newServerLog(logger *slog.Logger, hasRoutes bool) *serverLog {
+func newServerLog(logger *slog.Logger, replica *Replica) *serverLog {
 	l := &serverLog{logger: logger, clientLog: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
 	l.writable, l.broke = context.WithCancelCause(context.Background())
-	if hasRoutes {
+	if replica != nil {
+		l.nodes = replica.Nodes
 		l.routeLogs = map[string]*rate.Sometimes{}
 		for _, t := range routeTroubles {
 			l.routeLogs[t.meaning] = &rate.Sometimes{Interval: time.Minute}
@@ -67,6 +73,10 @@ func (l *serverLog) Tracef(format string, args ...any)  { l.log(slog.LevelDebug,
 // server restarts. The server tells of that in no other way, not even to the writer.
 func (l *serverLog) Errorf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
+	if probe.IsInLog(text) && !l.isOfDialledRoute(text) {
+		l.log(slog.LevelDebug, format, args)
+		return
+	}
 	// Such a line may quote a client, so nothing else is read into it.
 	if strings.Contains(text, " - cid:") {
 		if !strings.Contains(text, "authentication error") { // the users have logged it
@@ -85,6 +95,15 @@ func (l *serverLog) Errorf(format string, args ...any) {
 		}
 	}
 	l.log(slog.LevelError, format, args)
+}
+
+// isOfDialledRoute goes by the port at the start of a line, because the host there has been resolved.
+func (l *serverLog) isOfDialledRoute(line string) bool {
+	remote, _, isOfRoute := strings.Cut(line, " - rid:")
+	return isOfRoute && slices.ContainsFunc(l.nodes, func(node string) bool {
+		_, port, _ := net.SplitHostPort(node)
+		return strings.HasSuffix(remote, ":"+port)
+	})
 }
 
 func (l *serverLog) Warnf(format string, args ...any) {

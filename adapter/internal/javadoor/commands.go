@@ -16,6 +16,11 @@ var errLater = errors.New("answered later")
 var errXA = fault.New(fault.IllegalState, "Postbag has no XA transactions: use a transacted session, and a connection factory without XA")
 
 func (c *conn) obey(command openwire.Command) {
+	// An echo has an ID of the broker's, which must not pass for one of the client's commands.
+	if echo, ok := command.(*openwire.KeepAlive); ok && echo.ID != 0 && !echo.WantsResponse {
+		c.door.temporaries.echoed(c, echo.ID)
+		return
+	}
 	c.gaps.command(command.Head().ID)
 	if err := c.perform(command); !errors.Is(err, errLater) {
 		c.respond(*command.Head(), err)

@@ -60,7 +60,6 @@ type conn struct {
 	closing      closing
 	// windowed holds the producers that wait for a ProducerAck.
 	windowed map[openwire.ProducerID]bool
-	advised  advised
 }
 
 type awaited struct {
@@ -134,9 +133,10 @@ func (d *Door) serve(raw net.Conn) error {
 	c.leave()
 
 	stop()
-	_ = raw.SetWriteDeadline(time.Now().Add(lastWords))
+	cutOff := time.AfterFunc(lastWords, func() { raw.Close() })
 	writer.Wait()
-	raw.Close()
+	s.Close()
+	cutOff.Stop()
 	for f := range s.incoming {
 		d.largeFrames.Release(f.weight)
 	}

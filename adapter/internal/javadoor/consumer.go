@@ -47,7 +47,7 @@ type pull struct {
 func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	if isTemporaryAdvisory(m.Destination) {
 		c.closing.advisoryConsumer(m.Consumer)
-		c.watchTemporaries(m.Consumer)
+		c.door.temporaries.watch(c, m.Consumer)
 		return nil
 	}
 	c.gaps.consumer(m.Consumer.Session)

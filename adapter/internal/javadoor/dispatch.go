@@ -73,7 +73,7 @@ func (k *consumer) dispatch(stored *wire.Delivery) (*dispatch, error) {
 	// The client holds the count against its own limit, so deliveries that were not charged add only one.
 	m.Redeliveries = int32(min(stored.Count-1, stored.Charged+1, math.MaxInt32))
 	if m.ReplyTo.IsTemporary() {
-		c.advise(m.ReplyTo, true)
+		c.door.temporaries.beforeRequest(c, m.ReplyTo)
 	}
 	if err := c.socket.send(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from, Message: m}); err != nil {
 		return nil, err

@@ -61,13 +61,10 @@ func Open(o Options) (*Door, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listen for OpenWire: %w", err)
 	}
-	if o.TLS != nil {
-		listener = tls.NewListener(listener, o.TLS)
-	}
 	d := &Door{
 		Options: o, listener: listener, places: make(chan struct{}, maxConnections),
 		largeFrames: semaphore.NewWeighted(maxLargeFrames), uncommitted: semaphore.NewWeighted(maxUncommitted),
-		temporaries: temporaries{owners: map[openwire.Destination]*conn{}, watchers: map[*conn]bool{}},
+		temporaries: temporaries{byUser: o.Users.Required(), owners: map[openwire.Destination]*conn{}, audiences: map[string]*audience{}},
 		troubleLog:  rate.Sometimes{First: 10, Interval: time.Second},
 	}
 	d.ctx, d.stop = context.WithCancel(context.Background())
@@ -106,7 +103,9 @@ func (d *Door) accept() {
 }
 
 func (d *Door) complain(socket net.Conn, err error) {
-	if err != nil && !errors.Is(err, io.EOF) && d.ctx.Err() == nil {
+	if errors.Is(err, errNoGreeting) {
+		d.Logger.Debug("an OpenWire connection was closed", "from", socket.RemoteAddr().String(), "cause", err)
+	} else if err != nil && !errors.Is(err, io.EOF) && d.ctx.Err() == nil {
 		d.troubleLog.Do(func() {
 			d.Logger.Warn("an OpenWire connection was closed", "from", socket.RemoteAddr().String(), "cause", err)
 		})

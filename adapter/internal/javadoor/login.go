@@ -37,7 +37,7 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 		case c.welcomed:
 			c.run = welcome.Run
 			c.replays.resume(welcome.LastDone, m.ID)
-			c.socket.known.Store(true)
+			c.socket.line.known.Store(true)
 		case errors.Is(err, fault.Unavailable): // it is shutting down, and a failover finds the next master
 			c.end(io.EOF)
 			return
@@ -63,7 +63,7 @@ func (c *conn) remove(m *openwire.RemoveInfo) error {
 		return nil
 	case *openwire.ConsumerID:
 		c.closeConsumers(m.LastSeen, func(other openwire.ConsumerID) bool { return other == *id })
-		c.advised.unwatch(*id)
+		c.door.temporaries.unwatch(c, *id)
 		c.closing.removed(*id)
 	case *openwire.SessionID:
 		c.closeConsumers(m.LastSeen, func(other openwire.ConsumerID) bool { return other.SessionID == *id })

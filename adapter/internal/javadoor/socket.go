@@ -2,45 +2,40 @@ package javadoor
 
 import (
 	"bufio"
-	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/probe"
 	"github.com/postbag/postbag/internal/openwire"
 )
 
 const (
-	// silence is ActiveMQ's default, which allows for a long collection in the client.
-	silence = 30 * time.Second
-	// loginTime is the longest silence, and maxLoginFrame the largest frame, until the client has
-	// said who it is. A Java connection does that only when it is first used.
-	loginTime     = 30 * time.Second
+	// maxLoginFrame is the largest frame until the client has said who it is.
 	maxLoginFrame = 64 << 10
 	largeFrame    = 256 << 10
 	// lastWords is how long a closing socket may take to send what is left.
 	lastWords = time.Second
 )
 
+// errNoGreeting is how a load balancer's probe ends.
+var errNoGreeting = errors.New("it ended before the client's greeting")
+
 // socket reads frames ahead, by a few, and writes them behind.
 type socket struct {
+	// Conn is line, or TLS on top of it.
 	net.Conn
-	door   *Door
-	agreed openwire.WireFormatInfo
-	// known says that the client has logged in.
-	known    atomic.Bool
+	line *watchedConn
+	outbox
+	door     *Door
+	agreed   openwire.WireFormatInfo
 	incoming chan frame
 	// drained is signalled when the backlog has shrunk.
-	drained, wake chan struct{}
-
-	mu  sync.Mutex
-	out []byte
-	// writing is the size of what has been taken from out, and is not yet sent.
-	writing int
+	drained chan struct{}
 }
 
 // frame holds a part of Door.largeFrames until it has been handled.
@@ -57,39 +52,44 @@ func signal(c chan struct{}) {
 }
 
 // greet agrees on the format.
-func (d *Door) greet(conn net.Conn) (*socket, error) {
-	s := &socket{Conn: conn, door: d, incoming: make(chan frame, 64), drained: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+func (d *Door) greet(raw net.Conn) (*socket, error) {
+	line := &watchedConn{Conn: raw}
+	s := &socket{
+		Conn: line, line: line, outbox: outbox{wake: make(chan struct{}, 1)},
+		door: d, incoming: make(chan frame, 64), drained: make(chan struct{}, 1),
+	}
+	if d.TLS != nil {
+		s.Conn = tls.Server(line, d.TLS)
+	}
+	cutOff := time.AfterFunc(loginTime, func() { raw.Close() })
+	defer cutOff.Stop()
 	own := openwire.WireFormatInfo{Version: openwire.Version, Silence: silence, MaxFrame: openwire.MaxFrame}
-	greeting, err := openwire.Append(nil, &own, maxLoginFrame)
-	if err = cmp.Or(err, conn.SetDeadline(time.Now().Add(loginTime))); err == nil {
-		_, err = conn.Write(greeting)
+	size, err := s.offer(own)
+	if probe.IsHangUp(err) || errors.Is(err, errSilent) {
+		return nil, fmt.Errorf("%w: %w", errNoGreeting, err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	size, err := openwire.ReadSize(conn, maxLoginFrame)
+	first, err := openwire.ReadFrame(s, size)
 	if err != nil {
 		return nil, err
 	}
-	first, err := openwire.ReadFrame(conn, size)
-	if err == nil {
-		s.agreed, err = own.Agree(first)
-	}
-	return s, cmp.Or(err, conn.SetDeadline(time.Time{}))
+	s.agreed, err = own.Agree(first)
+	s.maxFrame, line.limit = int(s.agreed.MaxFrame), limitFor(s.agreed.Silence)
+	return s, err
 }
 
-// Read fails after more silence than was agreed. A client that wants no keep-alives gets that only once it is known.
-func (s *socket) Read(buf []byte) (int, error) {
-	var deadline time.Time
-	if limit := s.agreed.Silence; limit > 0 {
-		deadline = time.Now().Add(limit + limit/3)
-	} else if !s.known.Load() {
-		deadline = time.Now().Add(loginTime)
-	}
-	if err := s.SetReadDeadline(deadline); err != nil {
+// offer sends the broker's greeting, and returns the size of the client's.
+func (s *socket) offer(own openwire.WireFormatInfo) (size int, err error) {
+	greeting, err := openwire.Append(nil, &own, maxLoginFrame)
+	if err != nil {
 		return 0, err
 	}
-	return s.Conn.Read(buf)
+	if _, err := s.Write(greeting); err != nil {
+		return 0, err
+	}
+	return openwire.ReadSize(s, maxLoginFrame)
 }
 
 // read passes on frames until there is an error. loggedIn has a value once each login is decided.
@@ -115,7 +115,7 @@ func (s *socket) read(ctx context.Context, loggedIn <-chan struct{}) error {
 
 func (s *socket) next(ctx context.Context, r io.Reader) (f frame, err error) {
 	limit := maxLoginFrame
-	if s.known.Load() {
+	if s.line.known.Load() {
 		limit = openwire.MaxFrame
 	}
 	size, err := openwire.ReadSize(r, limit)
@@ -135,20 +135,6 @@ func (s *socket) next(ctx context.Context, r io.Reader) (f frame, err error) {
 	return f, err
 }
 
-// send queues a frame, unless the client could not read it.
-func (s *socket) send(command openwire.Command) (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.out, err = openwire.Append(s.out, command, int(s.agreed.MaxFrame))
-	return err
-}
-
-func (s *socket) backlog() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.out) + s.writing
-}
-
 // write sends what is queued at each wake, and breaks a silence, until ctx ends.
 func (s *socket) write(ctx context.Context) error {
 	const leastBeat = 50 * time.Millisecond
@@ -156,28 +142,29 @@ func (s *socket) write(ctx context.Context) error {
 	if s.agreed.Silence > 0 {
 		beat = time.Tick(max(s.agreed.Silence/3, leastBeat))
 	}
+	var released <-chan struct{}
 	for ended := false; !ended; {
 		select {
 		case <-s.wake:
+		case <-released:
 		case <-beat:
-			_ = s.send(&openwire.KeepAlive{}) // it cannot be too large
+			s.sendUrgent(&openwire.KeepAlive{})
 		case <-ctx.Done():
 			ended = true
 		}
-		s.mu.Lock()
-		frames := s.out
-		s.out, s.writing = nil, len(frames)
-		s.mu.Unlock()
-		if len(frames) == 0 {
-			continue
+		var batches [2][]byte
+		batches, released = s.take(ended)
+		for _, frames := range batches {
+			if len(frames) == 0 {
+				continue
+			}
+			if _, err := s.Write(frames); err != nil {
+				return err
+			}
 		}
-		if _, err := s.Write(frames); err != nil {
-			return err
+		if s.sent() {
+			signal(s.drained)
 		}
-		s.mu.Lock()
-		s.writing = 0
-		s.mu.Unlock()
-		signal(s.drained)
 	}
 	return nil
 }

@@ -1,7 +1,7 @@
 package javadoor
 
 import (
-	"slices"
+	"errors"
 	"strings"
 	"sync"
 
@@ -13,36 +13,39 @@ import (
 // The client refuses to send to another connection's temporary destination
 // until an advisory has told it of that.
 
-// maxAdvised bounds what one client is told of at a time.
-const maxAdvised = 20_000
-
 var temporaryAdvisories = openwire.Destination{Kind: openwire.Topic, Name: "ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic"}
 
 func isTemporaryAdvisory(d openwire.Destination) bool {
 	return d.Kind == openwire.Topic && strings.Contains(d.Name, ",") && strings.HasPrefix(d.Name, "ActiveMQ.Advisory.Temp")
 }
 
-// temporaries holds those of this door's clients. Only the same user's connections
-// are told of one as it is created; another learns of it from a message that asks for a reply.
+// temporaries tells this door's clients of temporary destinations.
 type temporaries struct {
-	mu       sync.Mutex
-	owners   map[openwire.Destination]*conn
-	watchers map[*conn]bool
+	// byUser says that there are users. Otherwise all clients are one audience.
+	byUser bool
+
+	mu sync.Mutex
+	// owners holds the destinations that this door's clients have created.
+	owners    map[openwire.Destination]*conn
+	audiences map[string]*audience
 }
 
-func (c *conn) sharesUserWith(other *conn) bool {
-	return !c.door.Users.Required() || c.login.User == other.login.User
+func (t *temporaries) audienceOf(c *conn) *audience {
+	var user string
+	if t.byUser {
+		user = c.login.User
+	}
+	if t.audiences[user] == nil {
+		t.audiences[user] = &audience{watchers: map[*conn]*watcher{}, known: map[openwire.Destination]*announcement{}}
+	}
+	return t.audiences[user]
 }
 
 func (t *temporaries) add(owner *conn, d openwire.Destination) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.owners[d] = owner
-	for c := range t.watchers {
-		if c.sharesUserWith(owner) {
-			c.inbox.post(func() { c.advise(d, true) })
-		}
-	}
+	t.audienceOf(owner).announce(d)
 }
 
 func (t *temporaries) remove(owner *conn, gone func(openwire.Destination) bool) {
@@ -51,8 +54,8 @@ func (t *temporaries) remove(owner *conn, gone func(openwire.Destination) bool) 
 	for d, other := range t.owners {
 		if other == owner && gone(d) {
 			delete(t.owners, d)
-			for c := range t.watchers {
-				c.inbox.post(func() { c.advise(d, false) })
+			for _, a := range t.audiences {
+				a.retract(d)
 			}
 		}
 	}
@@ -60,65 +63,72 @@ func (t *temporaries) remove(owner *conn, gone func(openwire.Destination) bool) 
 
 func (t *temporaries) leave(c *conn) {
 	t.mu.Lock()
-	delete(t.watchers, c)
+	t.audienceOf(c).unwatch(c)
 	t.mu.Unlock()
 	t.remove(c, func(openwire.Destination) bool { return true })
 }
 
-func (c *conn) watchTemporaries(id openwire.ConsumerID) {
-	c.advised.consumer, c.advised.known = id, map[openwire.Destination]bool{}
-	t := &c.door.temporaries
+func (t *temporaries) watch(c *conn, id openwire.ConsumerID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.watchers[c] = true
-	for d, owner := range t.owners {
-		if c.sharesUserWith(owner) {
-			c.advise(d, true)
-		}
+	a, w := t.audienceOf(c), &watcher{outbox: &c.socket.outbox, connection: c.login.Connection, consumer: id}
+	a.unwatch(c)
+	a.watchers[c] = w
+	for d := range a.known {
+		w.advise(d, true)
+	}
+	t.forgetEnded(c, a)
+}
+
+func (t *temporaries) unwatch(c *conn, id openwire.ConsumerID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.audienceOf(c)
+	if w := a.watchers[c]; w != nil && w.consumer == id {
+		a.unwatch(c)
 	}
 }
 
-// advised is what one client has been told of.
-type advised struct {
-	consumer openwire.ConsumerID
-	// known is nil while it does not watch. order may still have those that have gone.
-	known map[openwire.Destination]bool
-	order []openwire.Destination
-}
-
-func (a *advised) unwatch(id openwire.ConsumerID) {
-	if id == a.consumer {
-		*a = advised{}
+func (t *temporaries) echoed(c *conn, id int32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if w := t.audienceOf(c).watchers[c]; w != nil {
+		w.echoed(id)
 	}
 }
 
-// advise says that a destination exists, or no longer. The end of a Go client's is not seen here, so the oldest are let go.
-func (c *conn) advise(d openwire.Destination, exists bool) {
-	a := &c.advised
-	if a.known == nil || a.known[d] == exists || c.owns(d) {
-		return
+// beforeRequest precedes a message that asks for a reply. A pool may reply on any of the user's
+// connections, and at once, so the message waits until they all know of the destination.
+func (t *temporaries) beforeRequest(c *conn, replyTo openwire.Destination) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	a := t.audienceOf(c)
+	if a.known[replyTo] == nil {
+		t.forgetEnded(c, a)
+		a.announceReplyTo(replyTo, c)
 	}
-	if delete(a.known, d); exists {
-		a.known[d], a.order = true, append(a.order, d)
-	}
-	c.sequence++
-	c.say(&openwire.MessageDispatch{Consumer: a.consumer, Destination: temporaryAdvisories, Message: &openwire.Message{
-		Kind: openwire.PlainMessage, Destination: temporaryAdvisories, Advice: &openwire.DestinationInfo{Destination: d, Remove: !exists},
-		MessageID: openwire.MessageID{Producer: openwire.ProducerID{Connection: "ID:postbag"}, Sequence: c.sequence},
-	}})
-	if len(a.order) > 2*maxAdvised {
-		a.order = slices.DeleteFunc(a.order, func(d openwire.Destination) bool { return !a.known[d] })
-	}
-	for len(a.known) > maxAdvised {
-		oldest := a.order[0]
-		a.order = a.order[1:]
-		c.advise(oldest, false)
+	if read := a.known[replyTo].read; read != nil {
+		c.socket.holdUntil(read)
 	}
 }
 
-// owns goes by the name, which the client makes from its connection's. No Go client's has a colon.
-func (c *conn) owns(d openwire.Destination) bool {
-	return strings.HasPrefix(d.Name, c.login.Connection.Name+":")
+// forgetEnded asks the broker about a few reply destinations, since the end of a Go client's, or of one at
+// another broker, is not seen here. Every new connection would otherwise be told of thousands that have gone.
+func (t *temporaries) forgetEnded(c *conn, a *audience) {
+	for _, d := range a.nextToCheck() {
+		c.ask(&wire.CheckSend{Destination: d.Address()}, func(_ []byte, err error) {
+			if errors.Is(err, fault.InvalidDestination) {
+				t.mu.Lock()
+				defer t.mu.Unlock()
+				a.retract(d)
+			}
+		})
+	}
+}
+
+// isOwner goes by the name, which the client makes from its connection's. No Go client's has a colon.
+func isOwner(connection openwire.ConnectionID, d openwire.Destination) bool {
+	return strings.HasPrefix(d.Name, connection.Name+":")
 }
 
 func (c *conn) changeDestination(m *openwire.DestinationInfo) error {
@@ -128,7 +138,7 @@ func (c *conn) changeDestination(m *openwire.DestinationInfo) error {
 		return c.once(m.Header, &wire.DeleteQueue{Name: d.Name}, 0, nil)
 	case !d.IsTemporary(): // it comes into being as it is used
 		return checkDestination(d)
-	case !c.owns(d):
+	case !isOwner(c.login.Connection, d):
 		return fault.New(fault.InvalidDestination, "the temporary destination belongs to another connection")
 	}
 	c.ask(&wire.Temporary{Destination: d.Address(), Delete: m.Remove}, func(_ []byte, err error) {

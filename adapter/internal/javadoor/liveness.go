@@ -1,0 +1,96 @@
+package javadoor
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// silence is ActiveMQ's default, which allows for a long collection in the client.
+	silence = 30 * time.Second
+	// loginTime is the longest silence until the client has said who it is. A Java connection does that only when it is first used.
+	loginTime = 30 * time.Second
+	// A limit is waited out in so many steps. They are counted, so a pause of the broker itself uses up only one.
+	waitSteps = 8
+	// briefWait tells a write that only fills the kernel's buffer from one that has to wait for the client.
+	briefWait = 10 * time.Millisecond
+)
+
+var (
+	errSilent  = errors.New("the client has sent nothing")
+	errStalled = errors.New("the client has taken nothing of what waits for it")
+)
+
+// watchedConn fails a read or a write once the client has stopped moving bytes. It sets its own deadlines.
+// It lies beneath TLS, which cannot go on writing after a deadline has passed.
+type watchedConn struct {
+	net.Conn
+	// limit is 0 if the client wants no keep-alives. It does not change after the greeting.
+	limit time.Duration
+	// known says that the client has logged in.
+	known atomic.Bool
+	// draining says that the client has made room for a write that was waiting, which shows that it is alive.
+	draining atomic.Bool
+}
+
+// limitFor leaves time for a keep-alive that is late.
+func limitFor(agreedSilence time.Duration) time.Duration {
+	return max(agreedSilence+agreedSilence/3, 0)
+}
+
+func (c *watchedConn) Read(buf []byte) (int, error) {
+	limit := c.limit
+	if limit == 0 && !c.known.Load() {
+		limit = loginTime
+	}
+	for idle := 0; idle < waitSteps; idle++ {
+		var deadline time.Time
+		if limit > 0 {
+			deadline = time.Now().Add(limit / waitSteps)
+		}
+		if err := c.SetReadDeadline(deadline); err != nil {
+			return 0, err
+		}
+		n, err := c.Conn.Read(buf)
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			return n, err
+		}
+		if c.draining.Swap(false) {
+			idle = -1
+		}
+	}
+	return 0, fmt.Errorf("%w for %v", errSilent, limit)
+}
+
+// Write has a limit even without keep-alives, or a frozen client would keep its messages for ever.
+func (c *watchedConn) Write(data []byte) (int, error) {
+	limit := c.limit
+	if limit == 0 {
+		limit = limitFor(silence)
+	}
+	written, err := c.writeWithin(briefWait, data)
+	for idle := 0; errors.Is(err, os.ErrDeadlineExceeded); idle++ {
+		if idle == waitSteps {
+			return written, fmt.Errorf("%w for %v", errStalled, limit)
+		}
+		var n int
+		n, err = c.writeWithin(limit/waitSteps, data[written:])
+		written += n
+		if n > 0 {
+			c.draining.Store(true)
+			idle = -1
+		}
+	}
+	return written, err
+}
+
+func (c *watchedConn) writeWithin(wait time.Duration, data []byte) (int, error) {
+	if err := c.SetWriteDeadline(time.Now().Add(wait)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(data)
+}

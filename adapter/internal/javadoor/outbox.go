@@ -1,0 +1,99 @@
+package javadoor
+
+import (
+	"sync"
+
+	"github.com/postbag/postbag/internal/openwire"
+)
+
+// outbox holds the frames that wait for a socket. Any goroutine may add to it.
+type outbox struct {
+	// maxFrame is the largest that the client can read.
+	maxFrame int
+	// wake is signalled when there may be something to write.
+	wake chan struct{}
+
+	mu sync.Mutex
+	// urgent goes ahead of ordinary, and no hold delays it.
+	urgent, ordinary []byte
+	holds            []hold
+	// writing is the size of what has been taken, and is not yet sent.
+	writing int
+}
+
+// hold keeps back the ordinary frames from an offset on, until a channel is closed.
+type hold struct {
+	offset int
+	until  <-chan struct{}
+}
+
+// send queues a frame, unless the client could not read it.
+func (o *outbox) send(command openwire.Command) (err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.ordinary, err = openwire.Append(o.ordinary, command, o.maxFrame)
+	return err
+}
+
+// sendUrgent is for a small frame that does not depend on those before it.
+func (o *outbox) sendUrgent(command openwire.Command) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.urgent, _ = openwire.Append(o.urgent, command, o.maxFrame) // it cannot be too large
+	signal(o.wake)
+}
+
+// holdUntil keeps back what is sent from now on, until the channel is closed.
+func (o *outbox) holdUntil(released <-chan struct{}) {
+	if isClosed(released) {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holds = append(o.holds, hold{len(o.ordinary), released})
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// take returns what may be written now, or with all everything. The rest waits for released, which is nil if nothing is held.
+func (o *outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for len(o.holds) > 0 && (all || isClosed(o.holds[0].until)) {
+		o.holds = o.holds[1:]
+	}
+	end, rest := len(o.ordinary), []byte(nil)
+	if len(o.holds) > 0 {
+		end, released = o.holds[0].offset, o.holds[0].until
+		rest = o.ordinary[end:]
+	}
+	for i := range o.holds {
+		o.holds[i].offset -= end
+	}
+	frames = [2][]byte{o.urgent, o.ordinary[:end]}
+	o.writing = len(o.urgent) + end
+	o.urgent, o.ordinary = nil, rest
+	return frames, released
+}
+
+// sent follows the write of what take returned, and reports whether that was anything.
+func (o *outbox) sent() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	shrunk := o.writing > 0
+	o.writing = 0
+	return shrunk
+}
+
+func (o *outbox) backlog() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.urgent) + len(o.ordinary) + o.writing
+}
