@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -75,7 +76,11 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		case err != nil:
 			return err
 		}
-		if err := o.print(out, m); err != nil {
+		err = o.print(out, m)
+		if err == nil {
+			err = flushIfFile(out.stdout)
+		}
+		if err != nil {
 			return fmt.Errorf("message %s was not acknowledged: %w", m.ID(), err)
 		}
 		if err := conn.request(ctx, conn.session.Acknowledge); err != nil {
@@ -83,6 +88,22 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		}
 	}
 	return nil
+}
+
+// flushIfFile keeps a power cut from taking the only copy of a message that has been acknowledged.
+func flushIfFile(stream io.Writer) error {
+	file, ok := stream.(interface {
+		Stat() (fs.FileInfo, error)
+		Sync() error
+	})
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return file.Sync()
 }
 
 // checkTerms keeps a slip on the command line from emptying a subscription.

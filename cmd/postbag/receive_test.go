@@ -4,9 +4,14 @@ package main
 
 import (
 	"bufio"
+	"errors"
+	"io"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/postbag/postbag/jms"
 )
 
 func TestReceiveIntoAClosedPipeLosesNothing(t *testing.T) {
@@ -40,4 +45,29 @@ func TestReceiveDoesNotTakeALostBrokerForAnEmptyQueue(t *testing.T) {
 	serve.signal(syscall.SIGSTOP)
 	receive.awaitLine(`^postbag: .*(unavailable|outcome unknown)`)
 	receive.expectEnd("exit status 1")
+}
+
+// fullVolume is a file on a server that reports a lack of room only when the file is flushed.
+type fullVolume struct{ *os.File }
+
+func (fullVolume) Sync() error { return syscall.ENOSPC }
+
+func TestReceiveAcknowledgesOnlyWhatItsFileHasOnDisk(t *testing.T) {
+	url := startServe(t).awaitURL()
+	output(t, "send", "orders", "precious", "--url", url)
+	file, err := os.Create(filepath.Join(t.TempDir(), "received"))
+	check(t, err)
+	defer file.Close()
+	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: url}, patience)
+	check(t, err)
+
+	o := receiveOptions{count: 1}
+	err = o.receive(t.Context(), conn, &console{stdout: fullVolume{file}, stderr: io.Discard}, []string{"orders"})
+	check(t, conn.session.Close())
+	if !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("the error is %v", err)
+	}
+	if got := output(t, "receive", "orders", "--url", url); got != "precious\n" {
+		t.Errorf("received %q afterwards", got)
+	}
 }
