@@ -17,8 +17,10 @@ func newImportConfigCommand() *cobra.Command {
 activemq.xml, jndi.properties, ejb-jar.xml, and Hitachi's RM properties and hrmmkque
 statements. Any .properties file among them fills ${} placeholders.
 
-The report, on standard error, lists every setting as mapped, changed or unsupported,
-and shows message-driven beans as Go. No password is copied.`,
+The report, on standard error, sorts every setting into "You must act" and "Harmless", and
+shows message-driven beans as Go. What you must act on also stands at the top of the YAML.
+A value that cannot be resolved stays a ${placeholder}, and the broker does not start until
+you replace it. No password is copied.`,
 		Example: `  postbag import config activemq.xml credentials.properties > postbag.yaml
   postbag import config --encoding Shift_JIS rm.properties queues.txt > postbag.yaml`,
 		Args: argumentCount(1, math.MaxInt),

@@ -2,7 +2,9 @@ package migrate
 
 import (
 	"cmp"
+	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +16,7 @@ const sharedStore, databaseLease = "shared_store", "database_lease"
 func (im *importer) activeMQ(all *node) {
 	brokers := all.below(element, "broker")
 	if len(brokers) > 1 {
-		im.note("The files describe %d brokers, which are merged into one. Import each by itself.", len(brokers))
+		im.act(nil, "The files describe %d brokers, which are merged into one. Import each by itself.", len(brokers))
 	}
 	// What the rest may ask for depends on persistence, on users and on the declared queues.
 	for _, broker := range brokers {
@@ -43,7 +45,15 @@ func (im *importer) activeMQ(all *node) {
 		im.memoryUsage(broker)
 		im.transportConnectors(broker)
 		im.networkConnectors(broker)
-		broker.attr("schedulerSupport").changed("a delivery delay needs no setting; there are no repeating or cron schedules")
+		im.slowSubscribers(broker)
+		for _, plugin := range broker.below(element, "redeliveryPlugin") {
+			plugin.changed("only its limits are imported: the broker does not redeliver what a Java client gives up, so raise the client's own limit and delay")
+			plugin.needsAction()
+		}
+		scheduler(broker.attr("schedulerSupport"))
+		for _, composite := range broker.below(element, "compositeQueue", "compositeTopic") {
+			compositeDestination(composite)
+		}
 	}
 	im.policyEntries(policies)
 	im.redeliveryRules(redeliveries)
@@ -57,6 +67,41 @@ func (im *importer) activeMQ(all *node) {
 	}
 }
 
+func scheduler(support *node) {
+	support.changed("a delivery delay needs no setting; there are no repeating or cron schedules")
+	if support != nil && !strings.EqualFold(support.value, "false") {
+		support.needsAction()
+	}
+}
+
+func compositeDestination(composite *node) {
+	quoted := func(n *node) string {
+		name, _ := n.text()
+		name, _, _ = strings.Cut(name, "?")
+		if n != nil {
+			n.shown = false // its options are not known to be free of secrets
+		}
+		return fmt.Sprintf("%.255q", cmp.Or(name, "?"))
+	}
+	var targets []string
+	for _, target := range composite.below(element, "queue", "topic", "filteredDestination") {
+		if name := cmp.Or(target.destinationName(), target.attr("queue"), target.attr("topic")); name != nil {
+			targets = append(targets, quoted(name))
+		}
+	}
+	composite.breaks("there are no virtual destinations, so nothing forwards %s to %s: send to each, or use a topic with durable subscriptions",
+		quoted(composite.attr("name")), cmp.Or(strings.Join(targets, ", "), "its targets"))
+}
+
+// slowSubscribers applies to every broker: ActiveMQ keeps such a backlog on disk, unless it is told otherwise.
+func (im *importer) slowSubscribers(broker *node) {
+	const action = "A non-durable subscriber that falls behind misses messages, once its backlog passes a quarter of max_memory. Make those that must get every message durable."
+	im.act(nil, action)
+	for _, strategy := range broker.below(element, "pendingMessageLimitStrategy", "messageEvictionStrategy") {
+		im.act(strategy, action)
+	}
+}
+
 // destinationName reads a <queue> or a <topic>.
 func (n *node) destinationName() *node { return cmp.Or(n.attr("physicalName"), n.attr("name")) }
 
@@ -66,6 +111,7 @@ func hasClass(bean *node, suffix string) bool {
 }
 
 func (im *importer) brokerName(n *node) {
+	im.leaveOpen(n, "name")
 	written, ok := n.text()
 	name := strings.Join(strings.FieldsFunc(written, unicode.IsSpace), "_")
 	if !ok || !n.accepts(name) {
@@ -78,6 +124,7 @@ func (im *importer) brokerName(n *node) {
 }
 
 func (im *importer) persistence(broker *node) {
+	im.leaveOpen(broker.attr("persistent"), "persistent")
 	if persistent, ok := broker.attr("persistent").boolean(); ok {
 		broker.attr("persistent").mapped("persistent")
 		im.persistent.propose(broker.attr("persistent"), persistent)
@@ -109,6 +156,9 @@ func (im *importer) store(broker *node) {
 		s.attr("dataSource").changed("messages are in the data directory, never in SQL")
 		im.diskSyncs(s)
 		im.locker(s)
+		if !s.is("kahaDB", "mKahaDB", "kahaPersistenceAdapter", "levelDB", "amqPersistenceAdapter") && s.child(element, "locker") == nil {
+			im.act(nil, "If several nodes share ActiveMQ's database, set ha.mode: without it each would be a master, with messages of its own.")
+		}
 		for _, n := range s.children {
 			if n.kind == attribute {
 				n.judgeRest(Unsupported, "it tunes ActiveMQ's store, and Postbag has its own")
@@ -123,18 +173,38 @@ func (im *importer) store(broker *node) {
 func (im *importer) dataDirectory(candidates []*node) {
 	var chosen *node
 	for _, n := range slices.DeleteFunc(candidates, func(n *node) bool { return n == nil }) {
-		switch directory, ok := n.text(); {
-		case !ok:
+		directory, ok := n.text()
+		switch {
 		case chosen != nil:
 			n.changed("there is one data directory, which line %d gives", chosen.line)
-		default:
-			data := path.Join(strings.TrimPrefix(directory, "file:"), "postbag")
-			if chosen = n; n.accepts(data) {
-				n.changed("data: %s, apart from ActiveMQ's files", data)
-				im.note("data is inside ActiveMQ's directory. Keep it when you delete ActiveMQ's files, or choose another before the first start.")
-				im.data.propose(n, data)
-			}
+			continue
+		case !ok && hasOnlyPlainPlaceholders(n.value) && plainPlaceholder.MatchString(dataInside(n.value)):
+			n.awaits("data")
+			im.data.propose(n, dataInside(n.value))
+		case !ok:
+			im.data.propose(n, n.awaits("data"))
+		case n.accepts(dataInside(directory)):
+			im.resolvedDirectory(n, dataInside(directory))
 		}
+		chosen = n
+	}
+}
+
+func dataInside(directory string) string {
+	return path.Join(strings.TrimPrefix(directory, "file:"), "postbag")
+}
+
+var absolutePath = regexp.MustCompile(`^([A-Za-z]:)?[/\\]`)
+
+func (im *importer) resolvedDirectory(n *node, data string) {
+	if data[0] == '~' || data[0] == '$' { // Java does not expand them either
+		data = "./" + data
+	}
+	n.changed("data: %s, apart from ActiveMQ's files", data)
+	im.data.propose(n, data)
+	im.act(n, "data is inside ActiveMQ's directory. Keep it when you delete ActiveMQ's files, or choose another before the first start.")
+	if !absolutePath.MatchString(data) {
+		im.act(n, "data is relative to the working directory, which stands for ActiveMQ's installation. Write the full path, or a start elsewhere finds an empty store.")
 	}
 }
 
@@ -146,6 +216,7 @@ func (im *importer) diskSyncs(store *node) {
 		given, _ := n.oneOf("true", "false")
 		sync = map[string]string{"true": "always", "false": "never"}[given]
 	}
+	im.leaveOpen(n, "sync")
 	switch sync {
 	case "always", "periodic":
 		n.mapped("sync: %s", sync)
@@ -158,6 +229,9 @@ func (im *importer) diskSyncs(store *node) {
 
 func (im *importer) locker(store *node) {
 	useLock := cmp.Or(store.attr("useLock"), store.attr("useDatabaseLock"))
+	if store.child(element, "locker") != nil {
+		im.leaveOpen(useLock, "ha", "mode")
+	}
 	if locks, ok := useLock.boolean(); ok {
 		useLock.changed("the data directory is always locked, and ha.mode says whether a second node waits")
 		if !locks {
@@ -174,6 +248,7 @@ func (im *importer) locker(store *node) {
 		l.changed("ha.mode: %s, on PostgreSQL; the messages are in the shared data directory", databaseLease)
 		im.haMode.propose(l, databaseLease)
 		if n := l.attr("lockAcquireSleepInterval"); l.is("lease-database-locker") {
+			im.leaveOpen(n, "ha", "lease")
 			if lease, ok := n.duration(time.Millisecond, 0); ok {
 				if n.mapped("ha.lease: %v", lease); lease < time.Second {
 					n.changed("ha.lease: 1s, the least")
@@ -185,10 +260,17 @@ func (im *importer) locker(store *node) {
 }
 
 func (im *importer) memoryUsage(broker *node) {
+	const noSpooling = "Non-persistent messages never go to the disk: once they fill max_memory, sends fail. Give it room for their largest backlog."
 	for _, usage := range broker.below(element, "memoryUsage") {
-		if limit, ok := usage.attr("limit").size(); ok {
-			usage.attr("limit").changed("max_memory: %v, which bounds only non-persistent messages", limit)
-			im.maxMemory.propose(usage.attr("limit"), limit)
+		n := usage.attr("limit")
+		im.leaveOpen(n, "max_memory")
+		if limit, ok := n.size(); ok {
+			n.changed("max_memory: %v, which bounds only non-persistent messages", limit)
+			im.maxMemory.propose(n, limit)
+			im.act(n, noSpooling)
 		}
+	}
+	for _, usage := range broker.below(element, "tempUsage") {
+		im.act(usage, noSpooling)
 	}
 }

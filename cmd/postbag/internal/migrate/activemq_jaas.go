@@ -58,6 +58,8 @@ func (im *importer) jaasUsers(broker *node, members groups) {
 		names, ok := n.list()
 		if ok {
 			n.changed(noGroups)
+		} else {
+			n.needsAction()
 		}
 		for _, name := range names {
 			if user := imported[name]; user != nil && ok {

@@ -16,6 +16,10 @@ func (im *importer) discovery(n *node) bool {
 		return false
 	}
 	u, ok := n.url()
+	if n.isUnresolved() {
+		im.network.Discovery = appendNew(im.network.Discovery, n.awaits("network.discovery"))
+		return true
+	}
 	if !ok {
 		return false
 	}
@@ -50,7 +54,7 @@ func (im *importer) discovery(n *node) bool {
 		found[i] = strings.TrimSuffix(found[i]+"?"+options.Encode(), "?")
 	}
 	if strings.Contains(strings.Join(found, ""), "ssl://") {
-		im.note("A network connector had TLS. Its ssl:// addresses are skipped until you set tls.cert, tls.key and tls.ca.")
+		im.act(n, "A network connector had TLS. Its ssl:// addresses are skipped until you set tls.cert, tls.key and tls.ca.")
 	}
 	n.changed("network.discovery: %s, which finds only Postbag brokers", strings.Join(found, " and "))
 	im.network.Discovery = appendNew(im.network.Discovery, found...)
@@ -89,10 +93,13 @@ func discoveryURLs(u transportURL) (found []string) {
 func (im *importer) networkConnectors(broker *node) {
 	var connectors []*node
 	for _, c := range broker.below(element, "networkConnector", "discoveryNetworkConnector") {
-		if uri := c.attr("uri"); uri != nil && im.discovery(uri) {
+		switch uri := c.attr("uri"); {
+		case uri == nil:
+			c.breaks("the bridge is dropped: it has no uri")
+		case im.discovery(uri):
 			connectors = append(connectors, c)
-		} else {
-			c.unsupported("its uri is not imported")
+		default:
+			c.breaks("the bridge is dropped: %s", cmp.Or(uri.reason, "its uri is not imported"))
 		}
 	}
 	// Postbag's filter is the broker's, so one connector that forwards everything leaves none.
@@ -114,18 +121,24 @@ func (im *importer) networkConnectors(broker *node) {
 
 		networkFilter(c.child(element, "excludedDestinations"), &im.network.Exclude, "network.exclude, for every bridge of this broker")
 		dynamic, static := c.child(element, "dynamicallyIncludedDestinations"), c.child(element, "staticallyIncludedDestinations")
-		const onDemand = "messages move only for a consumer: use a transfer queue to forward without one"
 		if filtered {
 			networkFilter(dynamic, &im.network.Include, "network.include, for every bridge of this broker")
 			networkFilter(static, &im.network.Include, "network.include, but "+onDemand)
 		}
 		dynamic.judgeRest(Unsupported, "network.include is for every bridge, and a connector here forwards everything")
 		static.judgeRest(Unsupported, onDemand)
+		if len(static.below(element)) > 0 {
+			static.needsAction()
+		}
+		if !filtered && len(dynamic.below(element)) > 0 {
+			dynamic.needsAction()
+		}
 	}
 }
 
 func (im *importer) hops(connector *node) {
 	n := cmp.Or(connector.attr("messageTTL"), connector.attr("networkTTL"))
+	im.leaveOpen(n, "network", "max_hops")
 	if n == nil {
 		connector.changed("network, with ActiveMQ's default max_hops: 1")
 		im.maxHops.propose(connector, 1)

@@ -17,6 +17,11 @@ type rule struct {
 	patterns []string
 }
 
+// coversLaterQueues reports whether ActiveMQ would apply it to queues that no file declares.
+func (r rule) coversLaterQueues() bool {
+	return r.isDefault() || slices.ContainsFunc(r.patterns, isWildcard)
+}
+
 // isDefault is for a <defaultEntry>, which governs what no other rule does.
 func (r rule) isDefault() bool {
 	return cmp.Or(r.attr("queue"), r.attr("topic"), r.attr("tempQueue"), r.attr("tempTopic"), r.attr("destination"), r.child(element, "destination")) == nil
@@ -26,6 +31,10 @@ func (r rule) isDefault() bool {
 func (im *importer) patternRules(entries []*node) (rules []rule) {
 	for _, entry := range entries {
 		patterns, _ := entry.attr("queue").patterns()
+		if im.leaveQueueOpen(entry.attr("queue")) {
+			rules = append(rules, rule{entry, []string{entry.attr("queue").standIn()}})
+			continue
+		}
 		for _, pattern := range patterns {
 			if !isWildcard(pattern) {
 				im.queues.declare(pattern)
@@ -45,7 +54,7 @@ func (im *importer) patternRules(entries []*node) (rules []rule) {
 }
 
 // queuesByRule gives each declared queue to its most specific rule alone, since ActiveMQ does not merge entries.
-func (im *importer) queuesByRule(rules []rule) map[*node][]*queuePlan {
+func (im *importer) queuesByRule(rules []rule) map[*node][]string {
 	type wildcard struct {
 		rule          *node
 		pattern, rank string
@@ -83,10 +92,10 @@ func (im *importer) queuesByRule(rules []rule) map[*node][]*queuePlan {
 		}
 		return best
 	}
-	governed := map[*node][]*queuePlan{}
+	governed := map[*node][]string{}
 	for _, name := range im.queues.names {
 		for _, n := range closest(name) {
-			governed[n] = append(governed[n], im.queues.byName[name])
+			governed[n] = append(governed[n], name)
 		}
 	}
 	return governed
@@ -107,12 +116,9 @@ func (im *importer) policyEntries(rules []rule) {
 	for _, r := range rules {
 		im.memoryLimit(r, governed[r.node])
 		n := r.attr("allConsumersExclusiveByDefault")
-		if exclusive, _ := n.boolean(); exclusive {
-			n.unsupported(matchesNoQueue)
-			for _, q := range governed[r.node] {
-				n.changed("mode: serial, which keeps the order, though not with one consumer")
-				q.mode.propose(n, "serial")
-			}
+		im.leaveOpenIn(governed[r.node], n, "mode")
+		if exclusive, _ := n.boolean(); exclusive || n.isUnresolved() {
+			im.exclusiveConsumers(r, n, governed[r.node])
 		}
 		if prioritized, ok := r.attr("prioritizedMessages").boolean(); prioritized {
 			r.attr("prioritizedMessages").mapped("a higher priority always goes first")
@@ -123,29 +129,49 @@ func (im *importer) policyEntries(rules []rule) {
 	}
 }
 
+func (im *importer) exclusiveConsumers(r rule, n *node, queues []string) {
+	if !n.isUnresolved() {
+		n.unsupported(matchesNoQueue)
+		for _, name := range queues {
+			n.changed("mode: serial, which keeps the order, though not with one consumer")
+			im.queues.byName[name].mode.propose(n, "serial")
+		}
+	}
+	if r.coversLaterQueues() {
+		im.act(n, "allConsumersExclusiveByDefault holds only for declared queues. Declare every other that needs its order, with mode: serial.")
+	}
+}
+
 // memoryLimit bounds a queue's depth only where ActiveMQ has all its messages in
 // memory and holds senders back. Elsewhere it sizes a cache.
-func (im *importer) memoryLimit(r rule, queues []*queuePlan) {
-	n := r.attr("memoryLimit")
+func (im *importer) memoryLimit(r rule, queues []string) {
+	n, flowControl := r.attr("memoryLimit"), r.attr("producerFlowControl")
 	limit, ok := n.size()
-	if !ok {
+	if !ok && !n.isUnresolved() {
 		return
 	}
-	holdsSenders, given := r.attr("producerFlowControl").boolean()
+	holdsSenders, given := flowControl.boolean()
 	if inMemory := im.memoryOnly || len(r.below(element, "vmQueueCursor")) > 0; !inMemory || given && !holdsSenders {
 		n.unsupported("here it sizes a cache, and max_bytes would limit the backlog: set that only if you want sends to fail")
 		return
 	}
+	im.leaveOpenIn(queues, flowControl, "max_bytes")
+	im.leaveOpenIn(queues, n, "max_bytes")
+	if !ok {
+		return
+	}
 	n.unsupported(matchesNoQueue)
-	for _, q := range queues {
+	for _, name := range queues {
 		n.changed("max_bytes: %v; a send to a full queue fails instead of waiting", limit)
-		q.maxBytes.propose(n, limit)
+		n.needsAction()
+		im.queues.byName[name].maxBytes.propose(n, limit)
 	}
 }
 
 func (im *importer) deadLetterStrategy(holder *node) {
 	for _, individual := range holder.below(element, "individualDeadLetterStrategy") {
 		individual.changed("%s: see postbag dmq list --origin", oneDMQ)
+		individual.needsAction()
 		individual.judgeRest(Unsupported, oneDMQ)
 	}
 	for _, shared := range holder.below(element, "sharedDeadLetterStrategy") {
@@ -154,8 +180,10 @@ func (im *importer) deadLetterStrategy(holder *node) {
 		for _, queue := range shared.below(element, "queue") {
 			n = queue.destinationName()
 		}
-		if name, ok := n.text(); ok && strings.HasPrefix(name, "#") {
-			n.unsupported("references to beans are not followed: set dead_message_queue")
+		if n.isUnresolved() {
+			im.dmq.propose(n, n.awaits("dead_message_queue"))
+		} else if name, ok := n.text(); ok && strings.HasPrefix(name, "#") {
+			n.breaks("references to beans are not followed: set dead_message_queue")
 		} else if ok && n.accepts(name) {
 			n.changed("dead_message_queue, for the whole broker; applications cannot send to it")
 			im.dmq.propose(n, name)
@@ -189,16 +217,19 @@ func (im *importer) redeliveryRules(rules []rule) {
 			n.changed("%s: %d, for ActiveMQ's default of 6 redeliveries", key, limit)
 		}
 		switch {
-		case !ok:
 		case r.isDefault() && hasCatchAll:
 			n.unsupported(`the policy for queue=">" takes its place`)
+		case !ok && isDefault:
+			im.leaveOpen(n, "max_delivery_num")
+		case !ok:
+			im.leaveOpenIn(governed[r.node], n, "max_delivery_num")
 		case isDefault:
 			im.maxDeliveries.propose(n, limit)
 		case len(governed[r.node]) == 0:
 			n.unsupported(matchesNoQueue)
 		default:
-			for _, q := range governed[r.node] {
-				q.maxDeliveries.propose(n, limit)
+			for _, name := range governed[r.node] {
+				im.queues.byName[name].maxDeliveries.propose(n, limit)
 			}
 		}
 		for _, name := range []string{"initialRedeliveryDelay", "redeliveryDelay", "maximumRedeliveryDelay", "useExponentialBackOff", "backOffMultiplier"} {

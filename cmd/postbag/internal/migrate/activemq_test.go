@@ -14,7 +14,7 @@ func TestConnectorsOpenNothingUnprotected(t *testing.T) {
 		inputs:  []input{broker("", listener("tcp://0.0.0.0:61616"))},
 		yaml:    []string{"openwire: 127.0.0.1:61616"},
 		notYAML: []string{"allow_anonymous", "0.0.0.0"},
-		report:  []string{"changed transportConnector@uri: openwire: 127.0.0.1:61616; only this machine", "note: openwire is for this machine only", "put 0.0.0.0:61616 back"},
+		report:  []string{"changed transportConnector@uri: openwire: 127.0.0.1:61616; only this machine", "- openwire is for this machine only", "put 0.0.0.0:61616 back"},
 	}, {
 		name:   "users",
 		inputs: []input{broker("", oneUser+listener("nio://mq.example:61617"))},
@@ -29,12 +29,12 @@ func TestConnectorsOpenNothingUnprotected(t *testing.T) {
 		name:   "logins that cannot be imported",
 		inputs: []input{broker("", `<jaasAuthenticationPlugin configuration="ldap"/>`+listener("tcp://[::]:61616"))},
 		yaml:   []string{"openwire: 127.0.0.1:61616"},
-		report: []string{"note: ActiveMQ checked logins, and no user could be imported"},
+		report: []string{"- ActiveMQ checked logins, and no user could be imported"},
 	}, {
 		name:   "a link is opened, and the report says so",
 		inputs: []input{broker("", listener("tcp://0.0.0.0:61616")+bridge("multicast://default?group=shops"))},
 		yaml:   []string{"listen: 0.0.0.0:7422 secret: ${LINK_SECRET}", "- multicast://default?group=shops max_hops: 1"},
-		report: []string{"note: link.listen opens 0.0.0.0:7422 to whoever knows LINK_SECRET"},
+		report: []string{"- link.listen opens 0.0.0.0:7422 to whoever knows LINK_SECRET"},
 	}, {
 		name:   "the first OpenWire connector",
 		inputs: []input{broker("", listener("amqp://localhost:5672")+listener("tcp://localhost")+listener("tcp://localhost:2"))},
@@ -92,7 +92,7 @@ func TestStoresAndLockers(t *testing.T) {
 		inputs:  []input{broker(`dataDirectory="/var/mq"`, store(`<kahaDB directory="${activemq.data}/kahadb" enableJournalDiskSyncs="false"/>`))},
 		yaml:    []string{"data: data/kahadb/postbag", "sync: periodic"},
 		notYAML: []string{"ha:"},
-		report:  []string{"standbys need ha.mode", "note: data is inside ActiveMQ's directory"},
+		report:  []string{"standbys need ha.mode", "- data is inside ActiveMQ's directory"},
 	}, {
 		name:   "a lease",
 		inputs: []input{broker("", store(`<jdbcPersistenceAdapter><locker><lease-database-locker lockAcquireSleepInterval="10000"/></locker></jdbcPersistenceAdapter>`))},
@@ -118,7 +118,7 @@ func TestPolicies(t *testing.T) {
 		name:   "ActiveMQ's default is seven deliveries",
 		inputs: []input{broker("", "")},
 		yaml:   []string{"max_delivery_num: 7"},
-		report: []string{"note: Dead messages go to the queue DMQ, not to ActiveMQ.DLQ"},
+		report: []string{"- Dead messages go to the queue DMQ, not to ActiveMQ.DLQ"},
 	}, {
 		name:   "0 is one delivery",
 		inputs: []input{policy(`maximumRedeliveries="0"`)},
@@ -195,10 +195,6 @@ func TestPlaceholders(t *testing.T) {
 	checkMappings(t, []mapping{
 		{name: "in a chain", inputs: named("${a}-1", "a=${b}\nb=tokyo  "), yaml: []string{"name: tokyo-1"}, report: []string{"mapped b: fills its placeholder"}},
 		{name: "a default", inputs: named("${a:osaka}", "b=1"), yaml: []string{"name: osaka"}},
-		{name: "undefined", inputs: named("${a}", "b=1"), notYAML: []string{"name"}, report: []string{"unsupported broker@brokerName: ${a} is not defined"}},
-		{name: "in a circle", inputs: named("${a}", "a=${b}\nb=${a}"), notYAML: []string{"name"}, report: []string{"is defined by itself"}},
-		{name: "defined twice", inputs: named("${a}", "a=1\na=2"), notYAML: []string{"name"}, report: []string{"conflicting values at a.properties:1 and a.properties:2"}},
-		{name: "an expression", inputs: named("#{host.name}", "b=1"), notYAML: []string{"name"}, report: []string{"expressions are not evaluated"}},
 		{name: "an undefined password in a URL", inputs: []input{broker("", bridge("static:(tcp://b:61616?password=${mq.password})"))}, yaml: []string{"- static:(b:7422)"}},
 	})
 }

@@ -19,18 +19,26 @@ func (im *importer) authentication(broker *node) {
 		n := entry.attr("username")
 		name, ok := n.text()
 		var user *userPlan
-		if ok {
+		if n.isUnresolved() {
+			user = im.users.declare(n.awaits("users"))
+		} else if ok {
 			user = im.newUser(n, name)
 		}
 		if user == nil {
 			entry.judgeRest(Unsupported, "the user is left out, for its name")
 			continue
 		}
-		n.mapped("users")
+		if ok {
+			n.mapped("users")
+		}
 		entry.attr("password").changed(passwordNotCopied)
 		names, ok := entry.attr("groups").list()
 		if ok {
 			entry.attr("groups").changed(noGroups)
+		}
+		if entry.attr("groups").isUnresolved() && len(broker.below(element, "authorizationPlugin")) > 0 {
+			standIn := entry.attr("groups").awaits("that user's rights")
+			user.send, user.receive = appendNew(user.send, standIn), appendNew(user.receive, standIn)
 		}
 		for _, group := range append(names, "*") {
 			members[group] = append(members[group], user)
@@ -44,10 +52,10 @@ func (im *importer) authentication(broker *node) {
 func (im *importer) newUser(n *node, name string) *userPlan {
 	switch {
 	case strings.Contains(name, ":"):
-		n.unsupported("a user's name has no colon")
+		n.breaks("the user is left out: a user's name has no colon")
 	case im.users.byName[name] != nil:
 		// Merging the two would add up their rights.
-		n.unsupported("conflict: an earlier entry has this user, and only that one is imported")
+		n.breaks("conflict: an earlier entry has this user, and only that one is imported")
 	case n.accepts(name):
 		return im.users.declare(name)
 	}
@@ -60,8 +68,8 @@ func (im *importer) authorization(broker *node, members groups) {
 		for _, plugin := range plugins {
 			plugin.judgeRest(Unsupported, "rights belong to users, and none is imported")
 		}
-		if len(plugins)+len(broker.below(element, "jaasAuthenticationPlugin", "jaasDualAuthenticationPlugin", "jaasCertificateAuthenticationPlugin")) > 0 {
-			im.note("ActiveMQ checked logins, and no user could be imported. Add users, or nobody has to log in.")
+		for _, plugin := range slices.Concat(plugins, broker.below(element, "jaasAuthenticationPlugin", "jaasDualAuthenticationPlugin", "jaasCertificateAuthenticationPlugin")) {
+			im.act(plugin, "ActiveMQ checked logins, and no user could be imported. Add users, or nobody has to log in.")
 		}
 		return
 	}
@@ -76,7 +84,7 @@ func (im *importer) authorization(broker *node, members groups) {
 		authorize(entry, members)
 	}
 	if slices.ContainsFunc(members["*"], func(u *userPlan) bool { return len(u.send)+len(u.receive) == 0 }) {
-		im.note("A user without send and receive may use only temporary destinations. No imported authorizationEntry gives it a right.")
+		im.act(nil, "A user without send and receive may use only temporary destinations. No imported authorizationEntry gives it a right.")
 	}
 }
 
@@ -86,16 +94,32 @@ func authorize(entry *node, members groups) {
 		names, ok := entry.attr(kind).patterns()
 		if ok {
 			entry.attr(kind).mapped("a pattern in the users' rights")
+		} else if entry.attr(kind).isUnresolved() {
+			names = []string{entry.attr(kind).standIn()}
 		}
 		for _, name := range withParents(names) {
 			patterns = append(patterns, kind+"://"+name)
 		}
 	}
 	if len(patterns) == 0 {
-		entry.judgeRest(Unsupported, "the entry's destination is not imported")
+		entry.judgeRest(Unsupported, "the entry's destination is not imported, so it gives nobody a right")
+		entry.needsAction()
 		return
 	}
 	readers, writers := members.of(entry.attr("read"), "receive"), members.of(entry.attr("write"), "send")
+	for _, n := range []*node{entry.attr("queue"), entry.attr("topic")} {
+		if n.isUnresolved() && len(readers)+len(writers) > 0 {
+			n.awaits("the users' rights")
+		}
+	}
+	// Any user may be in a group that is not known.
+	for _, user := range members["*"] {
+		for n, right := range map[*node]*[]string{entry.attr("read"): &user.receive, entry.attr("write"): &user.send, entry.attr("admin"): &user.admin} {
+			if n.isUnresolved() {
+				*right = appendNew(*right, n.awaits("the users' rights"))
+			}
+		}
+	}
 	for _, user := range readers {
 		user.receive = appendNew(user.receive, patterns...)
 	}

@@ -56,7 +56,8 @@ func (im *importer) messageDrivenBeans(all *node) {
 				p.mapped("it repeats line %d", earlier.line)
 			}
 		}
-		mdb.changed("an mdb.ActivationSpec, shown below")
+		mdb.changed("port it to package mdb: the report has its ActivationSpec")
+		mdb.needsAction()
 		im.handlers = append(im.handlers, Handler{File: mdb.file, Line: mdb.line, Go: im.activationSpec(b)})
 	}
 }
@@ -67,6 +68,16 @@ type literal struct{ strings.Builder }
 func (l *literal) field(from *node, name, format string, args ...any) {
 	from.mapped("ActivationSpec.%s", name)
 	fmt.Fprintf(l, "%s: %s,\n", name, fmt.Sprintf(format, args...))
+}
+
+// unresolvedField reports whether a value is unresolved, and if so writes a field that does not compile.
+func (l *literal) unresolvedField(from *node, name string) bool {
+	if from.isUnresolved() {
+		from.usable()
+		from.needsAction()
+		fmt.Fprintf(l, "%s: unresolved, // %s\n", name, from.standIn())
+	}
+	return from.isUnresolved()
 }
 
 func (im *importer) activationSpec(b bean) string {
@@ -86,9 +97,11 @@ func (im *importer) activationSpec(b bean) string {
 	sessions := b.first("maxSessions", "maxSession")
 	if count, ok := sessions.number(1, maxSessions); ok {
 		spec.field(sessions, "MaxSessions", "%d", count)
-	} else {
+	} else if !spec.unresolvedField(sessions, "MaxSessions") {
 		spec.WriteString("// MaxSessions is 1. ActiveMQ's resource adapter had a default of 10.\n")
 	}
+	spec.unresolvedField(b.first("initialRedeliveryDelay"), "RedeliveryDelay")
+	spec.unresolvedField(b.first("maximumRedeliveryDelay"), "MaxRedeliveryDelay")
 	if n := b.first("initialRedeliveryDelay"); n != nil {
 		if delay, ok := n.duration(time.Millisecond, 0); ok {
 			// Zero would mean the default.
@@ -103,6 +116,8 @@ func (im *importer) activationSpec(b bean) string {
 		n.unsupported("only a known queue has a limit of its own; otherwise the broker's max_delivery_num applies")
 	} else if limit, ok := n.deliveries("the queue's max_delivery_num"); ok {
 		im.queues.declare(target.name).maxDeliveries.propose(n, limit)
+	} else {
+		im.leaveOpen(n, "queues", target.name, "max_delivery_num")
 	}
 	b.first("acknowledgeMode").changed("a handler's message is acknowledged when it returns nil")
 	b.first("transaction-type").changed("a handler always runs in a transaction of the broker; for SQL, see package mdb/sqltx")
@@ -127,6 +142,16 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 	}
 	n := b.first("destination", "destinationLookup", "destinationName", "mapped-name", "message-destination-link")
 	name, ok := n.text()
+	parts := []*node{n, kind, b.first("useJndi")}
+	if i := slices.IndexFunc(parts, (*node).isUnresolved); i >= 0 {
+		spec.unresolvedField(parts[i], "Destination")
+		// A queue's limit on deliveries would otherwise be lost.
+		if !target.isTopic && b.first("maximumRedeliveries") != nil {
+			target.name = parts[i].awaits("queues")
+			im.queues.declare(target.name)
+		}
+		return target
+	}
 	if !ok {
 		spec.WriteString("// Set Destination: the file does not say which it is.\n")
 		return target
@@ -155,10 +180,11 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 	switch {
 	case viaJNDI:
 		n.changed("ActivationSpec.Destination; no jndi.properties binds this name to one destination, so put the broker's name there")
+		n.needsAction()
 	case isWildcard(target.name) || strings.ContainsAny(target.name, ",?"):
-		n.unsupported("a handler has one destination, without wildcards or options: correct ActivationSpec.Destination")
+		n.breaks("a handler has one destination, without wildcards or options: correct ActivationSpec.Destination")
 	case !target.isTopic && openwire.IsVirtualTopicQueue(target.name):
-		n.unsupported(noVirtualTopics)
+		n.breaks(noVirtualTopics)
 	case n.accepts(target.name):
 		if !target.isTopic {
 			im.queues.declare(target.name)
@@ -170,15 +196,15 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 
 // beanSelector keeps a selector that is wrong, so that the handler fails to start rather than takes every message.
 func beanSelector(n *node, spec *literal) {
-	if n == nil {
+	if n == nil || spec.unresolvedField(n, "Selector") {
 		return
 	}
 	spec.field(n, "Selector", "%q", n.value)
 	if text, ok := n.text(); ok {
 		if _, err := selector.Compile(text); err != nil {
-			n.unsupported("correct ActivationSpec.Selector: %v", err)
+			n.breaks("correct ActivationSpec.Selector: %v", err)
 		} else if header := openwire.ForeignHeader(text); header != "" {
-			n.unsupported("correct ActivationSpec.Selector: a selector cannot read %s, and would find it null", header)
+			n.breaks("correct ActivationSpec.Selector: a selector cannot read %s, and would find it null", header)
 		}
 	}
 }
@@ -190,6 +216,8 @@ func beanSubscription(b bean, spec *literal) {
 	if isNamed {
 		spec.field(subscription, "SubscriptionName", "%q", name)
 	}
+	isNamed = spec.unresolvedField(subscription, "SubscriptionName") || isNamed
+	spec.unresolvedField(durability, "Durable")
 	if choice == "Durable" {
 		spec.field(durability, "Durable", "true")
 		if !isNamed {

@@ -8,7 +8,7 @@ import (
 	"github.com/postbag/postbag/internal/display"
 )
 
-// checkImport wants an error that names the file, or else a configuration that a broker accepts.
+// checkImport wants an error that names the file, or else a configuration that a broker accepts or says how to complete.
 func checkImport(t *testing.T, in input) {
 	text, err := decodeText(in.name, []byte(in.text), Encoding{})
 	var file *node
@@ -25,7 +25,9 @@ func checkImport(t *testing.T, in input) {
 		}
 		return
 	}
-	load(t, result)
+	if _, err := tryLoad(t, result); err == nil || !strings.Contains(err.Error(), "write the value in place of") {
+		load(t, result)
+	}
 	if report := printed(t, result); display.EscapeExcept(report, "\n\t") != report {
 		t.Fatalf("the report steers the terminal: %q", report)
 	}

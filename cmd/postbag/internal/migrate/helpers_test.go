@@ -65,8 +65,8 @@ func mustImport(t *testing.T, inputs ...input) Result {
 
 var secretVariable = regexp.MustCompile(`(?m)^ *(?:password|secret|dsn): \$\{(\w+)\}$`)
 
-// load reads the YAML as a broker does, with every secret set to the name of its variable.
-func load(t *testing.T, result Result) adapter.Config {
+// tryLoad reads the YAML as a broker does, with every secret set to the name of its variable.
+func tryLoad(t *testing.T, result Result) (adapter.Config, error) {
 	t.Helper()
 	for _, variable := range secretVariable.FindAllStringSubmatch(string(result.YAML), -1) {
 		t.Setenv(variable[1], variable[1])
@@ -76,7 +76,12 @@ func load(t *testing.T, result Result) adapter.Config {
 	if err := os.WriteFile(path, result.YAML, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	config, err := adapter.LoadConfig(path)
+	return adapter.LoadConfig(path)
+}
+
+func load(t *testing.T, result Result) adapter.Config {
+	t.Helper()
+	config, err := tryLoad(t, result)
 	if err != nil {
 		t.Fatalf("%v, in:\n%s", err, result.YAML)
 	}

@@ -35,32 +35,39 @@ func (im *importer) hitachiProperty(n *node) {
 	case "rmsystemname":
 		im.systemName(n)
 	case "rmdeadmessagequeuename":
-		if queue, ok := n.identifier(); ok {
+		if n.isUnresolved() {
+			im.dmq.propose(n, n.awaits("dead_message_queue"))
+		} else if queue, ok := n.identifier(); ok {
 			n.mapped("dead_message_queue")
 			im.dmq.propose(n, queue)
 		}
 	case "rmmaxdeliverynum":
+		im.leaveOpen(n, "max_delivery_num")
 		if limit, ok := n.number(0, maxDeliveryNum); ok {
 			n.mapped("max_delivery_num, where 0 also means no limit")
 			im.maxDeliveries.propose(n, limit)
 		}
 	case "rmautodeletemessage":
+		im.leaveOpen(n, "auto_delete_message")
 		if deletes, ok := n.boolean(); ok {
 			n.mapped("auto_delete_message")
 			im.autoDelete.propose(n, deletes)
 		}
 	case "rmtrconnectflag":
+		im.leaveOpen(n, "link", "listen")
 		if on, ok := n.boolean(); on {
 			n.changed("link.listen; the other system must be Postbag too, which does not speak the SOAP transfer protocol")
+			n.needsAction()
 			im.takesTransfer, im.needStore = true, append(im.needStore, n)
 		} else if ok {
 			n.mapped("only transfer queues make a link")
 		}
 	case "rmtrresendinterval1":
-		resendEvery(n, &im.resendInterval, "resend_interval")
+		im.resendEvery(n, &im.resendInterval, "resend_interval")
 	case "rmtrresendinterval2":
-		resendEvery(n, &im.longResendInterval, "long_resend_interval")
+		im.resendEvery(n, &im.longResendInterval, "long_resend_interval")
 	case "rmtrresendinterval1num":
+		im.resendSettings = append(im.resendSettings, resendSetting{n, "resend_count"})
 		if sends, ok := n.number(0, math.MaxInt32); ok {
 			resends := max(sends-1, 1)
 			n.changed("resend_count: %d in each transfer queue, which leaves out the first send and is at least 1", resends)
@@ -68,10 +75,12 @@ func (im *importer) hitachiProperty(n *node) {
 		}
 	case "queuemakefilename":
 		n.changed("give that file on the command line too; its queues become persistent, unless you set persistent: false")
+		n.needsAction()
 	}
 }
 
-func resendEvery(n *node, interval *choice[time.Duration], key string) {
+func (im *importer) resendEvery(n *node, interval *choice[time.Duration], key string) {
+	im.resendSettings = append(im.resendSettings, resendSetting{n, key})
 	if pause, ok := n.duration(time.Second, 1); ok {
 		n.mapped("%s: %v in each transfer queue", key, pause)
 		interval.propose(n, pause)
@@ -79,6 +88,7 @@ func resendEvery(n *node, interval *choice[time.Duration], key string) {
 }
 
 func (im *importer) systemName(n *node) {
+	im.leaveOpen(n, "name")
 	if name, ok := n.identifier(); ok {
 		n.mapped("name")
 		im.name.propose(n, name)

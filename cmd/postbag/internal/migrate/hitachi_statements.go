@@ -16,12 +16,16 @@ func (im *importer) hitachiStatements(all *node) {
 		case makeAddress:
 			im.addressStatement(s)
 		default:
-			s.unsupported("only hrmmkque and hrmmkaddr are imported: make this change in the YAML, or with postbag queue")
+			s.breaks("only hrmmkque and hrmmkaddr are imported: make this change in the YAML, or with postbag queue")
 		}
 	}
 }
 
 func (im *importer) queueStatement(s *node) {
+	// Without one of these it is not known which queue to declare.
+	for _, n := range []*node{s, s.flag("-t"), s.flag("-a"), s.flag("-v")} {
+		im.leaveQueueOpen(n)
+	}
 	name, ok := s.identifier()
 	kind := "local"
 	if t := s.flag("-t"); t != nil && ok {
@@ -33,13 +37,14 @@ func (im *importer) queueStatement(s *node) {
 	case kind == "transmit":
 		transfer, ok = im.transferOptions(s)
 	case kind != "local":
-		s.unsupported(noSharedQueues)
+		s.breaks(noSharedQueues)
 		return
 	case cmp.Or(s.flag("-a"), s.flag("-v")) != nil:
 		s.invalid("-a and -v need -t transmit")
 	}
 	if !ok {
 		s.judgeRest(Unsupported, "the queue is left out, since its name, kind or target is not known")
+		s.needsAction()
 		return
 	}
 	q := im.queues.declare(name)
@@ -50,6 +55,13 @@ func (im *importer) queueStatement(s *node) {
 	s.mapped("queues")
 	s.flag("-t").mapped("the kind of queue")
 	im.systemName(s.flag("-S"))
+	im.leaveOpen(s.flag("-n"), "queues", name, "max_messages")
+	im.leaveOpen(s.flag("-e"), "queues", name, "ttl")
+	im.leaveOpen(s.flag("-d"), "queues", name, "mode")
+	if kind == "transmit" {
+		im.leaveOpen(s.flag("-j"), "queues", name, "transfer", "qos")
+		im.leaveOpen(s.flag("-s"), "queues", name, "transfer", "lifetime")
+	}
 
 	if limit, ok := s.flag("-n").number(1, math.MaxInt32); ok {
 		s.flag("-n").mapped("max_messages")
@@ -68,6 +80,7 @@ func (im *importer) queueStatement(s *node) {
 		q.mode.propose(s.flag("-d"), mode)
 	case "parallel_unit_order":
 		s.flag("-d").changed("mode: parallel; senders must put the unit's identifier in JMSXGroupID, which keeps its order")
+		s.flag("-d").needsAction()
 		q.mode.propose(s.flag("-d"), "parallel")
 	}
 	switch persistence, _ := s.flag("-m").oneOf("persistent", "non_persistent"); persistence {
@@ -103,7 +116,7 @@ func (im *importer) transferOptions(s *node) (t transferYAML, ok bool) {
 	if qos, ok := j.oneOf("exactly_once", "in_order"); ok {
 		t.QoS = qos
 		j.mapped("transfer.qos")
-	} else {
+	} else if j == nil {
 		im.note("A transfer queue without -j has qos: exactly_once, which keeps no order.")
 	}
 	if t.Lifetime, ok = s.flag("-s").duration(time.Second, 0); ok {
@@ -118,15 +131,23 @@ var webAddress = regexp.MustCompile(`^(?i)https?://`)
 
 func (im *importer) addressStatement(s *node) {
 	name, ok := s.identifier()
+	if s.isUnresolved() {
+		im.peers.declare(s.awaits("link.peers")).namedBy = s
+	}
 	if !ok {
 		return
 	}
 	peer := im.peers.declare(name)
 	peer.namedBy = s
 	s.changed("link.peers; that system must be Postbag too, which does not speak the SOAP transfer protocol")
+	s.needsAction()
 	im.needStore = append(im.needStore, s)
 	im.systemName(s.flag("-S"))
 	for _, o := range s.children {
+		if (o == s.flag("-u") || webAddress.MatchString(o.value)) && o.isUnresolvedURL() {
+			peer.address.propose(o, o.awaits("that peer's address"))
+			continue
+		}
 		if !webAddress.MatchString(o.value) {
 			continue
 		}
@@ -135,7 +156,8 @@ func (im *importer) addressStatement(s *node) {
 			o.changed("the peer's address: %s, which must be its link.listen", address)
 			peer.address.propose(o, address)
 			if u.scheme == "https" {
-				im.note("The peer %q was reached by HTTPS. Its link is not encrypted until you set tls.ca here, and tls.cert and tls.key there.", name)
+				im.act(o, "The peer %q was reached by HTTPS. Its link needs tls at both ends, with tls.ca for a private authority.", name)
+				im.awaitTLS()
 			}
 		}
 	}

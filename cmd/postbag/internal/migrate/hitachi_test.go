@@ -12,7 +12,7 @@ func TestHitachi(t *testing.T) {
 		name:   "no DMQ unless one is named",
 		inputs: []input{properties("RMSystemName=TKY\nRMDeadMessageQueueName=")},
 		yaml:   []string{`dead_message_queue: ""`},
-		report: []string{"note: There is no dead message queue"},
+		report: []string{"- There is no dead message queue"},
 	}, {
 		name:   "a DMQ that no statement creates",
 		inputs: []input{properties("rmdeadmessagequeuename : DEAD ")},
@@ -53,11 +53,7 @@ func TestHitachi(t *testing.T) {
 		name:   "a transfer queue's defaults",
 		inputs: []input{statements("hrmmkque -t transmit -a OSK -v B A;")},
 		yaml:   []string{"peer: OSK queue: B qos: exactly_once", "peers: - name: OSK"},
-		report: []string{`note: Give the peer "OSK" its address`},
-	}, {
-		name:   "a peer that had HTTPS",
-		inputs: []input{statements("hrmmkaddr -u https://osaka/rm OSK;")},
-		report: []string{"Its link is not encrypted until"},
+		report: []string{`- Give the peer "OSK" its address`},
 	}, {
 		name:    "shared queues, and a transfer queue without a target",
 		inputs:  []input{statements("hrmmkque -t shr_send -b X A;\nhrmmkque -t transmit -a OSK -y B;")},

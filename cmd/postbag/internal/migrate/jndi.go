@@ -32,7 +32,7 @@ func (im *importer) jndiProperties(all *node) {
 		case p.verdict != "" && !factorySetting.MatchString(p.name):
 			// It fills a placeholder, whatever its name looks like.
 		case (kind == "queue" || kind == "topic") && secretName.MatchString(jndiName):
-			p.unsupported("by its name it may be a secret, so it is not read: declare the queue yourself if it is one")
+			p.breaks("by its name it may be a secret, so it is not read: declare the queue yourself if it is one")
 		case (kind == "queue" || kind == "topic") && jndiName != "":
 			for _, name := range im.declare(p, kind == "topic") {
 				im.jndi[jndiName] = append(im.jndi[jndiName], destination{name, kind == "topic"})
@@ -41,6 +41,9 @@ func (im *importer) jndiProperties(all *node) {
 			im.clientURL(p)
 		case xaSetting.MatchString(p.name):
 			p.unsupported("XA is refused: use local transactions, or package mdb/sqltx")
+			if !strings.EqualFold(p.value, "false") {
+				p.needsAction()
+			}
 		case factorySetting.MatchString(p.name):
 			im.clientSetting(p)
 		}
@@ -51,6 +54,7 @@ func (im *importer) jndiProperties(all *node) {
 func (im *importer) resourceAdapter(all *node) {
 	for _, adapter := range all.below(element, "resourceadapter") {
 		im.clientURL(adapter.attr("ServerUrl"))
+		im.leaveOpen(adapter.attr("MaximumRedeliveries"), "max_delivery_num")
 		if limit, ok := adapter.attr("MaximumRedeliveries").deliveries("max_delivery_num"); ok {
 			im.maxDeliveries.propose(adapter.attr("MaximumRedeliveries"), limit)
 		}
@@ -60,6 +64,9 @@ func (im *importer) resourceAdapter(all *node) {
 // declare reads one destination or several, which may have options after them.
 func (im *importer) declare(n *node, isTopic bool) []string {
 	if !n.usable() {
+		if !isTopic {
+			im.leaveQueueOpen(n)
+		}
 		return nil
 	}
 	var query string
@@ -68,22 +75,23 @@ func (im *importer) declare(n *node, isTopic bool) []string {
 		n.invalid("%v", err)
 	}
 	for _, o := range n.below(option) {
-		o.unsupported("a destination's name carries no options to the broker")
+		o.breaks("a destination's name carries no options to the broker")
 	}
 	names, _ := n.list()
 	switch {
 	case len(names) == 0:
 		n.invalid("the name is empty")
 	case isWildcard(n.value):
-		n.unsupported("a destination has one name, without wildcards")
+		n.breaks("a destination has one name, without wildcards")
 		return nil
 	case !isTopic && slices.ContainsFunc(names, openwire.IsVirtualTopicQueue):
-		n.unsupported(noVirtualTopics)
+		n.breaks(noVirtualTopics)
 		return nil
 	case isTopic:
 		n.mapped("a topic needs no declaration")
 	case len(names) > 1:
 		n.changed("queues, each by itself: there are no composite destinations")
+		n.needsAction()
 	default:
 		n.mapped("queues")
 	}
@@ -98,10 +106,15 @@ func (im *importer) declare(n *node, isTopic bool) []string {
 func (im *importer) clientURL(n *node) {
 	u, ok := n.url()
 	if !ok {
+		// The address stays with the client. Of its options, only this one concerns the broker.
+		if n.isUnresolved() && strings.Contains(strings.ToLower(n.value), "maximumredeliveries") {
+			im.leaveOpen(n, "max_delivery_num")
+		}
+		n.needsAction()
 		return
 	}
 	if u.scheme == "vm" || u.scheme == "peer" {
-		n.unsupported("Postbag does not run inside a JVM: use its openwire address, or adapter.Start in Go")
+		n.breaks("Postbag does not run inside a JVM: use its openwire address, or adapter.Start in Go")
 	} else {
 		n.changed("%s: point it at the broker's openwire address; a Go client takes the listen address", staysInClient)
 	}
@@ -113,6 +126,7 @@ func (im *importer) clientURL(n *node) {
 func (im *importer) clientSetting(n *node) {
 	switch {
 	case redeliverySetting.MatchString(n.name):
+		im.leaveOpen(n, "max_delivery_num")
 		if limit, ok := n.deliveries("max_delivery_num"); ok {
 			im.maxDeliveries.propose(n, limit)
 		}

@@ -7,7 +7,6 @@
 package migrate
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -23,7 +22,9 @@ type importer struct {
 	jndi     map[string][]destination
 	jaas     jaasFiles
 	handlers []Handler
-	notes    []string
+	gaps     []gap
+	// actions and notes are what no single setting says.
+	actions, notes []string
 
 	sawActiveMQ, sawHitachi, sawStatements bool
 }
@@ -62,20 +63,13 @@ func convert(files []*node) (Result, error) {
 	im.activeMQ(all)
 
 	config := im.settle()
-	entries, err := listEntries(files)
+	if !holdsImported(all) {
+		im.act(nil, "Nothing in these files has a counterpart in Postbag.")
+	}
+	report, err := im.report(files)
 	if err != nil {
 		return Result{}, err
 	}
-	if !slices.ContainsFunc(entries, func(e Entry) bool { return e.Verdict != Unsupported }) {
-		im.note("Nothing in these files has a counterpart in Postbag.")
-	}
-	text, err := config.encode(im.notes)
-	return Result{YAML: text, Report: Report{Entries: entries, Handlers: im.handlers, Notes: im.notes}}, err
-}
-
-// note records what no single setting says: a default that was assumed, or work that is left.
-func (im *importer) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(im.notes, text) {
-		im.notes = append(im.notes, text)
-	}
+	text, err := config.encode(im.gaps, report)
+	return Result{YAML: text, Report: report}, err
 }

@@ -39,6 +39,11 @@ type node struct {
 
 	verdict Verdict
 	reason  string
+	// mustAct makes its own line a thing that the user must act on. action is another such thing, which it belongs under.
+	mustAct bool
+	action  string
+	// awaitedBy is the key of the YAML that has a placeholder for its value.
+	awaitedBy string
 	// problem is a bad value, which fails the import.
 	problem error
 }
@@ -97,13 +102,26 @@ func (n *node) attr(name string) *node { return cmp.Or(n.child(attribute, name),
 
 func (n *node) judge(verdict Verdict, format string, args ...any) {
 	if n != nil {
-		n.verdict, n.reason = verdict, fmt.Sprintf(format, args...)
+		n.verdict, n.reason, n.mustAct = verdict, fmt.Sprintf(format, args...), false
 	}
 }
 
 func (n *node) mapped(format string, args ...any)      { n.judge(Mapped, format, args...) }
 func (n *node) changed(format string, args ...any)     { n.judge(Changed, format, args...) }
 func (n *node) unsupported(format string, args ...any) { n.judge(Unsupported, format, args...) }
+
+// breaks is unsupported, for a setting that an application depends on.
+func (n *node) breaks(format string, args ...any) {
+	n.unsupported(format, args...)
+	n.needsAction()
+}
+
+// needsAction follows a verdict whose reason the user must act on.
+func (n *node) needsAction() {
+	if n != nil {
+		n.mustAct = true
+	}
+}
 
 // judgeRest gives a verdict to whatever has none yet, here and below.
 func (n *node) judgeRest(verdict Verdict, reason string) {

@@ -17,6 +17,8 @@ type transportURL struct {
 	scheme, host string
 	port         int
 	members      []transportURL
+	// These hold a placeholder that stands for the port, or for the whole address.
+	unresolvedPort, unresolvedAddress string
 }
 
 var (
@@ -30,7 +32,7 @@ var (
 // url reads the value, whose options become nodes of their own. It may hold a
 // password, so neither the report nor an error repeats it.
 func (n *node) url() (transportURL, bool) {
-	if n != nil && n.secret != "" && n.unresolved == "" {
+	if n.isUnresolved() && !n.isUnresolvedURL() {
 		// The address does not depend on the login.
 		n.value, n.secret = placeholder.ReplaceAllString(n.value, ""), ""
 	}
@@ -45,6 +47,14 @@ func (n *node) url() (transportURL, bool) {
 		n.invalid("expected a URL such as tcp://host:61616 or static:(tcp://a:61616,tcp://b:61616): %v", err)
 	}
 	return u, err == nil
+}
+
+var urlOption = regexp.MustCompile(`[?&][\w.-]+=[^&,)]*`)
+
+// isUnresolvedURL passes over a secret in the login or in an option.
+func (n *node) isUnresolvedURL() bool {
+	addresses := urlOption.ReplaceAllString(urlLogin.ReplaceAllString(n.value, "//"), "")
+	return n.unresolved != "" || (n.secret != "" && placeholder.MatchString(addresses))
 }
 
 func parseURL(owner *node, text string, depth int) (u transportURL, err error) {

@@ -29,15 +29,26 @@ func (c *choice[T]) settle(im *importer, key string) *T {
 	if i < 0 {
 		return &first.value
 	}
+	action := fmt.Sprintf("Set %s yourself: %s and %s conflict.", key, first.by.place(), c.claims[i].by.place())
 	for _, own := range c.claims {
+		im.act(own.by, "%s", action)
 		rival := first
 		if own.value == first.value {
 			rival = c.claims[i]
 		}
 		own.by.unsupported("conflict: %s would be %q here and %q by %s, so it is left out", key, fmt.Sprint(own.value), fmt.Sprint(rival.value), rival.by.place())
 	}
-	im.note("Set %s yourself: %s and %s conflict.", key, first.by.place(), c.claims[i].by.place())
 	return nil
+}
+
+// settleOrStop is settle for a key whose default would put the messages in the wrong place.
+func settleOrStop(im *importer, c *choice[string], key string) string {
+	value := c.settle(im, key)
+	if value == nil && c.claimed() {
+		im.act(nil, "Complete %s in the YAML: the broker does not start until then.", key)
+		return namelessPlaceholder
+	}
+	return orZero(value)
 }
 
 // withdraw drops the claims on a key that the broker would refuse.
@@ -61,10 +72,17 @@ type plan struct {
 	users         named[userPlan]
 	network       networkYAML
 	takesTransfer bool
+	// resendSettings apply to each transfer queue, and so wait until all are known.
+	resendSettings []resendSetting
 	// memoryOnly is whether persistent has been settled as false.
 	memoryOnly bool
 	// needStore holds the statements and properties that persistent: false rules out.
 	needStore []*node
+}
+
+type resendSetting struct {
+	*node
+	key string
 }
 
 type queuePlan struct {

@@ -6,15 +6,16 @@ const (
 	noCounterpart  = "Postbag has no such setting"
 	loginNotCopied = "a client's login stays with the client; add its user to users"
 	oneDMQ         = "a broker has one DMQ, which keeps each dead message with its origin"
+	onDemand       = "messages move only for a consumer: use a transfer queue to forward without one"
 	needsStore     = "persistent is false, and the non-persistent adapter has no DMQ, links or standbys"
 )
 
 // reasons says why settings are unsupported, and what to use instead. One also
 // covers whatever is inside its element.
 var reasons = byName(map[string]string{
-	"useJmx managementContext enableStatistics":                                "there is no JMX: set http for the console and /metrics",
-	"deleteAllMessagesOnStartup":                                               "a start deletes nothing: use postbag queue purge",
-	"advisorySupport advisoryForConsumed advisoryForDelivery advisoryWhenFull": "advisories cannot be configured: use /metrics",
+	"useJmx managementContext enableStatistics": "there is no JMX: set http for the console and /metrics",
+	"deleteAllMessagesOnStartup":                "a start deletes nothing: use postbag queue purge",
+	"advisorySupport advisoryForConsumed advisoryForDelivery advisoryWhenFull advisoryForSlowConsumers advisoryForFastProducers advisoryForDiscardingMessages": "there are no advisories but those of temporary destinations: use /metrics",
 	"import":       "other files are not followed: give that one on the command line too",
 	"bean":         "Postbag runs no Java beans",
 	"camelContext": "Postbag runs no Camel routes: write a handler with package mdb",
@@ -22,20 +23,30 @@ var reasons = byName(map[string]string{
 	"storeUsage storeUsageHighWaterMark":                 "the disk is the limit: give queues max_bytes",
 	"tempUsage":                                          "non-persistent messages never go to the disk: max_memory bounds them",
 	"percentOfJvmHeap":                                   "there is no JVM: give max_memory a size",
-	"producerFlowControl sendFailIfNoSpace sendFailIfNoSpaceAfterTimeout":                       "a send to a full queue always fails at once",
-	"virtualDestinationInterceptor virtualTopic mirroredQueue":                                  "there are no virtual destinations: use a topic with shared durable subscriptions",
-	"pendingQueuePolicy pendingSubscriberPolicy pendingDurableSubscriberPolicy":                 "Postbag chooses by itself which messages are in memory",
-	"pendingMessageLimitStrategy messageEvictionStrategy slowConsumerStrategy":                  "a slow consumer loses neither its messages nor its connection",
-	"subscriptionRecoveryPolicy":                                                                "a subscription gets only what is published after it starts",
-	"dispatchPolicy":                                                                            "the order of dispatch cannot be configured",
-	"expireMessagesPeriod RMSweepTimerInterval":                                                 "expiry needs no sweep to be configured",
-	"discardingDeadLetterStrategy discardingDLQBrokerPlugin":                                    "dead messages are kept: use postbag dmq delete",
-	"processExpired processNonPersistent expiration":                                            oneDMQ,
-	"timeStampingBrokerPlugin":                                                                  "give queues a ttl, which caps each message's lifetime",
-	"description display-name":                                                                  "it only describes",
-	"replicatedLevelDB":                                                                         "write ha.mode: replicated, with the addresses of three or five nodes",
+	"producerFlowControl sendFailIfNoSpace sendFailIfNoSpaceAfterTimeout":        "a send to a full queue always fails at once",
+	"virtualDestinationInterceptor virtualTopic mirroredQueue useMirroredQueues": "there are no virtual destinations: use a topic with shared durable subscriptions",
+	"pendingQueuePolicy pendingSubscriberPolicy pendingDurableSubscriberPolicy":  "Postbag chooses by itself which messages are in memory",
+	"pendingMessageLimitStrategy messageEvictionStrategy":                        "the limit is a quarter of max_memory, and a non-durable subscriber past it misses the newest messages, not the oldest",
+	"slowConsumerStrategy": "a slow consumer is not closed, and keeps its prefetch: lower that in the client",
+	"queuePrefetch":        "only the client sets its prefetch: add jms.prefetchPolicy.queuePrefetch to its URL",
+	"gcInactiveDestinations offlineDurableSubscriberTimeout":    "nothing is deleted for being idle: use postbag queue delete and postbag subscription delete",
+	"populateJMSXUserID useAuthenticatedPrincipalForJMSXUserID": "the broker does not set JMSXUserID, so a receiver cannot tell who sent a message",
+	"staticBridge":                                           onDemand,
+	"masterConnector masterConnectorURI":                     "a standby needs ha.mode",
+	"transportConnectorURIs networkConnectorURIs":            "only connectors that are written as elements are imported: set openwire and network",
+	"jmsBridgeConnectors proxyConnectors":                    "Postbag links only to Postbag: move these messages with a program of your own",
+	"processExpired":                                         "every expired message is kept in the DMQ, which fills the disk unless you empty it: use postbag dmq delete --all --cause expired",
+	"expiration":                                             "dead messages never expire: use postbag dmq delete",
+	"subscriptionRecoveryPolicy alwaysRetroactive":           "a subscription gets only what is published after it starts",
+	"dispatchPolicy":                                         "the order of dispatch cannot be configured",
+	"expireMessagesPeriod RMSweepTimerInterval":              "expiry needs no sweep to be configured",
+	"discardingDeadLetterStrategy discardingDLQBrokerPlugin": "dead messages are kept: use postbag dmq delete",
+	"processNonPersistent":                                   oneDMQ,
+	"timeStampingBrokerPlugin":                               "give queues a ttl, which caps each message's lifetime",
+	"description display-name":                               "it only describes",
+	"replicatedLevelDB":                                      "write ha.mode: replicated, with the addresses of three or five nodes",
 	"jaasAuthenticationPlugin jaasCertificateAuthenticationPlugin jaasDualAuthenticationPlugin": "give users.properties and groups.properties too; users of LDAP or of certificates must be listed under users",
-	"anonymousAccessAllowed anonymousUser anonymousGroup":                                       "a broker with users admits nobody else",
+	"anonymousAccessAllowed anonymousUser anonymousGroup":                                       "a broker with users admits nobody else: give each anonymous client a user",
 	"tempDestinationAuthorizationEntry":                                                         "temporary destinations need no right",
 	"userName password java.naming.security.principal java.naming.security.credentials":         loginNotCopied,
 	"ejb-class messaging-type":                                                                  "port the class to an mdb.Handler",

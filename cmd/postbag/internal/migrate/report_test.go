@@ -69,6 +69,7 @@ func TestSecretsAreNotRepeated(t *testing.T) {
 		{{"a.properties", "queue.password=hush\ntopic.api.token=hush\nbrokerURL=tcp://a:1?x=hush"}},
 		{broker(`brokerName="${db.password}" dataDirectory="${store.secret:hush}"`, ""), {"a.properties", "db.password=hush"}},
 		append(messageDriven("", "messageSelector=token = '${api.token}'"), input{"a.properties", "api.token=hush"}),
+		{broker("", listener("tcp://${host}:1?password=hush")+bridge("static:(tcp://a:hush@${b}:1)")+`<authenticationUser username="${c}" password="hush"/>`)},
 		{broker("", "<jaasAuthenticationPlugin/>"), {"users.properties", "admin=hush${x}"}},
 		// These fail, and their errors must be as discreet.
 		{broker("", `<authenticationUser password="a&hush;"/>`)},

@@ -20,7 +20,7 @@ const (
 func (im *importer) settle() configYAML {
 	c := configYAML{
 		Name:              orZero(im.name.settle(im, "name")),
-		Data:              orZero(im.data.settle(im, "data")),
+		Data:              settleOrStop(im, &im.data, "data"),
 		OpenWire:          orZero(im.openWire.settle(im, "openwire")),
 		Sync:              orZero(im.sync.settle(im, "sync")),
 		MaxDeliveryNum:    im.maxDeliveries.settle(im, "max_delivery_num"),
@@ -33,6 +33,7 @@ func (im *importer) settle() configYAML {
 		im.dmq.withdraw(needsStore)
 		for _, n := range im.needStore {
 			n.walk(func(d *node) { d.unsupported(needsStore) })
+			n.needsAction()
 		}
 	} else {
 		c.DeadMessageQueue = im.settleDMQ()
@@ -40,7 +41,7 @@ func (im *importer) settle() configYAML {
 	}
 	c.Queues = im.settleQueues(*cmp.Or(c.DeadMessageQueue, new(defaultDMQ)))
 
-	if im.sawActiveMQ && !im.sawHitachi && !im.maxDeliveries.claimed() {
+	if im.sawActiveMQ && !im.sawHitachi && !im.maxDeliveries.claimed() && !im.isOpen("max_delivery_num") {
 		c.MaxDeliveryNum = new(activeMQDeliveries)
 		im.note("max_delivery_num is %d, as with ActiveMQ's default of 6 redeliveries.", activeMQDeliveries)
 	}
@@ -53,11 +54,11 @@ func (im *importer) settle() configYAML {
 
 func (im *importer) settleDMQ() *string {
 	if im.sawHitachi && !im.sawActiveMQ && !im.dmq.claimed() {
-		im.note("There is no dead message queue, because no RMDeadMessageQueueName names one. Remove dead_message_queue to have Postbag's.")
+		im.act(nil, "There is no dead message queue, because no RMDeadMessageQueueName names one. Remove dead_message_queue to have Postbag's.")
 		return new("")
 	}
 	if im.sawActiveMQ && !im.dmq.claimed() {
-		im.note("Dead messages go to the queue DMQ, not to ActiveMQ.DLQ. For clients that read the old name, declare it and set dead_message_queue.")
+		im.act(nil, "Dead messages go to the queue DMQ, not to ActiveMQ.DLQ. For clients that read the old name, declare it and set dead_message_queue.")
 	}
 	name := im.dmq.settle(im, "dead_message_queue")
 	if orZero(name) != "" && im.queues.byName[*name] == nil {
@@ -91,6 +92,9 @@ func (im *importer) settleQueues(dmq string) (queues []queueYAML) {
 			q.mode.withdraw(nobodyReceives)
 			q.maxDeliveries.withdraw(nobodyReceives)
 			transfer.ResendCount, transfer.ResendInterval, transfer.LongResendInterval = resendCount, resendInterval, longResendInterval
+			for _, setting := range im.resendSettings {
+				im.leaveOpen(setting.node, "queues", name, "transfer", setting.key)
+			}
 		}
 		queues = append(queues, queueYAML{
 			Name:           name,
@@ -110,14 +114,16 @@ func (im *importer) settleLink(ownName string) (link linkYAML) {
 		return link
 	}
 	link.Secret = "${LINK_SECRET}"
-	im.note("Set LINK_SECRET to one long random text on all linked brokers. They must all be Postbag, each with a name of its own.")
+	im.act(nil, "Set LINK_SECRET to one long random text on all linked brokers. They must all be Postbag, each with a name of its own.")
 	if link.Listen = orZero(im.linkListen.settle(im, "link.listen")); link.Listen == "" {
 		link.Listen = joinAddress(loopback, linkPort)
 	}
-	if host, _, _ := net.SplitHostPort(link.Listen); isLoopback(host) {
-		im.note("For brokers on other machines, give link.listen an address that they can reach.")
+	if host, _, _ := net.SplitHostPort(link.Listen); plainPlaceholder.MatchString(link.Listen) {
+		im.act(nil, "Complete link.listen in the YAML, with a port other than openwire's: the broker does not start until then.")
+	} else if isLoopback(host) {
+		im.act(nil, "For brokers on other machines, give link.listen an address that they can reach.")
 	} else {
-		im.note("link.listen opens %s to whoever knows LINK_SECRET, with or without users.", link.Listen)
+		im.act(nil, "link.listen opens %s to whoever knows LINK_SECRET, with or without users.", link.Listen)
 	}
 	for i, name := range im.peers.names {
 		peer := im.peers.byName[name]
@@ -127,12 +133,12 @@ func (im *importer) settleLink(ownName string) (link linkYAML) {
 		case i == maxPeers:
 			peer.namedBy.invalid("a broker has at most %d peers", maxPeers)
 		case !peer.address.claimed():
-			im.note("Give the peer %q its address, or have it dial in.", name)
+			im.act(nil, "Give the peer %q its address, or have it dial in.", name)
 		}
 		link.Peers = append(link.Peers, peerYAML{name, orZero(peer.address.settle(im, fmt.Sprintf("the address of peer %q", name)))})
 	}
 	if len(link.Peers) > 0 {
-		im.note("Each peer's name must be that broker's name setting. Add the brokers that only send to this one to link.peers.")
+		im.act(nil, "Each peer's name must be that broker's name setting. Add the brokers that only send to this one to link.peers.")
 	}
 	return link
 }
@@ -142,18 +148,21 @@ func (im *importer) settleNetwork() networkYAML {
 		return networkYAML{}
 	}
 	im.network.MaxHops = orZero(im.maxHops.settle(im, "network.max_hops"))
-	im.note("Whoever knows LINK_SECRET can take messages from every queue that the network's filter lets through.")
-	im.note("Links have a port of their own: 7422 stands for 61616, 7423 for 61617, and so on. A broker that is only dialled needs link.listen and link.secret too.")
+	im.act(nil, "Whoever knows LINK_SECRET can take messages from every queue that the network's filter lets through.")
+	im.act(nil, "Links have a port of their own: 7422 stands for 61616, 7423 for 61617, and so on. A broker that is only dialled needs link.listen and link.secret too.")
 	return im.network
 }
 
 func (im *importer) settleHA() haYAML {
-	ha := haYAML{Mode: orZero(im.haMode.settle(im, "ha.mode"))}
+	ha := haYAML{Mode: settleOrStop(im, &im.haMode, "ha.mode")}
+	if ha.Mode != "" {
+		im.act(nil, "Run postbag init --config postbag.yaml once, on one node, with data on the volume that all nodes share. No node creates that store by itself.")
+	}
 	if ha.Mode != databaseLease {
 		im.lease.withdraw("ha.mode is not " + databaseLease)
 		return ha
 	}
 	ha.DSN, ha.Lease = "${HA_DSN}", orZero(im.lease.settle(im, "ha.lease"))
-	im.note("Set HA_DSN to a PostgreSQL connection string, and put data on a volume that all nodes share: the database holds only the lease.")
+	im.act(nil, "Set HA_DSN to a PostgreSQL connection string, and put data on a volume that all nodes share: the database holds only the lease.")
 	return ha
 }

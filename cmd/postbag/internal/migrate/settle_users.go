@@ -17,7 +17,7 @@ func (im *importer) settleUsers() (users []userYAML) {
 			variable = strings.TrimSuffix(fmt.Sprintf("USER%d_%s", i+1, variable), "_")
 		}
 		taken[variable] = true
-		im.note("Set %s_PASSWORD to the password of %q.", variable, name)
+		im.act(nil, "Set %s_PASSWORD to the password of %q.", variable, name)
 		u := im.users.byName[name]
 		users = append(users, userYAML{
 			Name: name, Password: "${" + variable + "_PASSWORD}",
@@ -31,7 +31,9 @@ func (im *importer) settleUsers() (users []userYAML) {
 func shortened(patterns []string) []string {
 	for _, kind := range []string{"queue://", "topic://"} {
 		if slices.Contains(patterns, kind+">") {
-			patterns = slices.DeleteFunc(patterns, func(p string) bool { return strings.HasPrefix(p, kind) && p != kind+">" })
+			patterns = slices.DeleteFunc(patterns, func(p string) bool {
+				return strings.HasPrefix(p, kind) && p != kind+">" && !plainPlaceholder.MatchString(p)
+			})
 		}
 	}
 	return patterns
