@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/internal/display"
 	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/selector"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -75,7 +77,11 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		case err != nil:
 			return err
 		}
-		if err := o.print(out, m); err != nil {
+		err = o.print(out, m)
+		if err == nil {
+			err = flushIfFile(out.stdout)
+		}
+		if err != nil {
 			return fmt.Errorf("message %s was not acknowledged: %w", m.ID(), err)
 		}
 		if err := conn.request(ctx, conn.session.Acknowledge); err != nil {
@@ -83,6 +89,22 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 		}
 	}
 	return nil
+}
+
+// flushIfFile keeps a power cut from taking the only copy of a message that has been acknowledged.
+func flushIfFile(stream io.Writer) error {
+	file, ok := stream.(interface {
+		Stat() (fs.FileInfo, error)
+		Sync() error
+	})
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	return file.Sync()
 }
 
 // checkTerms keeps a slip on the command line from emptying a subscription.
@@ -93,11 +115,17 @@ func (o *receiveOptions) checkTerms(ctx context.Context, conn *connection, from 
 	all, err := listQueues(ctx, conn, wire.ListQueues{All: true})
 	for _, q := range all {
 		s := q.Subscription
-		if s != nil && s.Durable && s.ClientID == "" && q.Name == o.subscription && (s.Topic != from.Name || s.Selector != o.selector) {
+		if s != nil && s.Durable && s.ClientID == "" && q.Name == o.subscription && (s.Topic != from.Name || !sameSelector(s.Selector, o.selector)) {
 			return fmt.Errorf("subscription %q has the topic %q and the selector %q: give the same, or delete it first", q.Name, s.Topic, s.Selector)
 		}
 	}
 	return err
+}
+
+func sameSelector(x, y string) bool {
+	first, firstErr := selector.Compile(x)
+	second, secondErr := selector.Compile(y)
+	return firstErr == nil && secondErr == nil && first.Canonical() == second.Canonical()
 }
 
 func (o *receiveOptions) open(ctx context.Context, session *jms.Session, from message.Destination) (*jms.Consumer, error) {
