@@ -20,6 +20,8 @@ const (
 
 type serveOptions struct {
 	configFile, dataDir, listen string
+	// defaultData is the data directory if no other setting names one.
+	defaultData string
 	// http is nil without the flag, because an empty value overrides the file.
 	http                *string
 	logFormat, logLevel string
@@ -40,6 +42,7 @@ Flags override POSTBAG_* variables, which override the configuration file.`,
 	}
 	parsedFlag(cmd, &o.configFile, "config", parseNonEmpty, "read settings from a YAML, TOML, JSON or .properties `FILE`")
 	parsedFlag(cmd, &o.dataDir, "data", parseNonEmpty, "keep messages in `DIR` (default "+defaultDataDir+")")
+	parsedFlag(cmd, &o.defaultData, "default-data", parseNonEmpty, "keep messages in `DIR` unless the configuration names a directory")
 	parsedFlag(cmd, &o.listen, "listen", parseAddress, "`ADDR` for clients; port 0 picks a free one (default "+defaultListen+")")
 	parsedFlag(cmd, &o.http, "http", parseOptionalAddress, "`ADDR` for the console, /metrics, /healthz and /readyz (default none)")
 	choiceFlag(cmd, &o.logFormat, "log-format", "`FORMAT` text or json (default text)", "text", "json")
@@ -112,7 +115,7 @@ func (o *serveOptions) config() (adapter.Config, error) {
 		config.HTTP = *o.http
 	}
 	// Absolute, so that the log says where the messages are.
-	config.DataDir, err = filepath.Abs(cmp.Or(o.dataDir, config.DataDir, defaultDataDir))
+	config.DataDir, err = filepath.Abs(cmp.Or(o.dataDir, config.DataDir, o.defaultData, defaultDataDir))
 	if err != nil {
 		return config, fmt.Errorf("find the data directory: %w", err)
 	}
