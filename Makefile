@@ -24,7 +24,7 @@ test:
 test-disks:
 	$(GO) test $(TESTFLAGS) -tags disks -run 'PowerCut|Disk' ./integration
 
-# The database lease and mdb/sqltx. They start servers of their own, from PostgreSQL's programs.
+# The database lease and mdb/sqltx. They start servers of their own, from PostgreSQL's programs and pgbouncer.
 test-postgres:
 	$(GO) test $(TESTFLAGS) -tags postgres -run 'TestC2|DatabaseLease|TestSQL' ./integration
 

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
@@ -53,7 +52,7 @@ func restore(ctx context.Context, from io.Reader, dir string) error {
 		return err
 	}
 	defer lock.Close()
-	for _, path := range []string{engine.StoreDir(dir), seedFile(dir)} {
+	for _, path := range []string{engine.StoreDir(dir), store.SeedFile(dir)} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, fault.New(fault.InUse, "the data directory %s already holds a store: move it aside, or choose another", dir))
 		}
@@ -62,10 +61,8 @@ func restore(ctx context.Context, from io.Reader, dir string) error {
 	if err := store.ForgetWitness(dir); err != nil {
 		return err
 	}
-	return safefile.Write(seedFile(dir), func(w io.Writer) error {
+	return safefile.Write(store.SeedFile(dir), func(w io.Writer) error {
 		_, err := backup.Read(io.TeeReader(from, w), func([]byte) error { return ctx.Err() })
 		return err
 	})
 }
-
-func seedFile(dataDir string) string { return filepath.Join(dataDir, "restore.backup") }

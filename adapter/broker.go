@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -61,7 +60,8 @@ type Broker struct {
 // broker holds gives [jms.ErrInUse].
 //
 // With Config.HA, a node that is not the master at once returns as a standby,
-// and takes over by itself when its turn comes.
+// and takes over by itself when its turn comes. With [SharedStore] or
+// [DatabaseLease], the start fails unless [Init] or [Restore] has made the store.
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	return start(ctx, config, broker.Faults{})
 }
@@ -119,36 +119,44 @@ func (b *Broker) open(ctx context.Context) (err error) {
 }
 
 // openElector also readies the place where the messages are.
-func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
+func (b *Broker) openElector(ctx context.Context) (elector ha.Elector, err error) {
 	c := b.config
 	switch {
 	case c.NonPersistent:
 		return ha.Alone{}, nil
-	case c.HA.Mode == SharedStore || c.HA.Mode == DatabaseLease:
-		err = ha.MakeDir(c.DataDir)
-	default:
-		var lock io.Closer
-		if lock, err = ha.Lock(c.DataDir, c.HA.Mode == External); err == nil {
-			b.held = append(b.held, lock.Close)
-		}
-	}
-	if err == nil && c.HA.Mode == External {
-		return b.openExternal(ctx)
-	}
-	if err == nil {
-		b.space, err = store.WatchSpace(c.DataDir)
-	}
-	switch shared := (ha.Directory{Dir: c.DataDir, Self: b.identity}); {
-	case err != nil:
-		return nil, err
 	case c.HA.Mode == SharedStore:
-		return &shared, nil
+		elector, err = ha.OpenDirectory(c.DataDir, b.identity)
 	case c.HA.Mode == DatabaseLease:
-		return ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), shared)
+		elector, err = ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, b.identity)
+	case c.HA.Mode == External:
+		if err := b.lockDataDir(); err != nil {
+			return nil, err
+		}
+		return b.openExternal(ctx)
 	case c.HA.Mode == Replicated:
-		return ha.Leader{Engine: func() *engine.Engine { return b.front.Load().Engine }, Nodes: len(c.HA.Nodes)}, nil
+		elector = ha.Leader{Engine: func() *engine.Engine { return b.front.Load().Engine }, Nodes: len(c.HA.Nodes)}
+		err = b.lockDataDir()
+	default:
+		elector = ha.Alone{}
+		err = b.lockDataDir()
 	}
-	return ha.Alone{}, nil
+	if err != nil {
+		return nil, err
+	}
+	b.space, err = store.WatchSpace(c.DataDir)
+	if err != nil {
+		elector.Close()
+		return nil, err
+	}
+	return elector, nil
+}
+
+func (b *Broker) lockDataDir() error {
+	lock, err := ha.Lock(b.config.DataDir, b.config.HA.Mode == External)
+	if err == nil {
+		b.held = append(b.held, lock.Close)
+	}
+	return err
 }
 
 func (b *Broker) release() (err error) {

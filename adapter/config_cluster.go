@@ -35,6 +35,7 @@ type HAMode string
 
 const (
 	// SharedStore has the nodes share DataDir. Whoever holds its lock serves.
+	// The store must exist: see [Init].
 	SharedStore HAMode = "shared_store"
 	// DatabaseLease is SharedStore with a lease in PostgreSQL as well. The
 	// messages stay in DataDir.

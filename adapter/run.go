@@ -50,7 +50,11 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 		}
 		b.front.Load().OnWriteFailure(r.term.End)
 	}
-	if r.broker, err = broker.Start(ctx, b.brokerOptions(mend)); err != nil {
+	// The directory may have gone while the engine started, and the store would be created anew.
+	if err := r.term.Check(); err != nil {
+		return err
+	}
+	if r.broker, err = broker.Start(ctx, b.brokerOptions(r.term, mend)); err != nil {
 		return err
 	}
 	context.AfterFunc(r.term, func() { r.broker.Abort(context.Cause(r.term)) })
@@ -88,7 +92,7 @@ func (b *Broker) doorConnector() connector {
 	return b.front.Load().ConnectDoor
 }
 
-func (b *Broker) brokerOptions(mend bool) broker.Options {
+func (b *Broker) brokerOptions(term *ha.Term, mend bool) broker.Options {
 	c := b.config
 	o := broker.Options{
 		DMQ: c.DeadMessageQueue, CreateDMQ: c.DeadMessageQueue == defaultDeadMessageQueue,
@@ -102,7 +106,7 @@ func (b *Broker) brokerOptions(mend bool) broker.Options {
 	if c.NonPersistent {
 		return o
 	}
-	o.Store = &store.Options{Space: b.space, Seed: seedFile(c.DataDir), Logger: c.Logger}
+	o.Store = &store.Options{Space: b.space, Seed: store.SeedFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
 	if c.Sync == SyncPeriodic {
 		o.Store.FlushInterval = engine.PeriodicFlush
 	}

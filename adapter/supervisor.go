@@ -159,12 +159,27 @@ func (s *supervisor) standBy(reason error) error {
 	if err := s.openStandbyFront(); err != nil && expected {
 		return err
 	}
+	if !expected {
+		s.listenWithoutStore()
+	}
 	return reason
+}
+
+// listenWithoutStore lets postbag status ask a node whose shared directory is gone. A
+// standby otherwise learns from that directory whether its address is free to use.
+func (s *supervisor) listenWithoutStore() {
+	f, address := s.front.Load(), *s.clientAddress.Load()
+	if s.config.hasLastingFront() || address == "" || (f != nil && f.Addr() != "") {
+		return
+	}
+	if ha.LastMaster(s.config.DataDir).Host == "" {
+		_ = s.openFront("", address) // the log and /readyz give the reason too
+	}
 }
 
 // warnOfKeptSeed is for a node with a directory of its own, where no other master can remove the file.
 func (s *supervisor) warnOfKeptSeed() {
-	seed := seedFile(s.config.DataDir)
+	seed := store.SeedFile(s.config.DataDir)
 	if _, err := os.Stat(seed); err == nil && s.config.hasLastingFront() {
 		s.config.Logger.Warn("a standby keeps its copy of the backup until it is the master: delete the file once another node serves the restored messages", "file", seed)
 	}

@@ -60,8 +60,15 @@ func newGroup(t testing.TB, count int, config adapter.Config, adjust ...func(int
 	return groupOf(t, nodes...)
 }
 
+// newStore returns a directory that postbag init has prepared.
+func newStore(t testing.TB) string {
+	dir := t.TempDir()
+	ok(t, adapter.Init(t.Context(), adapter.Config{DataDir: dir}))
+	return dir
+}
+
 func sharedStore(t testing.TB, config adapter.Config, adjust ...func(int, *adapter.Config)) *rig {
-	config.DataDir, config.HA.Mode = t.TempDir(), adapter.SharedStore
+	config.DataDir, config.HA.Mode = newStore(t), adapter.SharedStore
 	return newGroup(t, 2, config, adjust...)
 }
 

@@ -25,39 +25,63 @@ const databasePassword = "pass-word"
 type database struct {
 	t       *testing.T
 	address string
+	// dir is where its programs run.
+	dir string
 }
 
 func newDatabase(t *testing.T) *database {
-	// Debian keeps the server's programs off the PATH.
-	programs, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
-	if len(programs) == 0 {
-		programs = append(programs, must(exec.LookPath("initdb"))(t))
-	}
+	d := placeForDatabase(t)
+	d.prepareWith("initdb", "-D", "data", "-U", "postbag", "--auth=trust", "--no-sync")
+	d.servePostgres()
+	return d
+}
+
+func placeForDatabase(t *testing.T) *database {
 	dir := must(os.MkdirTemp("", "postgres"))(t)
 	t.Cleanup(func() { ok(t, os.RemoveAll(dir)) })
-	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(filepath.Dir(slices.Max(programs)), program), args...)
-		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{}
-		if os.Geteuid() == 0 { // it refuses to run as root
-			const nobody = 65534
-			ok(t, os.Chown(dir, nobody, nobody))
-			cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-		}
-		return cmd
+	return &database{t, freeAddress(), dir}
+}
+
+func (d *database) command(program string, args ...string) *exec.Cmd {
+	// Debian keeps the servers' programs off the PATH.
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + program)
+	if len(found) == 0 {
+		found, _ = filepath.Glob("/usr/sbin/" + program)
 	}
-	if output, err := command("initdb", "-D", "data", "-U", "postbag", "--auth=trust", "--no-sync").CombinedOutput(); err != nil {
-		t.Fatalf("initdb: %v\n%s", err, output)
+	if len(found) > 0 {
+		program = slices.Max(found)
 	}
-	d := &database{t, freeAddress()}
-	_, port, _ := strings.Cut(d.address, ":")
-	server := command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "")
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.SysProcAttr = d.dir, &syscall.SysProcAttr{}
+	if os.Geteuid() == 0 { // they refuse to run as root
+		const nobody = 65534
+		ok(d.t, os.Chown(d.dir, nobody, nobody))
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	return cmd
+}
+
+func (d *database) prepareWith(program string, args ...string) {
+	output, err := d.command(program, args...).CombinedOutput()
+	if err != nil {
+		d.t.Fatalf("%s: %v\n%s", program, err, output)
+	}
+}
+
+func (d *database) port() string { return d.address[strings.LastIndex(d.address, ":")+1:] }
+
+func (d *database) servePostgres() {
+	d.serve("postgres", "-D", "data", "-h", "127.0.0.1", "-p", d.port(), "-k", "")
+}
+
+func (d *database) serve(program string, args ...string) {
+	t, server := d.t, d.command(program, args...)
 	ok(t, server.Start())
 	t.Cleanup(func() { _ = errors.Join(server.Process.Signal(syscall.SIGQUIT), server.Wait()) }) // it is meant to end
-	eventually(t, "the database is up", func() bool {
+	eventually(t, program+" is up", func() bool {
 		conn, err := pgx.Connect(t.Context(), dsn(d.address))
 		return err == nil && conn.Close(t.Context()) == nil
 	})
-	return d
 }
 
 func dsn(address string) string {
@@ -161,7 +185,7 @@ func TestC2_ABadDatabaseOrADirectoryThatIsNotSharedFailsTheStart(t *testing.T) {
 	t.Parallel()
 	g, _ := newDatabase(t).pair(2*time.Second, adapter.Config{})
 	config := g.master().config
-	config.DataDir, config.HA.Node = t.TempDir(), "n3"
+	config.DataDir, config.HA.Node = newStore(t), "n3"
 	fails(t, errorOf(adapter.Start(g.ctx, config)), jms.ErrInvalidArgument, "uses another directory")
 	for _, node := range g.nodes {
 		node.stop()

@@ -62,7 +62,7 @@ func TestC1_TheHolderOfTheLockServesAndTheOthersTakeOver(t *testing.T) {
 
 func TestC1_APairOnOneMachineCanHaveOneConfiguration(t *testing.T) {
 	t.Parallel()
-	config := adapter.Config{DataDir: t.TempDir(), Listen: freeAddress(), HA: adapter.HAConfig{Mode: adapter.SharedStore}}
+	config := adapter.Config{DataDir: newStore(t), Listen: freeAddress(), HA: adapter.HAConfig{Mode: adapter.SharedStore}}
 	first, second := newRig(t, ownProcess, config), newRig(t, ownProcess, config)
 	session := second.session(jms.AutoAcknowledge)
 	second.sendWith(session.CreateProducer(), orders, "before")
@@ -89,7 +89,7 @@ func TestC1_RemovingTheLockFileDoesNotMakeTwoMasters(t *testing.T) {
 
 func TestC1_AnEmbeddedStandbysOwnClientsWaitForItsTurn(t *testing.T) {
 	t.Parallel()
-	config := adapter.Config{DataDir: t.TempDir(), HA: adapter.HAConfig{Mode: adapter.SharedStore}}
+	config := sharing(newStore(t))
 	master, standby := newRig(t, ownProcess, config), newRig(t, inProcess, config)
 	master.send(orders, "a")
 	standby.handle(mdb.ActivationSpec{Destination: orders}, forward)

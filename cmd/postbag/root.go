@@ -21,6 +21,7 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newServeCommand(),
+		newInitCommand(),
 		newSendCommand(),
 		newReceiveCommand(),
 		newBrowseCommand(),

@@ -102,6 +102,13 @@ func Start(o Options) (*Engine, error) {
 // StoreDir returns where the streams are, in a data directory.
 func StoreDir(dir string) string { return filepath.Join(dir, server.JetStreamStoreDir) }
 
+func streamsDir(dir string) string { return filepath.Join(StoreDir(dir), storeAccount, "streams") }
+
+// StreamFile returns a file that a data directory has once a stream was created there.
+func StreamFile(dir, stream string) string {
+	return filepath.Join(streamsDir(dir), stream, server.JetStreamMetaFile)
+}
+
 func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
 	options := &server.Options{
 		DontListen:                 o.Listen == "",

@@ -61,7 +61,7 @@ func claimDir(dir string, r *Replica) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_, noStreams := os.Stat(filepath.Join(StoreDir(dir), storeAccount, "streams"))
+	_, noStreams := os.Stat(streamsDir(dir))
 	switch {
 	case r == nil && len(node) == 0, r != nil && string(node) == r.Node:
 		return nil
@@ -71,7 +71,7 @@ func claimDir(dir string, r *Replica) error {
 		return fault.New(fault.InvalidArgument, "ha.node is %q, but the data directory %s belongs to node %q: correct the name, or empty the directory to have it filled from the others", r.Node, dir, node)
 	case noStreams == nil:
 		return fault.New(fault.InvalidArgument,
-			"ha.mode is replicated, but the data directory %s holds the store of a single broker: give the node an empty one, and move the messages by a transfer", dir)
+			"ha.mode is replicated, but the data directory %s holds the store of a single broker: give the node an empty one, and move the messages with postbag backup and postbag restore", dir)
 	}
 	if err := errors.Join(os.WriteFile(marker, []byte(r.Node), 0o600), flush(marker, os.O_RDWR)); err != nil {
 		return fmt.Errorf("mark the data directory as a replica's: %w", err)

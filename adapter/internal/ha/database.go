@@ -1,157 +1,140 @@
 package ha
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
+	"sync/atomic"
 	"time"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// Every time in the table is the database's own.
-const (
-	createTable = `CREATE TABLE IF NOT EXISTS postbag_lease (
-		broker text PRIMARY KEY, node text NOT NULL, holder text NOT NULL, 
-		directory text NOT NULL, mark text NOT NULL, expires timestamptz NOT NULL)`
-	readLease = `SELECT node, directory, mark, expires, expires > clock_timestamp() FROM postbag_lease WHERE broker = $1`
-	takeLease = `INSERT INTO postbag_lease AS l VALUES ($1, $2, $3, $4, $5, clock_timestamp() + make_interval(secs => $6))
-		ON CONFLICT (broker) DO UPDATE SET node = $2, holder = $3, directory = $4, mark = $5, expires = EXCLUDED.expires
-		WHERE l.holder = $3 OR l.expires <= clock_timestamp()`
-	endLease = `UPDATE postbag_lease SET expires = clock_timestamp() WHERE broker = $1 AND holder = $2`
-)
+// openTimeout bounds the first use of the database, beside any wait for a lease to end.
+const openTimeout = 10 * time.Second
 
 // Database elects the holder of a row in PostgreSQL, once it has the shared
-// directory's lock too.
+// directory's lock too. The row also says which store is the group's.
 type Database struct {
-	directory Directory
-	pool      *pgxpool.Pool
+	directory *Directory
+	table     *leaseTable
 	lease     time.Duration
-	// holder is this process, and mark its directory.
-	holder, mark string
+	process   string
+	// generation is one that the directory is known to have on its disk.
+	generation atomic.Uint64
 	// pending is a lease that waits for the lock.
 	pending *Term
-	// stranger is the expiry that a master on another directory was first seen
-	// with, and elsewhere the proof that it is alive.
-	stranger  time.Time
-	elsewhere error
 }
 
-// CheckDSN reports why a connection string cannot be used. It does not repeat it.
-func CheckDSN(dsn string) error {
-	if _, err := pgxpool.ParseConfig(dsn); err != nil {
-		return errors.New("it is not a PostgreSQL connection string, such as postgres://user:password@host:5432/database")
+// OpenDatabase fails unless the directory holds the group's store.
+func OpenDatabase(ctx context.Context, dsn string, lease time.Duration, dir string, self Identity) (*Database, error) {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout+lease)
+	defer cancel()
+	table, err := openLeaseTable(ctx, dsn, self.Broker, lease)
+	if err != nil {
+		return nil, err
 	}
-	return nil
-}
-
-// OpenDatabase connects. The table is created whenever there is none.
-func OpenDatabase(ctx context.Context, dsn string, lease time.Duration, directory Directory) (_ *Database, err error) {
-	d := &Database{directory: directory, lease: lease, holder: rand.Text()}
-	if d.mark, err = markOf(directory.Dir); err != nil {
-		return nil, fmt.Errorf("mark the data directory: %w", err)
-	}
-	config, err := pgxpool.ParseConfig(dsn)
+	d := &Database{table: table, lease: lease, process: rand.Text()}
+	d.directory, err = OpenDirectory(dir, self)
 	if err == nil {
-		config.MaxConns, config.ConnConfig.ConnectTimeout = 2, min(lease, 5*time.Second)
-		d.pool, err = pgxpool.NewWithConfig(ctx, config)
+		d.directory.mark, err = ensureMark(dir)
+	}
+	if err == nil {
+		err = d.join(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("ha.dsn: %w", err)
-	}
-	if err := d.prepare(ctx); err != nil {
 		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
-func (d *Database) prepare(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second+d.lease)
+// CheckNewStore reports why a group must not be given a new store in a directory.
+func CheckNewStore(ctx context.Context, dsn string, lease time.Duration, dir, broker string) error {
+	ctx, cancel := context.WithTimeout(ctx, openTimeout+lease)
 	defer cancel()
-	if err := d.pool.Ping(ctx); err != nil {
-		return fault.New(fault.Unavailable, "ha.dsn: %s", strings.Join(strings.Fields(err.Error()), " "))
+	table, err := openLeaseTable(ctx, dsn, broker, lease)
+	if err != nil {
+		return err
 	}
+	defer table.pool.Close()
+	row, err := table.read(ctx)
+	if err != nil {
+		return tableError(err)
+	}
+	mark, err := readMark(dir)
+	if err == nil && row.mark != "" && row.mark != mark {
+		return fault.New(fault.InvalidArgument, "broker %q has a store already, which node %q had at %s: is the shared volume mounted at %s? "+
+			"To start afresh, delete the broker's row from postbag_lease", broker, row.node, row.directory, dir)
+	}
+	return err
+}
+
+func tableError(err error) error { return fmt.Errorf("ha.dsn: use the table postbag_lease: %w", err) }
+
+// join makes the store the group's, if the group has none or the store is a restored backup.
+func (d *Database) join(ctx context.Context) error {
+	var firstExpiry string
 	for {
-		if _, err := d.read(ctx); err != nil {
-			return fmt.Errorf("ha.dsn: use the table postbag_lease: %w", err)
+		row, err := d.table.read(ctx)
+		if err != nil {
+			return tableError(err)
 		}
-		if d.stranger.IsZero() || d.elsewhere != nil {
-			return d.elsewhere
+		content, err := Inspect(d.directory.dir)
+		if err != nil {
+			return err
+		}
+		refusal := d.checkStore(row)
+		if row.mark != "" && (refusal == nil || content != Restored) {
+			return refusal
+		}
+		if firstExpiry == "" {
+			firstExpiry = row.expires
+		}
+		if row.running && row.expires != firstExpiry {
+			return refusal // a master is serving the old store
+		}
+		written, err := d.table.write(ctx, d.ownRow(), 0, row.holder)
+		if err != nil {
+			return tableError(err)
+		}
+		if written {
+			return nil
 		}
 		time.Sleep(d.Pause())
 	}
 }
 
-// markOf returns a directory's own random name, which shows whether two nodes share it.
-func markOf(dir string) (string, error) {
-	path := filepath.Join(dir, "mark")
-	if mark, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return string(mark), err
+// checkStore reports why the directory does not hold the store that a row describes.
+// A master writes the directory before the row, so the row must have been read first.
+func (d *Database) checkStore(row leaseRow) error {
+	dir := d.directory.dir
+	if err := d.directory.checkStore(); err != nil {
+		return err
 	}
-	// A link is made whole or not at all, so nodes that start together agree.
-	mark := rand.Text()
-	draft := path + "-" + mark
-	defer os.Remove(draft) //nolint:errcheck // it is scratch
-	err := errors.Join(os.WriteFile(draft, []byte(mark), 0o600), os.Link(draft, path))
-	if errors.Is(err, fs.ErrExist) {
-		return markOf(dir)
+	generation, err := readGeneration(dir)
+	if err != nil {
+		return err
 	}
-	return mark, err
-}
-
-// read returns the node whose lease is running, or "".
-func (d *Database) read(ctx context.Context) (node string, err error) {
-	var dir, mark string
-	var expires time.Time
-	var running bool
-	err = d.pool.QueryRow(ctx, readLease, d.directory.Self.Broker).Scan(&node, &dir, &mark, &expires, &running)
-	const noSuchTable = "42P01"
-	answer, _ := errors.AsType[*pgconn.PgError](err)
+	d.generation.Store(generation)
 	switch {
-	case answer != nil && answer.Code == noSuchTable:
-		// Another node may be creating it too, so that failure counts only if there is still none.
-		_, created := d.pool.Exec(ctx, createTable)
-		if _, err := d.pool.Exec(ctx, readLease, ""); err != nil {
-			return "", cmp.Or(created, err)
-		}
-		return "", nil
-	case err != nil && !errors.Is(err, pgx.ErrNoRows):
-		return "", err
-	case dir == d.directory.Dir && mark != d.mark:
-		d.elsewhere = fault.New(fault.InvalidArgument, "data: %s is not the store that node %q had there: is the shared volume mounted? "+
-			"To start afresh, delete the row of broker %q from postbag_lease", dir, node, d.directory.Self.Broker)
-	case !running:
-		node, d.stranger = "", time.Time{}
-	case mark == d.mark:
-		d.stranger, d.elsewhere = time.Time{}, nil
-	case d.stranger.IsZero():
-		d.stranger = expires
-	case expires.After(d.stranger):
-		d.elsewhere = fault.New(fault.InvalidArgument,
-			"data: node %q holds the lease of broker %q, and uses another directory than %s: the nodes must share one, or have different names",
-			node, d.directory.Self.Broker, d.directory.Dir)
+	case row.mark != "" && row.mark != d.directory.mark:
+		return fault.New(fault.InvalidArgument, "data: %s is not the store of broker %q, whose node %q uses another directory, at %s: "+
+			"is the shared volume mounted, and the path right? To start afresh with a store from postbag init, delete the broker's row from postbag_lease",
+			dir, d.table.broker, row.node, row.directory)
+	case generation < row.generation():
+		return fault.New(fault.InvalidArgument, "data: %s is an old copy of the store that node %q has since used at %s: the nodes must share one directory. "+
+			"To go back to the copy, delete the row of broker %q from postbag_lease", dir, row.node, row.directory, d.table.broker)
 	}
-	return node, nil
+	return nil
 }
 
-func (d *Database) take(ctx context.Context) error {
-	self := d.directory.Self
-	result, err := d.pool.Exec(ctx, takeLease, self.Broker, self.Node, d.holder, d.directory.Dir, d.mark, d.lease.Seconds())
-	if err == nil && result.RowsAffected() == 0 {
-		return lost{&Standby{Reason: "another node holds the lease"}}
+func (d *Database) ownRow() leaseRow {
+	return leaseRow{
+		node: d.directory.self.Node, holder: holderOf(d.process, d.generation.Load()),
+		directory: d.directory.dir, mark: d.directory.mark,
 	}
-	return err
 }
 
 // Try implements Elector.
@@ -175,41 +158,72 @@ func (d *Database) Try(ctx context.Context) (*Term, error) {
 	}
 	lease := d.pending
 	d.pending = nil
+	d.nextGeneration(locked)
 	t := newTerm(func() {
+		d.nextGeneration(locked)
 		locked.Release()
 		lease.Release()
 	})
+	t.Check = locked.Check
 	for _, part := range []*Term{locked, lease} {
 		context.AfterFunc(part, func() { t.End(context.Cause(part)) })
 	}
 	return t, nil
 }
 
+// nextGeneration leaves behind the copies of the store that were made until now. The
+// row follows at its next write. A full disk must not prevent a takeover, so it may fail.
+func (d *Database) nextGeneration(locked *Term) {
+	dir := d.directory.dir
+	generation, err := readGeneration(dir)
+	if err != nil || locked.Err() != nil || locked.Check() != nil {
+		return
+	}
+	if writeGeneration(dir, generation+1) == nil {
+		d.generation.Store(generation + 1)
+	}
+}
+
+var errLeaseTaken = errors.New("another node holds the lease")
+
 // begin takes the lease, if it is free.
 func (d *Database) begin(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, d.lease/2)
 	defer cancel()
+	// Or the wait for a new lock file would begin only at the takeover, however long ago it was made.
+	d.directory.noteLockFile()
 	asked := time.Now()
-	node, err := d.read(ctx)
-	switch {
-	case err != nil:
-	case d.elsewhere != nil:
-		return d.elsewhere // its messages are not here, so this node must not take over
-	case node != "" && node != d.directory.Self.Node:
-		return &Standby{node, "another node holds the lease"}
-	default:
-		err = d.take(ctx)
-	}
-	if refusal, ok := errors.AsType[lost](err); ok {
-		return refusal.error
-	}
+	row, err := d.table.read(ctx)
 	if err != nil {
 		return fmt.Errorf("ask the database for the lease: %w", err)
 	}
-	d.pending = leased(asked, d.lease, d.take, func(ctx context.Context) {
-		_, _ = d.pool.Exec(ctx, endLease, d.directory.Self.Broker, d.holder) // else it runs out
-	})
+	if err := d.checkStore(row); err != nil {
+		return err
+	}
+	if row.running && row.node != d.directory.self.Node {
+		return &Standby{row.node, errLeaseTaken.Error()}
+	}
+	taken, err := d.table.write(ctx, d.ownRow(), d.lease, row.holder)
+	if err != nil {
+		return fmt.Errorf("ask the database for the lease: %w", err)
+	}
+	if !taken {
+		return &Standby{Reason: errLeaseTaken.Error()}
+	}
+	d.pending = leased(asked, d.lease, d.renew, d.giveBack)
 	return nil
+}
+
+func (d *Database) renew(ctx context.Context) error {
+	renewed, err := d.table.write(ctx, d.ownRow(), d.lease, "")
+	if err == nil && !renewed {
+		return lost{errLeaseTaken}
+	}
+	return err
+}
+
+func (d *Database) giveBack(ctx context.Context) {
+	_, _ = d.table.write(ctx, d.ownRow(), 0, "") // else it runs out
 }
 
 func (d *Database) dropPending() {
@@ -225,5 +239,5 @@ func (*Database) Pause() time.Duration { return 100 * time.Millisecond }
 // Close implements Elector.
 func (d *Database) Close() {
 	d.dropPending()
-	d.pool.Close()
+	d.table.pool.Close()
 }

@@ -2,127 +2,82 @@ package ha
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// MakeDir creates a data directory, if there is none.
-func MakeDir(dir string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return fmt.Errorf("create the data directory: %w", err)
-	}
-	return nil
-}
-
-// Lock creates a data directory and holds it until the result is closed or the
-// process ends. The engine takes no lock of its own, and two servers on one
-// directory lose messages. Nodes that keep no store there take a shared lock.
-func Lock(dir string, shared bool) (*flock.Flock, error) {
-	if err := MakeDir(dir); err != nil {
-		return nil, err
-	}
-	lock := flock.New(lockFile(dir))
-	try := lock.TryLock
-	if shared {
-		try = lock.TryRLock
-	}
-	locked, err := try()
-	if err != nil {
-		return nil, fmt.Errorf("lock the data directory %s: %w", dir, err)
-	}
-	if !locked {
-		return nil, fault.New(fault.InUse, "the data directory %s is locked by another broker", dir)
-	}
-	return lock, nil
-}
-
-func lockFile(dir string) string   { return filepath.Join(dir, "lock") }
-func masterFile(dir string) string { return filepath.Join(dir, "master") }
-
-// Alone makes the only node there is the master.
-type Alone struct{}
-
-// Try implements Elector.
-func (Alone) Try(context.Context) (*Term, error) { return newTerm(func() {}), nil }
-
-// Pause implements Elector.
-func (Alone) Pause() time.Duration { return 0 }
-
-// Close implements Elector.
-func (Alone) Close() {}
-
-// checkLockEvery is how soon a master notices that its lock file was removed.
-const checkLockEvery = 250 * time.Millisecond
+// newLockWait is how long a master gets to stop after its lock file was removed or replaced.
+const newLockWait = 5 * time.Second
 
 // Directory elects whoever holds the lock of a shared directory.
 type Directory struct {
-	Dir  string
-	Self Identity
-	// missing is when the lock file was first seen to be gone.
-	missing time.Time
+	dir  string
+	self Identity
+	// mark is that of the store which this node started with, or "" if it could not be marked.
+	mark string
+	// lock is the lock file at the last try, or nil if there was none.
+	lock fs.FileInfo
+	// changed is when the lock file was last seen to be gone, or to be another.
+	changed time.Time
+}
+
+// OpenDirectory fails if the directory holds no store.
+func OpenDirectory(dir string, self Identity) (*Directory, error) {
+	if err := requireStore(dir); err != nil {
+		return nil, err
+	}
+	d := &Directory{dir: dir, self: self}
+	d.mark, _ = ensureMark(dir) // a full disk must not keep consumers out
+	d.lock, _ = os.Stat(lockFile(dir))
+	if d.lock == nil && LastMaster(dir).Node != "" {
+		d.changed = time.Now()
+	}
+	return d, nil
 }
 
 // Try implements Elector.
-func (d *Directory) Try(context.Context) (*Term, error) {
-	if d.awaitsUnlocked() {
-		return nil, &Standby{LastMaster(d.Dir).Node, "the lock file was removed, and its holder needs time to stop"}
+func (d *Directory) Try(ctx context.Context) (*Term, error) {
+	if err := d.checkStore(); err != nil {
+		return nil, err
 	}
-	lock, err := Lock(d.Dir, false)
+	d.noteLockFile()
+	if time.Since(d.changed) < newLockWait {
+		return nil, &Standby{LastMaster(d.dir).Node, "the lock file was removed or replaced, and its holder needs time to stop"}
+	}
+	lock, err := tryLock(d.dir, false)
 	if errors.Is(err, fault.InUse) {
-		return nil, &Standby{LastMaster(d.Dir).Node, "another node holds the lock of " + d.Dir}
+		return nil, &Standby{LastMaster(d.dir).Node, "another node holds the lock of " + d.dir}
 	}
 	if err != nil {
 		return nil, err
 	}
-	held, err := lock.Stat()
-	if err == nil {
-		self, _ := json.Marshal(d.Self)                  // strings cannot fail
-		_ = os.WriteFile(masterFile(d.Dir), self, 0o600) // a full disk must not prevent a takeover
-	}
-	t := newTerm(func() { lock.Close() })
-	if err != nil {
-		t.Release()
-		return nil, fmt.Errorf("lock the data directory %s: %w", d.Dir, err)
-	}
-	t.watch(checkLockEvery, func() error {
-		if there, err := os.Stat(lockFile(d.Dir)); err != nil || !os.SameFile(held, there) {
-			return fmt.Errorf("the lock file %s was removed, or cannot be reached", lockFile(d.Dir))
-		}
-		return nil
-	})
-	return t, nil
+	return hold(ctx, d.dir, lock, d.self)
 }
 
-// awaitsUnlocked keeps a new lock file from being made while a master may still
-// hold the one that somebody has removed.
-func (d *Directory) awaitsUnlocked() bool {
-	_, noLock := os.Stat(lockFile(d.Dir))
-	_, noMaster := os.Stat(masterFile(d.Dir))
-	if !errors.Is(noLock, fs.ErrNotExist) || noMaster != nil {
-		d.missing = time.Time{}
-		return false
+// checkStore reports why the directory no longer holds the store that this node started with.
+func (d *Directory) checkStore() error {
+	if err := requireStore(d.dir); err != nil {
+		return err
 	}
-	if d.missing.IsZero() {
-		d.missing = time.Now()
+	mark, err := readMark(d.dir)
+	if err == nil && d.mark != "" && mark != d.mark {
+		return fault.New(fault.InvalidArgument, "data: %s is not the store that this node started with: is the shared volume mounted? "+
+			"If postbag init or postbag restore has replaced the store, restart this node", d.dir)
 	}
-	return time.Since(d.missing) < 20*checkLockEvery
+	return err
 }
 
-// LastMaster returns the last node that took the lock of a shared directory, or zero.
-func LastMaster(dir string) (id Identity) {
-	if text, err := os.ReadFile(masterFile(dir)); err == nil {
-		_ = json.Unmarshal(text, &id) // it may be half written
+// noteLockFile notices that somebody has taken away the file that a master may still hold.
+func (d *Directory) noteLockFile() {
+	before := d.lock
+	d.lock, _ = os.Stat(lockFile(d.dir))
+	if before != nil && !os.SameFile(before, d.lock) {
+		d.changed = time.Now()
 	}
-	return id
 }
 
 // Pause implements Elector.

@@ -40,12 +40,15 @@ func (s *Standby) Error() string { return s.Reason }
 // the node must stop serving.
 type Term struct {
 	context.Context
-	End     context.CancelCauseFunc
+	End context.CancelCauseFunc
+	// Check reports why the store must not be written to now. It is quick, and does not
+	// rely on the context, which ends a moment late in a process that was frozen.
+	Check   func() error
 	release func()
 }
 
 func newTerm(release func()) *Term {
-	t := &Term{release: release}
+	t := &Term{Check: func() error { return nil }, release: release}
 	t.Context, t.End = context.WithCancelCause(context.Background())
 	return t
 }

@@ -127,6 +127,9 @@ func (s *Store) runCheckpoints() error {
 var errNoRoom = errors.New("the disk has no room for a checkpoint")
 
 func (s *Store) checkpoint() error {
+	if err := s.guard(); err != nil {
+		return err
+	}
 	c := &s.checkpoints
 	taken := c.begin()
 	// Reclaiming comes first: on a full disk it makes the room for the rest.

@@ -54,6 +54,25 @@ func (r *recovery) fence(ctx context.Context) error {
 	}
 }
 
+// appendGuarded is the fence of a shared directory. The first check keeps this master
+// from writing over its successor, and the second from confirming what that one has not read.
+func (s *Store) appendGuarded(entry []byte) error {
+	if err := s.guard(); err != nil {
+		return err
+	}
+	if err := s.journal.log.append(s.ctx, entry); err != nil {
+		return err
+	}
+	return s.guard()
+}
+
+func (s *Store) guard() error {
+	if s.Guard == nil {
+		return nil
+	}
+	return s.Guard()
+}
+
 // keepBeating finds out soon, even when nothing else is written, that this master
 // is deposed or cut off.
 func (s *Store) keepBeating() {

@@ -136,7 +136,7 @@ func (s *Store) writeJournal() error {
 		if len(b.ops) > 0 {
 			entry := encodeOps(j.scratch[:0], b.ops)
 			j.scratch = reusable(entry)
-			if err := j.log.append(s.ctx, entry); err != nil {
+			if err := s.appendGuarded(entry); err != nil {
 				return err
 			}
 			s.witness.note(j.log.last)

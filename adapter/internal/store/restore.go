@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/ranges"
@@ -13,6 +14,9 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 )
+
+// SeedFile returns where a backup waits to be loaded, in a data directory.
+func SeedFile(dir string) string { return filepath.Join(dir, "restore.backup") }
 
 // restoreValue names the value that says how far a backup has been loaded. The broker never sees it.
 const restoreValue = "restore"
@@ -109,6 +113,11 @@ func (s *Store) storeWith(ctx context.Context, ops []Op, progress restoreProgres
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// OpenUnloaded opens a store that no broker will serve.
+func OpenUnloaded(ctx context.Context, o Options) (*Store, error) {
+	return Open(ctx, o, new(inventory))
 }
 
 // inventory is a Loader that only notes whether there has ever been a queue.

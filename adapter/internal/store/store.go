@@ -40,6 +40,8 @@ type Options struct {
 	FlushInterval time.Duration
 	// Seed is where a backup waits to be restored, if there is one.
 	Seed string
+	// Guard, if set, reports why another master may have the store's directory by now.
+	Guard func() error
 	// AfterBatch, if set, follows the Stored calls of the entries that shared a write.
 	AfterBatch func()
 	Logger     *slog.Logger

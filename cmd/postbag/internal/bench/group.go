@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -113,6 +114,11 @@ func (g group) settled(ctx context.Context) (*node, error) {
 
 // withGroup runs a workload against a master and its standbys, each in a process of its own.
 func (b *bench) withGroup(ctx context.Context) error {
+	if b.HA == string(adapter.SharedStore) {
+		if err := adapter.Init(ctx, adapter.Config{DataDir: b.dir, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+			return err
+		}
+	}
 	g, err := b.planGroup()
 	began := time.Now()
 	for _, n := range g {

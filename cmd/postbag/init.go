@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/postbag/postbag/adapter"
+)
+
+func newInitCommand() *cobra.Command {
+	var o serveOptions
+	cmd := &cobra.Command{
+		Use:   "init",
+		Short: "Create the store that a master and its standbys share",
+		Long: `Create an empty store in the data directory. With ha.mode shared_store or database_lease
+no node does that by itself, so run this once, as the broker's user, with the volume mounted.
+A store that exists stays as it is.`,
+		Example: "  postbag init --config /etc/postbag/postbag.yaml",
+		Args:    argumentCount(0, 0),
+	}
+	parsedFlag(cmd, &o.configFile, "config", parseNonEmpty, "read settings from a YAML, TOML, JSON or .properties `FILE`")
+	parsedFlag(cmd, &o.dataDir, "data", parseNonEmpty, "create the store in `DIR` (default "+defaultDataDir+")")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		config, err := o.config()
+		if err != nil {
+			return err
+		}
+		config.Logger = o.logger(cmd.ErrOrStderr())
+		ctx, stop := untilSignal(cmd.Context())
+		defer stop()
+		if err := adapter.Init(ctx, config); err != nil {
+			return orInterrupted(ctx, err)
+		}
+		return newConsole(cmd, false).printResult(nil, "%s", describeInit(config))
+	}
+	return cmd
+}
+
+func describeInit(config adapter.Config) string {
+	switch {
+	case config.NonPersistent:
+		return "nothing to create: a non-persistent broker has no store"
+	case config.HA.Mode == adapter.Replicated || config.HA.Mode == adapter.External:
+		return fmt.Sprintf("nothing to create: with ha.mode %s the first master creates the store", config.HA.Mode)
+	}
+	return fmt.Sprintf("the store in %s is ready", config.DataDir)
+}
