@@ -17,7 +17,8 @@ type HAConfig struct {
 	Lease time.Duration
 
 	// Listen is the host:port for the other nodes of Replicated, and Nodes holds
-	// the addresses of all three or five. Secret is what they all know.
+	// the addresses of all three or five. Secret is what they all know, and
+	// gives the keys that encrypt their traffic, so make it long and random.
 	Listen string
 	Nodes  []string
 	Secret string

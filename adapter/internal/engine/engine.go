@@ -53,10 +53,23 @@ type Engine struct {
 	server *server.Server
 	auth   *authenticator
 	log    *serverLog
+	// routes is nil unless the server is a replica.
+	routes *routes
 }
 
 // Start runs a server and returns once it has recovered its streams.
-func Start(o Options) (*Engine, error) {
+func Start(o Options) (_ *Engine, err error) {
+	var routes *routes
+	if o.Replica != nil {
+		routes, err = newRoutes(o.Replica)
+		if err != nil {
+			return nil, err
+		}
+		// First, so that the directory is not tied to a name that is taken.
+		if err := routes.checkName(); err != nil {
+			return nil, err
+		}
+	}
 	if o.Dir != "" {
 		if err := claimDir(o.Dir, o.Replica); err != nil {
 			return nil, err
@@ -70,7 +83,7 @@ func Start(o Options) (*Engine, error) {
 	if auth.inProcessOnly = o.Listen == ""; auth.inProcessOnly && o.Replica != nil {
 		o.Listen, o.TLS = "127.0.0.1:0", nil
 	}
-	options, err := serverOptions(o, auth)
+	options, err := serverOptions(o, auth, routes)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +93,7 @@ func Start(o Options) (*Engine, error) {
 	}
 	log := newServerLog(o.Logger, o.Replica != nil)
 	s.SetLoggerV2(log, false, false, false)
-	e := &Engine{server: s, auth: auth, log: log}
+	e := &Engine{server: s, auth: auth, log: log, routes: routes}
 	if err := auth.findAccounts(s); err != nil {
 		return nil, fmt.Errorf("configure the engine: %w", err)
 	}
@@ -109,7 +122,7 @@ func StreamFile(dir, stream string) string {
 	return filepath.Join(streamsDir(dir), stream, server.JetStreamMetaFile)
 }
 
-func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
+func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Options, error) {
 	options := &server.Options{
 		DontListen:                 o.Listen == "",
 		NoSigs:                     true,
@@ -134,8 +147,8 @@ func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
 	// Only a configuration can give an account JetStream before a cluster needs it.
 	accounts := fmt.Sprintf("accounts { %s {}, %s { jetstream: %t } }", clientAccount, storeAccount, o.Dir != "")
 	err := options.ProcessConfigString(accounts)
-	if err == nil && o.Replica != nil {
-		err = o.Replica.configure(options)
+	if err == nil && routes != nil {
+		err = routes.configure(options)
 	}
 	if err != nil || o.Listen == "" {
 		return options, err

@@ -33,6 +33,8 @@ type serverLog struct {
 var routeTroubles = []struct{ sign, meaning string }{
 	{"Authorization Violation", "another node has another ha.secret"},
 	{`authentication error - User "` + routeUser, "another node has another ha.secret"},
+	{"CN=" + routeHost, "another node has another ha.secret"},
+	{"tls.cert", "another node's certificate is refused"},
 	{"duplicate name", "two nodes have the same ha.node"},
 	{"route", "another node cannot be reached"},
 	{" - rid:", "another node cannot be reached"},

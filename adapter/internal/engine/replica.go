@@ -2,10 +2,7 @@ package engine
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,19 +26,16 @@ type Replica struct {
 	Listen string
 	Nodes  []string
 	Secret string
-	// TLS, if set, is for both ends of a route.
+	// TLS, if set, has this node's certificate, and says which others it accepts. The secret is needed as well.
 	TLS *tls.Config
 }
 
-func (r *Replica) configure(options *server.Options) (err error) {
-	// A route sends its password as it is, so that is not the secret itself.
-	mac := hmac.New(sha256.New, []byte(r.Secret))
-	mac.Write([]byte("postbag route password"))
-	password := hex.EncodeToString(mac.Sum(nil))
+func (r *routes) configure(options *server.Options) (err error) {
+	password := r.keys.password
 	options.ServerName = r.Node
 	options.Cluster = server.ClusterOpts{
 		Name: "postbag", Username: routeUser, Password: password, NoAdvertise: true,
-		TLSConfig: r.TLS, TLSTimeout: handshakeTime.Seconds(), AuthTimeout: handshakeTime.Seconds(),
+		TLSConfig: r.tlsConfig(), TLSTimeout: handshakeTime.Seconds(), AuthTimeout: handshakeTime.Seconds(),
 		// A frozen node loses its routes before its successor is elected, and so gets no more requests.
 		PingInterval: time.Second, MaxPingsOut: 3,
 		Compression: server.CompressionOpts{Mode: server.CompressionOff},
@@ -110,6 +104,9 @@ func (e *Engine) Behind() error {
 func (e *Engine) Broken() error {
 	if err := context.Cause(e.log.writable); err != nil {
 		return err
+	}
+	if e.routes != nil && e.routes.nameTaken.Load() {
+		return fmt.Errorf("another node is named %q already: give each node its own ha.node", e.routes.Node)
 	}
 	if !e.server.JetStreamEnabled() {
 		return errors.New("the engine has given up its streams, as it does on a full disk")
