@@ -117,7 +117,8 @@ func (h *Hub) dial(c *call) error {
 	case secret != c.Secret || theirs.Name == h.Name:
 		return mismatch{fmt.Errorf("the broker at %s calls itself %q, which has another secret here", c.address(), theirs.Name)}
 	}
-	if s.peer, s.instance = theirs.Name, theirs.Instance; c.answered != nil {
+	s.peer, s.instance, s.encrypted = theirs.Name, theirs.Instance, theirs.Encrypts
+	if c.answered != nil {
 		c.answered()
 	}
 	s.clock.observe(theirs.Clock, theirs.Lag)

@@ -32,12 +32,15 @@ type hello struct {
 	// Clock and Lag are as in a frame; the dialler has no Lag yet.
 	Clock int64 `json:"clock"`
 	Lag   int64 `json:"lag,omitempty"`
+	// Encrypts says that the frames are encrypted if the other side says so too. Nobody
+	// in between can take it out, because the two sides would then have different keys.
+	Encrypts bool `json:"encrypts,omitempty"`
 	// Refusal is the listener's reason for having no session.
 	Refusal string `json:"refusal,omitempty"`
 }
 
 func (h *Hub) newHello(n *node) hello {
-	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text()}
+	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text(), Encrypts: true}
 }
 
 func (h hello) encode() []byte {
@@ -78,7 +81,7 @@ func derive(secret string, parts ...[]byte) []byte {
 }
 
 // password admits a leaf-node connection to its account. Whoever overhears it
-// learns neither the secret nor how to sign a frame.
+// learns neither the secret nor how to sign or read a frame.
 func password(secret, dialler string) string {
 	return hex.EncodeToString(derive(secret, []byte("postbag link password"), []byte(dialler)))
 }

@@ -122,8 +122,13 @@ func sealed(s *seal, data string) []byte {
 }
 
 func TestAFrameIsTakenOnceInOrderAndOnlyOnItsOwnLane(t *testing.T) {
+	t.Run("signed", func(t *testing.T) { checkFrames(t, false) })
+	t.Run("encrypted", func(t *testing.T) { checkFrames(t, true) })
+}
+
+func checkFrames(t *testing.T, encrypted bool) {
 	key := []byte("key")
-	writer, reader := newSeal(key, "side", outbox), newSeal(key, "side", outbox)
+	writer, reader := newSeal(key, "side", outbox, encrypted), newSeal(key, "side", outbox, encrypted)
 	first, second, third := sealed(writer, "a"), sealed(writer, "b"), sealed(writer, "c")
 	damaged := bytes.Clone(second)
 	damaged[3] ^= 1
@@ -131,9 +136,9 @@ func TestAFrameIsTakenOnceInOrderAndOnlyOnItsOwnLane(t *testing.T) {
 		frame []byte
 		want  error
 	}{
-		{sealed(newSeal([]byte("other"), "side", outbox), "a"), errForged},
-		{sealed(newSeal(key, "other", outbox), "a"), errForged},
-		{sealed(newSeal(key, "side", verdicts), "a"), errForged},
+		{sealed(newSeal([]byte("other"), "side", outbox, encrypted), "a"), errForged},
+		{sealed(newSeal(key, "other", outbox, encrypted), "a"), errForged},
+		{sealed(newSeal(key, "side", verdicts, encrypted), "a"), errForged},
 		{first, nil}, {first, errRepeat}, {third, wire.ErrGap}, {damaged, errForged}, {nil, errForged}, {second, nil},
 	} {
 		if _, _, err := reader.open(step.frame); !errors.Is(err, step.want) {
@@ -169,9 +174,9 @@ func FuzzHello(f *testing.F) {
 
 // The frames are signed, as a hostile peer's would be.
 func FuzzSignedFrame(f *testing.F) {
-	f.Add((&wire.Frame{Data: []byte("a")}).Append(new(seal).begin(nil, 1, 2)))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		s := newSeal(nil, "side", outbox)
+	f.Add((&wire.Frame{Data: []byte("a")}).Append(new(seal).begin(nil, 1, 2)), true)
+	f.Fuzz(func(t *testing.T, data []byte, encrypted bool) {
+		s := newSeal(nil, "side", outbox, encrypted)
 		if stamp, _, err := s.open(s.sign(bytes.Clone(data))); errors.Is(err, errForged) || (err == nil && stamp.Number != 1) {
 			t.Fatalf("frame %d gave %v", stamp.Number, err)
 		}

@@ -180,7 +180,7 @@ func (l *listener) serve(ctx context.Context, g *guest, question *nats.Msg) erro
 		err = fmt.Errorf("both brokers are named %q; give each its own name", g.name)
 	}
 	s := newSession(ctx, l.hub, g.name, false)
-	s.instance = theirs.Instance
+	s.instance, s.encrypted = theirs.Instance, theirs.Encrypts
 	defer s.end(nil)
 	if err == nil {
 		s.clock.observe(theirs.Clock, unknownLag)

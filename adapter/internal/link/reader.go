@@ -42,9 +42,9 @@ func newReader(s *Session, key []byte) *reader {
 	side, now := s.streams.theirs, time.Now()
 	return &reader{
 		Session:  s,
-		batches:  inLane{seal: newSeal(key, side, outbox), link: &s.receiving, maxPacket: maxBatch, heard: now},
-		reports:  inLane{seal: newSeal(key, side, verdicts), link: &s.sending, maxPacket: maxReport, heard: now},
-		farewell: inLane{seal: newSeal(key, side, farewell)},
+		batches:  inLane{seal: newSeal(key, side, outbox, s.encrypted), link: &s.receiving, maxPacket: maxBatch, heard: now},
+		reports:  inLane{seal: newSeal(key, side, verdicts, s.encrypted), link: &s.sending, maxPacket: maxReport, heard: now},
+		farewell: inLane{seal: newSeal(key, side, farewell, s.encrypted)},
 	}
 }
 

@@ -1,8 +1,11 @@
 package link
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"hash"
 
@@ -10,15 +13,23 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// seal signs, or checks, the frames of one lane in one direction.
+// seal protects, or checks, the frames of one lane in one direction.
 type seal struct {
-	mac hash.Hash
+	// aead encrypts them. If the peer does not encrypt, it is nil, and mac signs them.
+	aead cipher.AEAD
+	mac  hash.Hash
 	// count is the number of the last frame.
 	count uint64
 }
 
-func newSeal(key []byte, side, lane string) *seal {
-	return &seal{mac: hmac.New(sha256.New, derive(string(key), []byte(side), []byte(lane)))}
+func newSeal(key []byte, side, lane string, encrypted bool) *seal {
+	if !encrypted {
+		return &seal{mac: hmac.New(sha256.New, derive(string(key), []byte(side), []byte(lane)))}
+	}
+	// Neither call can fail with a key of 32 bytes.
+	block, _ := aes.NewCipher(derive(string(key), []byte(side), []byte(lane), []byte("encryption")))
+	aead, _ := cipher.NewGCM(block)
+	return &seal{aead: aead}
 }
 
 // stamp comes before each frame. Clock is the time of sending, and Lag the
@@ -42,11 +53,38 @@ func (s *seal) begin(buf []byte, clock, lag int64) []byte {
 	return c.Data()
 }
 
+// nonceSize is that of GCM. A nonce is the frame's number, and each session has its own keys.
+const nonceSize = 12
+
 // sign completes it.
 func (s *seal) sign(buf []byte) []byte {
+	if s.aead != nil {
+		var nonce [nonceSize]byte
+		binary.BigEndian.PutUint64(nonce[:], s.count)
+		return append(s.aead.Seal(buf[:0], nonce[:], buf, nil), nonce[:]...)
+	}
 	s.mac.Reset()
 	s.mac.Write(buf)
 	return s.mac.Sum(buf)
+}
+
+// verify returns what sign was given.
+func (s *seal) verify(data []byte) (content []byte, ok bool) {
+	if s.aead != nil {
+		end := len(data) - nonceSize
+		if end < 0 {
+			return nil, false
+		}
+		content, err := s.aead.Open(nil, data[end:], data[:end], nil)
+		return content, err == nil
+	}
+	end := len(data) - sha256.Size
+	if end < 0 {
+		return nil, false
+	}
+	s.mac.Reset()
+	s.mac.Write(data[:end])
+	return data[:end], hmac.Equal(s.mac.Sum(nil), data[end:])
 }
 
 var (
@@ -56,15 +94,11 @@ var (
 
 // open reads the next frame.
 func (s *seal) open(data []byte) (st stamp, frame wire.Frame, err error) {
-	end := len(data) - sha256.Size
-	if end < 0 {
+	content, ok := s.verify(data)
+	if !ok {
 		return st, frame, errForged
 	}
-	s.mac.Reset()
-	if s.mac.Write(data[:end]); !hmac.Equal(s.mac.Sum(nil), data[end:]) {
-		return st, frame, errForged
-	}
-	c := codec.Reader(data[:end])
+	c := codec.Reader(content)
 	switch st.code(c); {
 	case c.Err() != nil:
 		return st, frame, c.Err()

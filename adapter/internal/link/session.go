@@ -31,6 +31,7 @@ type Session struct {
 	// peer is the other broker's name, and instance its hub's.
 	peer, instance string
 	dialled        bool
+	encrypted      bool
 	streams        *streams
 	clock          *clock
 	// ctx ends, with the cause, when the session does.
@@ -113,8 +114,8 @@ func (s *Session) write(key []byte) error {
 		link *wire.Link
 		*seal
 	}{
-		{verdicts, &s.receiving, newSeal(key, s.streams.ours, verdicts)},
-		{outbox, &s.sending, newSeal(key, s.streams.ours, outbox)},
+		{verdicts, &s.receiving, newSeal(key, s.streams.ours, verdicts, s.encrypted)},
+		{outbox, &s.sending, newSeal(key, s.streams.ours, outbox, s.encrypted)},
 	}
 	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
@@ -150,7 +151,7 @@ func (s *Session) write(key []byte) error {
 
 // sayFarewell spares the peer the wait for its lease, if the frame gets through.
 func (s *Session) sayFarewell(key []byte, cause error) {
-	seal := newSeal(key, s.streams.ours, farewell)
+	seal := newSeal(key, s.streams.ours, farewell, s.encrypted)
 	frame := wire.Frame{Reset: &fault.Error{Text: cause.Error()}}
 	if s.streams.publish(farewell, seal.sign(frame.Append(seal.begin(nil, 0, 0)))) == nil {
 		_ = s.streams.conn.FlushTimeout(heartbeat)
