@@ -119,26 +119,38 @@ func (b *Broker) open(ctx context.Context) (err error) {
 }
 
 // openElector also readies the place where the messages are.
-func (b *Broker) openElector(ctx context.Context) (elector ha.Elector, err error) {
+func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	c := b.config
-	switch {
-	case c.NonPersistent:
+	if c.NonPersistent {
 		return ha.Alone{}, nil
-	case c.HA.Mode == SharedStore:
-		elector, err = ha.OpenDirectory(c.DataDir, b.identity)
-	case c.HA.Mode == DatabaseLease:
-		elector, err = ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, b.identity)
-	case c.HA.Mode == External:
-		if err := b.lockDataDir(); err != nil {
-			return nil, err
-		}
+	}
+	if c.HA.Mode == SharedStore || c.HA.Mode == DatabaseLease {
+		return b.openShared(ctx)
+	}
+	if err := b.lockDataDir(); err != nil {
+		return nil, err
+	}
+	if c.HA.Mode == External {
 		return b.openExternal(ctx)
-	case c.HA.Mode == Replicated:
-		elector = ha.Leader{Engine: func() *engine.Engine { return b.front.Load().Engine }, Nodes: len(c.HA.Nodes)}
-		err = b.lockDataDir()
-	default:
-		elector = ha.Alone{}
-		err = b.lockDataDir()
+	}
+	b.space, err = store.WatchSpace(c.DataDir)
+	if err != nil {
+		return nil, err
+	}
+	if c.HA.Mode != Replicated {
+		return ha.Alone{}, nil
+	}
+	current := func() *engine.Engine { return b.front.Load().Engine }
+	return &ha.Leader{Engine: current, Nodes: len(c.HA.Nodes), Node: c.HA.Node, Dir: c.DataDir, Space: b.space}, nil
+}
+
+// openShared creates neither the directory nor the store.
+func (b *Broker) openShared(ctx context.Context) (elector ha.Elector, err error) {
+	c := b.config
+	if c.HA.Mode == DatabaseLease {
+		elector, err = ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, b.identity)
+	} else {
+		elector, err = ha.OpenDirectory(c.DataDir, b.identity)
 	}
 	if err != nil {
 		return nil, err

@@ -213,3 +213,25 @@ func TestAStoreOfANewerFormatIsRefusedByName(t *testing.T) {
 	ok(t, os.WriteFile(mark, bytes.Replace(must(os.ReadFile(mark))(t), []byte("1"), []byte("2"), 1), 0o600))
 	fails(t, errorOf(adapter.Start(r.ctx, r.config)), jms.ErrInvalidArgument, "format 2", "format 1", r.config.DataDir)
 }
+
+func TestC11_AGroupDoesNotStartUntilEveryNodeHasTheBackup(t *testing.T) {
+	single := parallelRig(t, inProcess, adapter.Config{})
+	single.send(orders, "kept")
+	file, group := single.backUp(), replicatedConfig(3, adapter.Config{})
+	var nodes []*rig
+	for i := range group.HA.Nodes {
+		config := nodeOf(group, i)
+		config.DataDir = t.TempDir()
+		if i > 0 {
+			ok(t, adapter.Restore(t.Context(), bytes.NewReader(file), config.DataDir))
+		}
+		nodes = append(nodes, newRig(t, inProcess, config))
+	}
+	forgotten := nodes[0]
+	forgotten.awaitLog("n1 has none")
+	forgotten.stop()
+	ok(t, os.RemoveAll(forgotten.config.DataDir))
+	ok(t, adapter.Restore(t.Context(), bytes.NewReader(file), forgotten.config.DataDir))
+	forgotten.start()
+	equal(t, "the orders", groupOf(t, nodes...).drain(orders), []string{"kept"})
+}

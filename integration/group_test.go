@@ -82,6 +82,13 @@ func replicatedConfig(count int, config adapter.Config) adapter.Config {
 
 func ownRoute(i int, c *adapter.Config) { c.HA.Listen = c.HA.Nodes[i] }
 
+// nodeOf returns the configuration of a group's node, counted from 0.
+func nodeOf(group adapter.Config, i int) adapter.Config {
+	group.HA.Node = fmt.Sprint("n", i+1)
+	ownRoute(i, &group)
+	return group
+}
+
 func replicated(t testing.TB, count int, config adapter.Config) *rig {
 	g := newGroup(t, count, replicatedConfig(count, config), ownRoute)
 	g.awaitReplicas()

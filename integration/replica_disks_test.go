@@ -3,10 +3,12 @@
 package integration
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -111,4 +113,25 @@ func TestU13_ReplicasOnFullDisksRefuseSendsAndConsumersStillDrain(t *testing.T) 
 	equal(t, "the messages", len(g.drain(orders)), sent)
 	eventually(t, "the space is reclaimed", func() bool { return send() == nil })
 	g.awaitReplicas()
+}
+
+func TestU13_AStandbysFullDiskStopsSendsUntilThatNodeIsStopped(t *testing.T) {
+	t.Parallel()
+	g, disks := replicatedOnDisks(t, adapter.Config{})
+	g.send(orders, "before")
+	standby := g.standbys()[0]
+	d := disks[slices.Index(g.nodes, standby)]
+	var usage syscall.Statfs_t
+	ok(t, syscall.Statfs(d.mount, &usage))
+	const left = 40 << 20 // less than the reserve
+	d.run("fallocate", "--length", fmt.Sprint(int64(usage.Bavail)*usage.Bsize-left), filepath.Join(d.mount, "others"))
+	var refusal error
+	eventually(t, "sends are refused", func() bool {
+		refusal = g.trySend(g.producer(), invoices)
+		return refusal != nil
+	})
+	fails(t, refusal, jms.ErrFull, "disk", standby.config.HA.Node)
+	equal(t, "the orders", g.drain(orders), []string{"before"})
+	standby.stop()
+	eventually(t, "the other two take sends", func() bool { return g.trySend(g.producer(), invoices) == nil })
 }

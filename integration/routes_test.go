@@ -5,7 +5,6 @@ package integration
 import (
 	"bufio"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -16,13 +15,6 @@ import (
 	"github.com/postbag/postbag/internal/pemfile"
 	"github.com/postbag/postbag/jms"
 )
-
-// nodeOf returns the configuration of a group's node, counted from 0.
-func nodeOf(group adapter.Config, i int) adapter.Config {
-	group.HA.Node = fmt.Sprint("n", i+1)
-	ownRoute(i, &group)
-	return group
-}
 
 // overhear listens at a node's address, and returns all that the first route there is sent.
 func overhear(t *testing.T, address string, secured *tls.Config) <-chan string {

@@ -17,11 +17,23 @@ type Leader struct {
 	// Engine returns the node's server, which is replaced after a failed write.
 	Engine func() *engine.Engine
 	Nodes  int
+	// Node is this one's name, and Dir and Space are its data directory's.
+	Node, Dir string
+	Space     *store.Space
+
+	reports *reports
 }
 
 // Try implements Elector.
-func (l Leader) Try(ctx context.Context) (*Term, error) {
+func (l *Leader) Try(ctx context.Context) (*Term, error) {
 	e := l.Engine()
+	if l.reports == nil || l.reports.engine != e {
+		var err error
+		l.reports, err = exchangeReports(e, l.Node, l.Dir, l.Space)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if e.Leads(store.JournalStream) {
 		t := newTerm(func() { e.StepDown(store.JournalStream) })
 		t.watch(100*time.Millisecond, func() error {
@@ -41,12 +53,15 @@ func (l Leader) Try(ctx context.Context) (*Term, error) {
 			"a first start needs all, and so does an election while a node has an empty disk", reachable, l.Nodes)}
 	}
 	if e.Lacks(store.JournalStream) {
+		if err := l.reports.checkBackups(l.Nodes); err != nil {
+			return nil, err
+		}
 		_ = l.createJournal(ctx, e) // the cluster may still be forming; the next try asks again
 	}
 	return nil, &Standby{Reason: "this node does not lead the journal"}
 }
 
-func (l Leader) createJournal(ctx context.Context, e *engine.Engine) error {
+func (l *Leader) createJournal(ctx context.Context, e *engine.Engine) error {
 	conn, err := e.ConnectStore()
 	if err != nil {
 		return err
@@ -58,7 +73,11 @@ func (l Leader) createJournal(ctx context.Context, e *engine.Engine) error {
 }
 
 // Pause implements Elector.
-func (Leader) Pause() time.Duration { return 25 * time.Millisecond }
+func (*Leader) Pause() time.Duration { return 25 * time.Millisecond }
 
-// Close implements Elector.
-func (Leader) Close() {}
+// Close implements Elector. The engine has stopped.
+func (l *Leader) Close() {
+	if l.reports != nil {
+		l.reports.sender.Wait()
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +22,8 @@ const (
 	maxBallast = 8 << 20
 	// measureEvery is how long a reading of the free space is trusted.
 	measureEvery = 50 * time.Millisecond
+	// replicaReportAge is how long a replica may be silent before it is taken to be down.
+	replicaReportAge = 2 * time.Second
 )
 
 // Space watches the free space under a data directory. Sends stop while a
@@ -32,6 +36,23 @@ type Space struct {
 	mu       sync.Mutex
 	free     int64
 	measured time.Time
+	// replicas holds the other nodes of a replicated group, in the order of their names.
+	replicas []nodeSpace
+}
+
+// nodeSpace is a reading of one disk. This node's own has no name.
+type nodeSpace struct {
+	node          string
+	free, reserve int64
+	reported      time.Time
+}
+
+// kept returns what must stay free. Settling work may use half the reserve.
+func (n nodeSpace) kept(settling bool) int64 {
+	if settling {
+		return n.reserve / 2
+	}
+	return n.reserve
 }
 
 // WatchSpace starts watching an existing directory.
@@ -91,6 +112,32 @@ func (p *Space) wrote(bytes int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.free -= bytes
+	for i := range p.replicas {
+		p.replicas[i].free -= bytes
+	}
+}
+
+// NoteReplica takes another node's Usage, which must come again well within two seconds.
+func (p *Space) NoteReplica(node string, free, reserve int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i, known := slices.BinarySearchFunc(p.replicas, node, func(n nodeSpace, name string) int { return strings.Compare(n.node, name) })
+	if !known {
+		p.replicas = slices.Insert(p.replicas, i, nodeSpace{})
+	}
+	p.replicas[i] = nodeSpace{node, free, reserve, time.Now()}
+}
+
+// fullReplicas returns the other nodes that are up, and cannot take so many bytes.
+func (p *Space) fullReplicas(bytes int64, settling bool) (full []nodeSpace) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, n := range p.replicas {
+		if n.free-bytes < n.kept(settling) && time.Since(n.reported) < replicaReportAge {
+			full = append(full, n)
+		}
+	}
+	return full
 }
 
 // batchBytes bounds an atomic batch, which the engine stages on the disk too.
@@ -102,24 +149,39 @@ func (p *Space) fitsCheckpoint(bytes int64) bool {
 	return p.available(0) > bytes+bytes/8+staged+engineOverhead
 }
 
-// Room reports why the disk cannot take messages of the given size. Settling
+// Room reports why a disk cannot take messages of the given size. Settling
 // work, such as a move to the dead message queue, may use half the reserve.
 func (s *Store) Room(bytes int64, settling bool) error {
-	reserve := s.Space.reserve
-	if settling {
-		reserve /= 2
-	}
 	// A message is in the journal and in its stream at once, for a while.
 	promised := 2*bytes + s.Unwritten() + s.shelves.unshelvedBytes()
-	free := s.Space.available(measureEvery)
-	if free-promised >= reserve {
+	full, found := s.fullDisk(promised, settling)
+	if !found {
 		return nil
 	}
-	if s.checkpoints.hasten(); free-promised+2*bytes < reserve {
+	s.checkpoints.hasten()
+	if full.free-promised+2*bytes < full.kept(settling) {
 		s.shelves.dropSnapshots()
 	}
-	return fault.New(fault.Full, "the disk has %d KiB free, of which %d KiB are kept so that consumers can drain",
-		max(free, 0)>>10, reserve>>10)
+	which := "the disk"
+	if full.node != "" {
+		which = fmt.Sprintf("the disk of node %q", full.node)
+	}
+	return fault.New(fault.Full, "%s has %d KiB free, of which %d KiB are kept so that consumers can drain",
+		which, max(full.free, 0)>>10, full.kept(settling)>>10)
+}
+
+// fullDisk lets any replica stop sends, since it would otherwise drop out and leave the group
+// one failure from an outage. Settling goes on while a majority has room, as it does with a node down.
+func (s *Store) fullDisk(bytes int64, settling bool) (_ nodeSpace, found bool) {
+	own := nodeSpace{free: s.Space.available(measureEvery), reserve: s.Space.reserve}
+	if own.free-bytes < own.kept(settling) {
+		return own, true
+	}
+	full := s.Space.fullReplicas(bytes, settling)
+	if len(full) == 0 || (settling && len(full) <= s.Cluster.Replicas/2) {
+		return nodeSpace{}, false
+	}
+	return full[0], true
 }
 
 // Usage returns the bytes that are free, and those of them that are kept for settling. Both are 0 if the disk is not seen.
