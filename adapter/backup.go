@@ -47,11 +47,20 @@ func Restore(ctx context.Context, from io.Reader, dataDir string) error {
 }
 
 func restore(ctx context.Context, from io.Reader, dir string) error {
+	_, absent := os.Lstat(dir)
 	lock, err := ha.Lock(dir, false)
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	err = placeBackup(ctx, from, dir)
+	lock.Close()
+	if err != nil && !errors.Is(err, fault.InUse) && absent != nil {
+		_ = errors.Join(os.Remove(lock.Path()), os.Remove(dir)) // an empty directory does no harm
+	}
+	return err
+}
+
+func placeBackup(ctx context.Context, from io.Reader, dir string) error {
 	for _, path := range []string{engine.StoreDir(dir), store.SeedFile(dir)} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, fault.New(fault.InUse, "the data directory %s already holds a store: move it aside, or choose another", dir))

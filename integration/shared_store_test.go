@@ -4,7 +4,6 @@ package integration
 
 import (
 	"archive/zip"
-	"bytes"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -95,9 +94,8 @@ func TestS3_InitLeavesAReplicasDirectoryFitForIt(t *testing.T) {
 
 func TestS3_AReleasedOrRestoredStoreNeedsNoInit(t *testing.T) {
 	t.Parallel()
-	restored, file := t.TempDir(), must(os.ReadFile(filepath.Join("testdata", "format1.backup")))(t)
-	ok(t, adapter.Restore(t.Context(), bytes.NewReader(file), restored))
-	for _, dir := range []string{releasedStore(t), restored} {
+	file := must(os.ReadFile(filepath.Join("testdata", "format1.backup")))(t)
+	for _, dir := range []string{releasedStore(t), restored(t, file)} {
 		equal(t, "the depth", newRig(t, inProcess, sharing(dir)).info(orders).Depth, 4)
 	}
 }

@@ -1,11 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/schollz/progressbar/v3"
@@ -18,90 +19,150 @@ import (
 	"github.com/postbag/postbag/internal/safefile"
 )
 
+// standardStream is the file name that stands for standard output or input.
+const standardStream = "-"
+
 type backupObject struct {
 	File string `json:"file"`
 	backup.Header
 }
 
 func (b backupObject) String() string {
-	return fmt.Sprintf("broker %q at %s: %s in %s and %s", b.Broker, display.Time(b.Time),
+	broker := "a broker" // a data directory need not have its name
+	if b.Broker != "" {
+		broker = fmt.Sprintf("broker %q", b.Broker)
+	}
+	return fmt.Sprintf("%s at %s: %s in %s and %s", broker, display.Time(b.Time),
 		english.Plural(int(b.Messages), "message", ""), english.Plural(b.Queues, "queue", ""), english.Plural(b.Subscriptions, "subscription", ""))
+}
+
+type directoryBackupObject struct {
+	backupObject
+	Node       string   `json:"node"`
+	LastRecord uint64   `json:"last_record"`
+	Gaps       []string `json:"gaps"`
 }
 
 func newBackupCommand() *cobra.Command {
 	var yes bool
-	cmd := &cobra.Command{
-		Use:   "backup FILE",
-		Short: "Save a running broker's store, as it is at one instant",
-		Long: `Save a running broker's store, as it is at one instant: queues, persistent messages
-with their counts, durable subscriptions and the state of transfers. The broker goes on
-serving. FILE appears only once it is whole.`,
-		Example: "  postbag backup /srv/backups/postbag-$(date +%F).backup",
-		Args:    argumentCount(1, 1),
-	}
-	yesFlag(cmd, &yes)
-	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		done := backupObject{File: args[0]}
-		err := out.confirmOverwrite(yes, done.File)
-		if err == nil {
-			ctx, stop := untilSignal(ctx)
-			defer stop()
-			err = safefile.Write(done.File, func(w io.Writer) (err error) {
-				done.Header, err = download(ctx, conn, out, w)
-				return err
-			})
-		}
-		if err != nil {
-			return fmt.Errorf("back up to %s: %w", done.File, err)
-		}
-		return out.printResult(done, "backed up %s", done)
-	})
-}
-
-// download checks the backup as it passes.
-func download(ctx context.Context, conn *connection, out *console, to io.Writer) (backup.Header, error) {
-	bar := out.progress("backing up", -1, progressbar.OptionShowBytes(true))
-	defer endProgress(bar)
-	file, w := io.Pipe()
-	defer file.Close()
-	go func() { w.CloseWithError(inside.JMS.Session(conn.session).Backup(ctx, w, conn.timeout)) }()
-	header, err := backup.Read(io.TeeReader(file, io.MultiWriter(to, bar)), nil)
-	return header, orInterrupted(ctx, err)
-}
-
-func newRestoreCommand() *cobra.Command {
 	var dir string
 	cmd := &cobra.Command{
-		Use:   "restore FILE --data DIR",
-		Short: "Put a backup in a new data directory",
-		Long: `Check a backup and put it in a new data directory, from which the broker loads it when it
-starts. A damaged file is refused, and so is a directory that is in use or holds a store.
-For a replicated group, do this on every node before any starts.`,
-		Example: "  postbag restore postbag-2026-01-05.backup --data postbag-data",
-		Args:    argumentCount(1, 1),
+		Use:   "backup FILE",
+		Short: "Save a broker's store, as it is at one instant",
+		Long: `Save a broker's store, as it is at one instant: queues, persistent messages with their
+counts, durable subscriptions and the state of transfers. The broker goes on serving.
+FILE appears only once it is whole, and - is standard output.
+
+With --data, read the directory of a stopped node instead, which may be one of a replicated
+group. The directory is not changed, and $TMPDIR needs room for a copy of it.`,
+		Example: `  postbag backup /srv/backups/postbag-$(date +%F).backup
+  postbag backup - --data /var/lib/postbag | gzip > postbag.backup.gz`,
+		Args: argumentCount(1, 1),
 	}
-	parsedFlag(cmd, &dir, "data", parseNonEmpty, "the new data directory, `DIR`")
-	asJSON := jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if dir == "" {
-			return usageError{errors.New("--data is required")}
-		}
-		done := backupObject{File: args[0]}
-		// First, so that a damaged file leaves no directory behind.
-		if done.Header, err = backup.ReadFile(done.File, nil); err != nil {
-			return fmt.Errorf("restore %s: %w", done.File, err)
-		}
-		file, err := os.Open(done.File)
+	yesFlag(cmd, &yes)
+	parsedFlag(cmd, &dir, "data", parseNonEmpty, "read a stopped node's data directory, `DIR`, and connect to no broker")
+	clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
+		done, err := saveBackup(ctx, out, args[0], yes, conn.download)
 		if err != nil {
 			return err
 		}
-		defer file.Close()
-		ctx, stop := untilSignal(cmd.Context())
-		defer stop()
-		if err := adapter.Restore(ctx, file, dir); err != nil {
-			return orInterrupted(ctx, err)
+		return resultConsole(out, done.File).printResult(done, "backed up %s", done)
+	})
+	fromBroker := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if dir == "" {
+			return fromBroker(cmd, args)
 		}
-		return newConsole(cmd, *asJSON).printResult(done, "restored %s; start a broker on %s", done, dir)
+		if cmd.Flags().Changed("url") {
+			return usageError{errors.New("give --data for a stopped node or --url for a running broker, not both")}
+		}
+		asJSON, _ := cmd.Flags().GetBool("json") // every client command has it
+		return backUpDirectory(cmd.Context(), newConsole(cmd, asJSON), dir, args[0], yes)
 	}
 	return cmd
+}
+
+func (c *connection) download(ctx context.Context, w io.Writer) error {
+	return inside.JMS.Session(c.session).Backup(ctx, w, c.timeout)
+}
+
+func backUpDirectory(ctx context.Context, out *console, dir, file string, yes bool) error {
+	surviveClosedPipes() // or the copy of the store would be left behind
+	var report adapter.BackupReport
+	saved, err := saveBackup(ctx, out, file, yes, func(ctx context.Context, w io.Writer) (err error) {
+		report, err = adapter.BackupDir(ctx, w, dir)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	out = resultConsole(out, file)
+	done := directoryBackupObject{saved, report.Node, report.LastRecord, append([]string{}, report.Gaps...)}
+	err = out.printResult(done, "backed up %s", saved)
+	if err == nil && !out.asJSON {
+		err = out.printResult(nil, "%s", describeProgress(report))
+	}
+	if err == nil && len(report.Gaps) > 0 {
+		return fmt.Errorf("the backup was written, but may lack confirmed messages, because the store in %s has gaps: %s", dir, strings.Join(report.Gaps, "; "))
+	}
+	return err
+}
+
+func describeProgress(report adapter.BackupReport) string {
+	if report.Node == "" {
+		return fmt.Sprintf("the store had got to record %d of its journal", report.LastRecord)
+	}
+	return fmt.Sprintf("node %q had got to record %d of the journal; the other nodes may have confirmed more, so restore from the one with the highest number",
+		report.Node, report.LastRecord)
+}
+
+// resultConsole keeps the result out of a backup that is on standard output.
+func resultConsole(out *console, file string) *console {
+	if file != standardStream {
+		return out
+	}
+	return &console{stdout: out.stderr, stderr: out.stderr, asJSON: out.asJSON}
+}
+
+// saveBackup puts what write writes in a file, and checks it as it passes.
+func saveBackup(ctx context.Context, out *console, file string, yes bool, write func(context.Context, io.Writer) error) (done backupObject, err error) {
+	done.File = file
+	save := func(to io.Writer) (err error) {
+		ctx, stop := untilSignal(ctx)
+		defer stop()
+		bar := out.progress("backing up", -1, progressbar.OptionShowBytes(true))
+		defer endProgress(bar)
+		done.Header, err = checkBackup(io.MultiWriter(to, bar), func(w io.Writer) error { return write(ctx, w) })
+		return orInterrupted(ctx, err)
+	}
+	switch {
+	case file == standardStream && isTerminal(out.stdout):
+		return done, usageError{errors.New("a backup is not text: redirect standard output, or name a file")}
+	case file == standardStream:
+		file = "standard output"
+		err = save(out.stdout)
+	default:
+		err = out.confirmOverwrite(yes, file)
+		if err == nil {
+			err = safefile.Write(file, save)
+		}
+	}
+	if err != nil {
+		return done, fmt.Errorf("back up to %s: %w", file, err)
+	}
+	return done, nil
+}
+
+// checkBackup passes on what write writes, and returns the header if that is a whole backup.
+func checkBackup(to io.Writer, write func(io.Writer) error) (backup.Header, error) {
+	r, w := io.Pipe()
+	ended := make(chan error, 1)
+	go func() {
+		err := write(w)
+		w.CloseWithError(err)
+		ended <- err
+	}()
+	header, err := backup.Read(io.TeeReader(r, to), nil)
+	r.CloseWithError(err)
+	return header, cmp.Or(<-ended, err)
 }

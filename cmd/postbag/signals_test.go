@@ -51,7 +51,8 @@ func TestAnInterruptedBackupSaysSo(t *testing.T) {
 	defer conn.session.Close()
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	if _, err := download(ctx, conn, &console{stderr: io.Discard}, io.Discard); err == nil || err.Error() != "interrupted" {
+	_, err = saveBackup(ctx, &console{stdout: io.Discard, stderr: io.Discard}, standardStream, false, conn.download)
+	if err == nil || err.Error() != "back up to standard output: interrupted" {
 		t.Errorf("the error is %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/backup"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -78,8 +79,8 @@ func (c *Conn) beginBackup() error {
 	})
 	b.backups++
 	c.backup = run
-	name := b.Name()
-	b.workers.Go(func() { w.CloseWithError(b.writeBackup(ctx, w, name)) })
+	header := backup.Header{Broker: b.Name(), Time: time.Now().UTC()}
+	b.workers.Go(func() { w.CloseWithError(WriteBackup(ctx, w, b.store, header)) })
 	return nil
 }
 
@@ -92,15 +93,14 @@ func (c *Conn) endBackup() {
 	}
 }
 
-// writeBackup runs outside the lock.
-func (b *Broker) writeBackup(ctx context.Context, w io.Writer, name string) error {
+// WriteBackup adds the counts to the header. It needs no broker, and so not its lock.
+func WriteBackup(ctx context.Context, w io.Writer, from *store.Store, header backup.Header) error {
 	ctx, release := context.WithCancel(ctx)
 	defer release()
-	snapshot, err := b.store.Snapshot(ctx)
+	snapshot, err := from.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	header := backup.Header{Broker: name, Time: time.Now().UTC()}
 	for encoded, messages := range snapshot.Queues {
 		var d definition
 		if err := json.Unmarshal(encoded, &d); err != nil {

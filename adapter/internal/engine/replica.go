@@ -47,26 +47,37 @@ func (r *routes) configure(options *server.Options) (err error) {
 	return err
 }
 
+func replicaFile(dir string) string { return filepath.Join(dir, "replica") }
+
+// replicaOf returns the node that a data directory belongs to, or "" if it is no replica's.
+func replicaOf(dir string) (string, error) {
+	node, err := os.ReadFile(replicaFile(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return string(node), err
+}
+
 // claimDir keeps a single server's directory and a replica's apart. A cluster
 // deletes the streams that it does not know, and a replica alone may be behind.
 func claimDir(dir string, r *Replica) error {
-	marker := filepath.Join(dir, "replica")
-	node, err := os.ReadFile(marker)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	node, err := replicaOf(dir)
+	if err != nil {
 		return err
 	}
 	_, noStreams := os.Stat(streamsDir(dir))
 	switch {
-	case r == nil && len(node) == 0, r != nil && string(node) == r.Node:
+	case r == nil && node == "", r != nil && node == r.Node:
 		return nil
 	case r == nil:
 		return fault.New(fault.InvalidArgument, "the data directory %s belongs to node %q of a replicated group: it needs ha.mode replicated", dir, node)
-	case len(node) > 0:
+	case node != "":
 		return fault.New(fault.InvalidArgument, "ha.node is %q, but the data directory %s belongs to node %q: correct the name, or empty the directory to have it filled from the others", r.Node, dir, node)
 	case noStreams == nil:
 		return fault.New(fault.InvalidArgument,
 			"ha.mode is replicated, but the data directory %s holds the store of a single broker: give the node an empty one, and move the messages with postbag backup and postbag restore", dir)
 	}
+	marker := replicaFile(dir)
 	if err := errors.Join(os.WriteFile(marker, []byte(r.Node), 0o600), flush(marker, os.O_RDWR)); err != nil {
 		return fmt.Errorf("mark the data directory as a replica's: %w", err)
 	}

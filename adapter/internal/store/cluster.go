@@ -118,6 +118,14 @@ func (s *stream) fromLeader(ctx context.Context, first uint64) (*storedRecord, e
 	return answer.Message, err
 }
 
+// RecordNumber returns the place in its stream that a record was written for, or 0.
+func RecordNumber(record []byte) (seq uint64) {
+	if len(record) > 0 {
+		codec.Uint(codec.Reader(record[1:]), &seq)
+	}
+	return seq
+}
+
 // fetchVerified is fetch on a cluster, where any replica may answer a bulk read.
 // One that lags can leave records out, but has none that differ. So a run without
 // gaps is believed, and the leader is asked about each gap.
@@ -127,8 +135,7 @@ func (s *stream) fetchVerified(ctx context.Context, first uint64, count int) ([]
 	records, _ := s.fetch(bulk, first, count) // the leader stands in
 	run := 0
 	for ; run < len(records); run++ {
-		var seq uint64
-		if codec.Uint(codec.Reader(records[run][1:]), &seq); seq != first+uint64(run) {
+		if RecordNumber(records[run]) != first+uint64(run) {
 			break
 		}
 	}

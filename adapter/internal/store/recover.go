@@ -94,6 +94,9 @@ func (r *recovery) gap(format string, args ...any) error {
 		return fmt.Errorf("the store is damaged: %w", err)
 	}
 	r.Logger.Error("the store lost data that was not flushed (sync: periodic)", "gap", err)
+	if r.OnGap != nil {
+		r.OnGap(err)
+	}
 	r.mended = true
 	return nil
 }

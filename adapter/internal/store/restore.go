@@ -18,6 +18,11 @@ import (
 // SeedFile returns where a backup waits to be loaded, in a data directory.
 func SeedFile(dir string) string { return filepath.Join(dir, "restore.backup") }
 
+// Files returns those that a store may have in its data directory, beside the engine's.
+func Files(dir string) []string {
+	return []string{filepath.Join(dir, "format"), witnessFile(dir), SeedFile(dir)}
+}
+
 // restoreValue names the value that says how far a backup has been loaded. The broker never sees it.
 const restoreValue = "restore"
 

@@ -42,6 +42,8 @@ type Options struct {
 	Seed string
 	// Guard, if set, reports why another master may have the store's directory by now.
 	Guard func() error
+	// OnGap, if set, is told of each gap that recovery carries on past.
+	OnGap func(error)
 	// AfterBatch, if set, follows the Stored calls of the entries that shared a write.
 	AfterBatch func()
 	Logger     *slog.Logger

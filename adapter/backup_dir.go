@@ -1,0 +1,128 @@
+package adapter
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/ha"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/backup"
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// BackupReport says how far a stopped node had got.
+type BackupReport struct {
+	// Node is the HAConfig.Node of a replicated group's node, and otherwise "".
+	Node string
+	// LastRecord is the number of the last write to the journal that the node had, and LastWrite
+	// its time. Of a group's nodes, the one with the highest number has the most.
+	LastRecord uint64
+	LastWrite  time.Time
+	// Gaps describes what the store should hold and does not, as after damage
+	// to the disk. The backup then has what is left, and may lack confirmed messages.
+	Gaps []string
+}
+
+// BackupDir writes a backup of the store in a stopped node's data directory, which may be
+// one of a replicated group. It changes nothing there: it works on a copy in [os.TempDir],
+// which needs as much room. After an error, discard what was written.
+//
+// A directory that a broker is using gives [jms.ErrInUse], and one that holds no
+// store, such as that of an [External] node, [jms.ErrInvalidArgument].
+func BackupDir(ctx context.Context, w io.Writer, dataDir string) (BackupReport, error) {
+	report, err := backupDir(ctx, w, dataDir)
+	if err != nil {
+		return BackupReport{}, fmt.Errorf("read the store: %w", err)
+	}
+	return report, nil
+}
+
+func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupReport, err error) {
+	scratch, err := os.MkdirTemp("", "postbag-backup-")
+	if err != nil {
+		return report, err
+	}
+	defer os.RemoveAll(scratch) //nolint:errcheck // the backup is good all the same
+	report.Node, err = copyStopped(ctx, dir, scratch)
+	if err != nil {
+		return report, err
+	}
+	if err := store.CheckFormat(scratch); err != nil {
+		return report, fmt.Errorf("in the copy of %s: %w", dir, err)
+	}
+	space, err := store.WatchSpace(scratch)
+	if err != nil {
+		return report, err
+	}
+	silent := slog.New(slog.DiscardHandler)
+	server, err := engine.Start(engine.Options{Dir: scratch, Logger: silent})
+	if err != nil {
+		return report, err
+	}
+	defer server.Stop()
+	last, err := lastWrite(ctx, server, scratch, report.Node != "")
+	if err != nil {
+		return report, err
+	}
+	report.LastRecord, report.LastWrite = last.Record, last.Time.UTC()
+
+	// No broker runs on the copy, so no message expires and no delivery is counted.
+	copied, err := store.OpenUnloaded(ctx, store.Options{
+		Connect: server.ConnectStore, Space: space, Seed: store.SeedFile(scratch), Logger: silent,
+		FlushInterval: time.Millisecond, // with any, the store carries on past a gap
+		OnGap:         func(gap error) { report.Gaps = append(report.Gaps, gap.Error()) },
+	})
+	if err != nil {
+		return report, err
+	}
+	defer copied.Close()
+	header := backup.Header{Broker: ha.LastMaster(dir).Broker, Time: cmp.Or(report.LastWrite, time.Now().UTC())}
+	return report, broker.WriteBackup(ctx, w, copied, header)
+}
+
+// copyStopped returns the node's name if it is a replica.
+func copyStopped(ctx context.Context, dir, scratch string) (node string, err error) {
+	content, err := ha.Inspect(dir)
+	if err != nil {
+		return "", err
+	}
+	if content == ha.NoStore {
+		return "", fault.New(fault.InvalidArgument, "%s holds no store: check the path; "+
+			"with ha.mode external the messages are in the cluster, so back up a running broker", dir)
+	}
+	lock, err := ha.LockToRead(dir)
+	if err == nil {
+		defer lock.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	node, err = engine.CopyStore(ctx, dir, scratch)
+	for _, file := range store.Files(dir) {
+		if err == nil {
+			err = engine.Copy(ctx, file, filepath.Join(scratch, filepath.Base(file)))
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("copy the store to %s: %w", os.TempDir(), err)
+	}
+	return node, nil
+}
+
+// lastWrite first brings a replica's streams up to its Raft logs.
+func lastWrite(ctx context.Context, server *engine.Engine, dir string, isReplica bool) (engine.Position, error) {
+	if !isReplica {
+		return server.Position(ctx, store.JournalStream)
+	}
+	positions, err := server.Replay(ctx, dir, store.RecordNumber)
+	return positions[store.JournalStream], err
+}
