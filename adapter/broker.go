@@ -124,8 +124,8 @@ func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	if c.NonPersistent {
 		return ha.Alone{}, nil
 	}
-	if c.HA.Mode == SharedStore || c.HA.Mode == DatabaseLease {
-		return b.openShared(ctx)
+	if c.HA.Mode != Replicated && c.HA.Mode != External {
+		return b.openDirectory(ctx)
 	}
 	if err := b.lockDataDir(); err != nil {
 		return nil, err
@@ -137,20 +137,20 @@ func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.HA.Mode != Replicated {
-		return ha.Alone{}, nil
-	}
 	current := func() *engine.Engine { return b.front.Load().Engine }
 	return &ha.Leader{Engine: current, Nodes: len(c.HA.Nodes), Node: c.HA.Node, Dir: c.DataDir, Space: b.space}, nil
 }
 
-// openShared creates neither the directory nor the store.
-func (b *Broker) openShared(ctx context.Context) (elector ha.Elector, err error) {
+// openDirectory is for the modes in which the holder of the directory's lock serves.
+func (b *Broker) openDirectory(ctx context.Context) (elector ha.Elector, err error) {
 	c := b.config
-	if c.HA.Mode == DatabaseLease {
+	switch c.HA.Mode {
+	case DatabaseLease:
 		elector, err = ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, b.identity)
-	} else {
+	case SharedStore:
 		elector, err = ha.OpenDirectory(c.DataDir, b.identity)
+	default:
+		elector, err = ha.OpenSingle(c.DataDir, c.Logger)
 	}
 	if err != nil {
 		return nil, err

@@ -113,7 +113,7 @@ func (c Config) checkReplicated() error {
 	case err == nil && !own.Addr().IsUnspecified() && !slices.ContainsFunc(h.Nodes, mayBeOwn):
 		return fmt.Errorf("ha.listen %s is not among ha.nodes; if its address is translated, listen on 0.0.0.0", h.Listen)
 	case c.TLS.onlyDials():
-		return errors.New("tls.ca alone leaves ha.listen unencrypted: set tls.cert and tls.key too")
+		return errors.New("tls.ca alone asks for no certificate at ha.listen: set tls.cert and tls.key too")
 	}
 	return nil
 }

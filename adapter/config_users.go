@@ -154,7 +154,7 @@ func (c Config) warnOfExposure() {
 	if len(exposed) > 0 && len(c.Users) == 0 {
 		c.Logger.Warn("anybody who reaches these addresses can do everything (allow_anonymous)", "addresses", exposed)
 	}
-	exposed = append(exposed, slices.DeleteFunc([]string{c.Link.Listen, c.HA.Listen}, func(address string) bool { return !isExposed(address) })...)
+	exposed = append(exposed, slices.DeleteFunc([]string{c.Link.Listen}, func(address string) bool { return !isExposed(address) })...)
 	if len(exposed) > 0 && c.TLS.Cert == "" {
 		c.Logger.Warn("messages and passwords cross the network unencrypted: set tls.cert and tls.key", "addresses", exposed)
 	}

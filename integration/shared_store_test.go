@@ -157,3 +157,23 @@ func TestS3_ReplacingTheLockFileDoesNotMakeTwoMasters(t *testing.T) {
 	g.send(orders, "after")
 	equal(t, "the orders", g.drain(orders), []string{"before", "after"})
 }
+
+func TestS3_ASingleBrokerWaitsForItsDirectoryAndCreatesNoOther(t *testing.T) {
+	r := parallelRig(t, inProcess, adapter.Config{})
+	r.send(orders, "before")
+	dir, away := r.config.DataDir, filepath.Join(t.TempDir(), "away")
+	ok(t, os.Rename(dir, away))
+	r.awaitLog("no longer holds the store")
+	equal(t, "what is in its place", filesIn(t, dir), nil)
+	ok(t, os.Rename(away, dir))
+	equal(t, "the orders", r.drain(orders), []string{"before"})
+}
+
+func TestS3_ASingleBrokerLocksItsDirectoryAgainWhenTheLockFileIsRemoved(t *testing.T) {
+	r := parallelRig(t, inProcess, adapter.Config{})
+	r.sendWith(r.producer().WithDeliveryMode(jms.NonPersistent), orders, "in memory")
+	ok(t, os.Remove(filepath.Join(r.config.DataDir, "lock")))
+	r.awaitLog("locked it again")
+	fails(t, refusal(t, adapter.Config{DataDir: r.config.DataDir}), jms.ErrInUse, "locked")
+	equal(t, "the orders", r.drain(orders), []string{"in memory"})
+}

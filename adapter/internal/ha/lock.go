@@ -46,7 +46,7 @@ func tryLock(dir string, shared bool, options ...flock.Option) (*flock.Flock, er
 	return lock, nil
 }
 
-// Alone makes the only node there is the master.
+// Alone makes a broker that has no store the master.
 type Alone struct{}
 
 // Try implements Elector.
