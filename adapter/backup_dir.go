@@ -69,7 +69,7 @@ func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupRepor
 	if err != nil {
 		return report, err
 	}
-	defer server.Stop()
+	defer server.StopWhenIdle()
 	last, err := lastWrite(ctx, server, scratch, report.Node != "")
 	if err != nil {
 		return report, err

@@ -78,13 +78,13 @@ func TestC11_OneNodeOfAGroupWithoutAMajorityGivesAllThatItHadStored(t *testing.T
 	t.Parallel()
 	g := replicated(t, 3, adapter.Config{})
 	master, behind, survivor := g.master(), g.standbys()[0], g.standbys()[1]
-	// This much starts a checkpoint, which writes atomic batches to the queue's stream.
-	texts := append(numbered(100), strings.Repeat("x", 13<<20))
+	// A checkpoint writes these in an atomic batch, and the Raft log compresses the last.
+	texts := append(numbered(100), strings.Repeat("x", 64<<10))
 	g.fill(backlog, texts)
-	eventually(t, "the checkpoint is written", func() bool {
+	eventually(t, "the backlog is in its stream", func() bool {
 		return !slices.ContainsFunc(g.nodes, func(node *rig) bool {
-			snapshot, err := os.Stat(filepath.Join(node.config.DataDir, "jetstream/STORE/streams/POSTBAG_STATE/msgs/1.blk"))
-			return err != nil || snapshot.Size() == 0
+			files := must(filepath.Glob(filepath.Join(node.config.DataDir, "jetstream/STORE/streams/POSTBAG_QUEUE_*/msgs/1.blk")))(t)
+			return len(files) == 0 || must(os.Stat(files[0]))(t).Size() == 0
 		})
 	})
 	g.send(orders, "consumed")
@@ -98,7 +98,7 @@ func TestC11_OneNodeOfAGroupWithoutAMajorityGivesAllThatItHadStored(t *testing.T
 	check := func(dir string) adapter.BackupReport {
 		file, report := backUpDir(t, dir)
 		equal(t, "the gaps", report.Gaps, nil)
-		r := newRig(t, inProcess, adapter.Config{DataDir: restored(t, file)})
+		r := newRig(t, ownProcess, adapter.Config{DataDir: restored(t, file)})
 		equal(t, "the orders", r.drain(orders), numbered(20))
 		if !slices.Equal(r.drain(backlog), texts) {
 			t.Error("the backlog has changed")

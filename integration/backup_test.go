@@ -225,7 +225,7 @@ func TestC11_AGroupDoesNotStartUntilEveryNodeHasTheBackup(t *testing.T) {
 		if i > 0 {
 			ok(t, adapter.Restore(t.Context(), bytes.NewReader(file), config.DataDir))
 		}
-		nodes = append(nodes, newRig(t, inProcess, config))
+		nodes = append(nodes, newRig(t, ownProcess, config))
 	}
 	forgotten := nodes[0]
 	forgotten.awaitLog("n1 has none")

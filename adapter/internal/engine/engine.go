@@ -212,6 +212,16 @@ func (e *Engine) Stop() {
 	e.server.WaitForShutdown()
 }
 
+// StopWhenIdle first lets the server finish the requests of connections that were closed. A stream
+// that it creates while it stops is never closed, and would go on writing to the directory.
+func (e *Engine) StopWhenIdle() {
+	const longestWait = 5 * time.Second
+	for began := time.Now(); e.server.NumClients() > 0 && time.Since(began) < longestWait; {
+		time.Sleep(time.Millisecond)
+	}
+	e.Stop()
+}
+
 // OnWriteFailure calls a function when a write to the disk has failed. Its request is never answered.
 func (e *Engine) OnWriteFailure(failed func(error)) {
 	context.AfterFunc(e.log.writable, func() { failed(context.Cause(e.log.writable)) })

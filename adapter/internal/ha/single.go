@@ -72,6 +72,8 @@ func (s *Single) keepLock(t *Term) error {
 	if os.SameFile(held, there) {
 		return nil
 	}
+	// Somebody may be removing the whole directory, and a new file would make that fail.
+	time.Sleep(checkLockEvery)
 	lock, err := tryLock(s.dir, false)
 	if err != nil {
 		return err
