@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -61,7 +60,8 @@ type Broker struct {
 // broker holds gives [jms.ErrInUse].
 //
 // With Config.HA, a node that is not the master at once returns as a standby,
-// and takes over by itself when its turn comes.
+// and takes over by itself when its turn comes. With [SharedStore] or
+// [DatabaseLease], the start fails unless [Init] or [Restore] has made the store.
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	return start(ctx, config, broker.Faults{})
 }
@@ -121,34 +121,54 @@ func (b *Broker) open(ctx context.Context) (err error) {
 // openElector also readies the place where the messages are.
 func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	c := b.config
-	switch {
-	case c.NonPersistent:
+	if c.NonPersistent {
 		return ha.Alone{}, nil
-	case c.HA.Mode == SharedStore || c.HA.Mode == DatabaseLease:
-		err = ha.MakeDir(c.DataDir)
-	default:
-		var lock io.Closer
-		if lock, err = ha.Lock(c.DataDir, c.HA.Mode == External); err == nil {
-			b.held = append(b.held, lock.Close)
-		}
 	}
-	if err == nil && c.HA.Mode == External {
+	if c.HA.Mode != Replicated && c.HA.Mode != External {
+		return b.openDirectory(ctx)
+	}
+	if err := b.lockDataDir(); err != nil {
+		return nil, err
+	}
+	if c.HA.Mode == External {
 		return b.openExternal(ctx)
 	}
-	if err == nil {
-		b.space, err = store.WatchSpace(c.DataDir)
-	}
-	switch shared := (ha.Directory{Dir: c.DataDir, Self: b.identity}); {
-	case err != nil:
+	b.space, err = store.WatchSpace(c.DataDir)
+	if err != nil {
 		return nil, err
-	case c.HA.Mode == SharedStore:
-		return &shared, nil
-	case c.HA.Mode == DatabaseLease:
-		return ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), shared)
-	case c.HA.Mode == Replicated:
-		return ha.Leader{Engine: func() *engine.Engine { return b.front.Load().Engine }, Nodes: len(c.HA.Nodes)}, nil
 	}
-	return ha.Alone{}, nil
+	current := func() *engine.Engine { return b.front.Load().Engine }
+	return &ha.Leader{Engine: current, Nodes: len(c.HA.Nodes), Node: c.HA.Node, Dir: c.DataDir, Space: b.space}, nil
+}
+
+// openDirectory is for the modes in which the holder of the directory's lock serves.
+func (b *Broker) openDirectory(ctx context.Context) (elector ha.Elector, err error) {
+	c := b.config
+	switch c.HA.Mode {
+	case DatabaseLease:
+		elector, err = ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, b.identity)
+	case SharedStore:
+		elector, err = ha.OpenDirectory(c.DataDir, b.identity)
+	default:
+		elector, err = ha.OpenSingle(c.DataDir, c.Logger)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.space, err = store.WatchSpace(c.DataDir)
+	if err != nil {
+		elector.Close()
+		return nil, err
+	}
+	return elector, nil
+}
+
+func (b *Broker) lockDataDir() error {
+	lock, err := ha.Lock(b.config.DataDir, b.config.HA.Mode == External)
+	if err == nil {
+		b.held = append(b.held, lock.Close)
+	}
+	return err
 }
 
 func (b *Broker) release() (err error) {

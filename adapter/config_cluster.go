@@ -17,7 +17,8 @@ type HAConfig struct {
 	Lease time.Duration
 
 	// Listen is the host:port for the other nodes of Replicated, and Nodes holds
-	// the addresses of all three or five. Secret is what they all know.
+	// the addresses of all three or five. Secret is what they all know, and
+	// gives the keys that encrypt their traffic, so make it long and random.
 	Listen string
 	Nodes  []string
 	Secret string
@@ -35,6 +36,7 @@ type HAMode string
 
 const (
 	// SharedStore has the nodes share DataDir. Whoever holds its lock serves.
+	// The store must exist: see [Init].
 	SharedStore HAMode = "shared_store"
 	// DatabaseLease is SharedStore with a lease in PostgreSQL as well. The
 	// messages stay in DataDir.

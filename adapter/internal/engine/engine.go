@@ -53,10 +53,23 @@ type Engine struct {
 	server *server.Server
 	auth   *authenticator
 	log    *serverLog
+	// routes is nil unless the server is a replica.
+	routes *routes
 }
 
 // Start runs a server and returns once it has recovered its streams.
-func Start(o Options) (*Engine, error) {
+func Start(o Options) (_ *Engine, err error) {
+	var routes *routes
+	if o.Replica != nil {
+		routes, err = newRoutes(o.Replica)
+		if err != nil {
+			return nil, err
+		}
+		// First, so that the directory is not tied to a name that is taken.
+		if err := routes.checkName(); err != nil {
+			return nil, err
+		}
+	}
 	if o.Dir != "" {
 		if err := claimDir(o.Dir, o.Replica); err != nil {
 			return nil, err
@@ -70,7 +83,7 @@ func Start(o Options) (*Engine, error) {
 	if auth.inProcessOnly = o.Listen == ""; auth.inProcessOnly && o.Replica != nil {
 		o.Listen, o.TLS = "127.0.0.1:0", nil
 	}
-	options, err := serverOptions(o, auth)
+	options, err := serverOptions(o, auth, routes)
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +93,7 @@ func Start(o Options) (*Engine, error) {
 	}
 	log := newServerLog(o.Logger, o.Replica)
 	s.SetLoggerV2(log, false, false, false)
-	e := &Engine{server: s, auth: auth, log: log}
+	e := &Engine{server: s, auth: auth, log: log, routes: routes}
 	if err := auth.findAccounts(s); err != nil {
 		return nil, fmt.Errorf("configure the engine: %w", err)
 	}
@@ -102,7 +115,14 @@ func Start(o Options) (*Engine, error) {
 // StoreDir returns where the streams are, in a data directory.
 func StoreDir(dir string) string { return filepath.Join(dir, server.JetStreamStoreDir) }
 
-func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
+func streamsDir(dir string) string { return filepath.Join(StoreDir(dir), storeAccount, "streams") }
+
+// StreamFile returns a file that a data directory has once a stream was created there.
+func StreamFile(dir, stream string) string {
+	return filepath.Join(streamsDir(dir), stream, server.JetStreamMetaFile)
+}
+
+func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Options, error) {
 	options := &server.Options{
 		DontListen:                 o.Listen == "",
 		NoSigs:                     true,
@@ -127,8 +147,8 @@ func serverOptions(o Options, auth *authenticator) (*server.Options, error) {
 	// Only a configuration can give an account JetStream before a cluster needs it.
 	accounts := fmt.Sprintf("accounts { %s {}, %s { jetstream: %t } }", clientAccount, storeAccount, o.Dir != "")
 	err := options.ProcessConfigString(accounts)
-	if err == nil && o.Replica != nil {
-		err = o.Replica.configure(options)
+	if err == nil && routes != nil {
+		err = routes.configure(options)
 	}
 	if err != nil || o.Listen == "" {
 		return options, err
@@ -190,6 +210,16 @@ func (e *Engine) connect(user string, options []nats.Option) (*nats.Conn, error)
 func (e *Engine) Stop() {
 	e.server.Shutdown()
 	e.server.WaitForShutdown()
+}
+
+// StopWhenIdle first lets the server finish the requests of connections that were closed. A stream
+// that it creates while it stops is never closed, and would go on writing to the directory.
+func (e *Engine) StopWhenIdle() {
+	const longestWait = 5 * time.Second
+	for began := time.Now(); e.server.NumClients() > 0 && time.Since(began) < longestWait; {
+		time.Sleep(time.Millisecond)
+	}
+	e.Stop()
 }
 
 // OnWriteFailure calls a function when a write to the disk has failed. Its request is never answered.

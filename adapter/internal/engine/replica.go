@@ -2,10 +2,7 @@ package engine
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,19 +26,16 @@ type Replica struct {
 	Listen string
 	Nodes  []string
 	Secret string
-	// TLS, if set, is for both ends of a route.
+	// TLS, if set, has this node's certificate, and says which others it accepts. The secret is needed as well.
 	TLS *tls.Config
 }
 
-func (r *Replica) configure(options *server.Options) (err error) {
-	// A route sends its password as it is, so that is not the secret itself.
-	mac := hmac.New(sha256.New, []byte(r.Secret))
-	mac.Write([]byte("postbag route password"))
-	password := hex.EncodeToString(mac.Sum(nil))
+func (r *routes) configure(options *server.Options) (err error) {
+	password := r.keys.password
 	options.ServerName = r.Node
 	options.Cluster = server.ClusterOpts{
 		Name: "postbag", Username: routeUser, Password: password, NoAdvertise: true,
-		TLSConfig: r.TLS, TLSTimeout: handshakeTime.Seconds(), AuthTimeout: handshakeTime.Seconds(),
+		TLSConfig: r.tlsConfig(), TLSTimeout: handshakeTime.Seconds(), AuthTimeout: handshakeTime.Seconds(),
 		// A frozen node loses its routes before its successor is elected, and so gets no more requests.
 		PingInterval: time.Second, MaxPingsOut: 3,
 		Compression: server.CompressionOpts{Mode: server.CompressionOff},
@@ -53,26 +47,37 @@ func (r *Replica) configure(options *server.Options) (err error) {
 	return err
 }
 
+func replicaFile(dir string) string { return filepath.Join(dir, "replica") }
+
+// replicaOf returns the node that a data directory belongs to, or "" if it is no replica's.
+func replicaOf(dir string) (string, error) {
+	node, err := os.ReadFile(replicaFile(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return string(node), err
+}
+
 // claimDir keeps a single server's directory and a replica's apart. A cluster
 // deletes the streams that it does not know, and a replica alone may be behind.
 func claimDir(dir string, r *Replica) error {
-	marker := filepath.Join(dir, "replica")
-	node, err := os.ReadFile(marker)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	node, err := replicaOf(dir)
+	if err != nil {
 		return err
 	}
-	_, noStreams := os.Stat(filepath.Join(StoreDir(dir), storeAccount, "streams"))
+	_, noStreams := os.Stat(streamsDir(dir))
 	switch {
-	case r == nil && len(node) == 0, r != nil && string(node) == r.Node:
+	case r == nil && node == "", r != nil && node == r.Node:
 		return nil
 	case r == nil:
 		return fault.New(fault.InvalidArgument, "the data directory %s belongs to node %q of a replicated group: it needs ha.mode replicated", dir, node)
-	case len(node) > 0:
+	case node != "":
 		return fault.New(fault.InvalidArgument, "ha.node is %q, but the data directory %s belongs to node %q: correct the name, or empty the directory to have it filled from the others", r.Node, dir, node)
 	case noStreams == nil:
 		return fault.New(fault.InvalidArgument,
-			"ha.mode is replicated, but the data directory %s holds the store of a single broker: give the node an empty one, and move the messages by a transfer", dir)
+			"ha.mode is replicated, but the data directory %s holds the store of a single broker: give the node an empty one, and move the messages with postbag backup and postbag restore", dir)
 	}
+	marker := replicaFile(dir)
 	if err := errors.Join(os.WriteFile(marker, []byte(r.Node), 0o600), flush(marker, os.O_RDWR)); err != nil {
 		return fmt.Errorf("mark the data directory as a replica's: %w", err)
 	}
@@ -110,6 +115,9 @@ func (e *Engine) Behind() error {
 func (e *Engine) Broken() error {
 	if err := context.Cause(e.log.writable); err != nil {
 		return err
+	}
+	if e.routes != nil && e.routes.nameTaken.Load() {
+		return fmt.Errorf("another node is named %q already: give each node its own ha.node", e.routes.Node)
 	}
 	if !e.server.JetStreamEnabled() {
 		return errors.New("the engine has given up its streams, as it does on a full disk")

@@ -34,12 +34,15 @@ type hello struct {
 	Lag   int64 `json:"lag,omitempty"`
 	// Envelope is the latest version of a message's envelope that the broker reads.
 	Envelope uint8 `json:"envelope,omitempty"`
+	// Encrypts says that the frames are encrypted if the other side says so too. Nobody
+	// in between can take it out, because the two sides would then have different keys.
+	Encrypts bool `json:"encrypts,omitempty"`
 	// Refusal is the listener's reason for having no session.
 	Refusal string `json:"refusal,omitempty"`
 }
 
 func (h *Hub) newHello(n *node) hello {
-	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text(), Envelope: message.EnvelopeVersion}
+	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text(), Envelope: message.EnvelopeVersion, Encrypts: true}
 }
 
 func (h hello) encode() []byte {
@@ -80,7 +83,7 @@ func derive(secret string, parts ...[]byte) []byte {
 }
 
 // password admits a leaf-node connection to its account. Whoever overhears it
-// learns neither the secret nor how to sign a frame.
+// learns neither the secret nor how to sign or read a frame.
 func password(secret, dialler string) string {
 	return hex.EncodeToString(derive(secret, []byte("postbag link password"), []byte(dialler)))
 }
