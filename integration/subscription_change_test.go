@@ -243,3 +243,16 @@ func TestS1_BothSelectorsOutlastARestartAndARollbackRestoresTheOld(t *testing.T)
 	old.expect("uk-1", "uk-4")
 	equal(t, "dead messages", len(r.dead(dmq.Filter{})), 0)
 }
+
+func TestS1_ARunThatFailsToStartLeavesTheOldSelectorInForce(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{NoAutoCreate: true})
+	r.startAuditor(auditSpec("region = 'eu'")).stop()
+	r.publish("eu-1")
+	container := &mdb.Container{Factory: r.factory()}
+	container.HandleFunc(auditSpec("region = 'uk'"), forward)
+	container.HandleFunc(mdb.ActivationSpec{Destination: jms.Queue("mistyped")}, forward)
+	fails(t, container.Run(r.ctx), jms.ErrInvalidDestination)
+	r.publish("eu-2", "uk-3")
+	r.startAuditor(auditSpec("region = 'eu'")).expect("eu-1", "eu-2")
+	equal(t, "dead messages", len(r.dead(dmq.Filter{})), 0)
+}

@@ -2,7 +2,9 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -158,15 +160,59 @@ func TestS6_AFullQueueOfAnotherBrokerIsNotCharged(t *testing.T) {
 	other.expect(consumer, 1, "in the way", "order")
 }
 
-func TestS6_ARefusedCommitOutsideAListenerIsNotCharged(t *testing.T) {
-	r := parallelRig(t, overTCP, withSmallInvoices(1))
-	r.send(invoices, "in the way")
-	r.send(orders, "order")
-	s, consumer := r.consumer(jms.Transacted, orders)
-	for count := 1; count <= 3; count++ {
-		r.post(s.CreateProducer(), invoices, r.expect(consumer, count, "order"))
-		fails(t, s.Commit(r.ctx), jms.ErrFull)
+func TestS6_AMessageThatWasReceivedWithoutAListenerWaitsToo(t *testing.T) {
+	t.Parallel()
+	for mode, giveUp := range map[jms.SessionMode]func(*jms.Session, context.Context) error{
+		jms.Transacted: (*jms.Session).Commit, jms.ClientAcknowledge: (*jms.Session).Recover,
+	} {
+		t.Run(fmt.Sprint(mode), func(t *testing.T) {
+			r := parallelRig(t, overTCP, withSmallInvoices(1))
+			r.send(invoices, "in the way")
+			r.send(orders, "order")
+			s, consumer := r.consumer(mode, orders)
+			_, err := s.CreateProducer().Send(r.ctx, invoices, r.receive(consumer))
+			fails(t, errors.Join(err, giveUp(s, r.ctx)), jms.ErrFull)
+			r.expectNone(consumer)
+			r.drain(invoices)
+			r.expect(consumer, 2, "order")
+		})
 	}
+}
+
+func TestU13_ABacklogThatFillsTheMemoryCanStillBeForwarded(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 100 << 10})
+	large, sent := strings.Repeat("x", 10<<10), 0
+	for errorOf(r.producer().WithDeliveryMode(jms.NonPersistent).Send(r.ctx, orders, jms.NewTextMessage(large))) == nil {
+		sent++
+	}
+	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
+		return errorOf(d.Producer.WithDeliveryMode(jms.NonPersistent).Send(ctx, invoices, jms.NewTextMessage(large+large)))
+	})
+	_, consumer := r.consumer(jms.AutoAcknowledge, invoices)
+	r.expect(consumer, 1, slices.Repeat([]string{large + large}, sent)...)
+}
+
+func TestS6_AnAttemptThatHasSentOutsideItsTransactionIsCharged(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(1))
+	producer := r.session(jms.AutoAcknowledge).CreateProducer()
+	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
+		return errors.Join(errorOf(producer.Send(ctx, invoices, d.Message)), errorOf(producer.Send(ctx, invoices, d.Message)))
+	})
+	r.send(orders, "order")
+	equal(t, "the cause", r.awaitDead(1)[0].Cause, dmq.MaxDeliveries)
+}
+
+func TestS6_AQueueWhoseMessagesAllWaitForRoomInItGetsGoingAgain(t *testing.T) {
+	r := parallelRig(t, overTCP, withSmallInvoices(3))
+	r.send(invoices, "split", "split", "split")
+	r.handle(mdb.ActivationSpec{Destination: invoices}, func(_ context.Context, d *mdb.Delivery) error {
+		if textOf(d.Message) == "split" {
+			r.sendWith(d.Producer, invoices, "part", "part")
+		}
+		return nil
+	})
+	r.awaitDepth(invoices, 0)
+	r.awaitDead(1)
 }
 
 func TestS6_ASendThatCanNeverFitIsCharged(t *testing.T) {

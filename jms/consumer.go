@@ -112,9 +112,9 @@ func (c *Consumer) Listen(ctx context.Context, listener func(context.Context, *M
 	if listener == nil {
 		return fault.New(fault.InvalidArgument, "the listener is nil")
 	}
-	return failed("listen to "+c.source, c.core.Listen(client.ForHandler(ctx), client.Listener{
+	return failed("listen to "+c.source, c.core.Listen(ctx, client.Listener{
 		Handle: func(ctx context.Context, d *client.Delivery) error {
-			return listener(tracing.Extract(ctx, d.Envelope), received(d.Stored))
+			return listener(tracing.Extract(client.ForHandler(ctx), d.Envelope), received(d.Stored))
 		},
 		Delay: client.DefaultRedeliveryDelay, MaxDelay: client.DefaultMaxRedeliveryDelay,
 	}))

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/friend"
+	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/jms"
 )
@@ -81,16 +81,26 @@ func (c *Container) Run(ctx context.Context) error {
 		}
 	}
 
+	confirmSelectors(ctx, workers)
 	friend.Started(ctx)
 	group, listening := errgroup.WithContext(ctx)
 	drainTimeout := cmp.Or(c.DrainTimeout, defaultDrainTimeout)
-	handling, stopHandlers := linger(client.ForHandler(listening), drainTimeout)
+	handling, stopHandlers := linger(listening, drainTimeout)
 	defer stopHandlers()
 	for _, w := range workers {
 		group.Go(func() error { return w.listen(listening, handling, logger) })
 	}
 	err = group.Wait()
 	return errors.Join(err, checkDrained(workers, drainTimeout))
+}
+
+// confirmSelectors comes once every handler has subscribed, so a Run that fails leaves the old selectors in force.
+func confirmSelectors(ctx context.Context, workers []*worker) {
+	for i, w := range workers {
+		if w.spec.SubscriptionName != "" && (i == 0 || workers[i-1].pool != w.pool) && ctx.Err() == nil {
+			inside.JMS.Consumer(w.consumer).ConfirmSelector(ctx)
+		}
+	}
 }
 
 func checkDrained(workers []*worker, timeout time.Duration) error {

@@ -58,7 +58,7 @@ func (w *worker) followLink(handling, link context.Context) {
 // handle runs the handler on a goroutine of its own, so that one which outstays its
 // time can be given up. After an interruption it is awaited, since MaxSessions still holds.
 func (w *worker) handle(handling context.Context, m client.Stored, logger *slog.Logger) error {
-	ctx, inTime := tracing.Extract(w.connected, m.Envelope), handling
+	ctx, inTime := tracing.Extract(client.ForHandler(w.connected), m.Envelope), handling
 	if w.spec.Timeout > 0 {
 		var cancel, stopWaiting context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, w.spec.Timeout)

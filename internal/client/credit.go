@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"time"
 
 	"github.com/postbag/postbag/internal/wire"
@@ -140,4 +141,14 @@ func (c *Consumer) stopWaiting() {
 		c.release()
 	}
 	c.grant()
+}
+
+// ConfirmSelector tells the broker, before the first message is asked for, that the consumer
+// is here to stay. If this fails, the first credit says the same.
+func (c *Consumer) ConfirmSelector(ctx context.Context) {
+	c.conn.mu.Lock()
+	defer c.conn.mu.Unlock()
+	if c.opened {
+		_ = c.conn.await(ctx, c.conn.start(&call{command: &wire.Flow{Consumer: c.number}, onlyNow: true}))
+	}
 }

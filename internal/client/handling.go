@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"sync/atomic"
 
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -10,9 +12,28 @@ import (
 
 type handlerKey struct{}
 
-// ForHandler marks a context as a handler's, so that its replies are known on any session.
+// handlerCall is what one call of a handler has done, on any session.
+type handlerCall struct {
+	// sentForGood says that it has stored a message outside a transaction.
+	sentForGood atomic.Bool
+}
+
+// ForHandler marks a context as that of one call of a handler.
 func ForHandler(ctx context.Context) context.Context {
-	return context.WithValue(ctx, handlerKey{}, true)
+	return context.WithValue(ctx, handlerKey{}, new(handlerCall))
+}
+
+// noteSend takes the outcome of a send outside a transaction.
+func noteSend(ctx context.Context, err error) {
+	call, inHandler := ctx.Value(handlerKey{}).(*handlerCall)
+	if !inHandler {
+		return
+	}
+	if err == nil {
+		call.sentForGood.Store(true)
+	} else if lack, found := errors.AsType[*shortage](err); found {
+		lack.retryDoubles = call.sentForGood.Load()
+	}
 }
 
 // isReply reports whether a send answers a received message. If the caller has

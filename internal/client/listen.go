@@ -190,7 +190,8 @@ func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, failure
 	s := c.session
 	switch {
 	case failure != nil:
-		verdict := s.listenerVerdict(*failure)
+		failure.Delay = s.running.delay
+		verdict := s.excuse(*failure)
 		if s.letGo(d) {
 			s.giveBack([]*Delivery{d}, verdict)
 		}

@@ -38,7 +38,9 @@ func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit)
 	if s.mode == Transacted {
 		return s.enlist(ctx, e, data, permit)
 	}
-	return s.perform(ctx, s.sendCall(ctx, e, data))
+	err := s.perform(ctx, s.sendCall(ctx, e, data))
+	noteSend(ctx, err)
+	return err
 }
 
 func (s *Session) sendCall(ctx context.Context, e *message.Envelope, data []byte) *call {

@@ -33,6 +33,8 @@ type Session struct {
 	// held is what application code was given and has not settled.
 	held    []*Delivery
 	pending transaction
+	// shortage is the last refusal for lack of room since held was empty, or nil.
+	shortage *shortage
 	// discards counts the transactions that were dropped.
 	discards uint64
 	// checked holds the destinations that a transaction need not ask about again.
@@ -50,8 +52,6 @@ type listenerCall struct {
 	listening context.Context
 	// delay is what its message waits after a failure.
 	delay time.Duration
-	// shortage is the last refusal that the session met during the call, or nil.
-	shortage *shortage
 }
 
 type listenerKey struct{ session *Session }
@@ -230,7 +230,7 @@ func (s *Session) tearDown() {
 	defer cancel()
 	s.conn.mu.Lock()
 	s.discard()
-	s.giveBack(s.takeHeld(), Verdict{})
+	s.giveBack(s.takeHeld(), s.excuse(Verdict{}))
 	s.finishAsync(ctx)
 	s.conn.flush(ctx)
 	s.conn.giveUp(errSessionClosed, func(k *call) bool { return k.session == s })

@@ -35,6 +35,9 @@ func (s *Session) takeHeld() []*Delivery {
 // hold adds a message to the session's hands. One that comes again after an
 // interruption replaces its stale self, unless a transaction has worked on that.
 func (s *Session) hold(d *Delivery) {
+	if len(s.held) == 0 {
+		s.shortage = nil
+	}
 	if d.Count > 1 && s.mode == ClientAcknowledge {
 		// The stale ones are at the front, and come again in their order.
 		for i := 0; i < len(s.held) && s.held[i].link != d.link; i++ {
@@ -131,7 +134,7 @@ func (s *Session) Recover(ctx context.Context) error {
 func (s *Session) redeliver(ctx context.Context) {
 	if len(s.held) > 0 {
 		s.releasePrefetch()
-		s.giveBack(s.takeHeld(), Verdict{})
+		s.giveBack(s.takeHeld(), s.excuse(Verdict{}))
 		_ = s.conn.await(ctx, s.conn.ping())
 	}
 }
@@ -151,14 +154,15 @@ func (s *Session) commit(ctx context.Context) error {
 // refusal is the verdict on the messages of a failed commit. A listener would
 // have them again at once, and use up their deliveries, if they did not wait.
 func (s *Session) refusal(err error) Verdict {
-	switch {
-	case errors.Is(err, errTakenBack):
+	if errors.Is(err, errTakenBack) {
 		return Verdict{Uncharged: true}
-	case s.running != nil:
-		return s.listenerVerdict(Verdict{Detail: err.Error()})
 	}
-	_, lacksRoom := errors.AsType[*shortage](err)
-	return Verdict{Detail: err.Error(), Uncharged: lacksRoom}
+	v := Verdict{Detail: err.Error()}
+	if s.running != nil {
+		v.Delay = s.running.delay
+	}
+	s.shortage, _ = errors.AsType[*shortage](err)
+	return s.excuse(v)
 }
 
 // tryCommit leaves it to the caller to give the messages back after a failure.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 
@@ -12,6 +13,8 @@ import (
 type shortage struct {
 	error
 	wire.Shortage
+	// retryDoubles says that the handler had stored another send outside a transaction.
+	retryDoubles bool
 }
 
 func (s *shortage) Unwrap() error { return s.error }
@@ -24,30 +27,32 @@ func errorOf(reply *wire.Reply) error {
 	return s
 }
 
-// noteShortage remembers a running listener's refused send, whatever the listener makes of the error.
+// noteShortage remembers a send that was refused while the session had messages in
+// hand, whatever the application makes of the error.
 func (s *Session) noteShortage(err error) {
-	if lack, found := errors.AsType[*shortage](err); found && s.running != nil {
-		s.running.shortage = lack
+	if lack, found := errors.AsType[*shortage](err); found && len(s.held) > 0 {
+		s.shortage = lack
 	}
 }
 
-// listenerVerdict completes the verdict on the running listener's failure.
-func (s *Session) listenerVerdict(v Verdict) Verdict {
-	v.Delay = s.running.delay
-	own := s.running.shortage
-	if own != nil {
-		v.shortage = own
-	}
+// excuse changes the verdict on messages whose handling met a shortage.
+func (s *Session) excuse(v Verdict) Verdict {
+	own := s.shortage
+	s.shortage = nil
+	v.shortage = cmp.Or(own, v.shortage)
 	if v.shortage == nil || v.Reject {
 		return v
 	}
-	v.Uncharged = true
+	// Each attempt would repeat the earlier sends, so their number must stay limited.
+	v.Uncharged = v.Uncharged || !v.shortage.retryDoubles
 	if v.shortage.Run == s.conn.run {
 		v.awaits = v.shortage.Room
 	}
-	// Sends outside the transaction are repeated with each attempt, so those keep their delay.
-	if v.awaits != nil && own != nil && s.mode == Transacted {
-		v.Delay = 0
+	switch {
+	case v.awaits == nil && s.running == nil:
+		v.Delay = DefaultRedeliveryDelay
+	case v.awaits != nil && own != nil && s.mode == Transacted:
+		v.Delay = 0 // the wait for room replaces it
 	}
 	return v
 }

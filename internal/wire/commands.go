@@ -114,7 +114,8 @@ type OpenConsumer struct {
 	// start a durable subscription afresh.
 	Resume bool `json:"resume,omitempty"`
 	// KeepBacklog adds a new selector to a subscription, beside those of its other
-	// consumers, instead of starting it afresh. Another topic is refused.
+	// consumers, instead of starting it afresh. The selector replaces those that nobody
+	// uses once the consumer has sent a Flow. Another topic is refused.
 	KeepBacklog bool `json:"keep_backlog,omitempty"`
 }
 

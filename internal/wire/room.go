@@ -20,6 +20,8 @@ type Room struct {
 	Queue    uint64   `json:"queue,omitempty"`
 	Messages uint32   `json:"messages,omitempty"`
 	Bytes    uint32   `json:"bytes,omitempty"`
+	// Settling says that the commit also acknowledged messages there, and so may use the reserve.
+	Settling bool `json:"settling,omitempty"`
 }
 
 // Shortage is the Result that comes with the error of a send that may succeed later.
@@ -36,4 +38,5 @@ func (r *Room) code(c *codec.Coder) {
 	codec.Uint(c, &r.Queue)
 	codec.Uint(c, &r.Messages)
 	codec.Uint(c, &r.Bytes)
+	c.Bool(&r.Settling)
 }

@@ -31,12 +31,18 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 			memory.add(p.parcel)
 		}
 	}
+	var fromDisk, fromMemory, fromFleeting bool
+	for _, h := range acks {
+		fromDisk = fromDisk || h.item.Stored
+		fromMemory = fromMemory || (!h.item.Stored && !h.consumer.queue.isVolatile())
+		fromFleeting = fromFleeting || h.consumer.queue.isVolatile()
+	}
 	return cmp.Or(
 		b.roomForPlanned(placements),
 		roomInQueues(placements, acks),
-		b.roomInMemory(wire.Memory, memory.bytes),
-		b.roomInMemory(wire.TransientMemory, fleeting.bytes),
-		b.roomOnDisk(disk),
+		b.roomInMemory(wire.Memory, memory.bytes, fromMemory),
+		b.roomInMemory(wire.TransientMemory, fleeting.bytes, fromFleeting),
+		b.roomOnDisk(disk, fromDisk),
 	)
 }
 
@@ -124,30 +130,36 @@ func (d *memoryDemand) add(p parcel) {
 	}
 }
 
-func (b *Broker) roomInMemory(memory wire.Resource, bytes int64) error {
-	used := b.memory.bytes
+// roomInMemory gives a commit that also acknowledges such messages a reserve beyond the budget.
+// Otherwise a backlog that fills the budget could never be forwarded, and so never shrink.
+func (b *Broker) roomInMemory(memory wire.Resource, bytes int64, settling bool) error {
+	used, reserve := b.memory.bytes, int64(0)
 	if memory == wire.TransientMemory {
 		used = b.fleeting.bytes
+	}
+	if settling {
+		reserve = max(b.MaxMemory/8, min(bytes, b.MaxMemory))
 	}
 	switch {
 	case bytes > b.MaxMemory:
 		return fault.New(neverFits, "memory-only messages have a budget of %d bytes (max_memory), so %d can never fit", b.MaxMemory, bytes)
-	case bytes > 0 && bytes > b.MaxMemory-used:
+	case bytes > 0 && bytes-reserve > b.MaxMemory-used:
 		err := fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit", used, b.MaxMemory, bytes)
-		return lacking(memory, 0, 0, bytes, err)
+		return lackingSpace(memory, bytes, settling, err)
 	}
 	return nil
 }
 
-func (b *Broker) roomOnDisk(bytes int64) error {
+// roomOnDisk lets such a commit use half of the disk's reserve, for the same reason.
+func (b *Broker) roomOnDisk(bytes int64, settling bool) error {
 	if bytes == 0 {
 		return nil
 	}
 	if b.store.Unwritten() > maxUnwritten {
-		return lacking(wire.Disk, 0, 0, bytes, fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20))
+		return lackingSpace(wire.Disk, bytes, settling, fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20))
 	}
-	if err := b.store.Room(bytes, false); err != nil {
-		return lacking(wire.Disk, 0, 0, bytes, err)
+	if err := b.store.Room(bytes, settling); err != nil {
+		return lackingSpace(wire.Disk, bytes, settling, err)
 	}
 	return nil
 }

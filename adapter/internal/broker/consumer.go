@@ -172,6 +172,9 @@ func (c *Conn) flow(flow *wire.Flow) {
 	if consumer == nil || consumer.closed {
 		return
 	}
+	if consumer.subscribedWith != nil {
+		consumer.subscribedWith.tentative = false
+	}
 	consumer.taken = min(max(consumer.taken, flow.Taken), consumer.sent)
 	consumer.upTo = min(flow.UpTo, consumer.sent+wire.MaxPrefetch)
 	consumer.upToBytes = min(flow.UpToBytes, consumer.sentBytes+wire.MaxPrefetchBytes)

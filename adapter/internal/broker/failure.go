@@ -30,7 +30,9 @@ func (c *Conn) fail(fail *wire.Fail) {
 		h.end()
 		past := h.item.Past()
 		deliveries := uint32(min(max(fail.Extra, -1), math.MaxInt16) + 1)
-		if past.Deliveries += deliveries; !fail.Uncharged {
+		hopeless := h.consumer.queue.waitsForItself(room)
+		past.Deliveries += deliveries
+		if !fail.Uncharged || hopeless {
 			past.Failures += deliveries
 		}
 		past.Due = message.After(b.now, max(fail.Delay, 0))
@@ -39,9 +41,9 @@ func (c *Conn) fail(fail *wire.Fail) {
 			past.Detail = detail
 		}
 		b.record(h.consumer.queue, h.item, past)
-		if room != nil {
+		if room != nil && !hopeless {
 			b.awaitRoom(h.consumer.queue, h.item, *room)
-			room = &wire.Room{In: room.In, Queue: room.Queue} // the transaction needs it once, not for each message
+			room = &wire.Room{In: room.In, Queue: room.Queue, Settling: room.Settling} // the transaction needs it once, not for each message
 		}
 	}
 }

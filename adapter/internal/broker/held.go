@@ -33,7 +33,7 @@ func (b *Broker) obstacle(q *destination, name string, size int64, hold bool) (n
 	if target != nil {
 		notNow = cmp.Or(b.checkSend(message.Destination{Name: name}), target.room(1, size), b.store.Housing(target.id))
 	}
-	return nil, cmp.Or(notNow, b.roomOnDisk(size+itemOverhead))
+	return nil, cmp.Or(notNow, b.roomOnDisk(size+itemOverhead, false))
 }
 
 func (b *Broker) checkTarget(s *site, name string, size int64) error {

@@ -23,6 +23,10 @@ func lacking(in wire.Resource, queue uint64, messages int, bytes int64, refusal 
 	}}
 }
 
+func lackingSpace(in wire.Resource, bytes int64, settling bool, refusal error) error {
+	return &shortage{refusal, &wire.Room{In: in, Bytes: uint32(min(bytes, math.MaxUint32)), Settling: settling}}
+}
+
 // describeShortage returns the result that goes with an error, or nil.
 func (b *Broker) describeShortage(err error) []byte {
 	s, found := errors.AsType[*shortage](err)

@@ -35,6 +35,8 @@ type selectorUse struct {
 	// consumers includes closed ones that still hold messages.
 	consumers              int
 	lostUntil, closedUntil int64
+	// tentative says that no consumer of it has asked for a message yet, and its container may still fail to start.
+	tentative bool
 }
 
 func newFilter(selector *compiled) *filter {
@@ -68,7 +70,7 @@ func (b *Broker) addSelector(q *destination, selector *compiled, newest bool) er
 	if newest {
 		at = len(f.selectors)
 	}
-	f.selectors = slices.Insert(f.selectors, at, &selectorUse{compiled: selector})
+	f.selectors = slices.Insert(f.selectors, at, &selectorUse{compiled: selector, tentative: true})
 	b.Logger.Info("a subscription has a new selector", "subscription", q.String(), "selector", selector.source())
 	b.applySelectors(q)
 	return nil
@@ -94,21 +96,22 @@ func (b *Broker) leaveSelector(c *consumer) {
 	}
 }
 
-// retireSelectors drops those that nobody uses, provided that somebody uses another.
-// It returns when to look again.
+// retireSelectors drops those that nobody uses, provided that handlers with another are
+// running, or none ever ran with this one. It returns when to look again.
 func (b *Broker) retireSelectors(q *destination) (wake int64) {
 	f := q.filter
-	if f == nil || len(f.selectors) == 1 || len(q.consumers) == 0 {
+	if f == nil || len(f.selectors) == 1 {
 		return queue.Never
 	}
 	wake = queue.Never
+	running := slices.ContainsFunc(f.selectors, func(s *selectorUse) bool { return s.consumers > 0 && !s.tentative })
 	var kept []*selectorUse
 	for i, s := range f.selectors {
 		until := s.lostUntil
-		if i == len(f.selectors)-1 {
+		if i == len(f.selectors)-1 && !s.tentative {
 			until = max(until, s.closedUntil)
 		}
-		if s.consumers > 0 {
+		if s.consumers > 0 || (!running && !s.tentative) {
 			kept = append(kept, s)
 		} else if b.uptime < until {
 			kept = append(kept, s)

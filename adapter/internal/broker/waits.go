@@ -23,8 +23,9 @@ type roomWaits struct {
 }
 
 type waitKey struct {
-	in    wire.Resource
-	queue uint64
+	in       wire.Resource
+	queue    uint64
+	settling bool
 }
 
 // waitList is the messages that wait for one thing. Room is reserved for those that
@@ -47,12 +48,19 @@ type waiter struct {
 	reservedUntil int64
 }
 
+// waitsForItself reports whether the room that a queue's message lacks is in that
+// queue, and all its others wait too. Only the DMQ can then make room.
+func (q *destination) waitsForItself(room *wire.Room) bool {
+	counts := q.Counts()
+	return room != nil && room.In == wire.QueueLimits && room.Queue == q.id && !q.SendStopped && counts.Blocked+1 >= counts.Depth
+}
+
 // awaitRoom blocks a message that has just failed, unless it is on its way to the DMQ.
 func (b *Broker) awaitRoom(source *destination, it *queue.Item, room wire.Room) {
 	if it.State() == queue.Dying {
 		return
 	}
-	key := waitKey{room.In, room.Queue}
+	key := waitKey{room.In, room.Queue, room.Settling}
 	l := b.waits.lists[key]
 	if l == nil {
 		l = &waitList{waitKey: key}
@@ -86,7 +94,7 @@ func (b *Broker) endWait(it *queue.Item) {
 }
 
 func (b *Broker) releaseWaitersOf(q *destination) {
-	if l := b.waits.lists[waitKey{wire.QueueLimits, q.id}]; l != nil {
+	if l := b.waits.lists[waitKey{in: wire.QueueLimits, queue: q.id}]; l != nil {
 		b.releaseWaiters(l, 0)
 	}
 }
@@ -120,9 +128,9 @@ func (b *Broker) hasRoom(key waitKey, messages int, bytes int64) bool {
 		q := b.queues[key.queue]
 		return q == nil || (!q.SendStopped && q.fits(messages, bytes))
 	case wire.Memory, wire.TransientMemory:
-		return b.roomInMemory(key.in, bytes) == nil
+		return b.roomInMemory(key.in, bytes, key.settling) == nil
 	case wire.Disk:
-		return b.store == nil || (b.store.Housing(key.queue) == nil && b.roomOnDisk(bytes) == nil)
+		return b.store == nil || (b.store.Housing(key.queue) == nil && b.roomOnDisk(bytes, key.settling) == nil)
 	}
 	return true
 }

@@ -99,6 +99,9 @@ func start(t *testing.T, inputs ...input) *adapter.Broker {
 	for i := range config.Network.Discovery {
 		config.Network.Discovery[i] = "static:(" + silentPeer.Addr().String() + ")"
 	}
+	if err := adapter.Init(t.Context(), config); err != nil {
+		t.Fatal(err)
+	}
 	started, err := adapter.Start(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
