@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [disks, soak, postgres, namespaces, browser, install, java]
+  build-tags: [disks, soak, postgres, namespaces, browser, install, java, torture]
   timeout: 10m
 
 issues:

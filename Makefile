@@ -1,64 +1,100 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-TESTFLAGS ?= -timeout 15m -parallel 6
+# Most tests wait for a lease, a timeout or an election, so many more run at once than there are processors.
+TESTFLAGS ?= -timeout 15m -parallel 8
+SUITEFLAGS ?= -timeout 15m -parallel 6
 FUZZTIME ?= 10s
 SEED ?= 1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 PROMTOOL ?= promtool
 
-.PHONY: test test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster soak bench bench-scale bench-transfer bench-cluster build lint fuzz
+.PHONY: test test-race test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster soak bench bench-scale bench-transfer bench-cluster build lint fuzz
+
+# These move tens of megabytes, make a thousand queues or run many processes, which costs several times as much
+# with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
+LARGE_TESTS := \
+	TestABackupHasCounts TestABackupKeepsWhatIsSettled TestABackupRestoresIntoAReplicatedGroup \
+	TestADamagedStoreRecovers TestALongScan TestAMalformedPacketClosesTheLink \
+	TestAMessageKeepsEverythingAcrossATransfer TestAMessageStuckAtTheHead TestAnEmbeddedBrokersMetrics \
+	TestAnInterruptedExport TestAnInterruptedImport TestARestoreCarriesOn TestATransactionPastItsLimit \
+	TestC11_AGroupDoesNotStart TestC11_OneNodeOfAGroup TestC3_AMajorityThatRestarts TestC3_AMinorityNeverConfirms \
+	TestC3_FiveNodes TestC3_NodesRestartOneByOne TestFormat1OpensWholeThough TestTheLargestMessage \
+	TestTheTortureFindsAPlantedBug TestTortureOfFailoverOnASharedStore TestU9_AnUrgentOrSelectedMessage \
+	TestB5_AGoClientThatTakesNothing TestB5_AJavaClientOnASlowLine TestB5_AJavaClientThatTakesNothing \
+	TestBadInputIsRefusedByName TestIdleListenersDoNotPassALargeMessage TestWhatIsHeldForAPeerIsBounded
+large = ^($(subst $() ,|,$(LARGE_TESTS)))
+# Found and not listed, so that a test that moves to another package still runs.
+large_packages = $(sort $(dir $(shell grep -rlE --include='*_test.go' '$(subst ^,^func ,$(large))' .)))
 
 # The race detector needs cgo, a C compiler and a platform that it supports.
+# integration is named first so that it starts first: it takes longest, and the others fill its waits.
 test:
 	@if [ "$$($(GO) env CGO_ENABLED)" != 1 ] || ! command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null; then \
 		echo "Testing without the race detector: it needs cgo and a C compiler."; \
-		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./...; \
+		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./integration ./...; \
 	elif ! $(GO) build -race runtime/race; then \
 		echo "Testing without the race detector: it does not build on this machine."; \
-		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./...; \
+		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./integration ./...; \
 	else \
-		set -x; $(GO) test -race $(TESTFLAGS) ./...; \
+		$(MAKE) --no-print-directory --keep-going -j1 test-race test-large; \
 	fi
+
+test-race:
+	GORACE="atexit_sleep_ms=0 $$GORACE" $(GO) test -race $(TESTFLAGS) -skip '$(large)' ./integration ./...
+
+test-large:
+	CGO_ENABLED=0 $(GO) test $(TESTFLAGS) -run '$(large)' $(large_packages)
+
+# $(call suite,TAG,PATTERN) runs the integration tests that need more than Go. To link them only once for
+# several suites, set SUITES_BINARY to an absolute path, and make suites-binary first.
+ifdef SUITES_BINARY
+suite = cd integration && "$(SUITES_BINARY)" $(patsubst -%,-test.%,$(SUITEFLAGS) -skip '$(large)' -run '$(2)')
+else
+suite = $(GO) test -tags $(1) $(SUITEFLAGS) -skip '$(large)' -run '$(2)' ./integration
+endif
+
+suites-binary:
+	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java,install ./integration
 
 # Power cuts and full disks. They need Linux, root, loop devices and e2fsprogs.
 test-disks:
-	$(GO) test $(TESTFLAGS) -tags disks -run 'PowerCut|Disk' ./integration
+	$(call suite,disks,PowerCut|Disk)
 
 # The database lease and mdb/sqltx. They start servers of their own, from PostgreSQL's programs and pgbouncer.
 test-postgres:
-	$(GO) test $(TESTFLAGS) -tags postgres -run 'TestC2|DatabaseLease|TestSQL' ./integration
+	$(call suite,postgres,TestC2|DatabaseLease|TestSQL)
 
 # Partitions and multicast, in network namespaces. They need Linux, root and iproute2.
 test-namespaces:
-	$(GO) test $(TESTFLAGS) -tags namespaces -run 'Partition|Multicast' ./integration
+	$(call suite,namespaces,Partition|Multicast)
 
 # The console, in the chromium that is on PATH.
 test-browser:
-	$(GO) test $(TESTFLAGS) -tags browser -run 'Browser' ./integration
+	$(call suite,browser,Browser)
 
 # ActiveMQ's own client and broker. It needs a JDK, and Debian's libactivemq-java and libspring-jms-java.
 test-java:
-	$(GO) test $(TESTFLAGS) -tags java -run 'TestJava' ./integration
+	$(call suite,java,TestJava)
 
 test-alerts:
 	$(PROMTOOL) test rules deploy/alerts_test.yml
 
 # The README's ways to install what is committed. It needs git, and the module proxy.
 test-install:
-	$(GO) test $(TESTFLAGS) -tags install -run 'Install' ./integration
+	$(call suite,install,Install)
 
 # 50 failovers in each mode and in a ring, and 30 power cuts for all replicas. It needs what the three suites of its tags do.
 torture-cluster:
-	$(GO) test -count=1 -v -timeout 2h -tags postgres,namespaces,disks -run 'TortureOfFailover|TortureOfARing|TortureOfReplicatedStorage' ./integration \
+	$(GO) test -count=1 -v -timeout 2h -tags torture,postgres,namespaces,disks -run 'TortureOfFailover|TortureOfARing|TortureOfReplicatedStorage' ./integration \
 		-torture.failovers 50 -torture.cuts 30 -torture.seed $(SEED)
 
-# 500 kills, 30 power cuts and 300 full disks, which need what test-disks does. Set SEED for another schedule.
+# 500 kills, 30 power cuts, 300 full disks and a restore under load. It needs what test-disks does. Set SEED for another schedule.
 torture:
-	$(GO) test -count=1 -v -timeout 2h -tags disks -run 'TortureByPowerCuts|TortureByFullDisks' ./integration \
+	$(GO) test -count=1 -v -timeout 2h -tags torture,disks -run 'TortureByPowerCuts|TortureByFullDisks|TortureAcrossABackup' ./integration \
 		-torture.kills 500 -torture.cuts 30 -torture.fills 300 -torture.seed $(SEED)
 
 torture-transfer:
-	$(GO) test -count=1 -v -timeout 1h -run TortureOfTransfer ./integration \
+	$(GO) test -count=1 -v -timeout 1h -tags torture -run TortureOfTransfer ./integration \
 		-torture.kills 50 -torture.messages 100000 -torture.seed $(SEED)
 
 soak:

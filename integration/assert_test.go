@@ -66,13 +66,17 @@ func await[T any](t testing.TB, c <-chan T, what string) T {
 	}
 }
 
-// eventually polls for what the broker gives no signal of.
+// eventually polls for what the broker gives no signal of. The pauses grow with
+// the wait, so that a long wait leaves the processor to other tests.
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	began := time.Now()
+	for !holds() {
+		waited := time.Since(began)
+		if waited > patience {
 			t.Fatalf("gave up waiting until %s", what)
 		}
+		time.Sleep(min(5*time.Millisecond+waited/20, 100*time.Millisecond))
 	}
 }
 

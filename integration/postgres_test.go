@@ -199,23 +199,3 @@ func TestC2_ABadDatabaseOrADirectoryThatIsNotSharedFailsTheStart(t *testing.T) {
 		t.Errorf("the password is in %v", err)
 	}
 }
-
-func TestTortureOfFailoverByADatabaseLease(t *testing.T) {
-	d := newDatabase(t)
-	g, ways := d.pair(time.Second, tortureConfig(adapter.Config{}))
-	x := tortureGroup(t, g)
-	x.inflict(slices.Concat(failoverFaults, []fault{
-		{masterCutOff, 8, func(x *torture) {
-			old := x.master()
-			ways[old].silence()
-			eventually(x, "another node takes over", func() bool { return x.master() != old })
-			ways[old].aim(d.address)
-			ways[old].cut()
-		}},
-		{"master frozen past its lease", 4, func(x *torture) {
-			defer x.master().freezeNode()()
-			x.linger(3 * time.Second)
-		}},
-	}), x.untilFailovers(max(*tortureFailovers, 6), masterCutOff))
-	x.pass()
-}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/jms"
@@ -62,34 +61,6 @@ func TestC3_ReplicasServeAfterAPowerCutForAllThatFollowsAPurge(t *testing.T) {
 	g.awaitReplicas()
 	g.send(orders, "after the cut")
 	equal(t, "the queue", g.drain(orders), []string{"its flush makes the purge durable", "after the cut"})
-}
-
-func TestTortureOfReplicatedStorage(t *testing.T) {
-	g, disks := replicatedOnDisks(t, tortureConfig(adapter.Config{}))
-	x := tortureGroup(t, g)
-	const cutsForAll = "power cut for all"
-	x.inflict([]fault{
-		{diskFilled, 2, func(x *torture) {
-			defer disks[x.random.IntN(len(disks))].fill()()
-			x.linger(time.Second)
-		}},
-		{powerCuts, 1, func(x *torture) { x.cutPowerOf(disks, x.random.IntN(len(disks))) }},
-		{"all restarted in turn", 1, func(x *torture) { // a node that stops may take a Raft snapshot
-			for _, node := range x.nodes {
-				node.stop()
-				node.start()
-				x.awaitReplicas()
-			}
-		}},
-		{cutsForAll, 2, func(x *torture) {
-			x.linger(10 * time.Second) // long enough for purges
-			x.cutPowerOf(disks, 0, 1, 2)
-		}},
-	}, func() bool {
-		x.awaitReplicas()
-		return x.faults[cutsForAll] >= *tortureCuts
-	})
-	x.pass()
 }
 
 func TestU13_ReplicasOnFullDisksRefuseSendsAndConsumersStillDrain(t *testing.T) {

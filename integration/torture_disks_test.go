@@ -1,4 +1,4 @@
-//go:build disks
+//go:build disks && torture
 
 package integration
 
@@ -12,20 +12,7 @@ import (
 	"github.com/postbag/postbag/adapter"
 )
 
-var (
-	tortureCuts  = flag.Int("torture.cuts", 4, "how often the power is cut")
-	tortureFills = flag.Int("torture.fills", 10, "how often the disk is filled, where that is the only fault")
-)
-
-const powerCuts = "power cut"
-
-func powerCut(d *disk, weight int) fault {
-	return fault{powerCuts, weight, func(x *torture) {
-		x.kill()
-		d.cutPower()
-		x.start()
-	}}
-}
+var tortureFills = flag.Int("torture.fills", 10, "how often the disk is filled, where that is the only fault")
 
 // fullDisk frees the space under a broker that runs, or one that has been killed.
 func fullDisk(d *disk, upTo time.Duration) fault {
@@ -61,11 +48,30 @@ func TestTortureByFullDisks(t *testing.T) {
 	x.pass()
 }
 
-// Not flushing is the bug here, which shows that a power cut can be told from a
-// kill. It also shows that the broker starts on whatever such a cut leaves.
-func TestAPowerCutWithoutFlushingIsFoundOut(t *testing.T) {
-	d := newDisk(t, 1<<30)
-	x := newTorture(t, *tortureSeed, adapter.Config{DataDir: d.dataDir(), Sync: adapter.SyncPeriodic}, "")
-	x.inflict([]fault{powerCut(d, 1)}, func() bool { return x.faults[powerCuts] >= *tortureCuts })
-	x.mustFind("lost")
+func TestTortureOfReplicatedStorage(t *testing.T) {
+	g, disks := replicatedOnDisks(t, tortureConfig(adapter.Config{}))
+	x := tortureGroup(t, g)
+	const cutsForAll = "power cut for all"
+	x.inflict([]fault{
+		{diskFilled, 2, func(x *torture) {
+			defer disks[x.random.IntN(len(disks))].fill()()
+			x.linger(time.Second)
+		}},
+		{powerCuts, 1, func(x *torture) { x.cutPowerOf(disks, x.random.IntN(len(disks))) }},
+		{"all restarted in turn", 1, func(x *torture) { // a node that stops may take a Raft snapshot
+			for _, node := range x.nodes {
+				node.stop()
+				node.start()
+				x.awaitReplicas()
+			}
+		}},
+		{cutsForAll, 2, func(x *torture) {
+			x.linger(10 * time.Second) // long enough for purges
+			x.cutPowerOf(disks, 0, 1, 2)
+		}},
+	}, func() bool {
+		x.awaitReplicas()
+		return x.faults[cutsForAll] >= *tortureCuts
+	})
+	x.pass()
 }

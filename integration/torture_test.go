@@ -115,6 +115,7 @@ func (x *torture) killed(times int) func() bool {
 func TestTortureByKills(t *testing.T) {
 	for _, mode := range []adapter.SyncMode{adapter.SyncAlways, adapter.SyncPeriodic} {
 		t.Run(string(mode), func(t *testing.T) {
+			t.Parallel()
 			x := newTorture(t, *tortureSeed, adapter.Config{Sync: mode}, "")
 			x.inflict(processFaults, x.killed(*tortureKills))
 			x.pass()
@@ -133,6 +134,7 @@ func (x *torture) mustFind(problem string) {
 func TestTheTortureFindsAPlantedBug(t *testing.T) {
 	for _, planted := range []bug{confirmsFromMemory, commitsApart} {
 		t.Run(string(planted), func(t *testing.T) {
+			t.Parallel()
 			x := newTorture(t, *tortureSeed, adapter.Config{}, planted)
 			eventually(t, "the work is under way", func() bool { return x.ledger.progress() > 1000 })
 			x.inflict(processFaults[:1], x.killed(2))

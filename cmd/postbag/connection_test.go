@@ -14,6 +14,7 @@ import (
 )
 
 func TestAListingOutlastsTheTimeoutOnlyWhileTheBrokerAnswers(t *testing.T) {
+	t.Parallel()
 	serve := startServe(t)
 	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: serve.awaitURL()}, patience)
 	check(t, err)

@@ -32,6 +32,7 @@ func TestReceiveIntoAClosedPipeLosesNothing(t *testing.T) {
 }
 
 func TestReceiveDoesNotTakeALostBrokerForAnEmptyQueue(t *testing.T) {
+	t.Parallel()
 	serve := startServe(t)
 	url := serve.awaitURL()
 	output(t, "send", "orders", "first", "--url", url)
