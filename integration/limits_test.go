@@ -164,7 +164,7 @@ func TestAMalformedRequestIsAnsweredAndHarmsNobody(t *testing.T) {
 	fails(t, answer("unknown", carrying(0, 0, 0, 3, 1, 0, 99)), jms.ErrInvalidArgument, "command 99")
 	fails(t, answer("rude", asking(&wire.Ping{})), jms.ErrIllegalState, "Hello")
 	fails(t, answer("garbage", asking(&wire.Hello{Connection: "a"}, &wire.Commit{Sends: [][]byte{{1, 200}}})), jms.ErrMessageFormat)
-	fails(t, answer("stale", asking(&wire.Hello{Connection: "b"}, &wire.Commit{Acks: []wire.Handover{{Consumer: 1, Number: 1}}})), jms.ErrRolledBack)
+	fails(t, answer("stale", asking(&wire.Hello{Connection: "b"}, &wire.Commit{Acks: []wire.DeliveryID{{Consumer: 1, Number: 1}}})), jms.ErrRolledBack)
 	equal(t, "the queue", r.drain(orders), []string{"kept"})
 }
 

@@ -23,7 +23,7 @@ func (a *lazyAcks) confirm(written uint64) {
 
 func (c *Conn) ackLazily(d *Delivery) {
 	if d.link == c.link {
-		c.tell(&wire.Ack{Handover: d.handover})
+		c.tell(&wire.Ack{DeliveryID: d.handover})
 	} else {
 		c.tell(&wire.LateAck{Ref: d.Ref})
 	}

@@ -71,7 +71,7 @@ type Delivery struct {
 	Stored
 	consumer       *Consumer
 	link           *link
-	handover       wire.Handover
+	handover       wire.DeliveryID
 	size           uint64
 	suspect, alone bool
 }
@@ -182,8 +182,8 @@ func (c *Consumer) accept(e *wire.Delivery) error {
 		return err
 	}
 	d := &Delivery{
-		Stored: stored, consumer: c, link: c.conn.link, handover: e.Handover,
-		size: size, suspect: e.Suspect, alone: e.Alone,
+		Stored: stored, consumer: c, link: c.conn.link, handover: e.DeliveryID,
+		size: size, suspect: e.MaybeDelivered, alone: e.Isolated,
 	}
 	at := len(c.buffer)
 	for at > 0 && c.buffer[at-1].Priority < d.Priority && !c.buffer[at-1].holdsUpGroup() {

@@ -182,7 +182,7 @@ func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
 		ctx, cancel = context.WithDeadline(ctx, time.Unix(0, d.Expires).Add(-c.conn.skew-margin))
 		defer cancel()
 	}
-	k := &call{command: &wire.Commit{Acks: []wire.Handover{d.handover}}, volatile: d.NonPersistent, session: c.session, consumer: c}
+	k := &call{command: &wire.Commit{Acks: []wire.DeliveryID{d.handover}}, volatile: d.NonPersistent, session: c.session, consumer: c}
 	switch err := c.conn.await(ctx, c.conn.start(k)); {
 	case errors.Is(err, fault.OutcomeUnknown):
 		// It may be gone from the broker, so the application must have it.
@@ -200,7 +200,7 @@ func (c *Consumer) claim(ctx context.Context, d *Delivery) bool {
 	if !d.suspect {
 		return true
 	}
-	_, err := c.conn.ask(ctx, &wire.Claim{Handover: d.handover})
+	_, err := c.conn.ask(ctx, &wire.Claim{DeliveryID: d.handover})
 	if errors.Is(err, fault.RolledBack) {
 		return false // a late acknowledgement has settled it
 	}

@@ -168,7 +168,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 	if len(held) == 0 && len(tx.sends) == 0 {
 		return nil
 	}
-	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.Handover, len(held)), Replies: tx.replies}
+	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.DeliveryID, len(held)), Replies: tx.replies}
 	for i, d := range held {
 		if d.link != s.conn.link {
 			return s.conn.takenBack()
@@ -203,9 +203,9 @@ func (s *Session) giveBack(deliveries []*Delivery, v Verdict) {
 		if d.grouped() {
 			d.consumer.release()
 		}
-		fail.Handovers = append(fail.Handovers, d.handover)
+		fail.Deliveries = append(fail.Deliveries, d.handover)
 	}
-	if len(fail.Handovers) > 0 {
+	if len(fail.Deliveries) > 0 {
 		s.conn.tell(fail)
 	}
 }

@@ -43,8 +43,8 @@ type Bye struct{}
 // Ping is answered once everything before it is stored.
 type Ping struct{}
 
-// Handover names one delivery to one consumer. It means nothing on another link.
-type Handover struct {
+// DeliveryID names one delivery to one consumer. It means nothing on another link.
+type DeliveryID struct {
 	Consumer uint64
 	Number   uint64
 }
@@ -61,7 +61,7 @@ type Ref struct {
 // however often it is retried. A plain send is a commit of one message.
 type Commit struct {
 	Sends [][]byte
-	Acks  []Handover
+	Acks  []DeliveryID
 	// Dead holds messages that died at another broker, for the DMQ. It is for an admin's import.
 	Dead [][]byte
 	// Replies says that a handler made the sends, as having Acks also does. One to
@@ -76,7 +76,7 @@ type CheckSend struct {
 }
 
 // Ack acknowledges a message without waiting.
-type Ack struct{ Handover }
+type Ack struct{ DeliveryID }
 
 // LateAck repeats an Ack whose link was lost. It has no effect on a message
 // that another application has been given since.
@@ -84,9 +84,9 @@ type LateAck struct{ Ref }
 
 // Fail returns messages that application code saw, and charges them a delivery.
 type Fail struct {
-	Handovers []Handover
-	Delay     time.Duration
-	Reject    bool
+	Deliveries []DeliveryID
+	Delay      time.Duration
+	Reject     bool
 	// Uncharged raises the count that they show, and no more.
 	Uncharged bool
 	Detail    string
@@ -99,7 +99,7 @@ type Fail struct {
 }
 
 // Claim journals that a suspect is about to reach application code.
-type Claim struct{ Handover }
+type Claim struct{ DeliveryID }
 
 // OpenConsumer creates a consumer, with no credit, under a number that the
 // connection has not used before.
@@ -174,7 +174,7 @@ func (m *OpenConsumer) code(c *codec.Coder) { codeJSON(c, m) }
 func (m *Unsubscribe) code(c *codec.Coder)  { codeJSON(c, m) }
 func (m *Temporary) code(c *codec.Coder)    { codeJSON(c, m) }
 
-func (h *Handover) code(c *codec.Coder) {
+func (h *DeliveryID) code(c *codec.Coder) {
 	codec.Uint(c, &h.Consumer)
 	codec.Uint(c, &h.Number)
 }
@@ -187,7 +187,7 @@ func (r *Ref) code(c *codec.Coder) {
 
 func (m *Commit) code(c *codec.Coder) {
 	codec.Slice(c, &m.Sends, MaxTransactionMessages, codeEnvelope)
-	codec.Slice(c, &m.Acks, MaxTransactionMessages, (*Handover).code)
+	codec.Slice(c, &m.Acks, MaxTransactionMessages, (*DeliveryID).code)
 	codec.Slice(c, &m.Dead, MaxTransactionMessages, codeEnvelope)
 	if goesOn(c) {
 		c.Bool(&m.Replies)
@@ -197,7 +197,7 @@ func (m *Commit) code(c *codec.Coder) {
 func codeEnvelope(envelope *[]byte, c *codec.Coder) { c.Bytes(envelope) }
 
 func (m *Fail) code(c *codec.Coder) {
-	codec.Slice(c, &m.Handovers, MaxTransactionMessages, (*Handover).code)
+	codec.Slice(c, &m.Deliveries, MaxTransactionMessages, (*DeliveryID).code)
 	codec.Int(c, &m.Delay)
 	c.Bool(&m.Reject)
 	c.Bool(&m.Uncharged)

@@ -29,13 +29,13 @@ type Stored struct {
 
 // Delivery puts a message in a consumer's buffer.
 type Delivery struct {
-	Handover
+	DeliveryID
 	Stored
-	// Suspect says that the message was out when a process died. It needs a
+	// MaybeDelivered says that the message was out when a process died. It needs a
 	// Claim before it reaches application code.
-	Suspect bool
-	// Alone asks that no other listener of the process run beside it.
-	Alone bool
+	MaybeDelivered bool
+	// Isolated asks that no other listener of the process run beside it.
+	Isolated bool
 	// Charged is how many of its earlier deliveries count towards a limit.
 	Charged uint32
 	// Lasting says that the Ref still names this message after a restart.
@@ -79,10 +79,10 @@ func (s *Stored) code(c *codec.Coder) {
 }
 
 func (e *Delivery) code(c *codec.Coder) {
-	e.Handover.code(c)
+	e.DeliveryID.code(c)
 	e.Stored.code(c)
-	c.Bool(&e.Suspect)
-	c.Bool(&e.Alone)
+	c.Bool(&e.MaybeDelivered)
+	c.Bool(&e.Isolated)
 	codec.Uint(c, &e.Charged)
 	c.Bool(&e.Lasting)
 }

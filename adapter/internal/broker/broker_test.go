@@ -104,7 +104,7 @@ func TestAnAcknowledgementThatIsListedTwiceMakesRoomOnce(t *testing.T) {
 		c := connect(t, startInMemory(t, wire.CreateQueue{Name: "orders", Settings: wire.QueueSettings{MaxMessages: 2}}), "a")
 		c.must(t, &wire.Commit{Sends: sends(2)})
 		c.consume(t, 1)
-		twice := []wire.Handover{{Consumer: 1, Number: 1}, {Consumer: 1, Number: 1}}
+		twice := []wire.DeliveryID{{Consumer: 1, Number: 1}, {Consumer: 1, Number: 1}}
 		if err := c.ask(&wire.Commit{Sends: sends(2), Acks: twice}); !errors.Is(err, fault.Full) {
 			t.Fatalf("two sends in the place of one gave %v", err)
 		}
@@ -118,7 +118,7 @@ func TestAMessageThatCannotBeDecodedStopsTheBrokerAndIsNotReplaced(t *testing.T)
 	c.must(t, &wire.Commit{Sends: sends(1)})
 	c.consume(t, 1)
 	b.do(func() { *b.named["orders"].Get(1).Body = []byte{1, 200} })
-	if err := c.ask(&wire.Fail{Handovers: []wire.Handover{{Consumer: 1, Number: 1}}, Reject: true}); !errors.Is(err, errNoReply) {
+	if err := c.ask(&wire.Fail{Deliveries: []wire.DeliveryID{{Consumer: 1, Number: 1}}, Reject: true}); !errors.Is(err, errNoReply) {
 		t.Errorf("the turn was answered with %v", err)
 	}
 	if err := b.Close(); err == nil || !strings.Contains(err.Error(), `damaged: message 1 of queue "orders"`) {

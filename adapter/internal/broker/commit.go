@@ -84,7 +84,7 @@ func (c *Conn) commit(r Request, commit *wire.Commit) error {
 }
 
 // held returns each hand-over once, though a client may list one twice.
-func (c *Conn) held(names []wire.Handover) ([]*handover, error) {
+func (c *Conn) held(names []wire.DeliveryID) ([]*handover, error) {
 	handovers := make([]*handover, 0, len(names))
 	c.commits++
 	for _, name := range names {
@@ -143,7 +143,7 @@ func (b *Broker) checkSend(to message.Destination) error {
 	return nil
 }
 
-func (c *Conn) ack(name wire.Handover) {
+func (c *Conn) ack(name wire.DeliveryID) {
 	if h := c.handover(name); h != nil {
 		c.broker.settle(h.consumer.queue, h.item)
 	}

@@ -126,13 +126,13 @@ func (c *Conn) perform(r Request) ([]byte, error) {
 	case *wire.CheckSend:
 		return nil, c.broker.checkSend(command.Destination)
 	case *wire.Ack:
-		c.ack(command.Handover)
+		c.ack(command.DeliveryID)
 	case *wire.LateAck:
 		c.lateAck(command.Ref)
 	case *wire.Fail:
 		c.fail(command)
 	case *wire.Claim:
-		return nil, c.claim(command.Handover)
+		return nil, c.claim(command.DeliveryID)
 	case *wire.OpenConsumer:
 		return nil, c.openConsumer(command, r.selector)
 	case *wire.Flow:

@@ -22,7 +22,7 @@ const crashDetail = "the process that held the message ended, or lost its connec
 func (c *Conn) fail(fail *wire.Fail) {
 	b, detail := c.broker, message.CutDetail(fail.Detail)
 	room := fail.Awaits
-	for _, name := range fail.Handovers {
+	for _, name := range fail.Deliveries {
 		h := c.handover(name)
 		if h == nil {
 			continue // a commit whose outcome the client never heard has settled it
@@ -59,7 +59,7 @@ func (b *Broker) lose(q *destination, it *queue.Item, crashed bool) {
 			past.Detail = crashDetail
 		}
 	}
-	past.Suspect, past.Excused = true, past.Excused || crashed
+	past.MaybeDelivered, past.Excused = true, past.Excused || crashed
 	b.record(q, it, past)
 }
 

@@ -153,7 +153,7 @@ func (b *Broker) dueAbroad(q *destination, it *queue.Item) (due int64) {
 		due = b.uptimeAt(it.Arrived) + int64(localPatience)
 	}
 	// Its last consumer may be about to come back with the acknowledgement.
-	if it.Past().Suspect {
+	if it.Past().MaybeDelivered {
 		due = max(due, q.keepUntil)
 	}
 	return due

@@ -18,7 +18,7 @@ type handover struct {
 	listedIn  uint64
 }
 
-func (c *Conn) handover(name wire.Handover) *handover {
+func (c *Conn) handover(name wire.DeliveryID) *handover {
 	consumer := c.consumers[name.Consumer]
 	if consumer == nil {
 		return nil
@@ -43,7 +43,7 @@ func (b *Broker) deliver(c *consumer, it *queue.Item) {
 	q.handovers[it] = h
 
 	past, limit := it.Past(), b.deliveryLimit(q)
-	if !past.Suspect {
+	if !past.MaybeDelivered {
 		h.allowSeeing()
 	}
 	lastChance := limit > 0 && int(past.Failures)+1 >= limit
@@ -52,12 +52,12 @@ func (b *Broker) deliver(c *consumer, it *queue.Item) {
 		c.lone = h.number
 	}
 	c.conn.emit(&wire.Delivery{
-		Handover: wire.Handover{Consumer: c.id, Number: h.number},
-		Stored:   stored,
-		Suspect:  past.Suspect,
-		Alone:    alone,
-		Charged:  past.Failures,
-		Lasting:  it.Stored,
+		DeliveryID:     wire.DeliveryID{Consumer: c.id, Number: h.number},
+		Stored:         stored,
+		MaybeDelivered: past.MaybeDelivered,
+		Isolated:       alone,
+		Charged:        past.Failures,
+		Lasting:        it.Stored,
 	})
 }
 
@@ -68,7 +68,7 @@ func (h *handover) allowSeeing() {
 	}
 }
 
-func (c *Conn) claim(name wire.Handover) error {
+func (c *Conn) claim(name wire.DeliveryID) error {
 	h := c.handover(name)
 	if h == nil {
 		return errStale

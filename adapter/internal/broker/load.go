@@ -232,7 +232,7 @@ func codeHistory(h *queue.History, c *codec.Coder) {
 	codec.Int(c, &h.Due)
 	codec.Uint(c, &h.Deliveries)
 	codec.Uint(c, &h.Failures)
-	c.Bool(&h.Suspect)
+	c.Bool(&h.MaybeDelivered)
 	c.Bool(&h.Excused)
 	c.Bool(&h.Crashed)
 	c.Bool(&h.Rejected)

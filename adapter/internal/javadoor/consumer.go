@@ -204,7 +204,7 @@ func (c *conn) closeConsumers(lastSeen int64, chosen func(openwire.ConsumerID) b
 			case d.enlisted: // its transaction decides
 			case d.seen || d.sequence <= lastSeen:
 				c.tell(&wire.Fail{
-					Handovers: []wire.Handover{d.handover}, Extra: max(d.failures, 1) - 1,
+					Deliveries: []wire.DeliveryID{d.handover}, Extra: max(d.failures, 1) - 1,
 					Uncharged: !d.seen && d.sequence != lastSeen && len(closing) > 1,
 				})
 			default:

@@ -21,7 +21,7 @@ type dispatch struct {
 	consumer *consumer
 	place    *list.Element
 	key      key
-	handover wire.Handover
+	handover wire.DeliveryID
 	sequence int64
 	expires  int64
 	// seen says that the application has had it, and enlisted that a transaction acknowledges it.
@@ -42,15 +42,15 @@ func (k *consumer) deliver(e *wire.Delivery) {
 	k.conn.stirred[k] = true
 	if as := k.conn.keyFor(e); k.ackedLate[as] {
 		delete(k.ackedLate, as)
-		k.conn.tell(&wire.Ack{Handover: e.Handover})
+		k.conn.tell(&wire.Ack{DeliveryID: e.DeliveryID})
 		return
 	}
 	d, err := k.dispatch(e)
 	if err != nil {
-		k.conn.tell(&wire.Fail{Handovers: []wire.Handover{e.Handover}, Delay: refusedDelay, Detail: "an OpenWire client cannot be given the message: " + err.Error()})
+		k.conn.tell(&wire.Fail{Deliveries: []wire.DeliveryID{e.DeliveryID}, Delay: refusedDelay, Detail: "an OpenWire client cannot be given the message: " + err.Error()})
 		return
 	}
-	if d.handover, d.unclaimed = e.Handover, e.Suspect; e.Count == 1 {
+	if d.handover, d.unclaimed = e.DeliveryID, e.MaybeDelivered; e.Count == 1 {
 		d.redelivered = 1
 	}
 	d.pull = k.pull
@@ -89,7 +89,7 @@ func (k *consumer) claimFirst() {
 	if first := k.unsettled.Front(); first != nil && !k.closed {
 		if d := first.Value.(*dispatch); d.unclaimed {
 			d.unclaimed = false
-			k.conn.ask(&wire.Claim{Handover: d.handover}, func([]byte, error) {}) // it fails only if the message is settled
+			k.conn.ask(&wire.Claim{DeliveryID: d.handover}, func([]byte, error) {}) // it fails only if the message is settled
 		}
 	}
 }
@@ -127,7 +127,7 @@ func (d *dispatch) rolledBack() {
 	d.enlisted = false
 	d.rollbacks++
 	if d.failures = max(d.failures, d.rollbacks); d.consumer.closed {
-		d.consumer.conn.tell(&wire.Fail{Handovers: []wire.Handover{d.handover}, Extra: d.failures - 1})
+		d.consumer.conn.tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.handover}, Extra: d.failures - 1})
 	}
 }
 
@@ -234,7 +234,7 @@ func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
 }
 
 func (c *conn) settle(d *dispatch, m *openwire.MessageAck) {
-	one := []wire.Handover{d.handover}
+	one := []wire.DeliveryID{d.handover}
 	switch m.Type {
 	case openwire.Redelivered:
 		d.see()
@@ -242,21 +242,21 @@ func (c *conn) settle(d *dispatch, m *openwire.MessageAck) {
 		d.failures = max(d.failures, d.redelivered)
 		return
 	case openwire.Consumed, openwire.Individual:
-		c.tell(&wire.Ack{Handover: d.handover})
+		c.tell(&wire.Ack{DeliveryID: d.handover})
 	case openwire.Poison:
 		why := openwire.ReadVerdict(m.Cause.Message)
 		if why.Duplicate {
 			c.refused.add(d.key)
-			c.tell(&wire.Fail{Handovers: one, Uncharged: true, Extra: -1})
+			c.tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1})
 			d.pullAgain()
 			break
 		}
 		c.tell(&wire.Fail{
-			Handovers: one, Reject: true, Exhausted: why.Cause == message.MaxDeliveries, Extra: d.deliveriesBeforePoison(why) - 1,
+			Deliveries: one, Reject: true, Exhausted: why.Cause == message.MaxDeliveries, Extra: d.deliveriesBeforePoison(why) - 1,
 			Delay: refusedDelay, Detail: "the Java client gave it up: " + why.Detail,
 		})
 	default: // expired by the client's clock; the broker's decides
-		c.tell(&wire.Fail{Handovers: one, Uncharged: true, Extra: -1, Delay: max(time.Until(time.Unix(0, d.expires)), 0)})
+		c.tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1, Delay: max(time.Until(time.Unix(0, d.expires)), 0)})
 	}
 	d.consumer.forget(d)
 }

@@ -50,9 +50,9 @@ type History struct {
 	DeliveryTime int64
 	// Deliveries counts the hand-overs, and Failures those charged to the message.
 	Deliveries, Failures uint32
-	// Suspect says that it was out when a link ended. Excused says that one such
+	// MaybeDelivered says that it was out when a link ended. Excused says that one such
 	// end was a crash, and Crashed that it was charged for another.
-	Suspect, Excused, Crashed bool
+	MaybeDelivered, Excused, Crashed bool
 	// Rejected says that a client has given it up, and Exhausted that it did so at a limit of its own.
 	Rejected, Exhausted bool
 	// Detail is the handler's last error.
