@@ -15,7 +15,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/backup"
 	"github.com/postbag/postbag/internal/fault"
 )
@@ -57,10 +57,10 @@ func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupRepor
 	if err != nil {
 		return report, err
 	}
-	if err := store.CheckFormat(scratch); err != nil {
+	if err := jetstream.CheckFormat(scratch); err != nil {
 		return report, fmt.Errorf("in the copy of %s: %w", dir, err)
 	}
-	space, err := store.WatchSpace(scratch)
+	space, err := jetstream.WatchSpace(scratch)
 	if err != nil {
 		return report, err
 	}
@@ -77,8 +77,8 @@ func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupRepor
 	report.LastRecord, report.LastWrite = last.Record, last.Time.UTC()
 
 	// No broker runs on the copy, so no message expires and no delivery is counted.
-	copied, err := store.OpenUnloaded(ctx, store.Options{
-		Connect: server.ConnectStore, Space: space, Seed: store.SeedFile(scratch), Logger: silent,
+	copied, err := jetstream.OpenUnloaded(ctx, jetstream.Options{
+		Connect: server.ConnectStore, Space: space, Seed: jetstream.SeedFile(scratch), Logger: silent,
 		FlushInterval: time.Millisecond, // with any, the store carries on past a gap
 		OnGap:         func(gap error) { report.Gaps = append(report.Gaps, gap.Error()) },
 	})
@@ -107,7 +107,7 @@ func copyStopped(ctx context.Context, dir, scratch string) (node string, err err
 		return "", err
 	}
 	node, err = engine.CopyStore(ctx, dir, scratch)
-	for _, file := range store.Files(dir) {
+	for _, file := range jetstream.Files(dir) {
 		if err == nil {
 			err = engine.Copy(ctx, file, filepath.Join(scratch, filepath.Base(file)))
 		}
@@ -121,8 +121,8 @@ func copyStopped(ctx context.Context, dir, scratch string) (node string, err err
 // lastWrite first brings a replica's streams up to its Raft logs.
 func lastWrite(ctx context.Context, server *engine.Engine, dir string, isReplica bool) (engine.Position, error) {
 	if !isReplica {
-		return server.Position(ctx, store.JournalStream)
+		return server.Position(ctx, jetstream.JournalStream)
 	}
-	positions, err := server.Replay(ctx, dir, store.RecordNumber)
-	return positions[store.JournalStream], err
+	positions, err := server.Replay(ctx, dir, jetstream.RecordNumber)
+	return positions[jetstream.JournalStream], err
 }

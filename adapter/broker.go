@@ -17,7 +17,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/inside"
@@ -33,7 +33,7 @@ type Broker struct {
 	faults       broker.Faults
 	certificates certificates
 	users        *access.Users
-	space        *store.Space
+	space        *jetstream.Space
 	counters     broker.Counters
 	elector      ha.Elector
 	// external is set if the streams are on somebody else's cluster.
@@ -133,7 +133,7 @@ func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	if c.HA.Mode == External {
 		return b.openExternal(ctx)
 	}
-	b.space, err = store.WatchSpace(c.DataDir)
+	b.space, err = jetstream.WatchSpace(c.DataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +155,7 @@ func (b *Broker) openDirectory(ctx context.Context) (elector ha.Elector, err err
 	if err != nil {
 		return nil, err
 	}
-	b.space, err = store.WatchSpace(c.DataDir)
+	b.space, err = jetstream.WatchSpace(c.DataDir)
 	if err != nil {
 		elector.Close()
 		return nil, err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/textfile"
@@ -45,7 +45,7 @@ func (b *Broker) openExternal(ctx context.Context) (_ ha.Elector, err error) {
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "%w", err)
 	}
-	b.external, b.space = x, store.UnseenSpace()
+	b.external, b.space = x, jetstream.UnseenSpace()
 	b.held = append(b.held, func() error { x.conn.Close(); return os.RemoveAll(x.scratch) })
 	if b.config.hasLinks() {
 		if x.scratch, err = os.MkdirTemp("", "postbag-links-"); err != nil {
@@ -92,7 +92,7 @@ func (b *Broker) reportTerms() {
 	if x.replicas > 1 {
 		log.Warn("a power cut for most of the cluster's servers at once can leave a stream without a leader for good, even with sync_interval: always")
 	}
-	if largest := store.MaxMessage(x.MaxPayload); largest < message.MaxBody {
+	if largest := jetstream.MaxMessage(x.MaxPayload); largest < message.MaxBody {
 		log.Warn("the cluster's max_payload limits the largest message", "bytes", largest, "max_payload", x.MaxPayload)
 	}
 	if x.replicas < 3 {

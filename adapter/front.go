@@ -9,7 +9,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/natsdoor"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 )
 
 // front is the server that this node's clients connect to. Where the streams are
@@ -30,7 +30,7 @@ func (b *Broker) openFront(dir, address string) (err error) {
 	c := b.config
 	options := engine.Options{Dir: dir, Listen: address, TLS: b.certificates.listening(forClients), Users: b.users, SyncAlways: c.Sync == SyncAlways, Logger: c.Logger}
 	if dir != "" {
-		if err := store.CheckFormat(dir); err != nil {
+		if err := jetstream.CheckFormat(dir); err != nil {
 			return err
 		}
 		b.space.Tend()

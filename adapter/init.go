@@ -10,7 +10,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/fault"
 )
 
@@ -83,14 +83,14 @@ func createStore(ctx context.Context, c Config) error {
 	}
 	// A witness that has outlived its store would call the new one damaged.
 	if _, err := os.Lstat(engine.StoreDir(dir)); errors.Is(err, fs.ErrNotExist) {
-		if err := store.ForgetWitness(dir); err != nil {
+		if err := jetstream.ForgetWitness(dir); err != nil {
 			return err
 		}
 	}
-	if err := store.CheckFormat(dir); err != nil {
+	if err := jetstream.CheckFormat(dir); err != nil {
 		return err
 	}
-	space, err := store.WatchSpace(dir)
+	space, err := jetstream.WatchSpace(dir)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func createStore(ctx context.Context, c Config) error {
 		return err
 	}
 	defer server.Stop()
-	created, err := store.OpenUnloaded(ctx, store.Options{Connect: server.ConnectStore, Space: space, Logger: c.Logger})
+	created, err := jetstream.OpenUnloaded(ctx, jetstream.Options{Connect: server.ConnectStore, Space: space, Logger: c.Logger})
 	if err != nil {
 		return err
 	}

@@ -8,11 +8,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/javadoor"
 	"github.com/postbag/postbag/adapter/internal/natsdoor"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -106,16 +108,35 @@ func (b *Broker) brokerOptions(term *ha.Term, mend bool) broker.Options {
 	if c.NonPersistent {
 		return o
 	}
-	o.Store = &store.Options{Space: b.space, Seed: store.SeedFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
+	stored := b.storeOptions(term, mend)
+	o.Store = stored.Open
+	o.CountFailures = func(exhausted func([]store.Key), lost func(error)) (broker.FailureCounter, error) {
+		conn, err := stored.Connect(nats.ClosedHandler(func(*nats.Conn) { lost(jetstream.ErrConnectionLost) }))
+		if err != nil {
+			return nil, err
+		}
+		var replicas int
+		if stored.Cluster != nil {
+			replicas = stored.Cluster.Replicas
+		}
+		return deadletter.Start(conn, replicas, exhausted, c.Logger)
+	}
+	return o
+}
+
+func (b *Broker) storeOptions(term *ha.Term, mend bool) jetstream.Options {
+	c := b.config
+	o := jetstream.Options{Space: b.space, Seed: jetstream.SeedFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
 	if c.Sync == SyncPeriodic {
-		o.Store.FlushInterval = engine.PeriodicFlush
+		o.FlushInterval = engine.PeriodicFlush
 	}
 	if x := b.external; x != nil {
-		o.Store.Connect, o.Store.Cluster = x.Connect, &store.Cluster{Replicas: x.replicas, Lease: c.HA.lease() / 2, Mend: mend}
+		o.Connect, o.Cluster = x.Connect, &jetstream.Cluster{Replicas: x.replicas, Lease: c.HA.lease() / 2, Mend: mend}
 		return o
 	}
-	if o.Store.Connect = b.front.Load().ConnectStore; c.HA.Mode == Replicated {
-		o.Store.Cluster = &store.Cluster{Replicas: len(c.HA.Nodes), StreamFlush: engine.PeriodicFlush, Mend: mend}
+	o.Connect = b.front.Load().ConnectStore
+	if c.HA.Mode == Replicated {
+		o.Cluster = &jetstream.Cluster{Replicas: len(c.HA.Nodes), StreamFlush: engine.PeriodicFlush, Mend: mend}
 	}
 	return o
 }

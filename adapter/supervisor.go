@@ -11,7 +11,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 )
 
 const (
@@ -53,7 +53,7 @@ func (s *supervisor) begin(ctx context.Context) error {
 		return nil
 	}
 	// A cluster that is electing, or that the last master still writes to, is no fault of this node's.
-	if s.config.hasLastingFront() && ctx.Err() == nil && (engine.MayPass(err) || errors.Is(err, store.ErrIncomplete)) {
+	if s.config.hasLastingFront() && ctx.Err() == nil && (engine.MayPass(err) || errors.Is(err, jetstream.ErrIncomplete)) {
 		s.fail("this node cannot take over; still trying", err)
 		return nil
 	}
@@ -134,7 +134,7 @@ func (s *supervisor) campaign(ctx context.Context) error {
 		s.gaps = 0
 	}
 	r, err := s.startRun(ctx, term, s.config.Sync == SyncPeriodic && s.gaps >= gapsBeforeMending)
-	if errors.Is(err, store.ErrIncomplete) {
+	if errors.Is(err, jetstream.ErrIncomplete) {
 		s.gaps, s.lastGap = s.gaps+1, time.Now()
 	}
 	if err != nil {
@@ -179,7 +179,7 @@ func (s *supervisor) listenWithoutStore() {
 
 // warnOfKeptSeed is for a node with a directory of its own, where no other master can remove the file.
 func (s *supervisor) warnOfKeptSeed() {
-	seed := store.SeedFile(s.config.DataDir)
+	seed := jetstream.SeedFile(s.config.DataDir)
 	if _, err := os.Stat(seed); err == nil && s.config.hasLastingFront() {
 		s.config.Logger.Warn("a standby keeps its copy of the backup until it is the master: delete the file once another node serves the restored messages", "file", seed)
 	}

@@ -7,9 +7,6 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// maxUnwritten bounds the messages that wait in memory for a slow disk.
-const maxUnwritten = 512 << 20
-
 // admit reports why there is no room for the placements.
 func (b *Broker) admit(placements []placement, acks []*handover) error {
 	var disk int64
@@ -22,7 +19,7 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 		case p.missed:
 		case b.stores(p.queue, p.parcel):
 			disk += int64(len(*p.parcel.data))
-			if err := b.store.Housing(p.queue.id); err != nil {
+			if err := b.store.AdmitQueue(p.queue.id); err != nil {
 				return lacking(wire.Disk, p.queue.id, 0, 0, err)
 			}
 		case p.queue.isVolatile():
@@ -143,10 +140,7 @@ func (b *Broker) roomOnDisk(bytes int64) error {
 	if bytes == 0 {
 		return nil
 	}
-	if b.store.Unwritten() > maxUnwritten {
-		return lacking(wire.Disk, 0, 0, bytes, fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20))
-	}
-	if err := b.store.Room(bytes, false); err != nil {
+	if err := b.store.AdmitSend(bytes); err != nil {
 		return lacking(wire.Disk, 0, 0, bytes, err)
 	}
 	return nil

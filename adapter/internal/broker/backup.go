@@ -94,7 +94,7 @@ func (c *Conn) endBackup() {
 }
 
 // WriteBackup adds the counts to the header. It needs no broker, and so not its lock.
-func WriteBackup(ctx context.Context, w io.Writer, from *store.Store, header backup.Header) error {
+func WriteBackup(ctx context.Context, w io.Writer, from store.Store, header backup.Header) error {
 	ctx, release := context.WithCancel(ctx)
 	defer release()
 	snapshot, err := from.Snapshot(ctx)

@@ -1,23 +1,23 @@
 package broker
 
 import (
+	"context"
 	"log/slog"
 	"testing"
 	"time"
 
-	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/memory"
 )
 
 func TestABackupThatNobodyReadsGivesUpItsPlace(t *testing.T) {
 	logger := slog.New(slog.DiscardHandler)
-	e, err := engine.Start(engine.Options{Dir: t.TempDir(), Logger: logger})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer e.Stop()
 	b, err := Start(t.Context(), Options{
-		Store: &store.Options{Connect: e.ConnectStore, Space: store.UnseenSpace(), Logger: logger}, Counters: new(Counters), Logger: logger,
+		Store: func(ctx context.Context, into store.Loader, afterBatch func()) (store.Store, error) {
+			return memory.NewDisk().Open(ctx, into, afterBatch)
+		},
+		CountFailures: func(func([]store.Key), func(error)) (FailureCounter, error) { return noCounter{}, nil },
+		Counters:      new(Counters), Logger: logger,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -43,3 +43,9 @@ func TestABackupThatNobodyReadsGivesUpItsPlace(t *testing.T) {
 		}
 	})
 }
+
+type noCounter struct{}
+
+func (noCounter) Record(store.Key, int, int) {}
+func (noCounter) Forget(store.Key)           {}
+func (noCounter) Close()                     {}

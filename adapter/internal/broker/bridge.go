@@ -80,7 +80,7 @@ func (b *Broker) addBridge(peer string, r bridgeRecord) *bridge {
 
 func (b *Broker) keepBridge(br *bridge) {
 	record := bridgeRecord{b.Peering.Self, br.channel, br.sender.Group, br.incoming, br.joined}
-	b.journal(&store.Keep{Name: bridgeValuePrefix + br.peer, Value: wire.Result(record)})
+	b.journal(&store.SetValue{Name: bridgeValuePrefix + br.peer, Value: wire.Result(record)})
 }
 
 func (l *loader) loadBridge(peer string, value []byte) error {
@@ -142,7 +142,7 @@ func (b *Broker) evictBridge() bool {
 	}
 	if oldest != nil {
 		delete(b.net.bridges, oldest.peer)
-		b.journal(&store.Keep{Name: bridgeValuePrefix + oldest.peer})
+		b.journal(&store.SetValue{Name: bridgeValuePrefix + oldest.peer})
 	}
 	return oldest != nil
 }

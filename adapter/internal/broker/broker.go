@@ -17,11 +17,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/time/rate"
 
 	"github.com/postbag/postbag/adapter/internal/access"
-	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
@@ -31,7 +29,10 @@ import (
 // Options describe a broker.
 type Options struct {
 	// Store is nil for the non-persistent adapter.
-	Store *store.Options
+	Store store.Opener
+	// CountFailures starts the counter of a broker that has a Store. The counter calls
+	// exhausted with the messages that have reached their limit, and lost if it can count no more.
+	CountFailures func(exhausted func([]store.Key), lost func(error)) (FailureCounter, error)
 	// DMQ names the dead message queue, or is "". CreateDMQ creates it at start-up.
 	DMQ        string
 	CreateDMQ  bool
@@ -52,6 +53,14 @@ type Options struct {
 	Faults Faults
 }
 
+// FailureCounter counts failed deliveries. Record and Forget never block.
+type FailureCounter interface {
+	// Record says how often a message has failed in all.
+	Record(key store.Key, failures, limit int)
+	Forget(key store.Key)
+	Close()
+}
+
 // Faults are switched on by tests only.
 type Faults struct {
 	NoSweep, DropAdvisories bool
@@ -64,8 +73,8 @@ type Broker struct {
 	Options
 	run      string
 	started  time.Time
-	store    *store.Store
-	failures *deadletter.Counter
+	store    store.Store
+	failures FailureCounter
 	// maxMessage is the largest Size that the store can hold, or 0 without one.
 	maxMessage int
 	// ctx ends, with the cause, when the broker fails or closes.
@@ -105,7 +114,7 @@ type Broker struct {
 	// those of what is not. Each has MaxMemory, so neither can starve the other.
 	memory, fleeting memoryUse
 	// exhausted holds the messages at their limit whose advisory is awaited.
-	exhausted map[deadletter.Key]int64
+	exhausted map[store.Key]int64
 	// failureLog keeps a backlog that fails whole from filling the log. The DMQ has each message.
 	failureLog rate.Sometimes
 	// denialLog does the same for a client that keeps asking for what it may not have.
@@ -120,7 +129,7 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 	b := &Broker{
 		Options: o, run: rand.Text(), started: time.Now(), readers: make(chan struct{}, parallelReads),
 		queues: map[uint64]*destination{}, named: map[string]*destination{},
-		clients: map[string]*client{}, exhausted: map[deadletter.Key]int64{},
+		clients: map[string]*client{}, exhausted: map[store.Key]int64{},
 		subscriptions: map[subscriptionKey]*destination{}, topics: map[string][]*destination{},
 		temporaries: map[message.Destination]*client{}, clientIDs: map[string]*Conn{}, sites: map[string]*site{},
 		memory: memoryUse{sharers: map[*[]byte]int{}}, fleeting: memoryUse{sharers: map[*[]byte]int{}},
@@ -153,22 +162,13 @@ func Start(ctx context.Context, o Options) (*Broker, error) {
 }
 
 func (b *Broker) openStore(ctx context.Context, recovered *loader) (err error) {
-	options := *b.Store
-	options.AfterBatch = b.flush
-	if b.store, err = store.Open(ctx, options, recovered); err != nil {
+	if b.store, err = b.Store(ctx, recovered, b.flush); err != nil {
 		return err
 	}
 	if b.maxMessage = b.store.MaxMessage(); recovered.conflict != nil {
 		return errors.Join(recovered.conflict, b.store.Close())
 	}
-	var conn *nats.Conn
-	var replicas int
-	if cluster := b.Store.Cluster; cluster != nil {
-		replicas = cluster.Replicas
-	}
-	if conn, err = b.Store.Connect(nats.ClosedHandler(func(*nats.Conn) { b.stop(store.ErrConnectionLost) })); err == nil {
-		b.failures, err = deadletter.Start(conn, replicas, b.onAdvisories, b.Logger)
-	}
+	b.failures, err = b.CountFailures(b.onAdvisories, b.stop)
 	if err != nil {
 		return errors.Join(err, b.store.Close())
 	}

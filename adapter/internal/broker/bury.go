@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/message"
@@ -55,7 +54,7 @@ func (b *Broker) bury(q *destination) {
 // volatile, so the bodies are at hand.
 func (b *Broker) buryAtOnce(q *destination) {
 	for _, it := range slices.Collect(q.From(0)) {
-		b.condemn(deadletter.Key(q.key(it)))
+		b.condemn(q.key(it))
 	}
 	for _, d := range slices.Concat(q.dying, q.stuck) {
 		if d.item.State() == queue.Dying {
@@ -86,10 +85,10 @@ func (b *Broker) dmqFor(it *queue.Item) (*destination, error) {
 	case dmq == nil:
 		return nil, fmt.Errorf("the dead message queue %q does not exist", b.DMQ)
 	}
-	if err := cmp.Or(dmq.room(1, int64(it.Size)), b.store.Housing(dmq.id)); err != nil {
+	if err := cmp.Or(dmq.room(1, int64(it.Size)), b.store.AdmitQueue(dmq.id)); err != nil {
 		return nil, err
 	}
-	return dmq, b.store.Room(int64(it.Size), true)
+	return dmq, b.store.AdmitSettling(int64(it.Size))
 }
 
 // move is one turn's work, so a crash finds the message in exactly one queue.

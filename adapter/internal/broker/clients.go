@@ -123,13 +123,13 @@ func (c *Conn) bye(r Request) {
 
 func (b *Broker) see(c *client) {
 	c.seen = b.now
-	b.journal(&store.Seen{Connection: c.id, At: b.now})
+	b.journal(&store.TouchClient{Connection: c.id, At: b.now})
 }
 
 func (b *Broker) forget(c *client) {
 	b.endTemporaries(c)
 	delete(b.clients, c.id)
-	b.journal(&store.Forget{Connection: c.id})
+	b.journal(&store.ForgetClient{Connection: c.id})
 }
 
 // done records that a request took effect, so that a retry has none. The
@@ -141,7 +141,7 @@ func (c *Conn) done(r Request, durable bool) {
 	c.client.done.RemoveBelow(r.Floor)
 	c.client.done.Add(r.ID)
 	if durable {
-		c.broker.journal(&store.Done{Connection: c.client.id, Request: r.ID, Floor: r.Floor})
+		c.broker.journal(&store.RequestApplied{Connection: c.client.id, Request: r.ID, Floor: r.Floor})
 	}
 	if c.client.done.Runs() > maxOutcomeRuns {
 		c.drop(fault.New(fault.LimitExceeded, "the client leaves more than %d outcomes unconfirmed", maxOutcomeRuns), false)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
@@ -76,7 +75,7 @@ func (b *Broker) note(q *destination, it *queue.Item) {
 	if it.Stored {
 		c := codec.Writer(nil)
 		codeHistory(it.History, c)
-		b.journal(&store.Note{Key: q.key(it), History: c.Data()})
+		b.journal(&store.SetHistory{Key: q.key(it), History: c.Data()})
 	}
 }
 
@@ -85,7 +84,7 @@ func (b *Broker) note(q *destination, it *queue.Item) {
 func (b *Broker) judge(q *destination, it *queue.Item) {
 	b.stir(q)
 	failures, limit := int(it.History.Failures), b.deliveryLimit(q)
-	key := deadletter.Key(q.key(it))
+	key := q.key(it)
 	cause := message.MaxDeliveries
 	if it.History.Rejected && !q.isDMQ {
 		cause = message.Rejected
@@ -122,7 +121,7 @@ func (b *Broker) spare(q *destination, it *queue.Item, reason error) {
 	b.stir(q)
 }
 
-func (b *Broker) onAdvisories(keys []deadletter.Key) {
+func (b *Broker) onAdvisories(keys []store.Key) {
 	if b.Faults.DropAdvisories {
 		return
 	}
@@ -138,20 +137,20 @@ func (b *Broker) sweep() {
 	if b.Faults.NoSweep {
 		return
 	}
-	var overdue []deadletter.Key
+	var overdue []store.Key
 	for key, since := range b.exhausted {
 		if b.uptime-since >= int64(sweepEvery) {
 			overdue = append(overdue, key)
 		}
 	}
-	slices.SortFunc(overdue, func(x, y deadletter.Key) int { return cmp.Compare(x.Seq, y.Seq) })
+	slices.SortFunc(overdue, func(x, y store.Key) int { return cmp.Compare(x.Seq, y.Seq) })
 	for _, key := range overdue {
 		b.condemn(key)
 	}
 }
 
 // condemn starts the move of a message at its limit, once.
-func (b *Broker) condemn(key deadletter.Key) {
+func (b *Broker) condemn(key store.Key) {
 	if _, awaited := b.exhausted[key]; awaited {
 		delete(b.exhausted, key)
 		q := b.queues[key.Queue]

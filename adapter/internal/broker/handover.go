@@ -64,7 +64,7 @@ func (b *Broker) deliver(c *consumer, it *queue.Item) {
 func (h *handover) allowSeeing() {
 	h.mayBeSeen = true
 	if h.item.Stored {
-		h.consumer.conn.broker.journal(&store.Out{Key: h.consumer.queue.key(h.item)})
+		h.consumer.conn.broker.journal(&store.MarkInFlight{Key: h.consumer.queue.key(h.item)})
 	}
 }
 
@@ -92,7 +92,7 @@ func (h *handover) returnUnseen() {
 	h.end()
 	q.Return(h.item, b.now)
 	if h.mayBeSeen && h.item.Stored {
-		b.journal(&store.Back{Key: q.key(h.item)})
+		b.journal(&store.Requeue{Key: q.key(h.item)})
 	}
 }
 

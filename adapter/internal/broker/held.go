@@ -31,7 +31,7 @@ func (b *Broker) obstacle(q *destination, name string, size int64, hold bool) (n
 		return nil, fmt.Errorf("the receiver holds its maximum of %d MiB of messages that came early", maxHeldBytes>>20)
 	}
 	if target != nil {
-		notNow = cmp.Or(b.checkSend(message.Destination{Name: name}), target.room(1, size), b.store.Housing(target.id))
+		notNow = cmp.Or(b.checkSend(message.Destination{Name: name}), target.room(1, size), b.store.AdmitQueue(target.id))
 	}
 	return nil, cmp.Or(notNow, b.roomOnDisk(size+itemOverhead))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
@@ -136,7 +135,7 @@ func (b *Broker) letGo(q *destination, it *queue.Item) {
 
 func (b *Broker) forgetFailures(q *destination, it *queue.Item) {
 	if b.failures != nil && it.Past().Failures > 0 {
-		key := deadletter.Key(q.key(it))
+		key := q.key(it)
 		delete(b.exhausted, key)
 		b.failures.Forget(key)
 	}

@@ -70,7 +70,7 @@ func (b *Broker) tendNetwork() {
 	n.stirred = false
 	b.spreadNews()
 	for name, interests := range n.Unsaved() {
-		keep := &store.Keep{Name: wishesValuePrefix + name}
+		keep := &store.SetValue{Name: wishesValuePrefix + name}
 		if len(interests) > 0 {
 			keep.Value = wire.Result(interests)
 		}

@@ -83,7 +83,7 @@ func (b *Broker) dropIfUnused(s *site) {
 }
 
 func (b *Broker) keepStops(s *site) {
-	keep := &store.Keep{Name: siteValuePrefix + s.name}
+	keep := &store.SetValue{Name: siteValuePrefix + s.name}
 	if s.siteStops != (siteStops{}) {
 		keep.Value = wire.Result(s.siteStops)
 	}
@@ -95,7 +95,7 @@ const nameValue = "name"
 func (b *Broker) recordName(name string) {
 	if b.recordedName != name {
 		b.recordedName = name
-		b.journal(&store.Keep{Name: nameValue, Value: []byte(name)})
+		b.journal(&store.SetValue{Name: nameValue, Value: []byte(name)})
 	}
 }
 

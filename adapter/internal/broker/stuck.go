@@ -79,7 +79,7 @@ func (b *Broker) retryStuck(q *destination) (wake int64) {
 	}
 	q.retryAt = b.after(retryEvery)
 	dmq := b.named[b.DMQ]
-	if dmq == nil || !dmq.fits(1, 0) || len(q.dying) > 0 || b.store.Housing(dmq.id) != nil || b.store.Room(int64(q.stuck[0].item.Size), true) != nil {
+	if dmq == nil || !dmq.fits(1, 0) || len(q.dying) > 0 || b.store.AdmitQueue(dmq.id) != nil || b.store.AdmitSettling(int64(q.stuck[0].item.Size)) != nil {
 		return q.retryAt
 	}
 	messages, bytes := 0, int64(0)

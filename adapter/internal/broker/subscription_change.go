@@ -61,7 +61,7 @@ func (b *Broker) roomForBacklog(q *destination) error {
 		return nil
 	}
 	dmq := b.named[b.DMQ]
-	err := cmp.Or(dmq.room(counts.Depth, counts.Bytes), b.store.Housing(dmq.id), b.store.Room(min(counts.Bytes, readBytes), true))
+	err := cmp.Or(dmq.room(counts.Depth, counts.Bytes), b.store.AdmitQueue(dmq.id), b.store.AdmitSettling(min(counts.Bytes, readBytes)))
 	if err != nil {
 		return fmt.Errorf("%s cannot be changed, because the dead message queue has no room for its %d messages: %w", q, counts.Depth, err)
 	}

@@ -122,7 +122,7 @@ func (b *Broker) hasRoom(key waitKey, messages int, bytes int64) bool {
 	case wire.Memory, wire.TransientMemory:
 		return b.roomInMemory(key.in, bytes) == nil
 	case wire.Disk:
-		return b.store == nil || (b.store.Housing(key.queue) == nil && b.roomOnDisk(bytes) == nil)
+		return b.store == nil || (b.store.AdmitQueue(key.queue) == nil && b.roomOnDisk(bytes) == nil)
 	}
 	return true
 }

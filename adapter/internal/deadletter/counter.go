@@ -20,6 +20,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 const (
@@ -33,16 +35,13 @@ const (
 	window = 1024
 )
 
-// Key names a message: its queue's ID and its number there.
-type Key struct{ Queue, Seq uint64 }
-
 // Counter counts failures. Its methods never block.
 type Counter struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	// replicas is 0 on a server that starts with the counter.
 	replicas   int
-	exhausted  func([]Key)
+	exhausted  func([]store.Key)
 	logger     *slog.Logger
 	failureLog rate.Sometimes
 	wake       chan struct{}
@@ -52,7 +51,7 @@ type Counter struct {
 	consumers map[int]bool
 
 	mu     sync.Mutex
-	byKey  map[Key]*token
+	byKey  map[store.Key]*token
 	byID   map[uint64]*token
 	bySeq  map[uint64]*token
 	lastID uint64
@@ -60,11 +59,11 @@ type Counter struct {
 	// whose last step is unanswered.
 	work  []*token
 	asked int
-	spent []Key
+	spent []store.Key
 }
 
 type token struct {
-	key                   Key
+	key                   store.Key
 	id, seq               uint64
 	limit, failures, naks int
 	// reply is where the token's latest delivery is answered.
@@ -76,12 +75,12 @@ type token struct {
 
 // Start returns a Counter that owns conn. It calls exhausted, on a goroutine
 // of its own, with the messages whose advisory has come.
-func Start(conn *nats.Conn, replicas int, exhausted func([]Key), logger *slog.Logger) (*Counter, error) {
+func Start(conn *nats.Conn, replicas int, exhausted func([]store.Key), logger *slog.Logger) (*Counter, error) {
 	c := &Counter{
 		conn: conn, replicas: replicas, lastID: rand.Uint64() >> 1, exhausted: exhausted, logger: logger,
 		failureLog: rate.Sometimes{Interval: time.Minute},
 		wake:       make(chan struct{}, 1), done: make(chan struct{}), consumers: map[int]bool{},
-		byKey: map[Key]*token{}, byID: map[uint64]*token{}, bySeq: map[uint64]*token{},
+		byKey: map[store.Key]*token{}, byID: map[uint64]*token{}, bySeq: map[uint64]*token{},
 	}
 	var err error
 	if c.js, err = jetstream.New(conn); err == nil {
@@ -106,7 +105,7 @@ func (c *Counter) Close() {
 
 // Record says how often a message has failed in all. A change of limit replaces
 // its token.
-func (c *Counter) Record(key Key, failures, limit int) {
+func (c *Counter) Record(key store.Key, failures, limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.byKey[key]
@@ -123,7 +122,7 @@ func (c *Counter) Record(key Key, failures, limit int) {
 }
 
 // Forget deletes a message's token.
-func (c *Counter) Forget(key Key) {
+func (c *Counter) Forget(key store.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.byKey[key]; t != nil {

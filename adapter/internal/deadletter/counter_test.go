@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 const patience = 15 * time.Second
@@ -18,7 +19,7 @@ const patience = 15 * time.Second
 type rig struct {
 	*Counter
 	t          *testing.T
-	advisories chan Key
+	advisories chan store.Key
 }
 
 func newRig(t *testing.T) *rig {
@@ -28,8 +29,8 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(e.Stop)
 	conn, err := e.ConnectStore()
 	must(t, err)
-	r := &rig{t: t, advisories: make(chan Key, 10_000)}
-	r.Counter, err = Start(conn, 0, func(keys []Key) {
+	r := &rig{t: t, advisories: make(chan store.Key, 10_000)}
+	r.Counter, err = Start(conn, 0, func(keys []store.Key) {
 		for _, key := range keys {
 			r.advisories <- key
 		}
@@ -94,9 +95,9 @@ func (r *rig) expectTokens(want int) {
 	}
 }
 
-func (r *rig) expectAdvisories(keys ...Key) {
+func (r *rig) expectAdvisories(keys ...store.Key) {
 	r.t.Helper()
-	awaited, timeout := map[Key]bool{}, time.After(patience)
+	awaited, timeout := map[store.Key]bool{}, time.After(patience)
 	for _, key := range keys {
 		awaited[key] = true
 	}
@@ -113,15 +114,15 @@ func (r *rig) expectAdvisories(keys ...Key) {
 	}
 }
 
-func manyKeys(count int) []Key {
-	keys := make([]Key, count)
+func manyKeys(count int) []store.Key {
+	keys := make([]store.Key, count)
 	for i := range keys {
-		keys[i] = Key{Queue: uint64(i % 3), Seq: uint64(i / 3)}
+		keys[i] = store.Key{Queue: uint64(i % 3), Seq: uint64(i / 3)}
 	}
 	return keys
 }
 
-var order = Key{Queue: 1, Seq: 7}
+var order = store.Key{Queue: 1, Seq: 7}
 
 func TestD5_AdvisoryComesAfterExactlyTheLimit(t *testing.T) {
 	r := newRig(t)
@@ -201,7 +202,7 @@ func TestForgetInMidFlightLeavesNothing(t *testing.T) {
 		r.Forget(key)
 	}
 	// Advisories come in order, so this one follows any that beat Forget.
-	last := Key{Queue: 9}
+	last := store.Key{Queue: 9}
 	r.Record(last, 3, 3)
 	r.await(func() string {
 		for len(r.advisories) > 0 {

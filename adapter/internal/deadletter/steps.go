@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 // step is one message to the engine: a new token, a Nak, or the Ack that
@@ -59,7 +61,7 @@ func (c *Counter) run(ctx context.Context) {
 	}
 }
 
-func (c *Counter) plan() (steps []step, spent []Key) {
+func (c *Counter) plan() (steps []step, spent []store.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.work) > 0 && c.asked < window {

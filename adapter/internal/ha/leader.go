@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 )
 
 // Leader elects the node whose server leads the journal. A failover then takes
@@ -19,7 +19,7 @@ type Leader struct {
 	Nodes  int
 	// Node is this one's name, and Dir and Space are its data directory's.
 	Node, Dir string
-	Space     *store.Space
+	Space     *jetstream.Space
 
 	reports *reports
 }
@@ -34,10 +34,10 @@ func (l *Leader) Try(ctx context.Context) (*Term, error) {
 			return nil, err
 		}
 	}
-	if e.Leads(store.JournalStream) {
-		t := newTerm(func() { e.StepDown(store.JournalStream) })
+	if e.Leads(jetstream.JournalStream) {
+		t := newTerm(func() { e.StepDown(jetstream.JournalStream) })
 		t.watch(100*time.Millisecond, func() error {
-			if !e.Leads(store.JournalStream) {
+			if !e.Leads(jetstream.JournalStream) {
 				return cmp.Or(e.Broken(), errors.New("this node no longer leads the journal"))
 			}
 			return e.Broken()
@@ -52,7 +52,7 @@ func (l *Leader) Try(ctx context.Context) (*Term, error) {
 		return nil, &Standby{Reason: fmt.Sprintf("this node does not lead the journal, and %d of the %d ha.nodes are connected: "+
 			"a first start needs all, and so does an election while a node has an empty disk", reachable, l.Nodes)}
 	}
-	if e.Lacks(store.JournalStream) {
+	if e.Lacks(jetstream.JournalStream) {
 		if err := l.reports.checkBackups(l.Nodes); err != nil {
 			return nil, err
 		}
@@ -69,7 +69,7 @@ func (l *Leader) createJournal(ctx context.Context, e *engine.Engine) error {
 	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	return store.CreateJournal(ctx, conn, l.Nodes)
+	return jetstream.CreateJournal(ctx, conn, l.Nodes)
 }
 
 // Pause implements Elector.

@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/safefile"
 )
@@ -32,8 +32,8 @@ const (
 // Inspect changes nothing in the directory.
 func Inspect(dir string) (Content, error) {
 	// The backup is removed after the journal is created, so this order misses neither.
-	_, noBackup := os.Stat(store.SeedFile(dir))
-	_, noJournal := os.Stat(engine.StreamFile(dir, store.JournalStream))
+	_, noBackup := os.Stat(jetstream.SeedFile(dir))
+	_, noJournal := os.Stat(engine.StreamFile(dir, jetstream.JournalStream))
 	switch {
 	case noJournal == nil:
 		return Streams, nil

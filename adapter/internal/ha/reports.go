@@ -14,7 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/backup"
 )
 
@@ -42,7 +42,7 @@ type reports struct {
 	backups map[string]string
 }
 
-func exchangeReports(e *engine.Engine, node, dir string, space *store.Space) (*reports, error) {
+func exchangeReports(e *engine.Engine, node, dir string, space *jetstream.Space) (*reports, error) {
 	closed := make(chan struct{})
 	conn, err := e.ConnectStore(nats.ClosedHandler(func(*nats.Conn) { close(closed) }))
 	if err != nil {
@@ -78,12 +78,12 @@ func exchangeReports(e *engine.Engine, node, dir string, space *store.Space) (*r
 	return r, nil
 }
 
-func ownReport(node, dir string, space *store.Space) []byte {
+func ownReport(node, dir string, space *jetstream.Space) []byte {
 	space.Tend() // a standby has no checkpoints, which would take its ballast back
 	own := report{Node: node}
 	own.Free, own.Reserve = space.Usage()
 	var err error
-	own.Backup, err = backup.ID(store.SeedFile(dir))
+	own.Backup, err = backup.ID(jetstream.SeedFile(dir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		own.Backup = "unreadable"
 	}

@@ -7,59 +7,73 @@ import (
 	"github.com/postbag/postbag/internal/codec"
 )
 
-// state is everything but the messages themselves, as of one journal record.
-// It is the truth about which messages exist: the streams may hold more.
-type state struct {
-	position    uint64
-	lastQueue   uint64
-	queues      map[uint64]*queueState
-	connections map[string]*connectionState
-	values      map[string][]byte
-	// carried holds the messages of the queues that have no stream, in a snapshot only.
-	carried []Message
+// State is everything but the messages themselves, as of one point in the log of ops.
+// It is the truth about which messages exist. Only the implementations of Store use it.
+type State struct {
+	// Position is the number of the last journal record applied, in a store that has a journal.
+	Position    uint64
+	LastQueue   uint64
+	Queues      map[uint64]*QueueState
+	Connections map[string]*ConnectionState
+	Values      map[string][]byte
+	// Carried holds the messages of the queues that have no stream, in a snapshot only.
+	Carried []Message
 }
 
-type queueState struct {
-	definition []byte
-	lastSeq    uint64
-	live, out  ranges.Set
-	histories  map[uint64][]byte
+// QueueState is one queue. Its sets and Histories go by message number.
+type QueueState struct {
+	Definition     []byte
+	LastSeq        uint64
+	Live, InFlight ranges.Set
+	Histories      map[uint64][]byte
 }
 
-type connectionState struct {
-	seen int64
-	done *ranges.Set
+// ConnectionState is when a client was last seen, and which of its requests took effect.
+type ConnectionState struct {
+	Seen    int64
+	Applied *ranges.Set
 }
 
-func newState() *state {
-	return &state{queues: map[uint64]*queueState{}, connections: map[string]*connectionState{}, values: map[string][]byte{}}
+// NewState returns the state of an empty store.
+func NewState() *State {
+	return &State{Queues: map[uint64]*QueueState{}, Connections: map[string]*ConnectionState{}, Values: map[string][]byte{}}
 }
 
-func (s *state) code(c *codec.Coder) {
-	codec.Uint(c, &s.position)
-	codec.Uint(c, &s.lastQueue)
-	codeMap(c, s.queues, codec.Uint, func(c *codec.Coder, q **queueState) { codePointer(c, q, (*queueState).code) })
-	codeMap(c, s.connections, codec.String, func(c *codec.Coder, connection **connectionState) {
-		codePointer(c, connection, (*connectionState).code)
+// Clone returns a copy that shares nothing with s.
+func (s *State) Clone() *State {
+	encoded := codec.Writer(nil)
+	s.Code(encoded)
+	clone := NewState()
+	clone.Code(codec.Reader(encoded.Data()))
+	return clone
+}
+
+// Code reads or writes the state.
+func (s *State) Code(c *codec.Coder) {
+	codec.Uint(c, &s.Position)
+	codec.Uint(c, &s.LastQueue)
+	codeMap(c, s.Queues, codec.Uint, func(c *codec.Coder, q **QueueState) { codePointer(c, q, (*QueueState).code) })
+	codeMap(c, s.Connections, codec.String, func(c *codec.Coder, connection **ConnectionState) {
+		codePointer(c, connection, (*ConnectionState).code)
 	})
-	codeMap(c, s.values, codec.String, (*codec.Coder).Bytes)
-	codec.Slice(c, &s.carried, math.MaxInt32, (*Message).code)
+	codeMap(c, s.Values, codec.String, (*codec.Coder).Bytes)
+	codec.Slice(c, &s.Carried, math.MaxInt32, (*Message).code)
 }
 
-func (q *queueState) code(c *codec.Coder) {
-	c.Bytes(&q.definition)
-	codec.Uint(c, &q.lastSeq)
-	q.live.Code(c)
-	q.out.Code(c)
+func (q *QueueState) code(c *codec.Coder) {
+	c.Bytes(&q.Definition)
+	codec.Uint(c, &q.LastSeq)
+	q.Live.Code(c)
+	q.InFlight.Code(c)
 	if c.Reading() {
-		q.histories = map[uint64][]byte{}
+		q.Histories = map[uint64][]byte{}
 	}
-	codeMap(c, q.histories, codec.Uint, (*codec.Coder).Bytes)
+	codeMap(c, q.Histories, codec.Uint, (*codec.Coder).Bytes)
 }
 
-func (s *connectionState) code(c *codec.Coder) {
-	codec.Int(c, &s.seen)
-	codePointer(c, &s.done, (*ranges.Set).Code)
+func (s *ConnectionState) code(c *codec.Coder) {
+	codec.Int(c, &s.Seen)
+	codePointer(c, &s.Applied, (*ranges.Set).Code)
 }
 
 // codePointer codes a value that is always there.

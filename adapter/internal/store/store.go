@@ -1,159 +1,88 @@
-// Package store keeps a broker's queues in JetStream.
+// Package store says what a broker needs of its storage: a log of small
+// operations, appended in atomic entries and read back at recovery.
 //
-// Every durable change is appended to one journal stream, where the changes
-// that are waiting share a record and so a disk flush. Behind the journal, a
-// checkpoint copies the messages that still exist to their queues' streams,
-// saves the rest of the state, and trims the journal.
+// After a failed write a store stops for good. The broker then starts afresh
+// from what was stored, as it would after a crash.
 //
-// After a failed write the store stops for good. The broker then starts afresh
-// from what is on disk, as it would after a crash.
+// The implementations are in the packages below this one, and each passes the
+// suite in storetest. They share State and the encoding of ops.
 package store
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"log/slog"
-	"sync"
-	"time"
 
-	"github.com/nats-io/nats.go"
+	"github.com/postbag/postbag/adapter/internal/ranges"
+	"github.com/postbag/postbag/internal/wire"
 )
 
-// The streams. A queue's is queuePrefix and its ID.
-const (
-	journalStream = "POSTBAG_JOURNAL"
-	stateStream   = "POSTBAG_STATE"
-	queuePrefix   = "POSTBAG_QUEUE_"
-)
+// Opener recovers a store, tells into what it holds, and starts writing.
+// afterBatch, if not nil, follows the Stored calls of the entries that shared a write.
+type Opener func(ctx context.Context, into Loader, afterBatch func()) (Store, error)
 
-// Options describe a store.
-type Options struct {
-	// Connect returns a connection to the account that holds the streams.
-	Connect func(...nats.Option) (*nats.Conn, error)
-	Space   *Space
-	// Cluster is nil on a server that is this store's alone.
-	Cluster *Cluster
-	// FlushInterval is how long a write may stay unflushed: zero when the
-	// engine flushes each one.
-	FlushInterval time.Duration
-	// Seed is where a backup waits to be restored, if there is one.
-	Seed string
-	// Guard, if set, reports why another master may have the store's directory by now.
-	Guard func() error
-	// OnGap, if set, is told of each gap that recovery carries on past.
-	OnGap func(error)
-	// AfterBatch, if set, follows the Stored calls of the entries that shared a write.
-	AfterBatch func()
-	Logger     *slog.Logger
+// Admitter says whether there is room. Its methods do no blocking I/O.
+type Admitter interface {
+	// MaxMessage returns the Size of the largest message that the store can hold.
+	MaxMessage() int
+	// AdmitQueue reports why one queue can take no more messages for now.
+	AdmitQueue(queue uint64) error
+	// AdmitSend reports why new messages of the given size cannot be stored now.
+	AdmitSend(bytes int64) error
+	// AdmitSettling does the same for work that drains a queue, such as a move to
+	// the DMQ, which may use space that is kept from sends.
+	AdmitSettling(bytes int64) error
 }
 
 // Store is an open store. Its methods are safe for concurrent use.
-type Store struct {
-	Options
-	// ctx ends, with the cause, when the store fails or closes.
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	workers sync.WaitGroup
-
-	// journalConn is the journal's alone, so that it never waits behind bulk.
-	journalConn, bulkConn *nats.Conn
-
-	journal     journal
-	witness     witness
-	restored    restoreProgress
-	checkpoints checkpointer
-	shelves     shelves
+type Store interface {
+	Admitter
+	// Append queues an entry, and never blocks. It returns false, and drops the
+	// entry, when the entry has no ops and nothing is waiting to be stored: the
+	// caller can then go ahead at once. The caller must not change the ops afterwards.
+	Append(Entry) bool
+	// Read returns the envelopes of a queue's messages, stored or only appended. One that
+	// has been settled may be missing, and if the queue is dropped meanwhile the read may fail.
+	Read(queue uint64, seqs []uint64) (map[uint64][]byte, error)
+	// Snapshot includes every entry that has been stored by now, and lasts until the context ends.
+	Snapshot(context.Context) (Snapshot, error)
+	// Replicas describes the copies of the store, or is empty if there is only one.
+	Replicas(context.Context) ([]wire.ReplicaInfo, error)
+	// Abort stops at once, and leaves unstored what is waiting.
+	Abort(cause error)
+	// Failed is closed when the store has stopped.
+	Failed() <-chan struct{}
+	// Err returns why the store has stopped, or nil.
+	Err() error
+	// Close stores what has been appended, then stops. It returns the failure, if there was one.
+	Close() error
 }
 
-var errClosed = errors.New("the store is closed")
-
-// ErrConnectionLost says that a connection to the streams has ended. None reconnects.
-var ErrConnectionLost = errors.New("a connection to the streams was lost")
-
-// Open recovers a store, tells loader what is in it, and starts writing.
-func Open(ctx context.Context, o Options, loader Loader) (*Store, error) {
-	if err := restore(ctx, o); err != nil {
-		return nil, fmt.Errorf("restore %s: %w", o.Seed, err)
-	}
-	s, err := open(ctx, o, loader)
-	if err == nil && s.restored.Backup != "" && !s.restored.Done {
-		return nil, errors.Join(errors.New("the store holds a part of a backup, whose file is not on this node: restore it afresh"), s.Close())
-	}
-	return s, err
+// Entry is changes that take effect together or not at all.
+type Entry struct {
+	Ops []Op
+	// Urgent says that somebody is waiting for Stored.
+	Urgent bool
+	// Stored, if set, runs once this entry and all before it are durable.
+	// Calls come in order, on one goroutine, and must not block.
+	Stored func()
 }
 
-func open(ctx context.Context, o Options, loader Loader) (*Store, error) {
-	s, epoch := &Store{Options: o}, rand.Text()
-	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	if err := errors.Join(s.connect()); err != nil {
-		s.disconnect()
-		return nil, err
-	}
-	if err := s.journal.init(access{s.journalConn, o.Cluster, epoch}); err != nil {
-		s.disconnect()
-		return nil, err
-	}
-	s.shelves.init(access{s.bulkConn, o.Cluster, epoch})
-	s.checkpoints.init(s.shelves.access)
-	defer context.AfterFunc(ctx, func() { s.stop(ctx.Err()) })()
-	if err := s.recover(ctx, loader); err != nil {
-		s.disconnect()
-		return nil, err
-	}
-	s.workers.Go(func() { s.stop(s.writeJournal()) })
-	s.workers.Go(func() { s.stop(s.runCheckpoints()) })
-	if o.Cluster != nil {
-		s.workers.Go(s.keepBeating)
-	}
-	return s, nil
+// Loader is told what a store holds, always in this order: the values by name, the queues
+// by ID, each followed by its messages by number, the last queue, and the connections by ID.
+// The envelopes are valid only during the call.
+type Loader interface {
+	LoadQueue(id uint64, definition []byte, lastSeq uint64) error
+	LoadMessage(m *Message, history []byte, inFlight bool) error
+	LoadConnection(id string, seen int64, applied *ranges.Set)
+	LoadValue(name string, value []byte) error
+	// LoadLastQueue gives the highest ID that a queue has had.
+	LoadLastQueue(id uint64)
 }
 
-func (s *Store) connect() (journalErr, bulkErr error) {
-	lost := nats.ClosedHandler(func(*nats.Conn) { s.stop(ErrConnectionLost) })
-	// A buffer of one byte writes at once, without waking another goroutine.
-	s.journalConn, journalErr = s.Connect(lost, nats.WriteBufferSize(1))
-	s.bulkConn, bulkErr = s.Connect(lost)
-	return journalErr, bulkErr
-}
-
-func (s *Store) disconnect() {
-	s.journalConn.Close()
-	s.bulkConn.Close()
-	s.witness.file.Close()
-}
-
-// MaxMessage returns the Size of the largest message that a stream can hold.
-func (s *Store) MaxMessage() int { return MaxMessage(s.bulkConn.MaxPayload()) }
-
-// MaxMessage does the same for a server's max_payload.
-func MaxMessage(maxPayload int64) int { return int(maxPayload) - recordSlack }
-
-// Abort stops at once, and leaves unstored what is waiting.
-func (s *Store) Abort(cause error) { s.stop(cause) }
-
-// Failed is closed when the store has stopped. Err says why.
-func (s *Store) Failed() <-chan struct{} { return s.ctx.Done() }
-
-// Err returns why the store has stopped, or nil.
-func (s *Store) Err() error { return context.Cause(s.ctx) }
-
-// Close stores what has been appended, then stops. It returns the failure, if
-// there was one.
-func (s *Store) Close() error {
-	stored := make(chan struct{})
-	if s.Append(Entry{Urgent: true, Stored: func() { close(stored) }}) {
-		select {
-		case <-stored:
-		case <-s.ctx.Done():
-		}
-	}
-	s.stop(errClosed)
-	s.workers.Wait()
-	s.disconnect()
-	if err := s.Err(); !errors.Is(err, errClosed) {
-		return err
-	}
-	return nil
+// Snapshot is a store as it was at one instant.
+type Snapshot interface {
+	// Queues yields each definition, with the number of its messages.
+	Queues(yield func(definition []byte, messages uint64) bool)
+	// Entries passes on the encoded entries that make an empty store equal to the
+	// snapshot. Each is valid only during the call.
+	Entries(add func(entry []byte) error) error
 }

@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"bytes"
@@ -13,26 +13,16 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postbag/postbag/adapter/internal/ranges"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
-
-// Loader is told what a store holds: the values, then each queue and its
-// messages, in order. The envelopes are valid only during the call.
-type Loader interface {
-	LoadQueue(id uint64, definition []byte, lastSeq uint64) error
-	LoadMessage(m *Message, history []byte, out bool) error
-	LoadConnection(id string, seen int64, done *ranges.Set)
-	LoadValue(name string, value []byte) error
-	// LoadLastQueue gives the highest ID that a queue has had.
-	LoadLastQueue(id uint64)
-}
 
 // recovery is one reading of the streams.
 type recovery struct {
 	*Store
-	state *state
+	state *store.State
 	// journalled holds the messages that the journal has a copy of.
-	journalled map[uint64][]*Message
+	journalled map[uint64][]*store.Message
 	// mended says that the state no longer follows from what is on disk.
 	mended   bool
 	replayed int64
@@ -40,8 +30,8 @@ type recovery struct {
 	witnessed uint64
 }
 
-func (s *Store) recover(ctx context.Context, loader Loader) error {
-	r := &recovery{Store: s, journalled: map[uint64][]*Message{}}
+func (s *Store) recover(ctx context.Context, loader store.Loader) error {
+	r := &recovery{Store: s, journalled: map[uint64][]*store.Message{}}
 	var err error
 	if s.witness, r.witnessed, err = openWitness(s.Space.dir); err != nil {
 		return err
@@ -51,24 +41,14 @@ func (s *Store) recover(ctx context.Context, loader Loader) error {
 			return err
 		}
 	}
-	for name, value := range r.state.values {
-		if name == restoreValue {
-			err = json.Unmarshal(value, &s.restored)
-		} else {
-			err = loader.LoadValue(name, value)
-		}
-		if err != nil {
+	if progress, ok := r.state.Values[restoreValue]; ok {
+		if err := json.Unmarshal(progress, &s.restored); err != nil {
 			return err
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(r.state.queues)) {
-		if err := r.loadQueue(ctx, id, loader); err != nil {
-			return err
-		}
-	}
-	loader.LoadLastQueue(r.state.lastQueue)
-	for id, connection := range r.state.connections {
-		loader.LoadConnection(id, connection.seen, connection.done.Clone())
+	err = r.state.Load(withoutRestoreValue{loader}, func(id uint64) error { return r.loadMessages(ctx, id, loader) })
+	if err != nil {
+		return err
 	}
 	s.checkpoints.state, s.checkpoints.position = r.state, s.journal.log.last
 	if s.witness.note(s.journal.log.last); r.mended {
@@ -154,23 +134,23 @@ func (r *recovery) readState(ctx context.Context) error {
 	err := r.checkpoints.log.replay(ctx,
 		func(e logEntry) error { newest = e.data; return nil },
 		func(_, _ uint64) error { return nil })
-	r.state = newState()
+	r.state = store.NewState()
 	if err != nil || newest == nil {
 		return err
 	}
 	c := codec.Reader(newest)
-	if r.state.code(c); c.Err() != nil {
+	if r.state.Code(c); c.Err() != nil {
 		return fmt.Errorf("the store is damaged: stream %s: %w", stateStream, c.Err())
 	}
-	for _, m := range r.state.carried {
+	for _, m := range r.state.Carried {
 		r.journalled[m.Queue] = append(r.journalled[m.Queue], &m)
 	}
-	r.state.carried = nil
+	r.state.Carried = nil
 	return nil
 }
 
 func (r *recovery) replayJournal(ctx context.Context) error {
-	saved := r.state.position
+	saved := r.state.Position
 	absent := func(first, last uint64) error {
 		if last <= saved {
 			return nil
@@ -184,14 +164,14 @@ func (r *recovery) replayJournal(ctx context.Context) error {
 	}
 	return r.journal.log.replay(ctx, func(e logEntry) error {
 		r.replayed += int64(len(e.data))
-		ops, err := decodeOps(e.data)
+		ops, err := store.DecodeOps(e.data)
 		for _, op := range ops {
 			if e.last > saved {
-				op.apply(r.state)
+				r.state.Apply(op)
 			}
 			// Older entries still count for their messages, whose copies may
 			// not have been flushed.
-			if put, ok := op.(*Put); ok && r.isLive(put.Key) {
+			if put, ok := op.(*store.Put); ok && r.isLive(put.Key) {
 				r.journalled[put.Queue] = append(r.journalled[put.Queue], &put.Message)
 			}
 		}
@@ -199,50 +179,47 @@ func (r *recovery) replayJournal(ctx context.Context) error {
 	}, absent)
 }
 
-func (r *recovery) isLive(k Key) bool {
-	q := r.state.queues[k.Queue]
-	return q != nil && q.live.Has(k.Seq)
+func (r *recovery) isLive(k store.Key) bool {
+	q := r.state.Queues[k.Queue]
+	return q != nil && q.Live.Has(k.Seq)
 }
 
 // checkStrayQueues looks for streams whose creation the journal has lost.
 func (r *recovery) checkStrayQueues(context.Context) error {
 	for _, id := range slices.Sorted(maps.Keys(r.shelves.byQueue)) {
-		if id > r.state.lastQueue {
+		if id > r.state.LastQueue {
 			if err := r.gap("stream %s%d belongs to no queue that the journal knows", queuePrefix, id); err != nil {
 				return err
 			}
-			r.state.lastQueue = id
+			r.state.LastQueue = id
 		}
 	}
 	return nil
 }
 
-func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) error {
-	q, h := r.state.queues[id], r.shelves.shelf(id)
-	if err := loader.LoadQueue(id, q.definition, q.lastSeq); err != nil {
-		return err
-	}
+func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loader) error {
+	q, h := r.state.Queues[id], r.shelves.shelf(id)
 	if err := r.adopt(ctx, id, h); err != nil {
 		return err
 	}
-	unseen := q.live.Clone()
-	load := func(m *Message) error {
+	unseen := q.Live.Clone()
+	load := func(m *store.Message) error {
 		unseen.Remove(m.Seq)
-		return loader.LoadMessage(m, q.histories[m.Seq], q.out.Has(m.Seq))
+		return loader.LoadMessage(m, q.Histories[m.Seq], q.InFlight.Has(m.Seq))
 	}
-	journalledThrough, shelvedThrough := q.lastSeq, uint64(0)
+	journalledThrough, shelvedThrough := q.LastSeq, uint64(0)
 	err := h.stream.read(ctx, 1, h.stream.last, func(record uint64, c *codec.Coder) error {
 		var segmentID uint64
-		var m Message
+		var m store.Message
 		if codeShelved(c, &segmentID, &m); c.Err() != nil {
 			return nil // read reports it
 		}
 		h.index(segmentID, record, &m)
 		shelvedThrough = m.Seq
 		if m.Seq > journalledThrough {
-			(&Put{m}).apply(r.state)
+			r.state.Apply(&store.Put{Message: m})
 		}
-		if !q.live.Has(m.Seq) {
+		if !q.Live.Has(m.Seq) {
 			return nil
 		}
 		return load(&m)
@@ -254,13 +231,13 @@ func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) erro
 		return err
 	}
 	journalled := r.journalled[id]
-	slices.SortStableFunc(journalled, func(a, b *Message) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortStableFunc(journalled, func(a, b *store.Message) int { return cmp.Compare(a.Seq, b.Seq) })
 	for _, m := range journalled {
 		if m.Seq <= shelvedThrough || !unseen.Has(m.Seq) {
 			continue
 		}
 		m.Envelope = bytes.Clone(m.Envelope) // lets go of the rest of its record
-		r.shelves.remember([]Op{&Put{*m}})
+		r.shelves.remember([]store.Op{&store.Put{Message: *m}})
 		if err := load(m); err != nil {
 			return err
 		}
@@ -272,10 +249,10 @@ func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) erro
 			continue
 		}
 		unseen.Remove(m.Seq)
-		(&Settle{m.Key}).apply(r.state)
-		moved := &Put{Message{Key{id, q.lastSeq + 1}, m.Arrived, m.Expires, bytes.Clone(m.Envelope)}}
-		moved.apply(r.state)
-		r.shelves.remember([]Op{moved})
+		r.state.Apply(&store.Settle{Key: m.Key})
+		moved := &store.Put{Message: store.Message{Key: store.Key{Queue: id, Seq: q.LastSeq + 1}, Arrived: m.Arrived, Expires: m.Expires, Envelope: bytes.Clone(m.Envelope)}}
+		r.state.Apply(moved)
+		r.shelves.remember([]store.Op{moved})
 		if err := cmp.Or(r.gap("message %d of stream %s is out of its order", m.Seq, h.stream.name), load(&moved.Message)); err != nil {
 			return err
 		}
@@ -286,10 +263,10 @@ func (r *recovery) loadQueue(ctx context.Context, id uint64, loader Loader) erro
 // adopt creates a stream that should be there. If only its description was
 // damaged, the engine then finds its messages again.
 func (r *recovery) adopt(ctx context.Context, id uint64, h *shelf) error {
-	if h.created || r.shelves.homeless[h] != nil || r.state.queues[id].live.Runs() == 0 {
+	if h.created || r.shelves.homeless[h] != nil || r.state.Queues[id].Live.Runs() == 0 {
 		return nil
 	}
-	if journalled := r.journalled[id]; len(journalled) > 0 && !r.state.queues[id].live.HasAny(0, journalled[0].Seq-1) {
+	if journalled := r.journalled[id]; len(journalled) > 0 && !r.state.Queues[id].Live.HasAny(0, journalled[0].Seq-1) {
 		return nil
 	}
 	h.created = true
@@ -301,7 +278,7 @@ func (r *recovery) settleLost(id uint64, h *shelf, lost *ranges.Set) error {
 	for seq := range lost.All {
 		first = cmp.Or(first, seq)
 		count++
-		(&Settle{Key{id, seq}}).apply(r.state)
+		r.state.Apply(&store.Settle{Key: store.Key{Queue: id, Seq: seq}})
 	}
 	if count == 0 {
 		return nil
@@ -310,5 +287,5 @@ func (r *recovery) settleLost(id uint64, h *shelf, lost *ranges.Set) error {
 		return unanswered
 	}
 	return r.gap("stream %s lacks %d unsettled messages, from number %d on, of the queue %s",
-		h.stream.name, count, first, r.state.queues[id].definition)
+		h.stream.name, count, first, r.state.Queues[id].Definition)
 }

@@ -1,24 +1,26 @@
-package store
+package jetstream
 
 import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 // planReclaim forgets the dropped queues and the segments in which every
 // message is settled, and returns the work that frees their space. Removing
 // one message costs a flush; a purge costs one for all.
-func (v *shelves) planReclaim(ctx context.Context, s *state) func() error {
+func (v *shelves) planReclaim(ctx context.Context, s *store.State) func() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	var steps []func() error
 	for id, h := range v.byQueue {
-		switch q := s.queues[id]; {
+		switch q := s.Queues[id]; {
 		case q != nil:
-			steps = append(steps, h.planPurges(ctx, func(low, high uint64) bool { return q.live.HasAny(low, high) || v.pinned(id, low, high) })...)
+			steps = append(steps, h.planPurges(ctx, func(low, high uint64) bool { return q.Live.HasAny(low, high) || v.pinned(id, low, high) })...)
 		case v.pinned(id, 0, math.MaxUint64):
-		case id <= s.lastQueue: // a later one is yet to reach the state
+		case id <= s.LastQueue: // a later one is yet to reach the state
 			v.forget(h, len(h.tail), everyMessage)
 			delete(v.byQueue, id)
 			delete(v.homeless, h)

@@ -1,8 +1,10 @@
-package store
+package jetstream
 
 import (
 	"sync"
 	"time"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 const (
@@ -12,16 +14,6 @@ const (
 	// opOverhead is about what an op occupies in memory, beside its bytes.
 	opOverhead = 64
 )
-
-// Entry is changes that take effect together or not at all.
-type Entry struct {
-	Ops []Op
-	// Urgent says that somebody is waiting for Stored.
-	Urgent bool
-	// Stored, if set, runs once this entry and all before it are durable.
-	// Calls come in order, on one goroutine, and must not block.
-	Stored func()
-}
 
 // journal is the group commit.
 type journal struct {
@@ -45,7 +37,7 @@ type journal struct {
 
 // batch is the entries that share one write.
 type batch struct {
-	ops    []Op
+	ops    []store.Op
 	stored []func()
 	// callers counts the urgent entries.
 	callers int
@@ -83,7 +75,7 @@ func clearSignal(c chan struct{}) {
 // Append queues an entry, and never blocks. It returns false, and drops the
 // entry, when it has no changes and nothing is waiting to be stored: the
 // caller can then go ahead at once.
-func (s *Store) Append(e Entry) bool {
+func (s *Store) Append(e store.Entry) bool {
 	bytes, distinct := s.shelves.remember(e.Ops)
 	j := &s.journal
 	j.mu.Lock()
@@ -110,8 +102,8 @@ func (s *Store) Append(e Entry) bool {
 	return true
 }
 
-// Unwritten returns how many bytes of messages wait for the journal.
-func (s *Store) Unwritten() int64 {
+// unwritten returns how many bytes of messages wait for the journal.
+func (s *Store) unwritten() int64 {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
 	return s.journal.unwrittenBytes
@@ -125,7 +117,7 @@ func (s *Store) writeJournal() error {
 			return nil
 		case <-j.wake:
 		}
-		if s.Unwritten() > 0 && !s.awaitCheckpoint() {
+		if s.unwritten() > 0 && !s.awaitCheckpoint() {
 			return nil
 		}
 		j.gather()
@@ -134,7 +126,7 @@ func (s *Store) writeJournal() error {
 			continue // a timer fired late; the journal is not busy, so AfterBatch is not its to call
 		}
 		if len(b.ops) > 0 {
-			entry := encodeOps(j.scratch[:0], b.ops)
+			entry := store.EncodeOps(j.scratch[:0], b.ops)
 			j.scratch = reusable(entry)
 			if err := s.appendGuarded(entry); err != nil {
 				return err
@@ -187,7 +179,7 @@ func (j *journal) take() batch {
 	b := j.waiting
 	j.waiting = batch{}
 	if len(b.ops) == 0 && len(b.stored) > 0 && j.inDoubt() {
-		b.ops = []Op{&Beat{}}
+		b.ops = []store.Op{&store.Beat{}}
 	}
 	// A signal for this batch must not cut the next lazy entry's wait short.
 	clearSignal(j.wake)

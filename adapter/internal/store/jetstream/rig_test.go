@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"errors"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ranges"
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 const patience = 30 * time.Second
@@ -139,10 +140,10 @@ func (r *rig) await(done <-chan struct{}) {
 }
 
 // store makes one entry durable.
-func (r *rig) store(ops ...Op) {
+func (r *rig) store(ops ...store.Op) {
 	r.t.Helper()
 	stored, timer := make(chan struct{}), r.checkpoints.timer
-	r.Append(Entry{Ops: ops, Urgent: true, Stored: func() {
+	r.Append(store.Entry{Ops: ops, Urgent: true, Stored: func() {
 		timer.Stop()
 		close(stored)
 	}})
@@ -185,12 +186,14 @@ func (r *rig) hasStream(name string) bool {
 	return err == nil
 }
 
-func define(queue uint64) Op { return &Define{queue, fmt.Appendf(nil, "orders-%d", queue)} }
+func define(queue uint64) store.Op {
+	return &store.Define{Queue: queue, Definition: fmt.Appendf(nil, "orders-%d", queue)}
+}
 
-func put(queue, seq uint64, size int) Op {
+func put(queue, seq uint64, size int) store.Op {
 	envelope := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{byte(queue), byte(seq), byte(seq >> 8)}).Read(envelope)
-	return &Put{Message{Key: Key{queue, seq}, Arrived: int64(seq) + 100, Expires: int64(seq) + 200, Envelope: envelope}}
+	return &store.Put{Message: store.Message{Key: store.Key{Queue: queue, Seq: seq}, Arrived: int64(seq) + 100, Expires: int64(seq) + 200, Envelope: envelope}}
 }
 
 func digest(data []byte) string {
@@ -232,7 +235,7 @@ func (c *contents) LoadQueue(id uint64, definition []byte, lastSeq uint64) error
 	return nil
 }
 
-func (c *contents) LoadMessage(m *Message, history []byte, out bool) error {
+func (c *contents) LoadMessage(m *store.Message, history []byte, out bool) error {
 	q := c.Queues[m.Queue]
 	q.LastSeq = max(q.LastSeq, m.Seq)
 	q.Messages = append(q.Messages, &heldMessage{m.Seq, m.Arrived, m.Expires, digest(m.Envelope), string(history), out})
@@ -250,46 +253,46 @@ func (c *contents) LoadValue(name string, value []byte) error {
 
 func (c *contents) LoadLastQueue(id uint64) { c.LastQueue = id }
 
-func (c *contents) index(k Key) int {
+func (c *contents) index(k store.Key) int {
 	return slices.IndexFunc(c.Queues[k.Queue].Messages, func(m *heldMessage) bool { return m.Seq == k.Seq })
 }
 
-func (c *contents) message(k Key) *heldMessage { return c.Queues[k.Queue].Messages[c.index(k)] }
+func (c *contents) message(k store.Key) *heldMessage { return c.Queues[k.Queue].Messages[c.index(k)] }
 
-func (c *contents) apply(op Op) {
+func (c *contents) apply(op store.Op) {
 	switch op := op.(type) {
-	case *Define:
+	case *store.Define:
 		if c.Queues[op.Queue] == nil {
 			c.LastQueue, c.Queues[op.Queue] = op.Queue, &heldQueue{Messages: []*heldMessage{}}
 		}
 		c.Queues[op.Queue].Definition = string(op.Definition)
-	case *Drop:
+	case *store.Drop:
 		delete(c.Queues, op.Queue)
-	case *Put:
+	case *store.Put:
 		_ = c.LoadMessage(&op.Message, nil, false)
-	case *Settle:
+	case *store.Settle:
 		q, i := c.Queues[op.Queue], c.index(op.Key)
 		q.Messages = slices.Delete(q.Messages, i, i+1)
-	case *Out:
+	case *store.MarkInFlight:
 		c.message(op.Key).Out = true
-	case *Back:
+	case *store.Requeue:
 		c.message(op.Key).Out = false
-	case *Note:
+	case *store.SetHistory:
 		m := c.message(op.Key)
 		m.History, m.Out = string(op.History), false
-	case *Seen:
+	case *store.TouchClient:
 		if c.Connections[op.Connection] == nil {
 			c.Connections[op.Connection] = new(heldConnection)
 		}
 		c.Connections[op.Connection].Seen = op.At
-	case *Done:
+	case *store.RequestApplied:
 		held := c.Connections[op.Connection]
 		held.Done = append(slices.DeleteFunc(held.Done, func(id uint64) bool { return id < op.Floor }), op.Request)
-	case *Keep:
+	case *store.SetValue:
 		if c.Values[op.Name] = string(op.Value); len(op.Value) == 0 {
 			delete(c.Values, op.Name)
 		}
-	case *Forget:
+	case *store.ForgetClient:
 		delete(c.Connections, op.Connection)
 	}
 }

@@ -1,9 +1,11 @@
-package store
+package jetstream
 
 import (
 	"errors"
 	"sync/atomic"
 	"testing"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 func TestS3_AMasterThatLosesItsDirectoryAroundAWriteDoesNotConfirmIt(t *testing.T) {
@@ -19,7 +21,7 @@ func TestS3_AMasterThatLosesItsDirectoryAroundAWriteDoesNotConfirmIt(t *testing.
 			return nil
 		}
 		confirmed := make(chan struct{})
-		r.Append(Entry{Ops: []Op{&Beat{}}, Urgent: true, Stored: func() { close(confirmed) }})
+		r.Append(store.Entry{Ops: []store.Op{&store.Beat{}}, Urgent: true, Stored: func() { close(confirmed) }})
 		select {
 		case <-confirmed:
 			t.Errorf("the write was confirmed after %d checks", passes)

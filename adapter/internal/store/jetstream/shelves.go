@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
 
@@ -22,7 +23,7 @@ type shelves struct {
 	tailBytes int64
 	// homeless holds why the cluster has refused these shelves a stream.
 	homeless  map[*shelf]error
-	snapshots []*Snapshot
+	snapshots []*snapshot
 }
 
 func (v *shelves) init(a access) {
@@ -47,15 +48,15 @@ func queueOf(stream string) (id uint64, ok bool) {
 
 // remember makes new messages readable, and returns their size with and
 // without the copies that share an envelope.
-func (v *shelves) remember(ops []Op) (bytes, distinct int64) {
+func (v *shelves) remember(ops []store.Op) (bytes, distinct int64) {
 	var previous []byte
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, op := range ops {
-		if put, ok := op.(*Put); ok {
+		if put, ok := op.(*store.Put); ok {
 			h := v.shelf(put.Queue)
 			h.tail, h.tailBytes = append(h.tail, &put.Message), h.tailBytes+len(put.Envelope)+opOverhead
-			if bytes += int64(len(put.Envelope)); !sameBytes(put.Envelope, previous) {
+			if bytes += int64(len(put.Envelope)); !store.SameBytes(put.Envelope, previous) {
 				distinct, previous = distinct+int64(len(put.Envelope)), put.Envelope
 			}
 		}
@@ -65,8 +66,8 @@ func (v *shelves) remember(ops []Op) (bytes, distinct int64) {
 }
 
 // forget takes messages out of the first end of a tail. The caller holds mu.
-func (v *shelves) forget(h *shelf, end int, unwanted func(*Message) bool) {
-	kept := slices.DeleteFunc(h.tail[:end], func(m *Message) bool {
+func (v *shelves) forget(h *shelf, end int, unwanted func(*store.Message) bool) {
+	kept := slices.DeleteFunc(h.tail[:end], func(m *store.Message) bool {
 		if !unwanted(m) {
 			return false
 		}
@@ -79,7 +80,7 @@ func (v *shelves) forget(h *shelf, end int, unwanted func(*Message) bool) {
 	}
 }
 
-func everyMessage(*Message) bool { return true }
+func everyMessage(*store.Message) bool { return true }
 
 func (v *shelves) unshelvedBytes() int64 {
 	v.mu.Lock()
@@ -90,22 +91,22 @@ func (v *shelves) unshelvedBytes() int64 {
 // shelving is messages to be copied to one queue's stream.
 type shelving struct {
 	shelf    *shelf
-	messages []*Message
+	messages []*store.Message
 }
 
 // behind forgets the tails' settled messages. It returns the next round of the
 // others, up to each queue's goal, and the size of all rounds.
-func (v *shelves) behind(s *state, goal map[uint64]uint64) (work []shelving, bytes int64) {
+func (v *shelves) behind(s *store.State, goal map[uint64]uint64) (work []shelving, bytes int64) {
 	const round = 2 * maxBatch
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for id, last := range goal {
-		h, q := v.byQueue[id], s.queues[id]
+		h, q := v.byQueue[id], s.Queues[id]
 		if h == nil || q == nil {
 			continue
 		}
 		known, _ := h.tailIndex(last + 1)
-		v.forget(h, known, func(m *Message) bool { return !q.live.Has(m.Seq) && !v.pinned(id, m.Seq, m.Seq) })
+		v.forget(h, known, func(m *store.Message) bool { return !q.Live.Has(m.Seq) && !v.pinned(id, m.Seq, m.Seq) })
 		if known, _ = h.tailIndex(last + 1); known > 0 && !h.passedOver {
 			work = append(work, shelving{h, slices.Clone(h.tail[:min(known, round)])})
 		}
@@ -147,7 +148,7 @@ func (v *shelves) shelve(ctx context.Context, work shelving, batchBytes int) err
 	return nil
 }
 
-func (h *shelf) nextBatch(messages []*Message, batchBytes int) (segmentID uint64, records []*nats.Msg) {
+func (h *shelf) nextBatch(messages []*store.Message, batchBytes int) (segmentID uint64, records []*nats.Msg) {
 	// A segment is named after its first record. It may run one batch over,
 	// which saves a short batch, and its flushes, at each end.
 	segmentID = h.stream.last + 1
@@ -169,9 +170,9 @@ func (h *shelf) nextBatch(messages []*Message, batchBytes int) (segmentID uint64
 	return segmentID, records
 }
 
-func codeShelved(c *codec.Coder, segmentID *uint64, m *Message) {
+func codeShelved(c *codec.Coder, segmentID *uint64, m *store.Message) {
 	codec.Uint(c, segmentID)
-	m.code(c)
+	store.CodeMessage(c, m)
 }
 
 // Read returns the envelopes of a queue's messages. One that has been settled
@@ -183,7 +184,7 @@ func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
 		envelopes[m.Seq] = m.Envelope
 	}
 	slices.Sort(records)
-	err := source.readShelved(s.ctx, records, func(m *Message) error {
+	err := source.readShelved(s.ctx, records, func(m *store.Message) error {
 		envelopes[m.Seq] = m.Envelope
 		return nil
 	})
@@ -191,7 +192,7 @@ func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
 }
 
 // readShelved visits the messages of those records that exist, which are given in order.
-func (s *stream) readShelved(ctx context.Context, records []uint64, visit func(*Message) error) error {
+func (s *stream) readShelved(ctx context.Context, records []uint64, visit func(*store.Message) error) error {
 	for len(records) > 0 {
 		count := 1
 		for count < len(records) && records[count] == records[0]+uint64(count) {
@@ -199,7 +200,7 @@ func (s *stream) readShelved(ctx context.Context, records []uint64, visit func(*
 		}
 		err := s.read(ctx, records[0], records[count-1], func(_ uint64, c *codec.Coder) error {
 			var segmentID uint64
-			var m Message
+			var m store.Message
 			if codeShelved(c, &segmentID, &m); c.Err() != nil {
 				return nil // read reports it
 			}
@@ -214,7 +215,7 @@ func (s *stream) readShelved(ctx context.Context, records []uint64, visit func(*
 }
 
 // locate returns the messages that are in memory, and the records of the others.
-func (v *shelves) locate(queue uint64, seqs []uint64) (source stream, records []uint64, inMemory []*Message) {
+func (v *shelves) locate(queue uint64, seqs []uint64) (source stream, records []uint64, inMemory []*store.Message) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	h := v.byQueue[queue]

@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
 
@@ -28,7 +29,7 @@ const (
 // above mu.
 type checkpointer struct {
 	log      log
-	state    *state
+	state    *store.State
 	cleanups []cleanup
 	refusals rate.Sometimes
 	wake     chan struct{}
@@ -39,7 +40,7 @@ type checkpointer struct {
 	progress chan struct{}
 
 	mu       sync.Mutex
-	entries  [][]Op
+	entries  [][]store.Op
 	position uint64
 	// fresh is what the journal has grown by since the last checkpoint began.
 	// unapplied includes it, and the checkpoint that is under way.
@@ -56,7 +57,7 @@ type cleanup struct {
 
 func (c *checkpointer) init(a access) {
 	c.log.stream = a.stream(stateStream)
-	c.state, c.refusals.Interval = newState(), time.Minute
+	c.state, c.refusals.Interval = store.NewState(), time.Minute
 	c.wake = make(chan struct{}, 1)
 	c.progress, c.interludes = make(chan struct{}, 1), make(chan func())
 	// The first checkpoint takes in whatever recovery replayed.
@@ -64,7 +65,7 @@ func (c *checkpointer) init(a access) {
 }
 
 // add hands over a stored entry, whose last record is at position.
-func (c *checkpointer) add(ops []Op, position uint64, bytes int64) {
+func (c *checkpointer) add(ops []store.Op, position uint64, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fresh == 0 {
@@ -137,8 +138,8 @@ func (s *Store) checkpoint() error {
 		return err
 	}
 	goal := map[uint64]uint64{}
-	for id, q := range c.state.queues {
-		goal[id] = q.lastSeq
+	for id, q := range c.state.Queues {
+		goal[id] = q.LastSeq
 	}
 	behind, bytes := s.shelves.behind(c.state, goal)
 	err := errNoRoom
@@ -178,15 +179,16 @@ func (c *checkpointer) fold() (draining bool) {
 	c.mu.Lock()
 	entries := c.entries
 	c.entries = nil
-	c.state.position = c.position
+	c.state.Position = c.position
 	c.mu.Unlock()
 	var sent bool
 	for _, ops := range entries {
 		for _, op := range ops {
-			switch op.apply(c.state); op.(type) {
-			case *Put:
+			c.state.Apply(op)
+			switch op.(type) {
+			case *store.Put:
 				sent = true
-			case *Settle, *Out:
+			case *store.Settle, *store.MarkInFlight:
 				draining = true
 			}
 		}
@@ -198,7 +200,7 @@ func (c *checkpointer) fold() (draining bool) {
 // growing then, and each acknowledgement may save a copy.
 func (s *Store) giveWay(until time.Time) {
 	const step = 25 * time.Millisecond
-	for s.checkpoints.fold() && time.Now().Before(until) && s.Unwritten() == 0 && s.ctx.Err() == nil {
+	for s.checkpoints.fold() && time.Now().Before(until) && s.unwritten() == 0 && s.ctx.Err() == nil {
 		time.Sleep(step)
 	}
 }
@@ -210,7 +212,7 @@ func (s *Store) giveWay(until time.Time) {
 // may then know of later messages, so the journal keeps those.
 func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 	c := &s.checkpoints
-	covered, patience := c.state.position, time.Now().Add(checkpointDelay)
+	covered, patience := c.state.Position, time.Now().Add(checkpointDelay)
 	for len(behind) > 0 {
 		writers, ctx := errgroup.WithContext(s.ctx)
 		writers.SetLimit(parallelStreams)
@@ -225,14 +227,14 @@ func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 	}
 	snapshot, olderSnapshots := codec.Writer(nil), c.log.last
 	var refusal error
-	if c.state.carried, refusal = s.shelves.carry(goal); len(c.state.carried) > 0 {
+	if c.state.Carried, refusal = s.shelves.carry(goal); len(c.state.Carried) > 0 {
 		c.timer.Reset(rehouseEvery)
 		c.refusals.Do(func() {
 			s.Logger.Warn("the cluster gives a queue no stream, so it can hold little; still asking", "error", refusal)
 		})
 	}
-	c.state.code(snapshot)
-	c.state.carried = nil
+	c.state.Code(snapshot)
+	c.state.Carried = nil
 	if !s.Space.fitsCheckpoint(int64(len(snapshot.Data()))) {
 		return errNoRoom
 	}

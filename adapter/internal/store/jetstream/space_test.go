@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ func TestU13_EveryReplicaThatIsUpNeedsRoomForASendAndAMajorityForSettling(t *tes
 		s := &Store{Options: Options{Space: UnseenSpace(), Cluster: &Cluster{Replicas: 3}}}
 		expect := func(settling bool, fullNode string) {
 			t.Helper()
-			err := s.Room(megabyte, settling)
+			err := s.checkRoom(megabyte, settling)
 			if errors.Is(err, fault.Full) != (fullNode != "") || (err != nil && !strings.Contains(err.Error(), fullNode)) {
 				t.Errorf("with settling %v: got %v, want the full node %q", settling, err, fullNode)
 			}

@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"os"
@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 // leaveNoRoom puts /dev/full in the place of a file that the engine has open.
@@ -37,7 +39,7 @@ func TestU13_AFullDiskAtTheStartOfAFileLeavesNoGapInTheJournal(t *testing.T) {
 	r := newRig(t)
 	r.leaveNoRoom(journalStream + "/msgs/1.blk")
 	r.engine.OnWriteFailure(r.Abort)
-	r.Append(Entry{Ops: []Op{define(1)}, Urgent: true})
+	r.Append(store.Entry{Ops: []store.Op{define(1)}, Urgent: true})
 	// Only now does the engine count the record that it could not write.
 	for deadline := time.Now().Add(patience); r.stream(journalStream).CachedInfo().State.LastSeq == 0; {
 		if time.Now().After(deadline) {

@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
 )
 
@@ -69,7 +70,7 @@ func (s *stream) confirm(ctx context.Context) error {
 }
 
 // carry returns the messages that this checkpoint could not copy, and why.
-func (v *shelves) carry(goal map[uint64]uint64) (messages []Message, reason error) {
+func (v *shelves) carry(goal map[uint64]uint64) (messages []store.Message, reason error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for id, last := range goal {
@@ -84,8 +85,8 @@ func (v *shelves) carry(goal map[uint64]uint64) (messages []Message, reason erro
 	return messages, reason
 }
 
-// Housing reports why a queue can take no more until the cluster gives it a stream.
-func (s *Store) Housing(queue uint64) error {
+// AdmitQueue reports why a queue can take no more until the cluster gives it a stream.
+func (s *Store) AdmitQueue(queue uint64) error {
 	v := &s.shelves
 	if v.cluster == nil {
 		return nil

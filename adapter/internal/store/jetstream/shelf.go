@@ -1,9 +1,11 @@
-package store
+package jetstream
 
 import (
 	"cmp"
 	"slices"
 	"strconv"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 // A segment ends at either size. A message stuck in a queue pins its own
@@ -20,7 +22,7 @@ type shelf struct {
 	created  bool
 	segments []*segment
 	spared   spared
-	tail     []*Message
+	tail     []*store.Message
 	// tailBytes is about what the tail takes in memory.
 	tailBytes int
 	// passedOver says that the checkpoint under way could not create the stream.
@@ -53,7 +55,7 @@ func (h *shelf) subject(segmentID uint64) string {
 }
 
 // index notes that a message is in the stream.
-func (h *shelf) index(segmentID, record uint64, m *Message) {
+func (h *shelf) index(segmentID, record uint64, m *store.Message) {
 	if len(h.segments) == 0 || h.segments[len(h.segments)-1].id != segmentID {
 		h.segments = append(h.segments, &segment{id: segmentID})
 	}
@@ -85,5 +87,5 @@ func (h *shelf) record(seq uint64) uint64 {
 
 // tailIndex returns where in the tail a message is, or would be.
 func (h *shelf) tailIndex(seq uint64) (int, bool) {
-	return slices.BinarySearchFunc(h.tail, seq, func(m *Message, seq uint64) int { return cmp.Compare(m.Seq, seq) })
+	return slices.BinarySearchFunc(h.tail, seq, func(m *store.Message, seq uint64) int { return cmp.Compare(m.Seq, seq) })
 }

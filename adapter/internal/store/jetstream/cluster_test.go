@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
 
@@ -24,9 +25,9 @@ func (r *rig) master() *Store {
 }
 
 // confirms reports whether an entry is stored, rather than the store failing.
-func confirms(s *Store, ops ...Op) bool {
+func confirms(s *Store, ops ...store.Op) bool {
 	stored := make(chan struct{})
-	if !s.Append(Entry{Ops: ops, Urgent: true, Stored: func() { close(stored) }}) {
+	if !s.Append(store.Entry{Ops: ops, Urgent: true, Stored: func() { close(stored) }}) {
 		return true
 	}
 	select {
@@ -40,9 +41,9 @@ func confirms(s *Store, ops ...Op) bool {
 func TestC3_ANewMasterFencesTheLastBeforeItHasWrittenAnything(t *testing.T) {
 	r := newRig(t)
 	r.close()
-	for name, ops := range map[string][]Op{"a write": {&Keep{"name", []byte("value")}}, "an answer that needs no write, after a freeze": nil} {
+	for name, ops := range map[string][]store.Op{"a write": {&store.SetValue{Name: "name", Value: []byte("value")}}, "an answer that needs no write, after a freeze": nil} {
 		old := r.master()
-		if !confirms(old, &Beat{}) {
+		if !confirms(old, &store.Beat{}) {
 			t.Fatal(old.Err())
 		}
 		successor := r.master()
@@ -52,7 +53,7 @@ func TestC3_ANewMasterFencesTheLastBeforeItHasWrittenAnything(t *testing.T) {
 		if confirms(old, ops...) || !errors.Is(old.Err(), errDeposed) {
 			t.Errorf("%s: the old master confirmed it, or failed with %v", name, old.Err())
 		}
-		if !confirms(successor, &Beat{}) {
+		if !confirms(successor, &store.Beat{}) {
 			t.Errorf("%s: the new master failed with %v", name, successor.Err())
 		}
 		r.must(successor.Close())
@@ -109,7 +110,7 @@ func TestAPurgeOnAClusterSparesTheNewestRecordUntilThereIsAnother(t *testing.T) 
 			r := newRig(t)
 			r.cluster = &Cluster{Replicas: 1}
 			r.reopen()
-			ops := []Op{define(1)}
+			ops := []store.Op{define(1)}
 			for seq := range stuck {
 				ops = append(ops, put(1, seq+1, 10))
 			}
@@ -119,7 +120,7 @@ func TestAPurgeOnAClusterSparesTheNewestRecordUntilThereIsAnother(t *testing.T) 
 				first := stuck + 1 + 2*round
 				r.store(put(1, first, 10), put(1, first+1, 10))
 				r.takeCheckpoint()
-				r.store(&Settle{Key{1, first}}, &Settle{Key{1, first + 1}})
+				r.store(&store.Settle{Key: store.Key{Queue: 1, Seq: first}}, &store.Settle{Key: store.Key{Queue: 1, Seq: first + 1}})
 				r.takeCheckpoint()
 				if got := r.records(firstQueue); got != int(stuck)+1 || r.records(journalStream) == 0 {
 					t.Fatalf("in round %d the queue has %d records, want %d, and the journal %d", round, got, stuck+1, r.records(journalStream))
@@ -138,7 +139,7 @@ func TestAPurgeAmongReplicasWaitsForTheirStreamsToBeFlushed(t *testing.T) {
 	r.reopen()
 	r.store(define(1), put(1, 1, 10), put(1, 2, 10))
 	r.takeCheckpoint()
-	r.store(&Settle{Key{1, 1}}, &Settle{Key{1, 2}})
+	r.store(&store.Settle{Key: store.Key{Queue: 1, Seq: 1}}, &store.Settle{Key: store.Key{Queue: 1, Seq: 2}})
 	r.takeCheckpoint()
 	if queue, first := r.records(firstQueue), r.stream(journalStream).CachedInfo().State.FirstSeq; queue != 2 || first != 1 {
 		t.Errorf("the queue has %d records, want 2, and the journal starts at %d, want 1", queue, first)

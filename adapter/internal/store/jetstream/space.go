@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"fmt"
@@ -20,6 +20,8 @@ const (
 	minReserve = 4 << 20
 	maxReserve = 128 << 20
 	maxBallast = 8 << 20
+	// maxUnwritten bounds the messages that wait in memory for a slow disk.
+	maxUnwritten = 512 << 20
 	// measureEvery is how long a reading of the free space is trusted.
 	measureEvery = 50 * time.Millisecond
 	// replicaReportAge is how long a replica may be silent before it is taken to be down.
@@ -149,11 +151,22 @@ func (p *Space) fitsCheckpoint(bytes int64) bool {
 	return p.available(0) > bytes+bytes/8+staged+engineOverhead
 }
 
-// Room reports why a disk cannot take messages of the given size. Settling
+// AdmitSend reports why new messages of the given size cannot be stored now.
+func (s *Store) AdmitSend(bytes int64) error {
+	if s.unwritten() > maxUnwritten {
+		return fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20)
+	}
+	return s.checkRoom(bytes, false)
+}
+
+// AdmitSettling does the same for work that drains a queue.
+func (s *Store) AdmitSettling(bytes int64) error { return s.checkRoom(bytes, true) }
+
+// checkRoom reports why a disk cannot take messages of the given size. Settling
 // work, such as a move to the dead message queue, may use half the reserve.
-func (s *Store) Room(bytes int64, settling bool) error {
+func (s *Store) checkRoom(bytes int64, settling bool) error {
 	// A message is in the journal and in its stream at once, for a while.
-	promised := 2*bytes + s.Unwritten() + s.shelves.unshelvedBytes()
+	promised := 2*bytes + s.unwritten() + s.shelves.unshelvedBytes()
 	full, found := s.fullDisk(promised, settling)
 	if !found {
 		return nil

@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -46,7 +47,7 @@ func (r *recovery) fence(ctx context.Context) error {
 			err = r.gap("stream %s ends at record %d, but had reached %d", journalStream, journal.last, r.witnessed)
 		}
 		if err == nil {
-			err = journal.append(ctx, encodeOps(nil, []Op{&Beat{}}))
+			err = journal.append(ctx, store.EncodeOps(nil, []store.Op{&store.Beat{}}))
 		}
 		if !errors.Is(err, errDeposed) || time.Now().After(deadline) {
 			return err
@@ -87,7 +88,7 @@ func (s *Store) keepBeating() {
 		s.journal.mu.Lock()
 		idle := !s.journal.busy
 		if s.journal.mu.Unlock(); idle {
-			s.Append(Entry{Ops: []Op{&Beat{}}})
+			s.Append(store.Entry{Ops: []store.Op{&store.Beat{}}})
 		}
 	}
 }
@@ -98,7 +99,7 @@ func (j *journal) inDoubt() bool {
 }
 
 func (b *batch) isBeat() bool {
-	_, beat := b.ops[0].(*Beat)
+	_, beat := b.ops[0].(*store.Beat)
 	return beat && len(b.ops) == 1
 }
 

@@ -1,10 +1,12 @@
-package store
+package jetstream
 
 import (
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 func TestAPowerCutThatUndoesASettlementBringsItsMessageBack(t *testing.T) {
@@ -17,7 +19,7 @@ func TestAPowerCutThatUndoesASettlementBringsItsMessageBack(t *testing.T) {
 	r.must(os.CopyFS(flushed, os.DirFS(r.dir)))
 
 	r.reopen()
-	r.store(&Settle{Key{1, 1}})
+	r.store(&store.Settle{Key: store.Key{Queue: 1, Seq: 1}})
 	r.takeCheckpoint()
 	r.close()
 	r.engine.Stop()

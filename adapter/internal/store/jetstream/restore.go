@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/ranges"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/backup"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -25,6 +26,16 @@ func Files(dir string) []string {
 
 // restoreValue names the value that says how far a backup has been loaded. The broker never sees it.
 const restoreValue = "restore"
+
+// withoutRestoreValue hides that value from a Loader.
+type withoutRestoreValue struct{ store.Loader }
+
+func (l withoutRestoreValue) LoadValue(name string, value []byte) error {
+	if name == restoreValue {
+		return nil
+	}
+	return l.Loader.LoadValue(name, value)
+}
 
 // restoreProgress is that value, as JSON.
 type restoreProgress struct {
@@ -80,8 +91,8 @@ func (s *Store) load(ctx context.Context, progress restoreProgress) error {
 		if skip--; skip >= 0 {
 			return nil
 		}
-		ops, err := decodeOps(entry)
-		if err = cmp.Or(err, s.holds(ops), s.Room(int64(len(entry)), false)); err != nil {
+		ops, err := store.DecodeOps(entry)
+		if err = cmp.Or(err, s.holds(ops), s.checkRoom(int64(len(entry)), false)); err != nil {
 			return err
 		}
 		progress.Entries++
@@ -94,12 +105,12 @@ func (s *Store) load(ctx context.Context, progress restoreProgress) error {
 }
 
 // holds reports why a cluster cannot take the messages among some ops.
-func (s *Store) holds(ops []Op) error {
+func (s *Store) holds(ops []store.Op) error {
 	for _, op := range ops {
-		if put, ok := op.(*Put); ok && len(put.Envelope) > s.MaxMessage()+recordSlack/2 {
+		if put, ok := op.(*store.Put); ok && len(put.Envelope) > s.MaxMessage()+recordSlack/2 {
 			return fault.New(fault.LimitExceeded, "a message of %d bytes does not fit the cluster's max_payload", len(put.Envelope))
 		} else if ok {
-			if err := s.Housing(put.Queue); err != nil {
+			if err := s.AdmitQueue(put.Queue); err != nil {
 				return err
 			}
 		}
@@ -107,9 +118,9 @@ func (s *Store) holds(ops []Op) error {
 	return nil
 }
 
-func (s *Store) storeWith(ctx context.Context, ops []Op, progress restoreProgress) error {
+func (s *Store) storeWith(ctx context.Context, ops []store.Op, progress restoreProgress) error {
 	stored := make(chan struct{})
-	s.Append(Entry{Ops: append(ops, &Keep{restoreValue, wire.Result(progress)}), Urgent: true, Stored: func() { close(stored) }})
+	s.Append(store.Entry{Ops: append(ops, &store.SetValue{Name: restoreValue, Value: wire.Result(progress)}), Urgent: true, Stored: func() { close(stored) }})
 	select {
 	case <-stored:
 		return nil
@@ -128,8 +139,8 @@ func OpenUnloaded(ctx context.Context, o Options) (*Store, error) {
 // inventory is a Loader that only notes whether there has ever been a queue.
 type inventory struct{ lastQueue uint64 }
 
-func (*inventory) LoadQueue(uint64, []byte, uint64) error    { return nil }
-func (*inventory) LoadMessage(*Message, []byte, bool) error  { return nil }
-func (*inventory) LoadConnection(string, int64, *ranges.Set) {}
-func (*inventory) LoadValue(string, []byte) error            { return nil }
-func (i *inventory) LoadLastQueue(id uint64)                 { i.lastQueue = id }
+func (*inventory) LoadQueue(uint64, []byte, uint64) error         { return nil }
+func (*inventory) LoadMessage(*store.Message, []byte, bool) error { return nil }
+func (*inventory) LoadConnection(string, int64, *ranges.Set)      {}
+func (*inventory) LoadValue(string, []byte) error                 { return nil }
+func (i *inventory) LoadLastQueue(id uint64)                      { i.lastQueue = id }

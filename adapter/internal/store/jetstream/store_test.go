@@ -1,4 +1,4 @@
-package store
+package jetstream
 
 import (
 	"flag"
@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 var walks = flag.Uint64("store.walks", 2, "how many seeds TestRestartFindsWhatWasStored tries")
@@ -42,7 +44,7 @@ func TestRestartFindsWhatWasStored(t *testing.T) {
 }
 
 // randomOp returns a change that a broker could make to the contents.
-func randomOp(random *rand.Rand, c *contents, step uint64) Op {
+func randomOp(random *rand.Rand, c *contents, step uint64) store.Op {
 	n, connection := random.IntN(100), fmt.Sprint("client-", random.IntN(2))
 	if len(c.Queues) < 2 {
 		return define(c.LastQueue + 1)
@@ -51,37 +53,37 @@ func randomOp(random *rand.Rand, c *contents, step uint64) Op {
 	q := c.Queues[id]
 	switch {
 	case n < 1:
-		return &Drop{id}
+		return &store.Drop{Queue: id}
 	case n < 3:
-		return &Define{id, fmt.Append(nil, "redefined at ", step)}
+		return &store.Define{Queue: id, Definition: fmt.Append(nil, "redefined at ", step)}
 	case n < 4:
-		return &Forget{connection}
+		return &store.ForgetClient{Connection: connection}
 	case n < 10 && c.Connections[connection] != nil:
-		return &Done{connection, step, step - min(step, random.Uint64N(50))}
+		return &store.RequestApplied{Connection: connection, Request: step, Floor: step - min(step, random.Uint64N(50))}
 	case n < 13:
-		return &Seen{connection, int64(step)}
+		return &store.TouchClient{Connection: connection, At: int64(step)}
 	case n < 15:
-		return &Keep{connection, make([]byte, random.IntN(3))}
+		return &store.SetValue{Name: connection, Value: make([]byte, random.IntN(3))}
 	case n < 50 || len(q.Messages) == 0:
 		return put(id, q.LastSeq+1+random.Uint64N(2), 1+random.IntN(300))
 	}
-	key := Key{id, q.Messages[random.IntN(len(q.Messages))].Seq}
+	key := store.Key{Queue: id, Seq: q.Messages[random.IntN(len(q.Messages))].Seq}
 	switch {
 	case n < 60:
-		return &Out{key}
+		return &store.MarkInFlight{Key: key}
 	case n < 65:
-		return &Back{key}
+		return &store.Requeue{Key: key}
 	case n < 72:
-		return &Note{key, fmt.Append(nil, "failed at ", step)}
+		return &store.SetHistory{Key: key, History: fmt.Append(nil, "failed at ", step)}
 	}
-	return &Settle{key}
+	return &store.Settle{Key: key}
 }
 
 func TestCheckpointMovesUnsettledMessagesFromTheJournalToTheirStream(t *testing.T) {
 	r := newRig(t)
 	r.store(define(1), put(1, 1, 10), put(1, 2, 10), put(1, 3, 10))
 	r.takeCheckpoint()
-	r.store(put(1, 4, 10), put(1, 5, 10), &Settle{Key{1, 4}})
+	r.store(put(1, 4, 10), put(1, 5, 10), &store.Settle{Key: store.Key{Queue: 1, Seq: 4}})
 	r.takeCheckpoint()
 	got := []int{r.records(journalStream), r.records(stateStream), r.records(firstQueue), int(r.shelves.unshelvedBytes())}
 	if want := []int{0, 1, 4, 0}; !slices.Equal(got, want) {
@@ -92,8 +94,8 @@ func TestCheckpointMovesUnsettledMessagesFromTheJournalToTheirStream(t *testing.
 func TestCloseStoresWhatNobodyWaitedFor(t *testing.T) {
 	r := newRig(t)
 	var order []int
-	for i, op := range []Op{define(1), put(1, 1, 10), put(1, 2, 10)} {
-		r.Append(Entry{Ops: []Op{op}, Stored: func() { order = append(order, i) }})
+	for i, op := range []store.Op{define(1), put(1, 1, 10), put(1, 2, 10)} {
+		r.Append(store.Entry{Ops: []store.Op{op}, Stored: func() { order = append(order, i) }})
 		r.want.apply(op)
 	}
 	if r.reopen(); !slices.Equal(order, []int{0, 1, 2}) {
@@ -103,9 +105,9 @@ func TestCloseStoresWhatNobodyWaitedFor(t *testing.T) {
 
 func TestQueuesThatShareAnEnvelopeEachKeepIt(t *testing.T) {
 	r := newRig(t)
-	shared := put(1, 1, 10).(*Put)
-	r.store(define(1), define(2), shared, &Put{Message{Key: Key{2, 1}, Envelope: shared.Envelope}}, put(2, 2, 10))
-	r.store(&Settle{shared.Key})
+	shared := put(1, 1, 10).(*store.Put)
+	r.store(define(1), define(2), shared, &store.Put{Message: store.Message{Key: store.Key{Queue: 2, Seq: 1}, Envelope: shared.Envelope}}, put(2, 2, 10))
+	r.store(&store.Settle{Key: shared.Key})
 	r.reopen()
 	r.takeCheckpoint()
 	r.reopen()
@@ -139,8 +141,8 @@ func TestEntryCutShortCountsForNothing(t *testing.T) {
 			r.store(define(1), put(1, 1, 10))
 			r.takeCheckpoint()
 			// Each part holds a whole change, which would show if it were applied.
-			r.appendRecord(name, format, part{index: 0, data: encodeOps(nil, []Op{&Settle{Key{1, 1}}})})
-			r.appendRecord(name, format, part{index: 1, data: encodeOps(nil, []Op{put(1, 9, 10)})})
+			r.appendRecord(name, format, part{index: 0, data: store.EncodeOps(nil, []store.Op{&store.Settle{Key: store.Key{Queue: 1, Seq: 1}}})})
+			r.appendRecord(name, format, part{index: 1, data: store.EncodeOps(nil, []store.Op{put(1, 9, 10)})})
 			r.reopen()
 			r.store(put(1, 2, 10))
 			r.reopen()
@@ -153,10 +155,10 @@ func TestEntryCutShortCountsForNothing(t *testing.T) {
 func TestStuckMessagePinsOnlyItsOwnSegment(t *testing.T) {
 	const count, stuck = 3 * maxBatch, maxBatch + 7
 	r := newRig(t)
-	puts, settles := []Op{define(1)}, []Op{}
+	puts, settles := []store.Op{define(1)}, []store.Op{}
 	for seq := uint64(1); seq <= count; seq++ {
 		if puts = append(puts, put(1, seq, 10)); seq != stuck {
-			settles = append(settles, &Settle{Key{1, seq}})
+			settles = append(settles, &store.Settle{Key: store.Key{Queue: 1, Seq: seq}})
 		}
 	}
 	r.store(puts...)
@@ -169,7 +171,7 @@ func TestStuckMessagePinsOnlyItsOwnSegment(t *testing.T) {
 	}
 	r.reopen()
 
-	r.store(&Settle{Key{1, stuck}}, put(1, count+1, 10))
+	r.store(&store.Settle{Key: store.Key{Queue: 1, Seq: stuck}}, put(1, count+1, 10))
 	r.takeCheckpoint()
 	if got := r.records(firstQueue); got != 1 {
 		t.Errorf("the stream has %d records, want only the new message", got)
@@ -181,12 +183,12 @@ func TestDroppedQueueLosesItsStream(t *testing.T) {
 	r := newRig(t)
 	r.store(define(1), put(1, 1, 10), define(2), put(2, 1, 10))
 	r.takeCheckpoint()
-	r.store(put(1, 2, 10), &Drop{1})
+	r.store(put(1, 2, 10), &store.Drop{Queue: 1})
 	r.takeCheckpoint()
 	if r.hasStream(firstQueue) || !r.hasStream(queuePrefix+"2") || r.shelves.unshelvedBytes() != 0 {
 		t.Fatal("the dropped queue should be gone from the disk and from memory, and the other remain")
 	}
-	r.store(&Drop{2})
+	r.store(&store.Drop{Queue: 2})
 	r.reopen()
 	if r.takeCheckpoint(); r.hasStream(queuePrefix + "2") {
 		t.Error("a restart left the stream behind")
@@ -216,7 +218,7 @@ func TestLossIsRefusedByNameUnlessFlushesArePeriodic(t *testing.T) {
 			r.expectRefusal("damaged", loss.words)
 
 			r.flushInterval = time.Second
-			r.want.apply(&Settle{Key{1, loss.seq}})
+			r.want.apply(&store.Settle{Key: store.Key{Queue: 1, Seq: loss.seq}})
 			if loss.seq == 4 {
 				r.want.Queues[1].LastSeq = 3
 			}
