@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/storetest"
 	"github.com/postbag/postbag/internal/codec"
 )
 
@@ -18,7 +19,7 @@ func (r *rig) master() *Store {
 	r.t.Helper()
 	s, err := Open(r.t.Context(), Options{
 		Connect: r.engine.ConnectStore, Space: UnseenSpace(), Cluster: &Cluster{Replicas: 1}, Logger: slog.New(slog.DiscardHandler),
-	}, newContents())
+	}, storetest.NewContents())
 	r.must(err)
 	r.t.Cleanup(func() { s.Close() })
 	return s

@@ -2,11 +2,7 @@ package jetstream
 
 import (
 	"errors"
-	"fmt"
-	"hash/crc32"
 	"log/slog"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
-	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/storetest"
 )
 
 const patience = 30 * time.Second
@@ -32,11 +28,11 @@ type rig struct {
 	// flushInterval and cluster apply from the next open.
 	flushInterval time.Duration
 	cluster       *Cluster
-	want          *contents
+	want          *storetest.Contents
 }
 
 func newRig(t *testing.T) *rig {
-	r := &rig{t: t, dir: t.TempDir(), want: newContents()}
+	r := &rig{t: t, dir: t.TempDir(), want: storetest.NewContents()}
 	r.startEngine()
 	t.Cleanup(func() {
 		r.close()
@@ -74,20 +70,26 @@ func (r *rig) close() {
 }
 
 // open restarts the engine and the store.
-func (r *rig) open() (*contents, error) {
+func (r *rig) open() (*storetest.Contents, error) {
 	r.close()
+	got := storetest.NewContents()
+	return got, r.restart(got, nil)
+}
+
+// restart does the same once the store is closed.
+func (r *rig) restart(into store.Loader, afterBatch func()) error {
 	r.engine.Stop()
 	r.startEngine()
-	got := newContents()
 	var err error
 	r.Store, err = Open(r.t.Context(), Options{
 		Connect: r.engine.ConnectStore, Space: &Space{dir: r.dir, reserve: minReserve},
 		FlushInterval: r.flushInterval, Cluster: r.cluster, Logger: slog.New(slog.DiscardHandler),
-	}, got)
+		AfterBatch: afterBatch,
+	}, into)
 	if err == nil {
 		r.checkpoints.timer.Stop()
 	}
-	return got, err
+	return err
 }
 
 // reopen checks that a restart finds what was stored.
@@ -98,7 +100,7 @@ func (r *rig) reopen() {
 	if diff := cmp.Diff(r.want, got); diff != "" {
 		r.t.Fatalf("after a restart (-want +got):\n%s", diff)
 	}
-	r.expectReadable()
+	r.must(r.want.CheckReadable(r.Store))
 }
 
 func (r *rig) expectRefusal(words ...string) {
@@ -107,23 +109,6 @@ func (r *rig) expectRefusal(words ...string) {
 	for _, word := range words {
 		if err == nil || !strings.Contains(err.Error(), word) {
 			r.t.Fatalf("Open gave the error %v, want one that says %q", err, word)
-		}
-	}
-}
-
-func (r *rig) expectReadable() {
-	r.t.Helper()
-	for id, q := range r.want.Queues {
-		var seqs []uint64
-		for _, m := range q.Messages {
-			seqs = append(seqs, m.Seq)
-		}
-		envelopes, err := r.Read(id, seqs)
-		r.must(err)
-		for _, m := range q.Messages {
-			if got := digest(envelopes[m.Seq]); got != m.Envelope {
-				r.t.Fatalf("message %d of queue %d reads as %s, want %s", m.Seq, id, got, m.Envelope)
-			}
 		}
 	}
 }
@@ -149,7 +134,7 @@ func (r *rig) store(ops ...store.Op) {
 	}})
 	r.await(stored)
 	for _, op := range ops {
-		r.want.apply(op)
+		r.want.Apply(op)
 	}
 }
 
@@ -186,113 +171,4 @@ func (r *rig) hasStream(name string) bool {
 	return err == nil
 }
 
-func define(queue uint64) store.Op {
-	return &store.Define{Queue: queue, Definition: fmt.Appendf(nil, "orders-%d", queue)}
-}
-
-func put(queue, seq uint64, size int) store.Op {
-	envelope := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(queue), byte(seq), byte(seq >> 8)}).Read(envelope)
-	return &store.Put{Message: store.Message{Key: store.Key{Queue: queue, Seq: seq}, Arrived: int64(seq) + 100, Expires: int64(seq) + 200, Envelope: envelope}}
-}
-
-func digest(data []byte) string {
-	return fmt.Sprintf("%d bytes with the CRC %08x", len(data), crc32.ChecksumIEEE(data))
-}
-
-// contents is what a store holds. It is both the model and the Loader.
-type contents struct {
-	LastQueue   uint64
-	Queues      map[uint64]*heldQueue
-	Connections map[string]*heldConnection
-	Values      map[string]string
-}
-
-type heldQueue struct {
-	Definition string
-	LastSeq    uint64
-	Messages   []*heldMessage
-}
-
-type heldMessage struct {
-	Seq               uint64
-	Arrived, Expires  int64
-	Envelope, History string
-	Out               bool
-}
-
-type heldConnection struct {
-	Seen int64
-	Done []uint64
-}
-
-func newContents() *contents {
-	return &contents{Queues: map[uint64]*heldQueue{}, Connections: map[string]*heldConnection{}, Values: map[string]string{}}
-}
-
-func (c *contents) LoadQueue(id uint64, definition []byte, lastSeq uint64) error {
-	c.Queues[id] = &heldQueue{string(definition), lastSeq, []*heldMessage{}}
-	return nil
-}
-
-func (c *contents) LoadMessage(m *store.Message, history []byte, out bool) error {
-	q := c.Queues[m.Queue]
-	q.LastSeq = max(q.LastSeq, m.Seq)
-	q.Messages = append(q.Messages, &heldMessage{m.Seq, m.Arrived, m.Expires, digest(m.Envelope), string(history), out})
-	return nil
-}
-
-func (c *contents) LoadConnection(id string, seen int64, done *ranges.Set) {
-	c.Connections[id] = &heldConnection{seen, slices.Collect(done.All)}
-}
-
-func (c *contents) LoadValue(name string, value []byte) error {
-	c.Values[name] = string(value)
-	return nil
-}
-
-func (c *contents) LoadLastQueue(id uint64) { c.LastQueue = id }
-
-func (c *contents) index(k store.Key) int {
-	return slices.IndexFunc(c.Queues[k.Queue].Messages, func(m *heldMessage) bool { return m.Seq == k.Seq })
-}
-
-func (c *contents) message(k store.Key) *heldMessage { return c.Queues[k.Queue].Messages[c.index(k)] }
-
-func (c *contents) apply(op store.Op) {
-	switch op := op.(type) {
-	case *store.Define:
-		if c.Queues[op.Queue] == nil {
-			c.LastQueue, c.Queues[op.Queue] = op.Queue, &heldQueue{Messages: []*heldMessage{}}
-		}
-		c.Queues[op.Queue].Definition = string(op.Definition)
-	case *store.Drop:
-		delete(c.Queues, op.Queue)
-	case *store.Put:
-		_ = c.LoadMessage(&op.Message, nil, false)
-	case *store.Settle:
-		q, i := c.Queues[op.Queue], c.index(op.Key)
-		q.Messages = slices.Delete(q.Messages, i, i+1)
-	case *store.MarkInFlight:
-		c.message(op.Key).Out = true
-	case *store.Requeue:
-		c.message(op.Key).Out = false
-	case *store.SetHistory:
-		m := c.message(op.Key)
-		m.History, m.Out = string(op.History), false
-	case *store.TouchClient:
-		if c.Connections[op.Connection] == nil {
-			c.Connections[op.Connection] = new(heldConnection)
-		}
-		c.Connections[op.Connection].Seen = op.At
-	case *store.RequestApplied:
-		held := c.Connections[op.Connection]
-		held.Done = append(slices.DeleteFunc(held.Done, func(id uint64) bool { return id < op.Floor }), op.Request)
-	case *store.SetValue:
-		if c.Values[op.Name] = string(op.Value); len(op.Value) == 0 {
-			delete(c.Values, op.Name)
-		}
-	case *store.ForgetClient:
-		delete(c.Connections, op.Connection)
-	}
-}
+var define, put = storetest.Define, storetest.Put

@@ -1,10 +1,7 @@
 package jetstream
 
 import (
-	"flag"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -14,70 +11,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/store"
 )
 
-var walks = flag.Uint64("store.walks", 2, "how many seeds TestRestartFindsWhatWasStored tries")
-
 const firstQueue = queuePrefix + "1"
-
-func TestRestartFindsWhatWasStored(t *testing.T) {
-	for seed := range *walks {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			r, random := newRig(t), rand.New(rand.NewPCG(seed, 0))
-			// With periodic flushes, removals lag behind and a restart forgets them.
-			r.flushInterval = time.Duration(seed%2) * time.Millisecond
-			r.reopen()
-			for step := range uint64(300) {
-				switch n := random.IntN(100); {
-				case n < 2:
-					r.reopen()
-				case n < 8:
-					r.takeCheckpoint()
-					r.expectReadable()
-				default:
-					r.store(randomOp(random, r.want, step))
-				}
-			}
-			r.reopen()
-			r.takeCheckpoint()
-			r.reopen()
-		})
-	}
-}
-
-// randomOp returns a change that a broker could make to the contents.
-func randomOp(random *rand.Rand, c *contents, step uint64) store.Op {
-	n, connection := random.IntN(100), fmt.Sprint("client-", random.IntN(2))
-	if len(c.Queues) < 2 {
-		return define(c.LastQueue + 1)
-	}
-	id := slices.Sorted(maps.Keys(c.Queues))[random.IntN(len(c.Queues))]
-	q := c.Queues[id]
-	switch {
-	case n < 1:
-		return &store.Drop{Queue: id}
-	case n < 3:
-		return &store.Define{Queue: id, Definition: fmt.Append(nil, "redefined at ", step)}
-	case n < 4:
-		return &store.ForgetClient{Connection: connection}
-	case n < 10 && c.Connections[connection] != nil:
-		return &store.RequestApplied{Connection: connection, Request: step, Floor: step - min(step, random.Uint64N(50))}
-	case n < 13:
-		return &store.TouchClient{Connection: connection, At: int64(step)}
-	case n < 15:
-		return &store.SetValue{Name: connection, Value: make([]byte, random.IntN(3))}
-	case n < 50 || len(q.Messages) == 0:
-		return put(id, q.LastSeq+1+random.Uint64N(2), 1+random.IntN(300))
-	}
-	key := store.Key{Queue: id, Seq: q.Messages[random.IntN(len(q.Messages))].Seq}
-	switch {
-	case n < 60:
-		return &store.MarkInFlight{Key: key}
-	case n < 65:
-		return &store.Requeue{Key: key}
-	case n < 72:
-		return &store.SetHistory{Key: key, History: fmt.Append(nil, "failed at ", step)}
-	}
-	return &store.Settle{Key: key}
-}
 
 func TestCheckpointMovesUnsettledMessagesFromTheJournalToTheirStream(t *testing.T) {
 	r := newRig(t)
@@ -89,28 +23,6 @@ func TestCheckpointMovesUnsettledMessagesFromTheJournalToTheirStream(t *testing.
 	if want := []int{0, 1, 4, 0}; !slices.Equal(got, want) {
 		t.Errorf("the records of the journal, state and queue, and the bytes in memory, are %v, want %v", got, want)
 	}
-}
-
-func TestCloseStoresWhatNobodyWaitedFor(t *testing.T) {
-	r := newRig(t)
-	var order []int
-	for i, op := range []store.Op{define(1), put(1, 1, 10), put(1, 2, 10)} {
-		r.Append(store.Entry{Ops: []store.Op{op}, Stored: func() { order = append(order, i) }})
-		r.want.apply(op)
-	}
-	if r.reopen(); !slices.Equal(order, []int{0, 1, 2}) {
-		t.Errorf("the entries were confirmed in the order %v", order)
-	}
-}
-
-func TestQueuesThatShareAnEnvelopeEachKeepIt(t *testing.T) {
-	r := newRig(t)
-	shared := put(1, 1, 10).(*store.Put)
-	r.store(define(1), define(2), shared, &store.Put{Message: store.Message{Key: store.Key{Queue: 2, Seq: 1}, Envelope: shared.Envelope}}, put(2, 2, 10))
-	r.store(&store.Settle{Key: shared.Key})
-	r.reopen()
-	r.takeCheckpoint()
-	r.reopen()
 }
 
 func TestEntryLargerThanARecordSurvives(t *testing.T) {
@@ -218,7 +130,7 @@ func TestLossIsRefusedByNameUnlessFlushesArePeriodic(t *testing.T) {
 			r.expectRefusal("damaged", loss.words)
 
 			r.flushInterval = time.Second
-			r.want.apply(&store.Settle{Key: store.Key{Queue: 1, Seq: loss.seq}})
+			r.want.Apply(&store.Settle{Key: store.Key{Queue: 1, Seq: loss.seq}})
 			if loss.seq == 4 {
 				r.want.Queues[1].LastSeq = 3
 			}
