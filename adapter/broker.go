@@ -78,7 +78,8 @@ func start(ctx context.Context, config Config, faults broker.Faults) (*Broker, e
 	b.javaAddress.Store(&config.OpenWire)
 	b.absence.Store(&errRecovering)
 	s := &supervisor{Broker: b}
-	if err = b.open(ctx); err == nil {
+	err = b.open(ctx)
+	if err == nil {
 		err = s.begin(ctx)
 	}
 	if err != nil {
@@ -97,14 +98,16 @@ func (b *Broker) open(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if b.certificates, err = loadCertificates(b.config.TLS); err != nil {
+	b.certificates, err = loadCertificates(b.config.TLS)
+	if err != nil {
 		return err
 	}
 	b.config.warnOfExposure()
 	if idle := b.config.HA.idleSettings(); len(idle) > 0 {
 		b.config.Logger.Warn("settings have no effect in this ha.mode", "settings", idle, "mode", b.config.HA.Mode)
 	}
-	if b.elector, err = b.openElector(ctx); err != nil {
+	b.elector, err = b.openElector(ctx)
+	if err != nil {
 		return err
 	}
 	b.held = append(b.held, func() error { b.elector.Close(); return nil })

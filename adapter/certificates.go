@@ -42,7 +42,8 @@ func loadCertificates(c TLSConfig) (loaded certificates, err error) {
 		loaded.own = []tls.Certificate{pair}
 	}
 	if c.CA != "" {
-		if loaded.authorities, err = pemfile.Authorities(c.CA); err != nil {
+		loaded.authorities, err = pemfile.Authorities(c.CA)
+		if err != nil {
 			return loaded, fault.New(fault.InvalidArgument, "tls.ca: %w", err)
 		}
 	}
@@ -56,7 +57,8 @@ func (c certificates) listening(listener string) *tls.Config {
 	}
 	config := c.dialling()
 	if c.authorities != nil && !slices.Contains(c.oneWay, listener) {
-		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, c.authorities
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		config.ClientCAs = c.authorities
 	}
 	return config
 }

@@ -35,7 +35,8 @@ func (b *Broker) openExternal(ctx context.Context) (_ ha.Elector, err error) {
 	h := b.config.HA
 	x := &external{External: engine.External{URL: h.URL, TLS: b.certificates.dialling()}}
 	if h.Credentials != "" {
-		if x.Credentials, err = textfile.Read(h.Credentials); err != nil {
+		x.Credentials, err = textfile.Read(h.Credentials)
+		if err != nil {
 			return nil, fault.New(fault.InvalidArgument, "ha.credentials: %w", err)
 		}
 	}
@@ -48,16 +49,19 @@ func (b *Broker) openExternal(ctx context.Context) (_ ha.Elector, err error) {
 	b.external, b.space = x, jetstream.UnseenSpace()
 	b.held = append(b.held, func() error { x.conn.Close(); return os.RemoveAll(x.scratch) })
 	if b.config.hasLinks() {
-		if x.scratch, err = os.MkdirTemp("", "postbag-links-"); err != nil {
+		x.scratch, err = os.MkdirTemp("", "postbag-links-")
+		if err != nil {
 			return nil, err
 		}
 	}
 	var elector *ha.Stream
 	err = throughElections(ctx, func(ctx context.Context) (err error) {
-		if x.Terms, err = engine.Survey(ctx, x.conn); err != nil {
+		x.Terms, err = engine.Survey(ctx, x.conn)
+		if err != nil {
 			return err
 		}
-		if x.replicas = cmp.Or(h.Replicas, 1); x.Clustered {
+		x.replicas = cmp.Or(h.Replicas, 1)
+		if x.Clustered {
 			x.replicas = cmp.Or(h.Replicas, 3)
 		}
 		elector, err = ha.OpenStream(ctx, x.conn, x.replicas, h.lease(), b.identity)
@@ -78,7 +82,8 @@ func throughElections(ctx context.Context, step func(context.Context) error) err
 	for deadline := time.Now().Add(15 * time.Second); ; time.Sleep(100 * time.Millisecond) {
 		try, cancel := context.WithTimeout(ctx, 2*time.Second)
 		err := step(try)
-		if cancel(); !engine.MayPass(err) || ctx.Err() != nil || time.Now().After(deadline) {
+		cancel()
+		if !engine.MayPass(err) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}

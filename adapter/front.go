@@ -39,13 +39,16 @@ func (b *Broker) openFront(dir, address string) (err error) {
 		options.Replica = &engine.Replica{Node: h.Node, Listen: h.Listen, Nodes: h.Nodes, Secret: h.Secret, TLS: b.certificates.listening(forRoutes)}
 	}
 	f := new(front)
-	if f.Engine, err = engine.Start(options); err != nil {
+	f.Engine, err = engine.Start(options)
+	if err != nil {
 		return err
 	}
-	if f.desk, err = f.ConnectDoor(); err == nil {
+	f.desk, err = f.ConnectDoor()
+	if err == nil {
 		err = natsdoor.OpenDesk(f.desk, f.ID(), b.users, b.status)
 	}
-	if b.front.Store(f); err != nil {
+	b.front.Store(f)
+	if err != nil {
 		b.closeFront()
 	} else if address != "" {
 		b.clientAddress.Store(new(f.Addr()))
@@ -62,7 +65,8 @@ func (b *Broker) closeFront() {
 
 // keepLastingFront opens it, and replaces a replica's after a failed write.
 func (b *Broker) keepLastingFront() error {
-	c, f := b.config, b.front.Load()
+	c := b.config
+	f := b.front.Load()
 	switch {
 	case !c.hasLastingFront() || c.hasNoServer():
 		return nil
@@ -83,7 +87,9 @@ func (b *Broker) openStandbyFront() error {
 	if b.config.hasLastingFront() {
 		return nil
 	}
-	address, own, master := *b.clientAddress.Load(), b.identity, ha.LastMaster(b.config.DataDir)
+	address := *b.clientAddress.Load()
+	own := b.identity
+	master := ha.LastMaster(b.config.DataDir)
 	f := b.front.Load()
 	switch {
 	case strings.HasSuffix(own.Listen, ":0"):

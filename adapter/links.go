@@ -39,7 +39,8 @@ func (b *Broker) startLinks(to *broker.Broker) (*links, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.linkAddress.Store(new(hub.Addr())); hub.Addr() != "" {
+	b.linkAddress.Store(new(hub.Addr()))
+	if hub.Addr() != "" {
 		c.Logger.Info("listening for peers", "link", hub.Addr())
 	}
 	finding := discovery.Options{Own: hub.Addr(), Allows: o.Allows, Connect: hub.Connect, Encrypted: o.DialTLS != nil, Logger: c.Logger}

@@ -56,12 +56,14 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 	if err := r.term.Check(); err != nil {
 		return err
 	}
-	if r.broker, err = broker.Start(ctx, b.brokerOptions(r.term, mend)); err != nil {
+	r.broker, err = broker.Start(ctx, b.brokerOptions(r.term, mend))
+	if err != nil {
 		return err
 	}
 	context.AfterFunc(r.term, func() { r.broker.Abort(context.Cause(r.term)) })
 	if c.hasLinks() {
-		if r.links, err = b.startLinks(r.broker); err != nil {
+		r.links, err = b.startLinks(r.broker)
+		if err != nil {
 			return err
 		}
 	}
@@ -79,7 +81,8 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.door, err = natsdoor.Open(conn, r.broker, c.Logger); err != nil {
+	r.door, err = natsdoor.Open(conn, r.broker, c.Logger)
+	if err != nil {
 		return err
 	}
 	return natsdoor.OpenDesk(conn, wire.MasterDesk, b.users, func() wire.NodeStatus { return b.statusOf(r) })

@@ -35,8 +35,10 @@ func (b *Broker) service() wire.NodeStatus {
 	if r := b.current.Load(); r != nil {
 		return b.statusOf(r)
 	}
-	s, absence := b.basicStatus(wire.Standby), *b.absence.Load()
-	if s.Problem = absence.Error(); s.Mode == "" {
+	s := b.basicStatus(wire.Standby)
+	absence := *b.absence.Load()
+	s.Problem = absence.Error()
+	if s.Mode == "" {
 		s.Role = wire.Single
 	}
 	if standby, ok := errors.AsType[*ha.Standby](absence); ok {
@@ -46,7 +48,11 @@ func (b *Broker) service() wire.NodeStatus {
 		ctx, cancel := context.WithTimeout(b.ctx, 2*statusPatience)
 		defer cancel()
 		if master, err := client.AskDesk(ctx, conn, wire.MasterDesk, ""); err == nil {
-			s.Name, s.Ready, s.Problem, s.Master, s.Serving = master.Name, master.Ready, master.Problem, master.Node, master.Serving
+			s.Name = master.Name
+			s.Ready = master.Ready
+			s.Problem = master.Problem
+			s.Master = master.Node
+			s.Serving = master.Serving
 		} else {
 			s.Problem = "no master answers; " + s.Problem
 		}
@@ -66,16 +72,20 @@ func (b *Broker) wayToMaster() *nats.Conn {
 
 func (b *Broker) statusOf(r *run) wire.NodeStatus {
 	s := b.basicStatus(wire.Master)
-	if s.Name, s.Master = r.broker.Name(), s.Node; s.Mode == "" {
+	s.Name = r.broker.Name()
+	s.Master = s.Node
+	if s.Mode == "" {
 		s.Role = wire.Single
 	}
 	ctx, cancel := context.WithTimeout(b.ctx, statusPatience)
 	defer cancel()
 	var err error
-	if s.Serving, err = r.broker.Survey(ctx); r.links != nil {
+	s.Serving, err = r.broker.Survey(ctx)
+	if r.links != nil {
 		s.Discovered = r.links.connector.Describe()
 	}
-	if s.Ready = err == nil; err != nil {
+	s.Ready = err == nil
+	if err != nil {
 		s.Problem = err.Error()
 	}
 	return s

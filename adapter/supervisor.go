@@ -47,7 +47,8 @@ type supervisor struct {
 
 // begin serves at once if it is this node's turn. What fails here fails the start.
 func (s *supervisor) begin(ctx context.Context) error {
-	s.pause, s.failures.Interval = minRestartPause, 5*time.Second
+	s.pause = minRestartPause
+	s.failures.Interval = 5 * time.Second
 	err := s.campaign(ctx)
 	if _, standsBy := errors.AsType[*ha.Standby](err); standsBy {
 		return nil
@@ -65,7 +66,8 @@ func (s *supervisor) supervise() (err error) {
 	for {
 		pause := s.elector.Pause()
 		if r := s.current.Load(); r != nil {
-			if err = s.outlast(r); s.ctx.Err() == nil {
+			err = s.outlast(r)
+			if s.ctx.Err() == nil {
 				pause = s.fail("this node is no longer the master", err)
 			}
 		} else if failure := s.campaign(s.ctx); failure == nil {
@@ -96,7 +98,8 @@ func (s *supervisor) outlast(r *run) error {
 	case <-s.ctx.Done():
 		s.absence.Store(&errStopping)
 	}
-	if s.current.Store(nil); time.Since(began) > maxRestartPause {
+	s.current.Store(nil)
+	if time.Since(began) > maxRestartPause {
 		s.pause = minRestartPause
 	}
 	return s.endRun(r)
@@ -107,7 +110,8 @@ func (s *supervisor) fail(what string, err error) (pause time.Duration) {
 	s.absence.Store(&err)
 	if s.config.HA.Mode == "" {
 		s.config.Logger.Error("the store failed; restarting from the disk", "error", err)
-		pause, s.pause = s.pause, min(2*s.pause, maxRestartPause)
+		pause = s.pause
+		s.pause = min(2*s.pause, maxRestartPause)
 		return pause
 	}
 	log := func() { s.config.Logger.Error(what, "node", s.identity.Node, "error", err) }
@@ -135,12 +139,15 @@ func (s *supervisor) campaign(ctx context.Context) error {
 	}
 	r, err := s.startRun(ctx, term, s.config.Sync == SyncPeriodic && s.gaps >= gapsBeforeMending)
 	if errors.Is(err, jetstream.ErrIncomplete) {
-		s.gaps, s.lastGap = s.gaps+1, time.Now()
+		s.gaps = s.gaps + 1
+		s.lastGap = time.Now()
 	}
 	if err != nil {
 		return err
 	}
-	if s.gaps, s.told = 0, ""; s.config.HA.Mode != "" {
+	s.gaps = 0
+	s.told = ""
+	if s.config.HA.Mode != "" {
 		s.config.Logger.Info("this node is the master", "node", s.identity.Node, "url", s.URL())
 	}
 	s.current.Store(r)
@@ -168,7 +175,8 @@ func (s *supervisor) standBy(reason error) error {
 // listenWithoutStore lets postbag status ask a node whose shared directory is gone. A
 // standby otherwise learns from that directory whether its address is free to use.
 func (s *supervisor) listenWithoutStore() {
-	f, address := s.front.Load(), *s.clientAddress.Load()
+	f := s.front.Load()
+	address := *s.clientAddress.Load()
 	if s.config.hasLastingFront() || address == "" || (f != nil && f.Addr() != "") {
 		return
 	}

@@ -47,7 +47,8 @@ func newSite(t *testing.T, config adapter.Config) *site {
 }
 
 func (s *site) check(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
@@ -263,7 +264,8 @@ func (r *relay) Reports(packets [][]byte) error {
 		if err != nil {
 			return err
 		}
-		if r.verdicts = append(r.verdicts, report.Rulings...); report.Wait != "" {
+		r.verdicts = append(r.verdicts, report.Rulings...)
+		if report.Wait != "" {
 			r.waits = append(r.waits, report.Wait)
 		}
 		if tokyo := r.sessions["tokyo"]; tokyo != nil && (!r.losingVerdicts || len(report.Rulings) == 0) {

@@ -27,7 +27,8 @@ func (b *Broker) serveWeb() (*web, error) {
 	}
 	scheme := "http://"
 	if config := b.certificates.listening(forHTTP); config != nil {
-		listener, scheme = tls.NewListener(listener, config), "https://"
+		listener = tls.NewListener(listener, config)
+		scheme = "https://"
 	}
 	pages := console.New(console.Options{
 		Users: b.users, Factory: b.ConnectionFactory, Status: b.service, Queues: b.describe,

@@ -61,10 +61,12 @@ func CheckPassword(password string) error {
 // NewUsers takes accounts whose passwords have been checked.
 func NewUsers(accounts []Account, logger *slog.Logger) *Users {
 	u := &Users{accounts: map[string]*account{}, key: rand.Text(), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), logger: logger}
-	u.refusalLog.First, u.refusalLog.Interval = 10, time.Second
+	u.refusalLog.First = 10
+	u.refusalLog.Interval = time.Second
 	for _, given := range accounts {
 		a := &account{Rights: given.Rights}
-		if u.accounts[a.User] = a; hashStart.MatchString(given.Password) {
+		u.accounts[a.User] = a
+		if hashStart.MatchString(given.Password) {
 			a.hash, u.decoy = []byte(given.Password), []byte(given.Password)
 		} else {
 			a.digest.Store(new(u.digest(given.Password)))
@@ -109,7 +111,8 @@ func (u *Users) Login(user, password, from string) bool {
 
 // verify takes as long to refuse a nil account, or a plain password, as a hashed one.
 func (u *Users) verify(a *account, password string) bool {
-	digest, hash := u.digest(password), u.decoy
+	digest := u.digest(password)
+	hash := u.decoy
 	if a != nil && a.hash != nil {
 		hash = a.hash
 	}

@@ -83,7 +83,8 @@ func Start(conn *nats.Conn, replicas int, exhausted func([]store.Key), logger *s
 		byKey: map[store.Key]*token{}, byID: map[uint64]*token{}, bySeq: map[uint64]*token{},
 	}
 	var err error
-	if c.js, err = jetstream.New(conn); err == nil {
+	c.js, err = jetstream.New(conn)
+	if err == nil {
 		_, err = conn.Subscribe(advisories, c.onAdvisory)
 	}
 	if err != nil {
@@ -181,7 +182,8 @@ func (c *Counter) schedule(t *token) {
 
 func (c *Counter) answered(t *token) {
 	if t.asking {
-		t.asking, t.overdue = false, false
+		t.asking = false
+		t.overdue = false
 		c.asked--
 	}
 }
@@ -192,7 +194,8 @@ func (c *Counter) onDelivery(m *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.byID[id]; t != nil && err == nil {
-		t.reply, t.seq = m.Reply, metadata.Sequence.Stream
+		t.reply = m.Reply
+		t.seq = metadata.Sequence.Stream
 		c.bySeq[t.seq] = t
 		c.answered(t)
 		c.schedule(t)

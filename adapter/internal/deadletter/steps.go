@@ -66,7 +66,8 @@ func (c *Counter) plan() (steps []step, spent []store.Key) {
 	defer c.mu.Unlock()
 	for len(c.work) > 0 && c.asked < window {
 		t := c.work[0]
-		c.work[0], c.work = nil, c.work[1:]
+		c.work[0] = nil
+		c.work = c.work[1:]
 		t.queued = false
 		switch {
 		case t.forgotten:
@@ -91,7 +92,8 @@ func (c *Counter) plan() (steps []step, spent []store.Key) {
 		t.asking = true
 		c.asked++
 	}
-	spent, c.spent = c.spent, nil
+	spent = c.spent
+	c.spent = nil
 	return steps, spent
 }
 

@@ -68,7 +68,8 @@ func Start(o Options) (*Connector, error) {
 		var a agent = newListAgent(s)
 		if s.IsMulticast() {
 			var err error
-			if a, err = newMulticastAgent(s, o.Own, o.Logger); err != nil {
+			a, err = newMulticastAgent(s, o.Own, o.Logger)
+			if err != nil {
 				c.Stop()
 				return nil, fmt.Errorf("network.discovery: multicast: %w", err)
 			}
@@ -116,7 +117,8 @@ func (c *Connector) found(a agent, s Spec, e event) {
 	info.busy = true
 	c.workers.Go(func() {
 		state, wasUp, err := c.connect(c.targets(s, e, first), info)
-		if c.conclude(info, state, err); state != malformed && c.ctx.Err() == nil {
+		c.conclude(info, state, err)
+		if state != malformed && c.ctx.Err() == nil {
 			a.failed(e, wasUp)
 		}
 	})
@@ -152,7 +154,8 @@ func (c *Connector) targets(s Spec, e event, warn bool) (targets []target) {
 		if err == nil {
 			t.timeout, err = readConnectionOptions(options)
 		}
-		if t.timeout = cmp.Or(t.timeout, s.timeout); cmp.Or(err, s.badOptions) != nil && warn {
+		t.timeout = cmp.Or(t.timeout, s.timeout)
+		if cmp.Or(err, s.badOptions) != nil && warn {
 			c.Logger.Warn("a connection's options cannot be applied; connecting without them", "address", address, "error", cmp.Or(err, s.badOptions))
 		}
 		targets = append(targets, t)
@@ -175,7 +178,8 @@ func (c *Connector) connect(targets []target, info *known) (state string, wasUp 
 		case errors.Is(failure, link.ErrSelf):
 			return self, false, nil
 		case failure != nil:
-			state, err = retrying, errors.Join(err, failure)
+			state = retrying
+			err = errors.Join(err, failure)
 		case allowed:
 			return retrying, true, nil
 		case state != retrying:
@@ -206,7 +210,9 @@ func (c *Connector) conclude(info *known, state string, err error) {
 		c.Logger.Info("a discovered address is not in network.allow, and is skipped", "address", info.Address)
 	}
 	info.busy = state == connected || state == malformed
-	if info.State, info.Problem = state, ""; err != nil {
+	info.State = state
+	info.Problem = ""
+	if err != nil {
 		info.Problem = fmt.Sprintf("%.512s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }

@@ -28,7 +28,8 @@ func startDialler(t *testing.T, url string) (*Connector, *dialler) {
 	c, err := Start(Options{Specs: []Spec{spec}, Logger: slog.New(slog.DiscardHandler), Connect: func(address string, timeout time.Duration, _ func()) error {
 		d.mu.Lock()
 		d.addresses, d.times, d.timeouts = append(d.addresses, address), append(d.times, time.Since(began)), append(d.timeouts, timeout)
-		if d.mu.Unlock(); address != "up:1" {
+		d.mu.Unlock()
+		if address != "up:1" {
 			return errors.New("down")
 		}
 		<-d.hangUp
@@ -66,7 +67,8 @@ func TestC7_ARepeatAndAnEventWhileStoppingAreIgnored(t *testing.T) {
 		c.found(nil, Spec{}, event{"up:1"})
 		c.Stop()
 		c.found(nil, Spec{}, event{"late:1"})
-		if synctest.Wait(); !slices.Equal(d.addresses, []string{"up:1"}) {
+		synctest.Wait()
+		if !slices.Equal(d.addresses, []string{"up:1"}) {
 			t.Errorf("it dialled %q", d.addresses)
 		}
 	})
@@ -90,7 +92,8 @@ func TestC7_OptionsAreAppliedOrLeftOut(t *testing.T) {
 func TestMasterSlaveTriesItsAddressesInOrderAndHoldsOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, d := startDialler(t, "masterslave:(down:1,bad,ssl://plain:1,up:1,spare:1)")
-		if time.Sleep(time.Minute); !slices.Equal(d.addresses, []string{"down:1", "up:1"}) {
+		time.Sleep(time.Minute)
+		if !slices.Equal(d.addresses, []string{"down:1", "up:1"}) {
 			t.Errorf("it dialled %q", d.addresses)
 		}
 	})

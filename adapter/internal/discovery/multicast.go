@@ -42,7 +42,8 @@ func newMulticastAgent(s Spec, own string, logger *slog.Logger) (_ *multicastAge
 		logger: logger, log: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 	}
 	if s.device != "" {
-		if a.device, err = net.InterfaceByName(s.device); err != nil {
+		a.device, err = net.InterfaceByName(s.device)
+		if err != nil {
 			return nil, fmt.Errorf("interface %q: %w", s.device, err)
 		}
 	}
@@ -76,7 +77,8 @@ func (a *multicastAgent) reachable(own string) (netip.AddrPort, error) {
 	}
 	ip := listening.IP
 	if len(ip) == 0 || ip.IsUnspecified() {
-		if ip, err = a.source(); err != nil {
+		ip, err = a.source()
+		if err != nil {
 			return netip.AddrPort{}, fmt.Errorf("find this machine's address; name an interface, or give link.listen an address: %w", err)
 		}
 	}

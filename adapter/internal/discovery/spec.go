@@ -59,7 +59,8 @@ func Parse(text string) (s Spec, err error) {
 			return s, fmt.Errorf("%.255q is not multicast://default?group=NAME: mDNS has one address", text)
 		}
 	}
-	if s.ignored = o.Unread(); len(s.members) > maxAddresses {
+	s.ignored = o.Unread()
+	if len(s.members) > maxAddresses {
 		return s, fmt.Errorf("there are %d addresses, and the limit is %d", len(s.members), maxAddresses)
 	}
 	return s, o.Err()

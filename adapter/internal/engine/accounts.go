@@ -34,7 +34,8 @@ func newAuthenticator(users *access.Users) *authenticator {
 }
 
 func (a *authenticator) findAccounts(s *server.Server) (err error) {
-	if a.clients, err = s.LookupAccount(clientAccount); err == nil {
+	a.clients, err = s.LookupAccount(clientAccount)
+	if err == nil {
 		a.store, err = s.LookupAccount(storeAccount)
 	}
 	return err
@@ -42,7 +43,8 @@ func (a *authenticator) findAccounts(s *server.Server) (err error) {
 
 // Check implements server.Authentication.
 func (a *authenticator) Check(client server.ClientAuthentication) bool {
-	from, offered := client.RemoteAddress(), client.GetOpts()
+	from := client.RemoteAddress()
+	offered := client.GetOpts()
 	inProcess := from != nil && from.Network() == "pipe"
 	user := &server.User{Username: offered.Username, Account: a.clients}
 	switch {

@@ -14,7 +14,8 @@ import (
 
 func TestTheStreamsAreInAnotherAccountThanTheClients(t *testing.T) {
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -34,7 +35,8 @@ func TestTheStreamsAreInAnotherAccountThanTheClients(t *testing.T) {
 	check(errors.Join(client.Publish(heard.Subject, []byte("the client")), client.Flush()))
 	check(store.Publish(heard.Subject, []byte("the store")))
 	first, err := heard.NextMsg(time.Minute)
-	if check(err); string(first.Data) != "the store" {
+	check(err)
+	if string(first.Data) != "the store" {
 		t.Errorf("the streams' account has heard %s", first.Data)
 	}
 }

@@ -80,8 +80,10 @@ func Start(o Options) (_ *Engine, err error) {
 	}
 	auth := newAuthenticator(o.Users)
 	// A server opens its routes only after its clients' socket, so it gets one that admits nobody.
-	if auth.inProcessOnly = o.Listen == ""; auth.inProcessOnly && o.Replica != nil {
-		o.Listen, o.TLS = "127.0.0.1:0", nil
+	auth.inProcessOnly = o.Listen == ""
+	if auth.inProcessOnly && o.Replica != nil {
+		o.Listen = "127.0.0.1:0"
+		o.TLS = nil
 	}
 	options, err := serverOptions(o, auth, routes)
 	if err != nil {

@@ -28,7 +28,8 @@ func flushTree(dir string) error {
 		}
 		return nil
 	})
-	if err = cmp.Or(flushes.Wait(), err); err != nil {
+	err = cmp.Or(flushes.Wait(), err)
+	if err != nil {
 		return fmt.Errorf("flush the store: %w", err)
 	}
 	return nil

@@ -22,7 +22,8 @@ func dropDoubtfulIndexes(dir string, log *slog.Logger) error {
 		}
 		file, err := entry.Info()
 		if err == nil && file.Size() == 0 {
-			if err = os.Remove(filepath.Join(filepath.Dir(path), "index.db")); err == nil {
+			err = os.Remove(filepath.Join(filepath.Dir(path), "index.db"))
+			if err == nil {
 				log.Info("a stream has an empty file, so its records are counted anew", "file", path)
 			}
 		}

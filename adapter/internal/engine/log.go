@@ -109,7 +109,8 @@ func (l *serverLog) isOfDialledRoute(line string) bool {
 }
 
 func (l *serverLog) Warnf(format string, args ...any) {
-	level, text := slog.LevelWarn, fmt.Sprintf(format, args...)
+	level := slog.LevelWarn
+	text := fmt.Sprintf(format, args...)
 	if slices.ContainsFunc(routine, func(sign string) bool { return strings.Contains(text, sign) }) {
 		level = slog.LevelDebug
 	}

@@ -78,7 +78,8 @@ func (r *raftReader) readEntry(entry *fields) ([]loggedRecord, error) {
 		return nil, err
 	}
 	if place == 1 {
-		r.batchID, r.batch = id, nil
+		r.batchID = id
+		r.batch = nil
 	}
 	if id != r.batchID || place != uint64(len(r.batch))+1 {
 		r.batch = nil
@@ -118,7 +119,8 @@ type fields struct {
 
 func (f *fields) take(size uint64) []byte {
 	if size > uint64(len(f.data)) {
-		f.data, f.err = nil, errRaftLayout
+		f.data = nil
+		f.err = errRaftLayout
 		return nil
 	}
 	taken := f.data[:size]
@@ -136,7 +138,8 @@ func (f *fields) number(size uint64) uint64 {
 func (f *fields) uvarint() uint64 {
 	value, size := binary.Uvarint(f.data)
 	if size <= 0 {
-		f.data, f.err = nil, errRaftLayout
+		f.data = nil
+		f.err = errRaftLayout
 		return 0
 	}
 	f.data = f.data[size:]

@@ -31,7 +31,9 @@ func deriveRouteKeys(secret string) (*routeKeys, error) {
 	derived := argon2.IDKey([]byte(secret), []byte("postbag route keys 1"), passes, memoryKiB, threads, 2*ed25519.SeedSize)
 	k := &routeKeys{authorityKey: ed25519.NewKeyFromSeed(derived[:ed25519.SeedSize]), password: hex.EncodeToString(derived[ed25519.SeedSize:])}
 	template := lastingCertificate(pkix.Name{CommonName: "postbag ha.secret"})
-	template.IsCA, template.BasicConstraintsValid, template.KeyUsage = true, true, x509.KeyUsageCertSign
+	template.IsCA = true
+	template.BasicConstraintsValid = true
+	template.KeyUsage = x509.KeyUsageCertSign
 	encoded, err := x509.CreateCertificate(rand.Reader, template, template, k.authorityKey.Public(), k.authorityKey)
 	if err != nil {
 		return nil, err

@@ -112,8 +112,12 @@ func leased(asked time.Time, lease time.Duration, renew func(context.Context) er
 			if _, final := errors.AsType[lost](err); final {
 				t.End(err)
 			}
-			if pause, failure = lease/20, err; err == nil {
-				pause, asked, failure = lease/5, began, errors.New("this process was held up")
+			pause = lease / 20
+			failure = err
+			if err == nil {
+				pause = lease / 5
+				asked = began
+				failure = errors.New("this process was held up")
 			}
 		}
 	}()

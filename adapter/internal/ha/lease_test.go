@@ -18,7 +18,8 @@ func TestC2_ATermEndsBeforeItsLeaseHoweverTheRenewalFails(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			began, renewed, renewals := time.Now(), time.Now(), 0
 			term := leased(began, lease, func(ctx context.Context) error {
-				if renewals++; renewals == 3 {
+				renewals++
+				if renewals == 3 {
 					return errors.New("one failure is made up for")
 				}
 				if renewals > 20 {

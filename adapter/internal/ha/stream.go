@@ -43,10 +43,12 @@ type claim struct {
 // OpenStream creates the stream if there is none. The connection stays the caller's.
 func OpenStream(ctx context.Context, conn *nats.Conn, replicas int, lease time.Duration, self Identity) (_ *Stream, err error) {
 	s := &Stream{replicas: replicas, own: claim{self, rand.Text()}, lease: lease}
-	if s.js, err = jetstream.New(conn); err != nil {
+	s.js, err = jetstream.New(conn)
+	if err != nil {
 		return nil, err
 	}
-	if s.stream, err = s.js.Stream(ctx, leaseStream); errors.Is(err, jetstream.ErrStreamNotFound) {
+	s.stream, err = s.js.Stream(ctx, leaseStream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		s.stream, err = s.create(ctx)
 	}
 	if err != nil {
@@ -97,7 +99,8 @@ func (s *Stream) Try(ctx context.Context) (*Term, error) {
 	defer cancel()
 	holder, revision, err := s.read(ctx)
 	if err == nil && revision != s.revision {
-		s.revision, s.since = revision, time.Now()
+		s.revision = revision
+		s.since = time.Now()
 	}
 	asked := time.Now()
 	switch {

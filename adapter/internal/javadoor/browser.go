@@ -23,7 +23,8 @@ func (k *consumer) browse(m *openwire.ConsumerInfo) error {
 	}
 	k.browser = &browser{request: wire.Browse{Queue: m.Destination.Address().Name, Selector: m.Selector}}
 	k.nextPage(func(err error) {
-		if k.opened = err == nil; err != nil {
+		k.opened = err == nil
+		if err != nil {
 			k.drop()
 		}
 		k.conn.respond(m.Header, err)
@@ -39,7 +40,11 @@ func (k *consumer) nextPage(then func(error)) {
 		if err == nil {
 			page, err = wire.DecodePage(result)
 		}
-		if b.page, b.request.After, b.last, b.asking = page.Messages, page.Next, page.Done || err != nil, false; !k.closed {
+		b.page = page.Messages
+		b.request.After = page.Next
+		b.last = page.Done || err != nil
+		b.asking = false
+		if !k.closed {
 			k.conn.stirred[k] = true
 		}
 		then(err)

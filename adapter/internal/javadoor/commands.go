@@ -66,7 +66,8 @@ func (c *conn) perform(command openwire.Command) error {
 		return c.openConsumer(m)
 	case *openwire.ConsumerControl:
 		if k := c.consumers[m.Consumer]; k != nil {
-			k.prefetch, c.stirred[k] = int(max(m.Prefetch, 0)), true
+			k.prefetch = int(max(m.Prefetch, 0))
+			c.stirred[k] = true
 		}
 		return nil
 	case *openwire.MessagePull:
@@ -122,7 +123,8 @@ var exceptionClasses = []struct {
 }
 
 func exceptionFor(err error) openwire.Exception {
-	e, flat := openwire.Exception{Class: "javax.jms.JMSException", Message: message.CutDetail(err.Error())}, fault.Flatten(err)
+	e := openwire.Exception{Class: "javax.jms.JMSException", Message: message.CutDetail(err.Error())}
+	flat := fault.Flatten(err)
 	if _, ok := errors.AsType[errClientID](err); ok {
 		e.Class = "javax.jms.InvalidClientIDException"
 		return e

@@ -111,7 +111,8 @@ func (d *Door) serve(raw net.Conn) error {
 	defer stop()
 	unwatch := context.AfterFunc(d.ctx, func() { raw.Close() })
 	s, err := d.greet(raw)
-	if unwatch(); err != nil {
+	unwatch()
+	if err != nil {
 		return err
 	}
 	c := &conn{
@@ -140,7 +141,8 @@ func (d *Door) serve(raw net.Conn) error {
 	for f := range s.incoming {
 		d.largeFrames.Release(f.weight)
 	}
-	if reader.Wait(); errors.Is(c.ended, errReaderEnded) {
+	reader.Wait()
+	if errors.Is(c.ended, errReaderEnded) {
 		return readErr
 	}
 	return c.ended
@@ -230,7 +232,8 @@ func (c *conn) request(r wire.Request, a awaited) {
 		return
 	}
 	c.requests = append(c.requests, broker.NewRequest(r))
-	c.awaited[r.ID], c.awaitedBytes = a, c.awaitedBytes+a.bytes
+	c.awaited[r.ID] = a
+	c.awaitedBytes = c.awaitedBytes + a.bytes
 }
 
 func (c *conn) submit() {
@@ -246,7 +249,8 @@ func (c *conn) hear(events []wire.Event) {
 		case *wire.Reply:
 			a, ok := c.awaited[e.ID]
 			delete(c.awaited, e.ID)
-			if c.awaitedBytes -= a.bytes; ok && e.Err != nil {
+			c.awaitedBytes -= a.bytes
+			if ok && e.Err != nil {
 				a.then(nil, e.Err)
 			} else if ok {
 				a.then(e.Result, nil)

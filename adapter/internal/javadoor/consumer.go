@@ -65,7 +65,8 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	}
 	c.lastConsumer++
 	k := &consumer{conn: c, id: m.Consumer, from: m.Destination, number: c.lastConsumer, prefetch: int(max(m.Prefetch, 0)), byKey: map[key]*dispatch{}, since: c.sequence}
-	c.consumers[k.id], c.numbered[k.number] = k, k
+	c.consumers[k.id] = k
+	c.numbered[k.number] = k
 	if m.Browser {
 		return k.browse(m)
 	}
@@ -75,7 +76,8 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 		Consumer: k.number, Destination: m.Destination.Address(), Selector: m.Selector, KeepsPrefetch: true,
 		Subscription: wire.Subscription{Name: name, Durable: m.Subscription != "", NoLocal: m.NoLocal},
 	}, func(_ []byte, err error) {
-		if k.opened = err == nil; err != nil {
+		k.opened = err == nil
+		if err != nil {
 			k.drop()
 			c.refuseConsumer(m.Header, err)
 			return
@@ -89,7 +91,8 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 
 // refuseConsumer also tells a failover client's listener, since nobody waits for the answer to a replay.
 func (c *conn) refuseConsumer(head openwire.Header, err error) {
-	if c.respond(head, err); c.login.Reconnected && head.WantsResponse {
+	c.respond(head, err)
+	if c.login.Reconnected && head.WantsResponse {
 		c.respond(openwire.Header{}, err)
 	}
 }
@@ -195,7 +198,8 @@ func (c *conn) closeConsumers(lastSeen int64, chosen func(openwire.ConsumerID) b
 		}
 	}
 	for _, k := range closing {
-		if k.drop(); k.browser != nil {
+		k.drop()
+		if k.browser != nil {
 			continue
 		}
 		release := &wire.Release{Consumer: k.number, Received: k.received, Close: true}

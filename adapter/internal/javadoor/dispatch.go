@@ -38,7 +38,9 @@ type dispatch struct {
 }
 
 func (k *consumer) deliver(e *wire.Delivery) {
-	k.received, k.receivedBytes, k.told.Waiting = e.Number, k.receivedBytes+uint64(len(e.Envelope)), false
+	k.received = e.Number
+	k.receivedBytes = k.receivedBytes + uint64(len(e.Envelope))
+	k.told.Waiting = false
 	k.conn.stirred[k] = true
 	if as := k.conn.keyFor(e); k.ackedLate[as] {
 		delete(k.ackedLate, as)
@@ -50,7 +52,9 @@ func (k *consumer) deliver(e *wire.Delivery) {
 		k.conn.tell(&wire.Fail{Deliveries: []wire.DeliveryID{e.DeliveryID}, Delay: refusedDelay, Detail: "an OpenWire client cannot be given the message: " + err.Error()})
 		return
 	}
-	if d.handover, d.unclaimed = e.DeliveryID, e.MaybeDelivered; e.Count == 1 {
+	d.handover = e.DeliveryID
+	d.unclaimed = e.MaybeDelivered
+	if e.Count == 1 {
 		d.redelivered = 1
 	}
 	d.pull = k.pull
@@ -69,7 +73,8 @@ func (k *consumer) dispatch(stored *wire.Delivery) (*dispatch, error) {
 		return nil, err
 	}
 	c.identify(&m.MessageID, c.keyFor(stored))
-	m.Destination, m.Expiration = k.from, stored.Expires/int64(time.Millisecond)
+	m.Destination = k.from
+	m.Expiration = stored.Expires / int64(time.Millisecond)
 	// The client holds the count against its own limit, so deliveries that were not charged add only one.
 	m.Redeliveries = int32(min(stored.Count-1, stored.Charged+1, math.MaxInt32))
 	if m.ReplyTo.IsTemporary() {
@@ -79,7 +84,8 @@ func (k *consumer) dispatch(stored *wire.Delivery) (*dispatch, error) {
 		return nil, err
 	}
 	d := &dispatch{consumer: k, key: keyOf(m.MessageID), sequence: c.sequence, expires: stored.Expires, earlier: m.Redeliveries}
-	d.place, k.byKey[d.key] = k.unsettled.PushBack(d), d
+	d.place = k.unsettled.PushBack(d)
+	k.byKey[d.key] = d
 	k.unseen++
 	return d, nil
 }
@@ -97,7 +103,8 @@ func (k *consumer) claimFirst() {
 // between returns the messages from one place through another, or to the end.
 func (k *consumer) between(first, last *list.Element) (found []*dispatch) {
 	for place := first; place != nil; place = place.Next() {
-		if found = append(found, place.Value.(*dispatch)); place == last {
+		found = append(found, place.Value.(*dispatch))
+		if place == last {
 			break
 		}
 	}
@@ -114,7 +121,8 @@ func (d *dispatch) see() {
 
 func (k *consumer) forget(d *dispatch) {
 	d.see()
-	if k.unsettled.Remove(d.place); k.byKey[d.key] == d {
+	k.unsettled.Remove(d.place)
+	if k.byKey[d.key] == d {
 		delete(k.byKey, d.key)
 	}
 	if !k.closed {
@@ -126,7 +134,8 @@ func (k *consumer) forget(d *dispatch) {
 func (d *dispatch) rolledBack() {
 	d.enlisted = false
 	d.rollbacks++
-	if d.failures = max(d.failures, d.rollbacks); d.consumer.closed {
+	d.failures = max(d.failures, d.rollbacks)
+	if d.consumer.closed {
 		d.consumer.conn.tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.handover}, Extra: d.failures - 1})
 	}
 }
@@ -134,7 +143,9 @@ func (d *dispatch) rolledBack() {
 // named returns the messages that an acknowledgement is certainly about, and whether those are all of them.
 // After a failover it can name messages that came on the last socket, or in another order.
 func (k *consumer) named(m *openwire.MessageAck) (found []*dispatch, all bool) {
-	first, last, transacted := k.byKey[keyOf(m.First)], k.byKey[keyOf(m.Last)], m.Transaction != openwire.TransactionID{}
+	first := k.byKey[keyOf(m.First)]
+	last := k.byKey[keyOf(m.Last)]
+	transacted := m.Transaction != openwire.TransactionID{}
 	switch {
 	case last == nil:
 		return nil, false
@@ -142,7 +153,8 @@ func (k *consumer) named(m *openwire.MessageAck) (found []*dispatch, all bool) {
 		return []*dispatch{last}, true
 	case !transacted && m.Type == openwire.Consumed && last.isNamedBy(m.Last) && k.conn.login.Reconnected && m.First.BrokerSequence < k.since:
 		// It began on the last socket, and so covers all that has come on this one.
-		if found = k.between(k.unsettled.Front(), last.place); len(found) < int(m.Count) || (len(found) == int(m.Count) && slices.Contains(found, first)) {
+		found = k.between(k.unsettled.Front(), last.place)
+		if len(found) < int(m.Count) || (len(found) == int(m.Count) && slices.Contains(found, first)) {
 			return found, false
 		}
 		return []*dispatch{last}, false
@@ -166,7 +178,8 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	case k != nil && (m.Type == openwire.Delivered || k.browser != nil):
 		last := k.byKey[keyOf(m.Last)]
 		// Without a first, it says that the client has kept its own copy instead.
-		if k.passThrough(last); last != nil && m.First == (openwire.MessageID{}) {
+		k.passThrough(last)
+		if last != nil && m.First == (openwire.MessageID{}) {
 			last.pullAgain()
 		}
 		return nil
@@ -204,7 +217,8 @@ func (k *consumer) passThrough(last *dispatch) {
 	for place := last.place; place != nil && !place.Value.(*dispatch).seen; {
 		d := place.Value.(*dispatch)
 		place = place.Prev()
-		if d.see(); k.browser != nil {
+		d.see()
+		if k.browser != nil {
 			k.forget(d)
 		}
 	}
@@ -226,8 +240,10 @@ func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
 		tx.spoilt = cmp.Or(tx.spoilt, errUnmatched)
 	}
 	for _, d := range found {
-		if d.see(); !d.enlisted {
-			d.enlisted, tx.acks = true, append(tx.acks, d)
+		d.see()
+		if !d.enlisted {
+			d.enlisted = true
+			tx.acks = append(tx.acks, d)
 		}
 	}
 	return nil

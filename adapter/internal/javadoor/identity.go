@@ -39,7 +39,9 @@ func (c *conn) keyFor(e *wire.Delivery) key {
 
 func (c *conn) identify(id *openwire.MessageID, as key) {
 	c.sequence++
-	id.Producer, id.Sequence, id.BrokerSequence = as.producer, as.sequence, c.sequence
+	id.Producer = as.producer
+	id.Sequence = as.sequence
+	id.BrokerSequence = c.sequence
 	if c.refused[as] {
 		id.Producer.Connection += disguiseMark + strconv.FormatInt(c.sequence, 36)
 	}

@@ -23,7 +23,8 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 		return fault.New(fault.Security, "the broker refused the user or the password")
 	}
 	c.login, c.link = *m, c.door.Broker.Attach(c, m.User)
-	if c.login.Password = ""; m.Reconnected {
+	c.login.Password = ""
+	if m.Reconnected {
 		c.gaps.start()
 	}
 	c.link.VouchForTemporaries()
@@ -33,7 +34,8 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 		if err == nil {
 			err = json.Unmarshal(result, &welcome)
 		}
-		switch c.welcomed = err == nil; {
+		c.welcomed = err == nil
+		switch {
 		case c.welcomed:
 			c.run = welcome.Run
 			c.replays.resume(welcome.LastDone, m.ID)
@@ -42,7 +44,8 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 			c.end(io.EOF)
 			return
 		case errors.Is(err, fault.InUse) || errors.Is(err, fault.InvalidArgument):
-			c.link, err = nil, errClientID{err}
+			c.link = nil
+			err = errClientID{err}
 		default:
 			c.link = nil
 		}

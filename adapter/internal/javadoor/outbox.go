@@ -69,9 +69,11 @@ func (o *outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
 	for len(o.holds) > 0 && (all || isClosed(o.holds[0].until)) {
 		o.holds = o.holds[1:]
 	}
-	end, rest := len(o.ordinary), []byte(nil)
+	end := len(o.ordinary)
+	rest := []byte(nil)
 	if len(o.holds) > 0 {
-		end, released = o.holds[0].offset, o.holds[0].until
+		end = o.holds[0].offset
+		released = o.holds[0].until
 		rest = o.ordinary[end:]
 	}
 	for i := range o.holds {
@@ -79,7 +81,8 @@ func (o *outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
 	}
 	frames = [2][]byte{o.urgent, o.ordinary[:end]}
 	o.writing = len(o.urgent) + end
-	o.urgent, o.ordinary = nil, rest
+	o.urgent = nil
+	o.ordinary = rest
 	return frames, released
 }
 

@@ -30,7 +30,8 @@ func (r *replays) widen(id int32) uint64 {
 
 // floor notes a request, and returns the one below which outcomes may be forgotten.
 func (r *replays) floor(id uint64) uint64 {
-	if r.recent = append(r.recent, id); len(r.recent) <= remembered {
+	r.recent = append(r.recent, id)
+	if len(r.recent) <= remembered {
 		return 0
 	}
 	r.recent = r.recent[1:]
@@ -45,7 +46,8 @@ func (c *conn) once(head openwire.Header, command wire.Command, bytes int, then 
 		r.Floor = c.replays.floor(r.ID)
 	} else {
 		c.lastID++
-		r.ID, r.Floor = c.lastID, c.lastID
+		r.ID = c.lastID
+		r.Floor = c.lastID
 	}
 	c.request(r, awaited{bytes: bytes, then: func(_ []byte, err error) {
 		if then != nil {

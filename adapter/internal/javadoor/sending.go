@@ -50,7 +50,8 @@ func (c *conn) send(m *openwire.Message) error {
 	}
 	e, err := m.Envelope(time.Now())
 	var data []byte
-	if err = cmp.Or(checkDestination(m.Destination), err); err == nil {
+	err = cmp.Or(checkDestination(m.Destination), err)
+	if err == nil {
 		e.Delay = delayOf(e)
 		data = e.Encode()
 	}

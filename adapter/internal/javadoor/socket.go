@@ -129,7 +129,8 @@ func (s *socket) next(ctx context.Context, r io.Reader) (f frame, err error) {
 		f.weight = int64(size)
 	}
 	structure, err := openwire.ReadFrame(r, size)
-	if f.command, _ = structure.(openwire.Command); err == nil && f.command == nil {
+	f.command, _ = structure.(openwire.Command)
+	if err == nil && f.command == nil {
 		err = errors.New("a frame holds no command")
 	}
 	return f, err

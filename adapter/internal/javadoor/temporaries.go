@@ -71,7 +71,8 @@ func (t *temporaries) leave(c *conn) {
 func (t *temporaries) watch(c *conn, id openwire.ConsumerID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a, w := t.audienceOf(c), &watcher{outbox: &c.socket.outbox, connection: c.login.Connection, consumer: id}
+	a := t.audienceOf(c)
+	w := &watcher{outbox: &c.socket.outbox, connection: c.login.Connection, consumer: id}
 	a.unwatch(c)
 	a.watchers[c] = w
 	for d := range a.known {

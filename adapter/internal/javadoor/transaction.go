@@ -39,7 +39,8 @@ func (c *conn) enlist(m *openwire.Message, data []byte, err error) error {
 	case !c.door.uncommitted.TryAcquire(size):
 		err = fault.New(fault.Full, "open transactions hold %d MiB already", maxUncommitted>>20)
 	default:
-		tx.sends, tx.bytes = append(tx.sends, data), tx.bytes+size
+		tx.sends = append(tx.sends, data)
+		tx.bytes = tx.bytes + size
 		tx.session = m.MessageID.Producer.Session
 	}
 	tx.spoilt = cmp.Or(tx.spoilt, err)

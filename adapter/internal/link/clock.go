@@ -33,7 +33,8 @@ func (c *clock) observeAt(now time.Time, stamp, theirLag int64) {
 	if now.Sub(c.since) > lagPeriod {
 		c.recent, c.before, c.since = unknownLag, c.recent, now
 	}
-	c.recent, c.theirs = min(c.recent, now.UnixNano()-stamp), theirLag
+	c.recent = min(c.recent, now.UnixNano()-stamp)
+	c.theirs = theirLag
 }
 
 func (c *clock) lag() int64 {

@@ -33,7 +33,8 @@ func (h *Hub) keepDialling(peer Peer) {
 		if h.outlast(peer.Name) {
 			continue
 		}
-		began, pause := time.Now(), 2*redialEvery
+		began := time.Now()
+		pause := 2 * redialEvery
 		if err := h.dial(&call{Peer: peer, timeout: dialTime}); err != nil {
 			h.complain(peer.Name, err)
 			if _, settled := errors.AsType[mismatch](err); settled {
@@ -103,7 +104,8 @@ func (h *Hub) dial(c *call) error {
 	s := newSession(h.ctx, h, c.Name, true)
 	defer s.end(nil)
 	ours := h.newHello(n)
-	if s.streams, err = openStreams(h.ctx, conn, ours.Nonce, true); err != nil {
+	s.streams, err = openStreams(h.ctx, conn, ours.Nonce, true)
+	if err != nil {
 		return err
 	}
 	question, answer, err := h.greet(conn, c, ours, troubles)
@@ -117,7 +119,9 @@ func (h *Hub) dial(c *call) error {
 	case secret != c.Secret || theirs.Name == h.Name:
 		return mismatch{fmt.Errorf("the broker at %s calls itself %q, which has another secret here", c.address(), theirs.Name)}
 	}
-	s.peer, s.instance, s.encrypted = theirs.Name, theirs.Instance, theirs.Encrypts
+	s.peer = theirs.Name
+	s.instance = theirs.Instance
+	s.encrypted = theirs.Encrypts
 	if c.answered != nil {
 		c.answered()
 	}
@@ -140,7 +144,8 @@ func (h *Hub) greet(conn *nats.Conn, c *call, ours hello, troubles <-chan error)
 		ctx, cancel := context.WithTimeout(h.ctx, c.timeout)
 		question = ours.encode()
 		reply, err := conn.RequestWithContext(ctx, helloSubject, question)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return question, reply.Data, nil
 		}
 		if !errors.Is(err, nats.ErrNoResponders) {

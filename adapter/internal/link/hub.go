@@ -121,7 +121,8 @@ func (h *Hub) Addr() string {
 
 // Close ends every link.
 func (h *Hub) Close() {
-	if h.stop(errShutDown); h.listener != nil {
+	h.stop(errShutDown)
+	if h.listener != nil {
 		h.listener.close()
 	}
 	h.workers.Wait()
@@ -164,7 +165,8 @@ func (h *Hub) retire(s *Session, receiver Receiver, cause error) {
 		return
 	}
 	delete(h.current, s.peer)
-	if receiver.Down(cause); h.ctx.Err() == nil && !errors.Is(cause, errReplaced) {
+	receiver.Down(cause)
+	if h.ctx.Err() == nil && !errors.Is(cause, errReplaced) {
 		h.Logger.Warn("a link is down", "peer", s.peer, "cause", cause)
 	}
 }

@@ -40,7 +40,8 @@ func (r recorder) Batches(packets [][]byte, _ int64) error {
 }
 
 func check(t *testing.T, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -82,7 +83,8 @@ func TestAPeerReachesItsLinkAndNothingElse(t *testing.T) {
 	js, err := jetstream.NewWithDomain(conn, osaka.listener.domain)
 	check(t, err)
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		if _, err = js.AccountInfo(t.Context()); err == nil || time.Now().After(deadline) {
+		_, err = js.AccountInfo(t.Context())
+		if err == nil || time.Now().After(deadline) {
 			break
 		}
 	}

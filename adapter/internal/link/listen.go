@@ -75,7 +75,8 @@ func (l *listener) close() {
 }
 
 func (l *listener) admit(client server.ClientAuthentication) bool {
-	offered, from := client.GetOpts(), client.RemoteAddress()
+	offered := client.GetOpts()
+	from := client.RemoteAddress()
 	name := offered.Username
 	secret, listed := l.hub.secretOf(name)
 	var err error
@@ -117,7 +118,8 @@ func (l *listener) seat(client server.ClientAuthentication, name, secret string)
 		return fmt.Errorf("%q dialled in, and %d other brokers have already", name, MaxPeers)
 	default:
 		var err error
-		if g, err = l.welcome(name, secret); err != nil {
+		g, err = l.welcome(name, secret)
+		if err != nil {
 			return err
 		}
 	}
@@ -129,11 +131,13 @@ func (l *listener) seat(client server.ClientAuthentication, name, secret string)
 func (l *listener) welcome(name, secret string) (g *guest, err error) {
 	g = &guest{name: name, secret: secret}
 	// An account's name becomes a directory's, so it is short and plain.
-	if g.account, g.conn, err = l.open(hex.EncodeToString(derive("", []byte(name)))); err != nil {
+	g.account, g.conn, err = l.open(hex.EncodeToString(derive("", []byte(name))))
+	if err != nil {
 		return nil, err
 	}
 	hellos := make(chan *nats.Msg, 4)
-	if _, err = g.conn.ChanSubscribe(helloSubject, hellos); err == nil {
+	_, err = g.conn.ChanSubscribe(helloSubject, hellos)
+	if err == nil {
 		err = g.conn.Flush()
 	}
 	if err != nil {
@@ -180,7 +184,9 @@ func (l *listener) serve(ctx context.Context, g *guest, question *nats.Msg) erro
 		err = fmt.Errorf("both brokers are named %q; give each its own name", g.name)
 	}
 	s := newSession(ctx, l.hub, g.name, false)
-	s.instance, s.envelope, s.encrypted = theirs.Instance, theirs.Envelope, theirs.Encrypts
+	s.instance = theirs.Instance
+	s.envelope = theirs.Envelope
+	s.encrypted = theirs.Encrypts
 	defer s.end(nil)
 	if err == nil {
 		s.clock.observe(theirs.Clock, unknownLag)
@@ -190,11 +196,13 @@ func (l *listener) serve(ctx context.Context, g *guest, question *nats.Msg) erro
 		defer s.streams.remove()
 		err = s.streams.follow(ctx, theirs.Domain)
 	}
-	if ours.Lag = s.clock.lag(); err != nil {
+	ours.Lag = s.clock.lag()
+	if err != nil {
 		ours.Refusal = err.Error()
 	}
 	answer := ours.encode()
-	if err = errors.Join(err, question.Respond(answer)); err != nil {
+	err = errors.Join(err, question.Respond(answer))
+	if err != nil {
 		return err
 	}
 	return s.run(sessionKey(g.secret, question.Data, answer), func() bool { return true })

@@ -44,7 +44,8 @@ func newNode(dir, domain string, leaf server.LeafNodeOpts, log *nodeLog) (*node,
 		options.Accounts = []*server.Account{server.NewAccount(leaf.Remotes[0].LocalAccount)}
 	}
 	var err error
-	if n.Server, err = server.NewServer(options); err != nil {
+	n.Server, err = server.NewServer(options)
+	if err != nil {
 		return nil, nil, err
 	}
 	n.SetLoggerV2(log, false, false, false)

@@ -39,7 +39,8 @@ type inLane struct {
 }
 
 func newReader(s *Session, key []byte) *reader {
-	side, now := s.streams.theirs, time.Now()
+	side := s.streams.theirs
+	now := time.Now()
 	return &reader{
 		Session:  s,
 		batches:  inLane{seal: newSeal(key, side, outbox, s.encrypted), link: &s.receiving, maxPacket: maxBatch, heard: now},
@@ -94,11 +95,13 @@ func (r *reader) take(msg *nats.Msg) error {
 	case lane.link == nil:
 		return errForged
 	}
-	lane.heard, r.proved = time.Now(), true
+	lane.heard = time.Now()
+	r.proved = true
 	r.clock.observe(stamp.Clock, stamp.Lag)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if lane.packets, err = lane.link.Accept(frame, lane.packets); err == nil && lane.link.Partial() > lane.maxPacket {
+	lane.packets, err = lane.link.Accept(frame, lane.packets)
+	if err == nil && lane.link.Partial() > lane.maxPacket {
 		return fmt.Errorf("the peer sends a packet of more than %d MiB", lane.maxPacket>>20)
 	}
 	if lane.link.Ready() {
@@ -110,7 +113,8 @@ func (r *reader) take(msg *nats.Msg) error {
 // checkLease takes any frame as a sign of life, because on a slow line one
 // lane's heartbeat waits behind the other's messages.
 func (r *reader) checkLease() error {
-	batches, reports := time.Since(r.batches.heard), time.Since(r.reports.heard)
+	batches := time.Since(r.batches.heard)
+	reports := time.Since(r.reports.heard)
 	switch {
 	case !r.proved && batches > setUpTime:
 		return fmt.Errorf("the peer answered, and then sent nothing for %v", setUpTime)
@@ -124,7 +128,8 @@ func (r *reader) checkLease() error {
 
 func (r *reader) passOn() (err error) {
 	if r.proved && r.receiver == nil {
-		if r.receiver, err = r.hub.adopt(r.Session); err != nil {
+		r.receiver, err = r.hub.adopt(r.Session)
+		if err != nil {
 			return err
 		}
 	}
@@ -134,6 +139,7 @@ func (r *reader) passOn() (err error) {
 	if len(r.batches.packets) > 0 && err == nil {
 		err = r.receiver.Batches(r.batches.packets, r.clock.skew())
 	}
-	r.reports.packets, r.batches.packets = nil, nil
+	r.reports.packets = nil
+	r.batches.packets = nil
 	return err
 }

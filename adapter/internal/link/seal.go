@@ -99,7 +99,8 @@ func (s *seal) open(data []byte) (st stamp, frame wire.Frame, err error) {
 		return st, frame, errForged
 	}
 	c := codec.Reader(content)
-	switch st.code(c); {
+	st.code(c)
+	switch {
 	case c.Err() != nil:
 		return st, frame, c.Err()
 	case st.Number <= s.count:

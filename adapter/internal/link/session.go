@@ -48,7 +48,8 @@ type Session struct {
 func newSession(ctx context.Context, h *Hub, peer string, dialled bool) *Session {
 	s := &Session{hub: h, peer: peer, dialled: dialled, clock: newClock(), wake: make(chan struct{}, 1)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	s.sending.FrameSize, s.receiving.FrameSize = frameSize, frameSize
+	s.sending.FrameSize = frameSize
+	s.receiving.FrameSize = frameSize
 	return s
 }
 
@@ -134,7 +135,8 @@ func (s *Session) write(key []byte) error {
 			if lane.link.Ready() {
 				s.nudge()
 			}
-			if s.mu.Unlock(); !due {
+			s.mu.Unlock()
+			if !due {
 				continue
 			}
 			buf = lane.sign(buf)

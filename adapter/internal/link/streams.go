@@ -45,10 +45,12 @@ func openStreams(ctx context.Context, conn *nats.Conn, session string, dialled b
 	if dialled {
 		s.ours, s.theirs = s.theirs, s.ours
 	}
-	if s.js, err = jetstream.New(conn); err != nil {
+	s.js, err = jetstream.New(conn)
+	if err != nil {
 		return nil, err
 	}
-	if s.arrivals, err = conn.SubscribeSync(arrivalSubject(s.ours, "*")); err != nil {
+	s.arrivals, err = conn.SubscribeSync(arrivalSubject(s.ours, "*"))
+	if err != nil {
 		return nil, err
 	}
 	err = s.arrivals.SetPendingLimits(-1, 2*streamBytes)
@@ -89,7 +91,9 @@ func (s *streams) follow(ctx context.Context, domain string) error {
 func (s *streams) create(ctx context.Context, config jetstream.StreamConfig) error {
 	ctx, cancel := context.WithTimeout(ctx, setUpTime)
 	defer cancel()
-	config.Storage, config.MaxBytes, config.MaxAge = jetstream.MemoryStorage, streamBytes, streamAge
+	config.Storage = jetstream.MemoryStorage
+	config.MaxBytes = streamBytes
+	config.MaxAge = streamAge
 	s.created = append(s.created, config.Name) // an interrupted request may still take effect
 	if _, err := s.js.CreateStream(ctx, config); err != nil {
 		return fmt.Errorf("create the link's stream %s: %w", config.Name, err)

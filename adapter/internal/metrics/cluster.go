@@ -36,7 +36,8 @@ func collectCluster(metrics chan<- prometheus.Metric, s wire.NodeStatus) {
 		metrics <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
 	}
 	set(ready, prometheus.GaugeValue, oneIf(s.Ready))
-	if set(master, prometheus.GaugeValue, oneIf(s.Role != wire.Standby)); s.Role == wire.Standby {
+	set(master, prometheus.GaugeValue, oneIf(s.Role != wire.Standby))
+	if s.Role == wire.Standby {
 		return
 	}
 	for _, r := range s.Replicas {

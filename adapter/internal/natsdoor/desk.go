@@ -17,7 +17,8 @@ func OpenDesk(conn *nats.Conn, name string, users *access.Users, status func() w
 	const maxWaiting = 256
 	prefix := wire.ToDesk + name + "."
 	questions, err := conn.Subscribe(prefix+"*.*", func(m *nats.Msg) {
-		address, s := strings.TrimPrefix(m.Subject, prefix), status()
+		address := strings.TrimPrefix(m.Subject, prefix)
+		s := status()
 		if rights := users.Rights(wire.UserOf(address)); rights == nil || !rights.SeesAll() {
 			s.Serving = wire.Serving{}
 		}

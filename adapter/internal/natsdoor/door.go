@@ -99,7 +99,8 @@ func (d *Door) allLinks() []*link {
 func (d *Door) receive(m *nats.Msg) {
 	if m.Subject == tickSubject {
 		for _, l := range d.allLinks() {
-			if l.silentTicks++; time.Duration(l.silentTicks)*tickEvery >= wire.Lease {
+			l.silentTicks++
+			if time.Duration(l.silentTicks)*tickEvery >= wire.Lease {
 				l.lose(fault.New(fault.Unavailable, "the client was silent for %v", wire.Lease))
 			}
 		}

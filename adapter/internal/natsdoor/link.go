@@ -97,7 +97,8 @@ func (l *link) flush() {
 func (l *link) publish() {
 	var reply string
 	if l.checking {
-		reply, l.checking = l.outbox, false
+		reply = l.outbox
+		l.checking = false
 	}
 	frame := frames.Get().(*[]byte)
 	defer frames.Put(frame)
@@ -110,7 +111,8 @@ func (l *link) publish() {
 func (l *link) heartbeat() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.checking = true; l.spoke || l.dropped {
+	l.checking = true
+	if l.spoke || l.dropped {
 		l.spoke = false
 		return
 	}

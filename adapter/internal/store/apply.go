@@ -16,7 +16,8 @@ func (o *Define) apply(s *State) {
 }
 
 func (o *Reserve) apply(s *State) {
-	if s.LastQueue = max(s.LastQueue, o.Queue); s.Queues[o.Queue] != nil {
+	s.LastQueue = max(s.LastQueue, o.Queue)
+	if s.Queues[o.Queue] != nil {
 		s.Queues[o.Queue].LastSeq = max(s.Queues[o.Queue].LastSeq, o.Seq)
 	}
 }
@@ -72,7 +73,8 @@ func (o *RequestApplied) apply(s *State) {
 }
 
 func (o *SetValue) apply(s *State) {
-	if s.Values[o.Name] = o.Value; len(o.Value) == 0 {
+	s.Values[o.Name] = o.Value
+	if len(o.Value) == 0 {
 		delete(s.Values, o.Name)
 	}
 }

@@ -60,7 +60,8 @@ func FuzzDecodeOps(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var ops []Op
 		var err error
-		if codectest.Frugal(t, data, func() { ops, err = DecodeOps(data) }); err != nil {
+		codectest.Frugal(t, data, func() { ops, err = DecodeOps(data) })
+		if err != nil {
 			return
 		}
 		if again, err := DecodeOps(EncodeOps(nil, ops)); err != nil || !reflect.DeepEqual(ops, again) {
@@ -76,7 +77,8 @@ func FuzzSnapshot(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var s *State
 		var err error
-		if codectest.Frugal(t, data, func() { s, err = readSnapshot(data) }); err == nil {
+		codectest.Frugal(t, data, func() { s, err = readSnapshot(data) })
+		if err == nil {
 			expectSnapshotKeeps(t, s)
 		}
 	})

@@ -49,7 +49,8 @@ func DecodeOps(data []byte) ([]Op, error) {
 	c := codec.Reader(data)
 	for c.More() {
 		var number uint64
-		if codec.Uint(c, &number); number >= uint64(len(opTypes)) {
+		codec.Uint(c, &number)
+		if number >= uint64(len(opTypes)) {
 			c.Fail("change %d is not known to this version", number)
 			break
 		}

@@ -79,7 +79,8 @@ func (w *entryWriter) writeQueue(id uint64, q *QueueState, read MessageReader) e
 
 func (w *entryWriter) write(op Op) {
 	const entryBytes = 1 << 20
-	if w.entry = EncodeOps(w.entry, []Op{op}); len(w.entry) >= entryBytes {
+	w.entry = EncodeOps(w.entry, []Op{op})
+	if len(w.entry) >= entryBytes {
 		w.flush()
 	}
 }

@@ -57,9 +57,11 @@ type cleanup struct {
 
 func (c *checkpointer) init(a access) {
 	c.log.stream = a.stream(stateStream)
-	c.state, c.refusals.Interval = store.NewState(), time.Minute
+	c.state = store.NewState()
+	c.refusals.Interval = time.Minute
 	c.wake = make(chan struct{}, 1)
-	c.progress, c.interludes = make(chan struct{}, 1), make(chan func())
+	c.progress = make(chan struct{}, 1)
+	c.interludes = make(chan func())
 	// The first checkpoint takes in whatever recovery replayed.
 	c.timer = time.AfterFunc(checkpointDelay, func() { signal(c.wake) })
 }
@@ -212,7 +214,8 @@ func (s *Store) giveWay(until time.Time) {
 // may then know of later messages, so the journal keeps those.
 func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 	c := &s.checkpoints
-	covered, patience := c.state.Position, time.Now().Add(checkpointDelay)
+	covered := c.state.Position
+	patience := time.Now().Add(checkpointDelay)
 	for len(behind) > 0 {
 		writers, ctx := errgroup.WithContext(s.ctx)
 		writers.SetLimit(parallelStreams)
@@ -225,9 +228,11 @@ func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 		s.giveWay(patience)
 		behind, _ = s.shelves.behind(c.state, goal)
 	}
-	snapshot, olderSnapshots := codec.Writer(nil), c.log.last
+	snapshot := codec.Writer(nil)
+	olderSnapshots := c.log.last
 	var refusal error
-	if c.state.Carried, refusal = s.shelves.carry(goal); len(c.state.Carried) > 0 {
+	c.state.Carried, refusal = s.shelves.carry(goal)
+	if len(c.state.Carried) > 0 {
 		c.timer.Reset(rehouseEvery)
 		c.refusals.Do(func() {
 			s.Logger.Warn("the cluster gives a queue no stream, so it can hold little; still asking", "error", refusal)

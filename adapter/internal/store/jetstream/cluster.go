@@ -52,12 +52,14 @@ func (s *stream) persist(ctx context.Context, bytes int, request func(context.Co
 	for wait := firstTry; ; {
 		try, cancel := context.WithTimeout(ctx, wait+extra)
 		err := request(try)
-		if cancel(); err == nil || errors.Is(err, errDeposed) || isRefusal(err) || s.conn.IsClosed() {
+		cancel()
+		if err == nil || errors.Is(err, errDeposed) || isRefusal(err) || s.conn.IsClosed() {
 			return err
 		}
 		// A look-up, which moves no bytes, is answered at once or never.
 		if errors.Is(err, context.DeadlineExceeded) {
-			if wait = min(2*wait, longestTry); bytes == 0 {
+			wait = min(2*wait, longestTry)
+			if bytes == 0 {
 				wait = min(wait, 2*firstTry)
 			}
 		}
@@ -203,7 +205,8 @@ func (s *Store) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]
 			if isQueue {
 				asked.patience = longestElection
 			}
-			if infos[i], err = asked.info(ctx); err == nil || !isQueue || ctx.Err() != nil {
+			infos[i], err = asked.info(ctx)
+			if err == nil || !isQueue || ctx.Err() != nil {
 				return err
 			}
 			s.shelves.mu.Lock()

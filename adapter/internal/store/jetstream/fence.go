@@ -43,7 +43,8 @@ func (r *recovery) fence(ctx context.Context) error {
 			bulk.last = info.State.LastSeq
 		}
 		// Checked here as well, or repeated fences would make up for what is missing.
-		if journal.last = bulk.last; err == nil && journal.last < r.witnessed {
+		journal.last = bulk.last
+		if err == nil && journal.last < r.witnessed {
 			err = r.gap("stream %s ends at record %d, but had reached %d", journalStream, journal.last, r.witnessed)
 		}
 		if err == nil {
@@ -87,7 +88,8 @@ func (s *Store) keepBeating() {
 		}
 		s.journal.mu.Lock()
 		idle := !s.journal.busy
-		if s.journal.mu.Unlock(); idle {
+		s.journal.mu.Unlock()
+		if idle {
 			s.Append(store.Entry{Ops: []store.Op{&store.Beat{}}})
 		}
 	}

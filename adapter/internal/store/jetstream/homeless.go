@@ -44,7 +44,8 @@ func (v *shelves) house(ctx context.Context, h *shelf) error {
 	defer v.mu.Unlock()
 	switch {
 	case v.cluster != nil && err != nil && ctx.Err() == nil:
-		v.homeless[h], h.passedOver = err, true
+		v.homeless[h] = err
+		h.passedOver = true
 		return nil
 	case err != nil:
 		return err
@@ -79,7 +80,8 @@ func (v *shelves) carry(goal map[uint64]uint64) (messages []store.Message, reaso
 			for _, m := range h.tail[:known] {
 				messages = append(messages, *m)
 			}
-			h.passedOver, reason = false, v.homeless[h]
+			h.passedOver = false
+			reason = v.homeless[h]
 		}
 	}
 	return messages, reason

@@ -93,7 +93,8 @@ func (s *Store) Append(e store.Entry) bool {
 		j.waiting.stored = append(j.waiting.stored, e.Stored)
 	}
 	if e.Urgent {
-		if j.waiting.callers++; j.waiting.callers >= j.awaited {
+		j.waiting.callers++
+		if j.waiting.callers >= j.awaited {
 			signal(j.wake)
 		}
 	} else if first && j.awaited == 0 {
@@ -121,7 +122,8 @@ func (s *Store) writeJournal() error {
 			return nil
 		}
 		j.gather()
-		b, began := j.take(), time.Now()
+		b := j.take()
+		began := time.Now()
 		if len(b.ops) == 0 && len(b.stored) == 0 {
 			continue // a timer fired late; the journal is not busy, so AfterBatch is not its to call
 		}

@@ -36,7 +36,8 @@ func (p *part) code(c *codec.Coder) {
 func (l *log) append(ctx context.Context, entry []byte) error {
 	for p := (part{}); !p.final; p.index++ {
 		size := min(len(entry), partBytes, MaxMessage(l.conn.MaxPayload()))
-		p.data, entry = entry[:size], entry[size:]
+		p.data = entry[:size]
+		entry = entry[size:]
 		p.final = len(entry) == 0
 		record := newRecord(l.scratch[:0], l.last+1)
 		p.code(record)
@@ -69,7 +70,8 @@ func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent fun
 	var previous, nextIndex uint64
 	err := l.read(ctx, 1, l.last, func(seq uint64, c *codec.Coder) error {
 		var p part
-		if p.code(c); c.Err() != nil {
+		p.code(c)
+		if c.Err() != nil {
 			return nil // read reports it
 		}
 		if seq != previous+1 {
@@ -87,7 +89,8 @@ func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent fun
 		default:
 			return nil
 		}
-		if nextIndex = p.index + 1; !p.final {
+		nextIndex = p.index + 1
+		if !p.final {
 			return nil
 		}
 		nextIndex = 0

@@ -30,7 +30,8 @@ func TestAPowerCutThatUndoesASettlementBringsItsMessageBack(t *testing.T) {
 	r.dir = flushed
 	for range 2 {
 		got, err := r.open()
-		if r.must(err); len(got.Queues[1].Messages) != 2 {
+		r.must(err)
+		if len(got.Queues[1].Messages) != 2 {
 			t.Fatalf("the queue has %d messages, want 2", len(got.Queues[1].Messages))
 		}
 	}

@@ -33,7 +33,8 @@ type recovery struct {
 func (s *Store) recover(ctx context.Context, loader store.Loader) error {
 	r := &recovery{Store: s, journalled: map[uint64][]*store.Message{}}
 	var err error
-	if s.witness, r.witnessed, err = openWitness(s.Space.dir); err != nil {
+	s.witness, r.witnessed, err = openWitness(s.Space.dir)
+	if err != nil {
 		return err
 	}
 	for _, step := range []func(context.Context) error{r.findStreams, r.readState, r.replayJournal, r.checkStrayQueues} {
@@ -50,8 +51,10 @@ func (s *Store) recover(ctx context.Context, loader store.Loader) error {
 	if err != nil {
 		return err
 	}
-	s.checkpoints.state, s.checkpoints.position = r.state, s.journal.log.last
-	if s.witness.note(s.journal.log.last); r.mended {
+	s.checkpoints.state = r.state
+	s.checkpoints.position = s.journal.log.last
+	s.witness.note(s.journal.log.last)
+	if r.mended {
 		return s.checkpoint()
 	}
 	// Counted, or a broker that keeps crashing would let its journal grow for ever.
@@ -108,7 +111,8 @@ func (r *recovery) findStreams(ctx context.Context) error {
 			delete(missing, own.name)
 		} else if id, ok := queueOf(info.Config.Name); ok {
 			h := r.shelves.shelf(id)
-			h.created, h.stream.last = true, info.State.LastSeq
+			h.created = true
+			h.stream.last = info.State.LastSeq
 		}
 	}
 	for _, own := range missing {
@@ -139,7 +143,8 @@ func (r *recovery) readState(ctx context.Context) error {
 		return err
 	}
 	c := codec.Reader(newest)
-	if r.state.Code(c); c.Err() != nil {
+	r.state.Code(c)
+	if c.Err() != nil {
 		return fmt.Errorf("the store is damaged: stream %s: %w", stateStream, c.Err())
 	}
 	for _, m := range r.state.Carried {
@@ -198,7 +203,8 @@ func (r *recovery) checkStrayQueues(context.Context) error {
 }
 
 func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loader) error {
-	q, h := r.state.Queues[id], r.shelves.shelf(id)
+	q := r.state.Queues[id]
+	h := r.shelves.shelf(id)
 	if err := r.adopt(ctx, id, h); err != nil {
 		return err
 	}
@@ -211,7 +217,8 @@ func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loa
 	err := h.stream.read(ctx, 1, h.stream.last, func(record uint64, c *codec.Coder) error {
 		var segmentID uint64
 		var m store.Message
-		if codeShelved(c, &segmentID, &m); c.Err() != nil {
+		codeShelved(c, &segmentID, &m)
+		if c.Err() != nil {
 			return nil // read reports it
 		}
 		h.index(segmentID, record, &m)

@@ -68,7 +68,8 @@ func restore(ctx context.Context, o Options) error {
 	default:
 		err = fault.New(fault.InUse, "the store is not empty: restore every node of a group before any starts, or remove the file")
 	}
-	if err = cmp.Or(err, s.Close()); err != nil {
+	err = cmp.Or(err, s.Close())
+	if err != nil {
 		return err
 	}
 	// With sync: periodic, the file is the only copy until the engine has flushed.
@@ -88,17 +89,20 @@ func (s *Store) load(ctx context.Context, progress restoreProgress) error {
 	s.Logger.Info("restoring a backup", "of", header.Broker, "taken", header.Time, "messages", header.Messages)
 	skip := progress.Entries
 	_, err = backup.ReadFile(s.Seed, func(entry []byte) error {
-		if skip--; skip >= 0 {
+		skip--
+		if skip >= 0 {
 			return nil
 		}
 		ops, err := store.DecodeOps(entry)
-		if err = cmp.Or(err, s.holds(ops), s.checkRoom(int64(len(entry)), false)); err != nil {
+		err = cmp.Or(err, s.holds(ops), s.checkRoom(int64(len(entry)), false))
+		if err != nil {
 			return err
 		}
 		progress.Entries++
 		return s.storeWith(ctx, ops, progress)
 	})
-	if progress.Done = true; err != nil {
+	progress.Done = true
+	if err != nil {
 		return err
 	}
 	return s.storeWith(ctx, nil, progress)

@@ -28,7 +28,8 @@ type shelves struct {
 
 func (v *shelves) init(a access) {
 	v.access = a
-	v.byQueue, v.homeless = map[uint64]*shelf{}, map[*shelf]error{}
+	v.byQueue = map[uint64]*shelf{}
+	v.homeless = map[*shelf]error{}
 }
 
 func (v *shelves) shelf(queue uint64) *shelf {
@@ -55,9 +56,12 @@ func (v *shelves) remember(ops []store.Op) (bytes, distinct int64) {
 	for _, op := range ops {
 		if put, ok := op.(*store.Put); ok {
 			h := v.shelf(put.Queue)
-			h.tail, h.tailBytes = append(h.tail, &put.Message), h.tailBytes+len(put.Envelope)+opOverhead
-			if bytes += int64(len(put.Envelope)); !store.SameBytes(put.Envelope, previous) {
-				distinct, previous = distinct+int64(len(put.Envelope)), put.Envelope
+			h.tail = append(h.tail, &put.Message)
+			h.tailBytes = h.tailBytes + len(put.Envelope) + opOverhead
+			bytes += int64(len(put.Envelope))
+			if !store.SameBytes(put.Envelope, previous) {
+				distinct = distinct + int64(len(put.Envelope))
+				previous = put.Envelope
 			}
 		}
 	}
@@ -75,7 +79,8 @@ func (v *shelves) forget(h *shelf, end int, unwanted func(*store.Message) bool) 
 		h.tailBytes -= len(m.Envelope) + opOverhead
 		return true
 	})
-	if h.tail = slices.Delete(h.tail, len(kept), end); len(h.tail) == 0 {
+	h.tail = slices.Delete(h.tail, len(kept), end)
+	if len(h.tail) == 0 {
 		h.tail = nil
 	}
 }
@@ -107,7 +112,8 @@ func (v *shelves) behind(s *store.State, goal map[uint64]uint64) (work []shelvin
 		}
 		known, _ := h.tailIndex(last + 1)
 		v.forget(h, known, func(m *store.Message) bool { return !q.Live.Has(m.Seq) && !v.pinned(id, m.Seq, m.Seq) })
-		if known, _ = h.tailIndex(last + 1); known > 0 && !h.passedOver {
+		known, _ = h.tailIndex(last + 1)
+		if known > 0 && !h.passedOver {
 			work = append(work, shelving{h, slices.Clone(h.tail[:min(known, round)])})
 		}
 		for _, m := range h.tail[:known] {
@@ -159,7 +165,8 @@ func (h *shelf) nextBatch(messages []*store.Message, batchBytes int) (segmentID 
 	}
 	subject := h.subject(segmentID)
 	for _, m := range messages {
-		if batchBytes -= len(m.Envelope); len(records) == maxBatch || (batchBytes < 0 && len(records) > 0) {
+		batchBytes -= len(m.Envelope)
+		if len(records) == maxBatch || (batchBytes < 0 && len(records) > 0) {
 			break
 		}
 		const recordHeader = 64
@@ -201,7 +208,8 @@ func (s *stream) readShelved(ctx context.Context, records []uint64, visit func(*
 		err := s.read(ctx, records[0], records[count-1], func(_ uint64, c *codec.Coder) error {
 			var segmentID uint64
 			var m store.Message
-			if codeShelved(c, &segmentID, &m); c.Err() != nil {
+			codeShelved(c, &segmentID, &m)
+			if c.Err() != nil {
 				return nil // read reports it
 			}
 			return visit(&m)

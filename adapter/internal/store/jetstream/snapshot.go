@@ -51,7 +51,8 @@ func (s *Store) Snapshot(ctx context.Context) (store.Snapshot, error) {
 func (v *shelves) pin(p *snapshot, pinned bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.snapshots = slices.DeleteFunc(v.snapshots, func(other *snapshot) bool { return other == p }); pinned {
+	v.snapshots = slices.DeleteFunc(v.snapshots, func(other *snapshot) bool { return other == p })
+	if pinned {
 		v.snapshots = append(v.snapshots, p)
 	}
 }

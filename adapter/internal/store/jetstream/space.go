@@ -106,7 +106,8 @@ func (p *Space) available(maxAge time.Duration) int64 {
 func (p *Space) measure() {
 	// If the directory cannot be read, the next write will say why.
 	if usage, err := disk.Usage(p.dir); err == nil {
-		p.free, p.measured = int64(usage.Free), time.Now()
+		p.free = int64(usage.Free)
+		p.measured = time.Now()
 	}
 }
 

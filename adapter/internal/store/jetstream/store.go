@@ -99,7 +99,8 @@ func Open(ctx context.Context, o Options, loader store.Loader) (*Store, error) {
 }
 
 func open(ctx context.Context, o Options, loader store.Loader) (*Store, error) {
-	s, epoch := &Store{Options: o}, rand.Text()
+	s := &Store{Options: o}
+	epoch := rand.Text()
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	if err := errors.Join(s.connect()); err != nil {
 		s.disconnect()

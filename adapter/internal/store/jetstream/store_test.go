@@ -69,7 +69,8 @@ func TestStuckMessagePinsOnlyItsOwnSegment(t *testing.T) {
 	r := newRig(t)
 	puts, settles := []store.Op{define(1)}, []store.Op{}
 	for seq := uint64(1); seq <= count; seq++ {
-		if puts = append(puts, put(1, seq, 10)); seq != stuck {
+		puts = append(puts, put(1, seq, 10))
+		if seq != stuck {
 			settles = append(settles, &store.Settle{Key: store.Key{Queue: 1, Seq: seq}})
 		}
 	}
@@ -102,7 +103,8 @@ func TestDroppedQueueLosesItsStream(t *testing.T) {
 	}
 	r.store(&store.Drop{Queue: 2})
 	r.reopen()
-	if r.takeCheckpoint(); r.hasStream(queuePrefix + "2") {
+	r.takeCheckpoint()
+	if r.hasStream(queuePrefix + "2") {
 		t.Error("a restart left the stream behind")
 	}
 	r.reopen()

@@ -220,7 +220,8 @@ func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq ui
 			}
 			var seq uint64
 			c := codec.Reader(record[1:])
-			if codec.Uint(c, &seq); seq < first {
+			codec.Uint(c, &seq)
+			if seq < first {
 				return s.errorf("read", fmt.Errorf("the store is damaged: record %d is out of order", seq))
 			}
 			if seq > last {

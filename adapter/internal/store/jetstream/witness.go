@@ -23,7 +23,8 @@ func openWitness(dir string) (w witness, last uint64, err error) {
 	if dir == "" {
 		return w, 0, nil
 	}
-	if w.file, err = os.OpenFile(witnessFile(dir), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	w.file, err = os.OpenFile(witnessFile(dir), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return w, 0, fmt.Errorf("open the journal's witness: %w", err)
 	}
 	var data [witnessSize]byte

@@ -74,7 +74,8 @@ func (c *Contents) Apply(op store.Op) {
 	switch op := op.(type) {
 	case *store.Define:
 		if c.Queues[op.Queue] == nil {
-			c.LastQueue, c.Queues[op.Queue] = op.Queue, &queue{Messages: []*message{}}
+			c.LastQueue = op.Queue
+			c.Queues[op.Queue] = &queue{Messages: []*message{}}
 		}
 		c.Queues[op.Queue].Definition = string(op.Definition)
 	case *store.Reserve:
@@ -87,7 +88,8 @@ func (c *Contents) Apply(op store.Op) {
 	case *store.Put:
 		_ = c.LoadMessage(&op.Message, nil, false)
 	case *store.Settle:
-		q, i := c.Queues[op.Queue], c.index(op.Key)
+		q := c.Queues[op.Queue]
+		i := c.index(op.Key)
 		q.Messages = slices.Delete(q.Messages, i, i+1)
 	case *store.MarkInFlight:
 		c.find(op.Key).InFlight = true
@@ -95,7 +97,8 @@ func (c *Contents) Apply(op store.Op) {
 		c.find(op.Key).InFlight = false
 	case *store.SetHistory:
 		m := c.find(op.Key)
-		m.History, m.InFlight = string(op.History), false
+		m.History = string(op.History)
+		m.InFlight = false
 	case *store.TouchClient:
 		if c.Connections[op.Connection] == nil {
 			c.Connections[op.Connection] = new(connection)
@@ -105,7 +108,8 @@ func (c *Contents) Apply(op store.Op) {
 		client := c.Connections[op.Connection]
 		client.Applied = append(slices.DeleteFunc(client.Applied, func(id uint64) bool { return id < op.Floor }), op.Request)
 	case *store.SetValue:
-		if c.Values[op.Name] = string(op.Value); len(op.Value) == 0 {
+		c.Values[op.Name] = string(op.Value)
+		if len(op.Value) == 0 {
 			delete(c.Values, op.Name)
 		}
 	case *store.ForgetClient:

@@ -23,7 +23,8 @@ func Put(queue, seq uint64, size int) store.Op {
 
 // randomOp returns a change that a broker could make to the contents.
 func randomOp(random *rand.Rand, c *Contents, step uint64) store.Op {
-	n, connection := random.IntN(100), fmt.Sprint("client-", random.IntN(2))
+	n := random.IntN(100)
+	connection := fmt.Sprint("client-", random.IntN(2))
 	if len(c.Queues) < 2 {
 		return Define(c.LastQueue + 1)
 	}
