@@ -61,16 +61,16 @@ func restore(ctx context.Context, from io.Reader, dir string) error {
 }
 
 func placeBackup(ctx context.Context, from io.Reader, dir string) error {
-	for _, path := range []string{engine.StoreDir(dir), jetstream.SeedFile(dir)} {
+	for _, path := range []string{engine.StoreDir(dir), jetstream.RestoreFile(dir)} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return cmp.Or(err, fault.New(fault.InUse, "the data directory %s already holds a store: move it aside, or choose another", dir))
 		}
 	}
-	// A witness that has outlived its store would call the new one damaged.
-	if err := jetstream.ForgetWitness(dir); err != nil {
+	// A high-water mark that has outlived its store would call the new one damaged.
+	if err := jetstream.RemoveHighWaterMark(dir); err != nil {
 		return err
 	}
-	return safefile.Write(jetstream.SeedFile(dir), func(w io.Writer) error {
+	return safefile.Write(jetstream.RestoreFile(dir), func(w io.Writer) error {
 		_, err := backup.Read(io.TeeReader(from, w), func([]byte) error { return ctx.Err() })
 		return err
 	})

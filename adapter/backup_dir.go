@@ -78,7 +78,7 @@ func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupRepor
 
 	// No broker runs on the copy, so no message expires and no delivery is counted.
 	copied, err := jetstream.OpenUnloaded(ctx, jetstream.Options{
-		Connect: server.ConnectStore, Space: space, Seed: jetstream.SeedFile(scratch), Logger: silent,
+		Connect: server.ConnectStore, Space: space, RestoreFile: jetstream.RestoreFile(scratch), Logger: silent,
 		FlushInterval: time.Millisecond, // with any, the store carries on past a gap
 		OnGap:         func(gap error) { report.Gaps = append(report.Gaps, gap.Error()) },
 	})

@@ -125,7 +125,7 @@ func (b *Broker) open(ctx context.Context) (err error) {
 func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	c := b.config
 	if c.NonPersistent {
-		return ha.Alone{}, nil
+		return ha.Storeless{}, nil
 	}
 	if c.HA.Mode != Replicated && c.HA.Mode != External {
 		return b.openDirectory(ctx)

@@ -23,7 +23,7 @@ const ownStreams = 4
 // external is a cluster that somebody else runs, and what it allows.
 type external struct {
 	engine.External
-	engine.Terms
+	engine.Limits
 	replicas int
 	// conn lasts as long as the node, across the cluster's outages.
 	conn *nats.Conn
@@ -56,7 +56,7 @@ func (b *Broker) openExternal(ctx context.Context) (_ ha.Elector, err error) {
 	}
 	var elector *ha.Stream
 	err = throughElections(ctx, func(ctx context.Context) (err error) {
-		x.Terms, err = engine.Survey(ctx, x.conn)
+		x.Limits, err = engine.ReadLimits(ctx, x.conn)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func throughElections(ctx context.Context, step func(context.Context) error) err
 		try, cancel := context.WithTimeout(ctx, 2*time.Second)
 		err := step(try)
 		cancel()
-		if !engine.MayPass(err) || ctx.Err() != nil || time.Now().After(deadline) {
+		if !engine.IsTransient(err) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}

@@ -33,7 +33,7 @@ func (b *Broker) openFront(dir, address string) (err error) {
 		if err := jetstream.CheckFormat(dir); err != nil {
 			return err
 		}
-		b.space.Tend()
+		b.space.KeepBallast()
 	}
 	if h := c.HA; h.Mode == Replicated {
 		options.Replica = &engine.Replica{Node: h.Node, Listen: h.Listen, Nodes: h.Nodes, Secret: h.Secret, TLS: b.certificates.listening(forRoutes)}
@@ -43,7 +43,7 @@ func (b *Broker) openFront(dir, address string) (err error) {
 	if err != nil {
 		return err
 	}
-	f.desk, err = f.ConnectDoor()
+	f.desk, err = f.ConnectFrontend()
 	if err == nil {
 		err = natsdoor.OpenDesk(f.desk, f.ID(), b.users, b.status)
 	}

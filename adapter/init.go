@@ -81,9 +81,9 @@ func createStore(ctx context.Context, c Config) error {
 	if err != nil || content != ha.NoStore {
 		return err // another process was quicker
 	}
-	// A witness that has outlived its store would call the new one damaged.
+	// A high-water mark that has outlived its store would call the new one damaged.
 	if _, err := os.Lstat(engine.StoreDir(dir)); errors.Is(err, fs.ErrNotExist) {
-		if err := jetstream.ForgetWitness(dir); err != nil {
+		if err := jetstream.RemoveHighWaterMark(dir); err != nil {
 			return err
 		}
 	}

@@ -94,7 +94,7 @@ func (b *Broker) doorConnector() connector {
 	if b.config.hasNoServer() {
 		return b.external.Connect
 	}
-	return b.front.Load().ConnectDoor
+	return b.front.Load().ConnectFrontend
 }
 
 func (b *Broker) brokerOptions(term *ha.Term, mend bool) broker.Options {
@@ -129,17 +129,17 @@ func (b *Broker) brokerOptions(term *ha.Term, mend bool) broker.Options {
 
 func (b *Broker) storeOptions(term *ha.Term, mend bool) jetstream.Options {
 	c := b.config
-	o := jetstream.Options{Space: b.space, Seed: jetstream.SeedFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
+	o := jetstream.Options{Space: b.space, RestoreFile: jetstream.RestoreFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
 	if c.Sync == SyncPeriodic {
 		o.FlushInterval = engine.PeriodicFlush
 	}
 	if x := b.external; x != nil {
-		o.Connect, o.Cluster = x.Connect, &jetstream.Cluster{Replicas: x.replicas, Lease: c.HA.lease() / 2, Mend: mend}
+		o.Connect, o.Cluster = x.Connect, &jetstream.Cluster{Replicas: x.replicas, Lease: c.HA.lease() / 2, AcceptGaps: mend}
 		return o
 	}
 	o.Connect = b.front.Load().ConnectStore
 	if c.HA.Mode == Replicated {
-		o.Cluster = &jetstream.Cluster{Replicas: len(c.HA.Nodes), StreamFlush: engine.PeriodicFlush, Mend: mend}
+		o.Cluster = &jetstream.Cluster{Replicas: len(c.HA.Nodes), StreamFlush: engine.PeriodicFlush, AcceptGaps: mend}
 	}
 	return o
 }

@@ -54,7 +54,7 @@ func (s *supervisor) begin(ctx context.Context) error {
 		return nil
 	}
 	// A cluster that is electing, or that the last master still writes to, is no fault of this node's.
-	if s.config.hasLastingFront() && ctx.Err() == nil && (engine.MayPass(err) || errors.Is(err, jetstream.ErrIncomplete)) {
+	if s.config.hasLastingFront() && ctx.Err() == nil && (engine.IsTransient(err) || errors.Is(err, jetstream.ErrIncomplete)) {
 		s.fail("this node cannot take over; still trying", err)
 		return nil
 	}
@@ -187,7 +187,7 @@ func (s *supervisor) listenWithoutStore() {
 
 // warnOfKeptSeed is for a node with a directory of its own, where no other master can remove the file.
 func (s *supervisor) warnOfKeptSeed() {
-	seed := jetstream.SeedFile(s.config.DataDir)
+	seed := jetstream.RestoreFile(s.config.DataDir)
 	if _, err := os.Stat(seed); err == nil && s.config.hasLastingFront() {
 		s.config.Logger.Warn("a standby keeps its copy of the backup until it is the master: delete the file once another node serves the restored messages", "file", seed)
 	}

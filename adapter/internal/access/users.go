@@ -67,7 +67,8 @@ func NewUsers(accounts []Account, logger *slog.Logger) *Users {
 		a := &account{Rights: given.Rights}
 		u.accounts[a.User] = a
 		if hashStart.MatchString(given.Password) {
-			a.hash, u.decoy = []byte(given.Password), []byte(given.Password)
+			a.hash = []byte(given.Password)
+			u.decoy = a.hash
 		} else {
 			a.digest.Store(new(u.digest(given.Password)))
 		}
@@ -121,7 +122,7 @@ func (u *Users) verify(a *account, password string) bool {
 	}
 	u.hashing <- struct{}{}
 	defer func() { <-u.hashing }()
-	if a.knows(digest) { // a crowd that reconnects has waited for the first of it
+	if a.knows(digest) { // another login of the same user may have passed while this one waited
 		return true
 	}
 	if bcrypt.CompareHashAndPassword(hash, []byte(password)) != nil || a == nil || a.hash == nil {

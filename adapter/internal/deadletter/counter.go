@@ -55,11 +55,11 @@ type Counter struct {
 	byID   map[uint64]*token
 	bySeq  map[uint64]*token
 	lastID uint64
-	// work holds the tokens that have a step to take, and asked counts those
-	// whose last step is unanswered.
-	work  []*token
-	asked int
-	spent []store.Key
+	// work holds the tokens that have a request to send, and unanswered counts those
+	// that await an answer to their last.
+	work       []*token
+	unanswered int
+	atLimit    []store.Key
 }
 
 type token struct {
@@ -67,9 +67,9 @@ type token struct {
 	id, seq               uint64
 	limit, failures, naks int
 	// reply is where the token's latest delivery is answered.
-	reply                     string
-	queued, asking, forgotten bool
-	// overdue says that it was asking at the last look.
+	reply                         string
+	queued, unanswered, forgotten bool
+	// overdue says that its request was unanswered at the last check too.
 	overdue bool
 }
 
@@ -140,7 +140,7 @@ func (c *Counter) forget(t *token) {
 	c.schedule(t)
 }
 
-// abandon gives up a token whose step was not taken, and so will get no answer.
+// abandon gives up a token whose request was not sent, and so will get no answer.
 // The message's next failure makes another.
 func (c *Counter) abandon(t *token) {
 	c.mu.Lock()
@@ -153,7 +153,7 @@ func (c *Counter) abandon(t *token) {
 	}
 }
 
-// abandonOverdue frees the window of the steps that a cluster has dropped.
+// abandonOverdue frees the window of the requests that a cluster has dropped.
 func (c *Counter) abandonOverdue() {
 	var lost []*token
 	c.mu.Lock()
@@ -161,7 +161,7 @@ func (c *Counter) abandonOverdue() {
 		if t.overdue {
 			lost = append(lost, t)
 		}
-		t.overdue = t.asking
+		t.overdue = t.unanswered
 	}
 	c.mu.Unlock()
 	for _, t := range lost {
@@ -170,7 +170,7 @@ func (c *Counter) abandonOverdue() {
 }
 
 func (c *Counter) schedule(t *token) {
-	if !t.queued && !t.asking {
+	if !t.queued && !t.unanswered {
 		t.queued = true
 		c.work = append(c.work, t)
 	}
@@ -181,10 +181,10 @@ func (c *Counter) schedule(t *token) {
 }
 
 func (c *Counter) answered(t *token) {
-	if t.asking {
-		t.asking = false
+	if t.unanswered {
+		t.unanswered = false
 		t.overdue = false
-		c.asked--
+		c.unanswered--
 	}
 }
 
@@ -212,7 +212,7 @@ func (c *Counter) onAdvisory(m *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.bySeq[advisory.Seq]; t != nil && !t.forgotten {
-		c.spent = append(c.spent, t.key)
+		c.atLimit = append(c.atLimit, t.key)
 		c.forget(t)
 	}
 }

@@ -66,7 +66,7 @@ func (r *rig) expectTokens(want int) {
 	r.await(func() string {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		got := []int{len(r.byKey), len(r.byID), len(r.bySeq), len(r.work), r.asked, len(r.spent)}
+		got := []int{len(r.byKey), len(r.byID), len(r.bySeq), len(r.work), r.unanswered, len(r.atLimit)}
 		if !slices.Equal(got, []int{want, want, want, 0, 0, 0}) {
 			return fmt.Sprintf("byKey, byID, bySeq, work, asked and spent are %v, want %d tokens at rest", got, want)
 		}

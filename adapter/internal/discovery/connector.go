@@ -51,10 +51,10 @@ type Connector struct {
 	workers sync.WaitGroup
 
 	mu     sync.Mutex
-	events map[string]*known
+	events map[string]*eventStatus
 }
 
-type known struct {
+type eventStatus struct {
 	wire.DiscoveryInfo
 	// busy says that it is being acted on, so that a repeat is ignored.
 	busy bool
@@ -62,7 +62,7 @@ type known struct {
 
 // Start runs the agents. It does not wait for any peer.
 func Start(o Options) (*Connector, error) {
-	c := &Connector{Options: o, events: map[string]*known{}}
+	c := &Connector{Options: o, events: map[string]*eventStatus{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	for _, s := range o.Specs {
 		var a agent = newListAgent(s)
@@ -111,13 +111,13 @@ func (c *Connector) found(a agent, s Spec, e event) {
 		return
 	}
 	if first {
-		info = &known{DiscoveryInfo: wire.DiscoveryInfo{Address: e.String(), State: connecting}}
+		info = &eventStatus{DiscoveryInfo: wire.DiscoveryInfo{Address: e.String(), State: connecting}}
 		c.events[info.Address] = info
 	}
 	info.busy = true
 	c.workers.Go(func() {
 		state, wasUp, err := c.connect(c.targets(s, e, first), info)
-		c.conclude(info, state, err)
+		c.setState(info, state, err)
 		if state != malformed && c.ctx.Err() == nil {
 			a.failed(e, wasUp)
 		}
@@ -164,7 +164,7 @@ func (c *Connector) targets(s Spec, e event, warn bool) (targets []target) {
 }
 
 // connect returns once there has been a link and it has ended, or there can be none.
-func (c *Connector) connect(targets []target, info *known) (state string, wasUp bool, err error) {
+func (c *Connector) connect(targets []target, info *eventStatus) (state string, wasUp bool, err error) {
 	state = malformed
 	for _, t := range targets {
 		if t.address == c.Own {
@@ -172,7 +172,7 @@ func (c *Connector) connect(targets []target, info *known) (state string, wasUp 
 		}
 		allowed, failure := c.isAllowed(t.address)
 		if allowed {
-			failure = c.Connect(t.address, t.timeout, func() { c.conclude(info, connected, nil) })
+			failure = c.Connect(t.address, t.timeout, func() { c.setState(info, connected, nil) })
 		}
 		switch {
 		case errors.Is(failure, link.ErrSelf):
@@ -198,8 +198,8 @@ func (c *Connector) isAllowed(address string) (bool, error) {
 	return err == nil && !slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !c.Allows(a) }), err
 }
 
-// conclude logs only the first of a run of failures, since a standby's address always fails.
-func (c *Connector) conclude(info *known, state string, err error) {
+// setState logs only the first of consecutive failures, since a standby's address always fails.
+func (c *Connector) setState(info *eventStatus, state string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {

@@ -54,7 +54,8 @@ func Parse(text string) (s Spec, err error) {
 	s = Spec{kind: u.Scheme, members: u.Members, backOff: o.BackOff(composite.BackOff{Initial: 100 * time.Millisecond, Max: 2 * time.Second, Multiplier: 2})}
 	s.timeout, s.badOptions = readConnectionOptions(o.Under("discovered."))
 	if s.kind == multicast {
-		s.group, s.device = o.Text("group", "default"), o.Text("interface", "")
+		s.group = o.Text("group", "default")
+		s.device = o.Text("interface", "")
 		if len(s.members) != 1 || !strings.EqualFold(strings.TrimSuffix(s.members[0], "/"), "default") {
 			return s, fmt.Errorf("%.255q is not multicast://default?group=NAME: mDNS has one address", text)
 		}

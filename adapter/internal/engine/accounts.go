@@ -14,7 +14,7 @@ const (
 	storeAccount  = "STORE"
 	clientAccount = "CLIENTS"
 	storeUser     = "store"
-	doorUser      = "door"
+	frontendUser  = "door"
 )
 
 // authenticator puts each connection in its account. Clients and streams are

@@ -155,7 +155,8 @@ func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Opti
 	if err != nil || o.Listen == "" {
 		return options, err
 	}
-	options.TLSConfig, options.TLSTimeout = o.TLS, handshakeTime.Seconds()
+	options.TLSConfig = o.TLS
+	options.TLSTimeout = handshakeTime.Seconds()
 	options.Host, options.Port, err = splitAddress(o.Listen)
 	return options, err
 }
@@ -190,9 +191,9 @@ func (e *Engine) ConnectStore(options ...nats.Option) (*nats.Conn, error) {
 	return e.connect(storeUser, options)
 }
 
-// ConnectDoor returns the broker's connection to the clients' account.
-func (e *Engine) ConnectDoor(options ...nats.Option) (*nats.Conn, error) {
-	return e.connect(doorUser, options)
+// ConnectFrontend returns the broker's connection to the clients' account.
+func (e *Engine) ConnectFrontend(options ...nats.Option) (*nats.Conn, error) {
+	return e.connect(frontendUser, options)
 }
 
 // quiet keeps nats.go from printing; whoever waits notices the loss.

@@ -24,7 +24,11 @@ type External struct {
 // Connect returns a connection that ends with its socket, unless an option says otherwise.
 func (x *External) Connect(options ...nats.Option) (*nats.Conn, error) {
 	all := []nats.Option{quiet, nats.Name("postbag"), nats.NoReconnect(), nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3)}
-	all = append(append(all, options...), func(o *nats.Options) error { o.TLSConfig = x.TLS; return nil })
+	all = append(all, options...)
+	all = append(all, func(o *nats.Options) error {
+		o.TLSConfig = x.TLS
+		return nil
+	})
 	if x.Credentials != nil {
 		all = append(all, nats.UserCredentialBytes(x.Credentials))
 	}
@@ -35,8 +39,8 @@ func (x *External) Connect(options ...nats.Option) (*nats.Conn, error) {
 	return conn, nil
 }
 
-// Terms is what a cluster allows an account. A limit that is not positive is none.
-type Terms struct {
+// Limits is what a cluster allows an account. A limit that is not positive is none.
+type Limits struct {
 	Clustered              bool
 	MaxPayload, MaxStorage int64
 	MaxStreams             int
@@ -45,32 +49,32 @@ type Terms struct {
 // minPayload holds a frame of the client protocol.
 const minPayload = 512 << 10
 
-// Survey returns the terms, or why a broker cannot run on them.
-func Survey(ctx context.Context, conn *nats.Conn) (Terms, error) {
+// ReadLimits returns the limits, or why a broker cannot run within them.
+func ReadLimits(ctx context.Context, conn *nats.Conn) (Limits, error) {
 	var major, minor int
 	version := conn.ConnectedServerVersion()
 	if _, err := fmt.Sscanf(version, "%d.%d", &major, &minor); err != nil || (major == 2 && minor < 12) || major < 2 {
-		return Terms{}, fmt.Errorf("the server at ha.url is version %.32q, and atomic batches need 2.12 or later", version)
+		return Limits{}, fmt.Errorf("the server at ha.url is version %.32q, and atomic batches need 2.12 or later", version)
 	}
 	if conn.MaxPayload() < minPayload {
-		return Terms{}, fmt.Errorf("the server at ha.url has a max_payload of %d, and Postbag needs %d", conn.MaxPayload(), minPayload)
+		return Limits{}, fmt.Errorf("the server at ha.url has a max_payload of %d, and Postbag needs %d", conn.MaxPayload(), minPayload)
 	}
 	js, err := jetstream.New(conn)
 	if err != nil {
-		return Terms{}, err
+		return Limits{}, err
 	}
 	account, err := js.AccountInfo(ctx)
 	switch {
 	case err != nil:
-		return Terms{}, fmt.Errorf("ask ha.url about the account's JetStream: %w", err)
+		return Limits{}, fmt.Errorf("ask ha.url about the account's JetStream: %w", err)
 	case account.Limits.MaxBytesRequired:
-		return Terms{}, fmt.Errorf("the account at ha.url has max_bytes_required, and a limit on a stream would lose messages")
+		return Limits{}, fmt.Errorf("the account at ha.url has max_bytes_required, and a limit on a stream would lose messages")
 	}
-	return Terms{conn.ConnectedClusterName() != "", conn.MaxPayload(), account.Limits.MaxStore, account.Limits.MaxStreams}, nil
+	return Limits{conn.ConnectedClusterName() != "", conn.MaxPayload(), account.Limits.MaxStore, account.Limits.MaxStreams}, nil
 }
 
-// MayPass reports whether an error may only mean that the cluster is forming, or electing a leader.
-func MayPass(err error) bool {
+// IsTransient reports whether an error may only mean that the cluster is forming, or electing a leader.
+func IsTransient(err error) bool {
 	const notAvailable, noPeers jetstream.ErrorCode = 10008, 10005
 	answer, answered := errors.AsType[*jetstream.APIError](err)
 	unanswered := errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse)

@@ -22,8 +22,8 @@ import (
 type serverLog struct {
 	logger *slog.Logger
 	// writable ends with the first write that fails.
-	writable context.Context
-	broke    context.CancelCauseFunc
+	writable   context.Context
+	failWrites context.CancelCauseFunc
 	// routeLogs is by meaning, and nil on a server that has no routes.
 	routeLogs map[string]*rate.Sometimes
 	// nodes holds the addresses that routes dial.
@@ -35,7 +35,7 @@ type serverLog struct {
 	firstErr error
 }
 
-var routeTroubles = []struct{ sign, meaning string }{
+var routeErrors = []struct{ substring, meaning string }{
 	{"Authorization Violation", "another node has another ha.secret"},
 	{`authentication error - User "` + routeUser, "another node has another ha.secret"},
 	{"CN=" + routeHost, "another node has another ha.secret"},
@@ -50,11 +50,11 @@ var quotesInput = regexp.MustCompile(`(?s)(: proto=| \(snip:| - User |Parse Erro
 
 func newServerLog(logger *slog.Logger, replica *Replica) *serverLog {
 	l := &serverLog{logger: logger, clientLog: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
-	l.writable, l.broke = context.WithCancelCause(context.Background())
+	l.writable, l.failWrites = context.WithCancelCause(context.Background())
 	if replica != nil {
 		l.nodes = replica.Nodes
 		l.routeLogs = map[string]*rate.Sometimes{}
-		for _, t := range routeTroubles {
+		for _, t := range routeErrors {
 			l.routeLogs[t.meaning] = &rate.Sometimes{Interval: time.Minute}
 		}
 	}
@@ -87,11 +87,11 @@ func (l *serverLog) Errorf(format string, args ...any) {
 		return
 	}
 	if strings.Contains(text, "ritical write error") {
-		l.broke(errors.New(text))
+		l.failWrites(errors.New(text))
 	}
 	// A node that is down, or wrongly set up, fails again several times a second.
-	for _, t := range routeTroubles {
-		if l.routeLogs != nil && strings.Contains(text, t.sign) {
+	for _, t := range routeErrors {
+		if l.routeLogs != nil && strings.Contains(text, t.substring) {
 			l.routeLogs[t.meaning].Do(func() { l.logger.Warn(t.meaning, "detail", quotesInput.ReplaceAllString(text, "")) })
 			return
 		}
@@ -111,15 +111,15 @@ func (l *serverLog) isOfDialledRoute(line string) bool {
 func (l *serverLog) Warnf(format string, args ...any) {
 	level := slog.LevelWarn
 	text := fmt.Sprintf(format, args...)
-	if slices.ContainsFunc(routine, func(sign string) bool { return strings.Contains(text, sign) }) {
+	if slices.ContainsFunc(routineWarnings, func(substring string) bool { return strings.Contains(text, substring) }) {
 		level = slog.LevelDebug
 	}
 	l.log(level, format, args)
 }
 
-// routine marks the warnings about a setting that the operator did not choose,
+// routineWarnings marks the warnings about a setting that the operator did not choose,
 // and about the usual steps of a cluster's start and stop, and of recovery after a kill.
-var routine = []string{
+var routineWarnings = []string{
 	"Maximum payloads over", "Waiting for routing", "JetStream has not established contact", "Metalayer ", "Catchup for stream",
 	"in health check", "Health check OK", "is not current with the meta", "Stream state outdated", "index errored: prior state file",
 }

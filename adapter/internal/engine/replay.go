@@ -17,7 +17,7 @@ type Position struct {
 	Time   time.Time
 }
 
-// replay is one run of [Engine.Replay].
+// replay is the state of one call of [Engine.Replay].
 type replay struct {
 	js        jetstream.JetStream
 	numberOf  func(record []byte) uint64

@@ -64,7 +64,8 @@ func (k *routeKeys) issue(node string, configured *tls.Config) (tls.Certificate,
 	if node != "" {
 		template.Subject.OrganizationalUnit = []string{node}
 	}
-	template.DNSNames, template.SerialNumber = []string{routeHost}, big.NewInt(max(time.Now().UnixNano(), 1))
+	template.DNSNames = []string{routeHost}
+	template.SerialNumber = big.NewInt(max(time.Now().UnixNano(), 1))
 	encoded, err := x509.CreateCertificate(rand.Reader, template, k.authority, public, k.authorityKey)
 	if err != nil {
 		return tls.Certificate{}, err

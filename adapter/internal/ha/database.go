@@ -38,7 +38,7 @@ func OpenDatabase(ctx context.Context, dsn string, lease time.Duration, dir stri
 	d := &Database{table: table, lease: lease, process: rand.Text()}
 	d.directory, err = OpenDirectory(dir, self)
 	if err == nil {
-		d.directory.mark, err = ensureMark(dir)
+		d.directory.storeID, err = ensureStoreID(dir)
 	}
 	if err == nil {
 		err = d.join(ctx)
@@ -63,8 +63,8 @@ func CheckNewStore(ctx context.Context, dsn string, lease time.Duration, dir, br
 	if err != nil {
 		return tableError(err)
 	}
-	mark, err := readMark(dir)
-	if err == nil && row.mark != "" && row.mark != mark {
+	storeID, err := readStoreID(dir)
+	if err == nil && row.storeID != "" && row.storeID != storeID {
 		return fault.New(fault.InvalidArgument, "broker %q has a store already, which node %q had at %s: is the shared volume mounted at %s? "+
 			"To start afresh, delete the broker's row from postbag_lease", broker, row.node, row.directory, dir)
 	}
@@ -86,7 +86,7 @@ func (d *Database) join(ctx context.Context) error {
 			return err
 		}
 		refusal := d.checkStore(row)
-		if row.mark != "" && (refusal == nil || content != Restored) {
+		if row.storeID != "" && (refusal == nil || content != Restored) {
 			return refusal
 		}
 		if firstExpiry == "" {
@@ -119,7 +119,7 @@ func (d *Database) checkStore(row leaseRow) error {
 	}
 	d.generation.Store(generation)
 	switch {
-	case row.mark != "" && row.mark != d.directory.mark:
+	case row.storeID != "" && row.storeID != d.directory.storeID:
 		return fault.New(fault.InvalidArgument, "data: %s is not the store of broker %q, whose node %q uses another directory, at %s: "+
 			"is the shared volume mounted, and the path right? To start afresh with a store from postbag init, delete the broker's row from postbag_lease",
 			dir, d.table.broker, row.node, row.directory)
@@ -133,7 +133,7 @@ func (d *Database) checkStore(row leaseRow) error {
 func (d *Database) ownRow() leaseRow {
 	return leaseRow{
 		node: d.directory.self.Node, holder: holderOf(d.process, d.generation.Load()),
-		directory: d.directory.dir, mark: d.directory.mark,
+		directory: d.directory.dir, storeID: d.directory.storeID,
 	}
 }
 
@@ -217,7 +217,7 @@ func (d *Database) begin(ctx context.Context) error {
 func (d *Database) renew(ctx context.Context) error {
 	renewed, err := d.table.write(ctx, d.ownRow(), d.lease, "")
 	if err == nil && !renewed {
-		return lost{errLeaseTaken}
+		return leaseLost{errLeaseTaken}
 	}
 	return err
 }

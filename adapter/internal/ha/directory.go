@@ -17,8 +17,8 @@ const newLockWait = 5 * time.Second
 type Directory struct {
 	dir  string
 	self Identity
-	// mark is that of the store which this node started with, or "" if it could not be marked.
-	mark string
+	// storeID is that of the store which this node started with, or "" if it could not be written.
+	storeID string
 	// lock is the lock file at the last try, or nil if there was none.
 	lock fs.FileInfo
 	// changed is when the lock file was last seen to be gone, or to be another.
@@ -31,7 +31,7 @@ func OpenDirectory(dir string, self Identity) (*Directory, error) {
 		return nil, err
 	}
 	d := &Directory{dir: dir, self: self}
-	d.mark, _ = ensureMark(dir) // a full disk must not keep consumers out
+	d.storeID, _ = ensureStoreID(dir) // a full disk must not keep consumers out
 	d.lock, _ = os.Stat(lockFile(dir))
 	if d.lock == nil && LastMaster(dir).Node != "" {
 		d.changed = time.Now()
@@ -55,7 +55,7 @@ func (d *Directory) Try(ctx context.Context) (*Term, error) {
 	if err != nil {
 		return nil, err
 	}
-	return hold(ctx, d.dir, lock, d.self)
+	return startTerm(ctx, d.dir, lock, d.self)
 }
 
 // checkStore reports why the directory no longer holds the store that this node started with.
@@ -63,8 +63,8 @@ func (d *Directory) checkStore() error {
 	if err := requireStore(d.dir); err != nil {
 		return err
 	}
-	mark, err := readMark(d.dir)
-	if err == nil && d.mark != "" && mark != d.mark {
+	storeID, err := readStoreID(d.dir)
+	if err == nil && d.storeID != "" && storeID != d.storeID {
 		return fault.New(fault.InvalidArgument, "data: %s is not the store that this node started with: is the shared volume mounted? "+
 			"If postbag init or postbag restore has replaced the store, restart this node", d.dir)
 	}

@@ -28,7 +28,7 @@ type Identity struct {
 	Listen string `json:"listen"`
 }
 
-// Standby says that it is another node's turn. Master is "" if it is not known whose.
+// Standby says that another node is, or may be, the master. Master is "" if it is not known whose.
 type Standby struct {
 	Master string
 	Reason string
@@ -36,7 +36,7 @@ type Standby struct {
 
 func (s *Standby) Error() string { return s.Reason }
 
-// Term is one spell as the master. Its context ends, with the cause, as soon as
+// Term is one period as the master. Its context ends, with the cause, as soon as
 // the node must stop serving.
 type Term struct {
 	context.Context
@@ -61,8 +61,8 @@ func (t *Term) Release() {
 	t.release()
 }
 
-// lost is a renewal's error that no retry can mend.
-type lost struct{ error }
+// leaseLost is a renewal's error that no retry can cure.
+type leaseLost struct{ error }
 
 // watch ends a term when a check fails.
 func (t *Term) watch(every time.Duration, check func() error) {
@@ -109,7 +109,7 @@ func leased(asked time.Time, lease time.Duration, renew func(context.Context) er
 			err := renew(try)
 			cancelTry()
 			cancel()
-			if _, final := errors.AsType[lost](err); final {
+			if _, final := errors.AsType[leaseLost](err); final {
 				t.End(err)
 			}
 			pause = lease / 20

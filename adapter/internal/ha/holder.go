@@ -22,7 +22,7 @@ import (
 const (
 	checkLockEvery = 100 * time.Millisecond
 	trustTime      = 250 * time.Millisecond
-	handoverWait   = 2 * trustTime
+	takeoverWait   = 2 * trustTime
 	// checkTimeout is shorter than the time after which file servers free a silent machine's locks.
 	checkTimeout = 10 * time.Second
 )
@@ -83,8 +83,8 @@ type holder struct {
 	verified time.Time
 }
 
-// hold turns a lock into a term. It closes the lock if it fails.
-func hold(ctx context.Context, dir string, lock *flock.Flock, self Identity) (*Term, error) {
+// startTerm turns a lock into a term. It closes the lock if it fails.
+func startTerm(ctx context.Context, dir string, lock *flock.Flock, self Identity) (*Term, error) {
 	locked, statErr := lock.Stat()
 	last, readErr := readMaster(dir)
 	if err := errors.Join(statErr, readErr); err != nil {
@@ -93,7 +93,7 @@ func hold(ctx context.Context, dir string, lock *flock.Flock, self Identity) (*T
 	}
 	writeMaster(dir, masterRecord{self, int32(os.Getpid()), rand.Text()})
 	if last.mayBeRunning(ctx, self.Host) {
-		time.Sleep(handoverWait)
+		time.Sleep(takeoverWait)
 	}
 	h := &holder{dir: dir, lock: lock, locked: locked}
 	h.record, _ = readMaster(dir) // the write may have failed

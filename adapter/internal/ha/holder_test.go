@@ -16,7 +16,7 @@ func holdDirectory(t *testing.T, dir, node string) (*flock.Flock, *Term) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	term, err := hold(t.Context(), dir, lock, Identity{Node: node, Host: node})
+	term, err := startTerm(t.Context(), dir, lock, Identity{Node: node, Host: node})
 	if err != nil {
 		t.Fatal(err)
 	}

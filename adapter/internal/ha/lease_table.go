@@ -37,8 +37,8 @@ type leaseTable struct {
 
 // leaseRow is zero if there is none.
 type leaseRow struct {
-	node, holder    string
-	directory, mark string
+	node, holder       string
+	directory, storeID string
 	// expires only shows whether the lease was renewed.
 	expires string
 	running bool
@@ -107,7 +107,7 @@ func (t *leaseTable) read(ctx context.Context) (leaseRow, error) {
 }
 
 func (t *leaseTable) query(ctx context.Context) (r leaseRow, err error) {
-	err = t.pool.QueryRow(ctx, readLease, t.broker).Scan(&r.node, &r.holder, &r.directory, &r.mark, &r.expires, &r.running)
+	err = t.pool.QueryRow(ctx, readLease, t.broker).Scan(&r.node, &r.holder, &r.directory, &r.storeID, &r.expires, &r.running)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return r, nil
 	}
@@ -117,7 +117,7 @@ func (t *leaseTable) query(ctx context.Context) (r leaseRow, err error) {
 // write starts a lease of some length. It succeeds if there is no row, if the row is
 // this process's, or if it still has the holder lastHolder, whose lease has ended.
 func (t *leaseTable) write(ctx context.Context, r leaseRow, length time.Duration, lastHolder string) (written bool, err error) {
-	result, err := t.exec(ctx, writeLease, t.broker, r.node, r.holder, r.directory, r.mark, length.Seconds(), lastHolder)
+	result, err := t.exec(ctx, writeLease, t.broker, r.node, r.holder, r.directory, r.storeID, length.Seconds(), lastHolder)
 	return result.RowsAffected() > 0, err
 }
 

@@ -13,7 +13,7 @@ func TestC2_ATermEndsBeforeItsLeaseHoweverTheRenewalFails(t *testing.T) {
 	for name, failure := range map[string]func(context.Context) error{
 		"refused":    func(context.Context) error { return errors.New("refused") },
 		"unanswered": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
-		"taken":      func(context.Context) error { return lost{errors.New("taken")} },
+		"taken":      func(context.Context) error { return leaseLost{errors.New("taken")} },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, renewed, renewals := time.Now(), time.Now(), 0

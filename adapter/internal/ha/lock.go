@@ -46,14 +46,14 @@ func tryLock(dir string, shared bool, options ...flock.Option) (*flock.Flock, er
 	return lock, nil
 }
 
-// Alone makes a broker that has no store the master.
-type Alone struct{}
+// Storeless makes a broker that has no store the master.
+type Storeless struct{}
 
 // Try implements Elector.
-func (Alone) Try(context.Context) (*Term, error) { return newTerm(func() {}), nil }
+func (Storeless) Try(context.Context) (*Term, error) { return newTerm(func() {}), nil }
 
 // Pause implements Elector.
-func (Alone) Pause() time.Duration { return 0 }
+func (Storeless) Pause() time.Duration { return 0 }
 
 // Close implements Elector.
-func (Alone) Close() {}
+func (Storeless) Close() {}

@@ -79,11 +79,11 @@ func exchangeReports(e *engine.Engine, node, dir string, space *jetstream.Space)
 }
 
 func ownReport(node, dir string, space *jetstream.Space) []byte {
-	space.Tend() // a standby has no checkpoints, which would take its ballast back
+	space.KeepBallast() // a standby has no checkpoints, which would take its ballast back
 	own := report{Node: node}
 	own.Free, own.Reserve = space.Usage()
 	var err error
-	own.Backup, err = backup.ID(jetstream.SeedFile(dir))
+	own.Backup, err = backup.ID(jetstream.RestoreFile(dir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		own.Backup = "unreadable"
 	}

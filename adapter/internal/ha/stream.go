@@ -88,7 +88,7 @@ func (s *Stream) rewrite(ctx context.Context, c claim) error {
 	case err != nil:
 		return err
 	case holder != s.own:
-		return lost{fmt.Errorf("the lease is no longer this node's, but %q's", holder.Node)}
+		return leaseLost{fmt.Errorf("the lease is no longer this node's, but %q's", holder.Node)}
 	}
 	return s.write(ctx, c, revision)
 }

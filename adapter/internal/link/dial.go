@@ -24,20 +24,20 @@ const (
 	dialAccount = "LINK"
 )
 
-// mismatch is a failure that a quick retry would only repeat, at the cost of a node each time.
+// mismatch is a failure that a quick retry would only repeat, at the cost of a server each time.
 type mismatch struct{ error }
 
 // keepDialling dials whenever a peer has no session, whichever side made the last.
 func (h *Hub) keepDialling(peer Peer) {
 	for h.ctx.Err() == nil {
-		if h.outlast(peer.Name) {
+		if h.awaitSessionEnd(peer.Name) {
 			continue
 		}
 		began := time.Now()
 		pause := 2 * redialEvery
-		if err := h.dial(&call{Peer: peer, timeout: dialTime}); err != nil {
-			h.complain(peer.Name, err)
-			if _, settled := errors.AsType[mismatch](err); settled {
+		if err := h.dial(&dialAttempt{Peer: peer, timeout: dialTime}); err != nil {
+			h.reportProblem(peer.Name, err)
+			if _, isMismatch := errors.AsType[mismatch](err); isMismatch {
 				pause = setUpTime
 			}
 		}
@@ -48,8 +48,8 @@ func (h *Hub) keepDialling(peer Peer) {
 	}
 }
 
-// outlast waits for the end of a peer's session, and reports whether it had one.
-func (h *Hub) outlast(peer string) bool {
+// awaitSessionEnd waits for the end of a peer's session, and reports whether it had one.
+func (h *Hub) awaitSessionEnd(peer string) bool {
 	s := h.session(peer)
 	if s == nil || s.ctx.Err() != nil {
 		return false
@@ -58,19 +58,19 @@ func (h *Hub) outlast(peer string) bool {
 	return true
 }
 
-// call is one dialling. A discovered peer has no Name until it answers, and gets one try.
-type call struct {
+// dialAttempt is one attempt to link to a peer. A discovered peer has no Name until it answers, and gets one try.
+type dialAttempt struct {
 	Peer
 	timeout  time.Duration
 	answered func()
 }
 
-func (c *call) address() string { return strings.Join(c.Addresses, " or ") }
+func (c *dialAttempt) address() string { return strings.Join(c.Addresses, " or ") }
 
-// dial runs a node for one session. A fresh one is free of the engine's own
+// dial runs a server for one session. A fresh one is free of the engine's own
 // back-offs, and of a connection that has gone silent. It returns an error if
 // the session never came up.
-func (h *Hub) dial(c *call) error {
+func (h *Hub) dial(c *dialAttempt) error {
 	remote := &server.RemoteLeafOpts{
 		LocalAccount: dialAccount, IgnoreDiscoveredServers: true, NoRandomize: true, DialTimeout: c.timeout, FirstInfoTimeout: c.timeout,
 		TLS: h.DialTLS != nil, TLSConfig: h.DialTLS, TLSTimeout: c.timeout.Seconds(),
@@ -81,14 +81,14 @@ func (h *Hub) dial(c *call) error {
 	}
 	dir := filepath.Join(h.Dir, "dial-"+strconv.FormatUint(h.dials.Add(1), 10))
 	defer os.RemoveAll(dir) //nolint:errcheck // the next start empties it too
-	troubles := make(chan error, 1)
-	log := &nodeLog{logger: h.Logger, trouble: func(err error) {
+	engineErrors := make(chan error, 1)
+	log := &serverLog{logger: h.Logger, onError: func(err error) {
 		select {
-		case troubles <- err:
+		case engineErrors <- err:
 		default:
 		}
 	}}
-	n, _, err := newNode(dir, rand.Text(), server.LeafNodeOpts{Remotes: []*server.RemoteLeafOpts{remote}, ReconnectInterval: redialEvery}, log)
+	n, _, err := newLinkServer(dir, rand.Text(), server.LeafNodeOpts{Remotes: []*server.RemoteLeafOpts{remote}, ReconnectInterval: redialEvery}, log)
 	if err == nil {
 		err = n.start()
 	}
@@ -108,7 +108,7 @@ func (h *Hub) dial(c *call) error {
 	if err != nil {
 		return err
 	}
-	question, answer, err := h.greet(conn, c, ours, troubles)
+	question, answer, err := h.greet(conn, c, ours, engineErrors)
 	if err != nil {
 		return err
 	}
@@ -134,11 +134,11 @@ func (h *Hub) dial(c *call) error {
 }
 
 // greet asks until the leaf-node connection is there to carry the question.
-func (h *Hub) greet(conn *nats.Conn, c *call, ours hello, troubles <-chan error) (question, answer []byte, err error) {
+func (h *Hub) greet(conn *nats.Conn, c *dialAttempt, ours hello, engineErrors <-chan error) (question, answer []byte, err error) {
 	const askEvery = 50 * time.Millisecond
 	// The engine keeps some failures to itself, such as a TLS handshake that is not answered.
-	patience := setUpTime - dialTime + c.timeout
-	unexplained := time.NewTimer(patience)
+	timeout := setUpTime - dialTime + c.timeout
+	unexplained := time.NewTimer(timeout)
 	defer unexplained.Stop()
 	for h.session(c.Name) == nil {
 		ctx, cancel := context.WithTimeout(h.ctx, c.timeout)
@@ -152,9 +152,9 @@ func (h *Hub) greet(conn *nats.Conn, c *call, ours hello, troubles <-chan error)
 			return nil, nil, fmt.Errorf("%s does not answer: %w", c.address(), err)
 		}
 		select {
-		case trouble := <-troubles:
-			err = explain(trouble, c.address())
-			unexplained.Reset(patience)
+		case cause := <-engineErrors:
+			err = explain(cause, c.address())
+			unexplained.Reset(timeout)
 		case <-unexplained.C:
 			err = fmt.Errorf("%s gives no link: check that it is the peer's link.listen, that both sides use TLS or neither, and that the peer's tls.ca accepts this broker's certificate", c.address())
 		case <-time.After(askEvery):
@@ -163,17 +163,17 @@ func (h *Hub) greet(conn *nats.Conn, c *call, ours hello, troubles <-chan error)
 		if c.Name == "" {
 			return nil, nil, err
 		}
-		h.complain(c.Name, err)
+		h.reportProblem(c.Name, err)
 	}
 	return nil, nil, errReplaced
 }
 
-func explain(trouble error, address string) error {
-	if strings.Contains(trouble.Error(), "Authorization Violation") {
+func explain(cause error, address string) error {
+	if strings.Contains(cause.Error(), "Authorization Violation") {
 		return fmt.Errorf("%s refused the link: its secret is another, or its link.peers or network.allow leave this broker out", address)
 	}
-	if strings.Contains(trouble.Error(), server.ErrConnectedToWrongPort.Error()) {
+	if strings.Contains(cause.Error(), server.ErrConnectedToWrongPort.Error()) {
 		return fmt.Errorf("%s is a port for clients: the address must be the peer's link.listen", address)
 	}
-	return fmt.Errorf("connect to %s: %w", address, trouble)
+	return fmt.Errorf("connect to %s: %w", address, cause)
 }

@@ -19,7 +19,7 @@ var ErrSelf = errors.New("the address is this broker's own")
 // It calls answered once that is so, and returns nil when the link has ended. The
 // timeout is for each step, and 0 means the usual.
 func (h *Hub) Connect(address string, timeout time.Duration, answered func()) error {
-	c := &call{Peer: Peer{Secret: h.OpenSecret, Addresses: []string{address}}, timeout: cmp.Or(timeout, dialTime), answered: answered}
+	c := &dialAttempt{Peer: Peer{Secret: h.OpenSecret, Addresses: []string{address}}, timeout: cmp.Or(timeout, dialTime), answered: answered}
 	instance, err := h.probe(address, c.timeout)
 	switch {
 	case err != nil:
@@ -49,7 +49,7 @@ func (h *Hub) sessionWith(instance string) *Session {
 	return nil
 }
 
-// probe asks who listens at an address, for far less than a node costs. The answer
+// probe asks who listens at an address, for far less than a server costs. The answer
 // is not proved, so it only ever spares a dial.
 func (h *Hub) probe(address string, timeout time.Duration) (instance string, err error) {
 	ctx, cancel := context.WithTimeout(h.ctx, timeout)

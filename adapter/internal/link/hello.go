@@ -41,7 +41,7 @@ type hello struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-func (h *Hub) newHello(n *node) hello {
+func (h *Hub) newHello(n *linkServer) hello {
 	return hello{Version: version, Name: h.Name, Instance: h.instance, Domain: n.domain, Nonce: rand.Text(), Envelope: message.EnvelopeVersion, Encrypts: true}
 }
 

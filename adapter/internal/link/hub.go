@@ -5,7 +5,7 @@
 // queues, and those meet by leaf-node connections. Each peer has an account
 // there, which holds the memory streams of its link and nothing else.
 //
-// A session is one life of a link. It delivers packets once and in order, or it
+// A session is one unbroken connection of a link. It delivers packets once and in order, or it
 // ends, and another begins. Its frames are signed, so neither the engine nor
 // whoever else reaches the account is trusted.
 package link
@@ -83,15 +83,15 @@ type Hub struct {
 
 	mu      sync.Mutex
 	current map[string]*Session
-	// complaints keeps a peer that stays down from filling the log.
-	complaints map[string]*rate.Sometimes
+	// problemLogs keeps a peer that stays down from filling the log.
+	problemLogs map[string]*rate.Sometimes
 }
 
 var errShutDown = errors.New("the broker is shutting down")
 
 // Start listens and begins to dial. It does not wait for any peer.
 func Start(o Options) (*Hub, error) {
-	h := &Hub{Options: o, instance: rand.Text(), current: map[string]*Session{}, complaints: map[string]*rate.Sometimes{}}
+	h := &Hub{Options: o, instance: rand.Text(), current: map[string]*Session{}, problemLogs: map[string]*rate.Sometimes{}}
 	h.ctx, h.stop = context.WithCancelCause(context.Background())
 	err := os.RemoveAll(o.Dir)
 	if err == nil && o.Listen != "" {
@@ -140,9 +140,9 @@ func (h *Hub) secretOf(name string) (secret string, listed bool) {
 
 var errReplaced = errors.New("another link between the two brokers is in use")
 
-// adopt puts a session in use, once the peer has proved itself. When both sides
+// activate puts a session in use, once the peer has proved itself. When both sides
 // have dialled, both keep the session that the lower name dialled.
-func (h *Hub) adopt(s *Session) (Receiver, error) {
+func (h *Hub) activate(s *Session) (Receiver, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	old := h.current[s.peer]
@@ -153,12 +153,12 @@ func (h *Hub) adopt(s *Session) (Receiver, error) {
 		old.end(errReplaced)
 	}
 	h.current[s.peer] = s
-	delete(h.complaints, s.peer)
+	delete(h.problemLogs, s.peer)
 	h.Logger.Info("a link is up", "peer", s.peer)
 	return h.Handler.Up(s.peer, s), nil
 }
 
-func (h *Hub) retire(s *Session, receiver Receiver, cause error) {
+func (h *Hub) deactivate(s *Session, receiver Receiver, cause error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.current[s.peer] != s {
@@ -177,17 +177,17 @@ func (h *Hub) session(peer string) *Session {
 	return h.current[peer]
 }
 
-// complain reports why there is no link to a peer, or with "" to strangers.
-func (h *Hub) complain(peer string, problem error) {
+// reportProblem reports why there is no link to a peer, or with "" to strangers.
+func (h *Hub) reportProblem(peer string, problem error) {
 	h.mu.Lock()
 	if h.current[peer] != nil || h.ctx.Err() != nil || errors.Is(problem, errReplaced) {
 		h.mu.Unlock()
 		return
 	}
-	if h.complaints[peer] == nil {
-		h.complaints[peer] = &rate.Sometimes{Interval: time.Minute}
+	if h.problemLogs[peer] == nil {
+		h.problemLogs[peer] = &rate.Sometimes{Interval: time.Minute}
 	}
-	h.complaints[peer].Do(func() { h.Logger.Warn("a link cannot be made", "peer", peer, "cause", problem) })
+	h.problemLogs[peer].Do(func() { h.Logger.Warn("a link cannot be made", "peer", peer, "cause", problem) })
 	h.mu.Unlock()
 	h.Handler.Problem(peer, problem.Error())
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 var silence = slog.New(slog.DiscardHandler)
 
@@ -50,7 +50,7 @@ func next[T any](t *testing.T, c <-chan T) (value T) {
 	t.Helper()
 	select {
 	case value = <-c:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		t.Fatal("nothing came")
 	}
 	return value
@@ -65,14 +65,14 @@ func startHub(t *testing.T, o Options) (*Hub, recorder) {
 	return h, r
 }
 
-// A peer that is trusted less brings a leaf node of its own, and looks around.
+// A peer that is trusted less brings a leaf server of its own, and looks around.
 func TestAPeerReachesItsLinkAndNothingElse(t *testing.T) {
 	osaka, atOsaka := startHub(t, Options{Name: "osaka", Listen: "127.0.0.1:0", Peers: []Peer{{Name: "tokyo", Secret: "t"}, {Name: "kobe", Secret: "k"}}})
 	remote := &server.RemoteLeafOpts{
 		LocalAccount: dialAccount,
 		URLs:         []*url.URL{{Scheme: "nats-leaf", Host: osaka.Addr(), User: url.UserPassword("kobe", password("k", "kobe"))}},
 	}
-	kobe, _, err := newNode(t.TempDir(), rand.Text(), server.LeafNodeOpts{Remotes: []*server.RemoteLeafOpts{remote}}, &nodeLog{logger: silence, trouble: func(error) {}})
+	kobe, _, err := newLinkServer(t.TempDir(), rand.Text(), server.LeafNodeOpts{Remotes: []*server.RemoteLeafOpts{remote}}, &serverLog{logger: silence, onError: func(error) {}})
 	check(t, errors.Join(err, kobe.start()))
 	defer kobe.stop()
 	_, conn, err := kobe.open(dialAccount)
@@ -82,7 +82,7 @@ func TestAPeerReachesItsLinkAndNothingElse(t *testing.T) {
 	check(t, err)
 	js, err := jetstream.NewWithDomain(conn, osaka.listener.domain)
 	check(t, err)
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(10 * time.Millisecond) {
 		_, err = js.AccountInfo(t.Context())
 		if err == nil || time.Now().After(deadline) {
 			break
@@ -109,10 +109,10 @@ func TestAPeerReachesItsLinkAndNothingElse(t *testing.T) {
 			t.Errorf("kobe created the stream %s", config.Name)
 		}
 	}
-	if _, err := conn.Request("$SYS.REQ.SERVER."+osaka.listener.ID()+".VARZ", nil, patience); !errors.Is(err, nats.ErrNoResponders) {
+	if _, err := conn.Request("$SYS.REQ.SERVER."+osaka.listener.ID()+".VARZ", nil, timeout); !errors.Is(err, nats.ErrNoResponders) {
 		t.Errorf("asking the system account gave %v", err)
 	}
-	answer, err := conn.Request(helloSubject, (&Hub{Options: Options{Name: "tokyo"}}).newHello(kobe).encode(), patience)
+	answer, err := conn.Request(helloSubject, (&Hub{Options: Options{Name: "tokyo"}}).newHello(kobe).encode(), timeout)
 	check(t, err)
 	if _, err := decodeHello(answer.Data, "osaka"); err == nil || !strings.Contains(err.Error(), "refused") {
 		t.Errorf("greeting under another peer's name gave %v", err)
@@ -166,7 +166,7 @@ func TestTheSkewLeavesOutTheDelayAndFollowsAClockThatIsSet(t *testing.T) {
 }
 
 func FuzzHello(f *testing.F) {
-	f.Add((&Hub{Options: Options{Name: "a"}}).newHello(&node{domain: strings.Repeat("A", 26)}).encode())
+	f.Add((&Hub{Options: Options{Name: "a"}}).newHello(&linkServer{domain: strings.Repeat("A", 26)}).encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if h, err := decodeHello(data, "a"); err == nil && (h.Name != "a" || strings.ContainsAny(h.Domain+h.Nonce, ".*> \r\n/")) {
 			t.Fatalf("%+v passes", h)

@@ -17,19 +17,19 @@ import (
 	"github.com/postbag/postbag/internal/message"
 )
 
-// listener is the node that peers dial.
+// listener is the server that peers dial.
 type listener struct {
-	*node
+	*linkServer
 	hub  *Hub
 	addr string
 
-	mu     sync.Mutex
-	guests map[string]*guest
-	hosts  sync.WaitGroup
+	mu           sync.Mutex
+	accounts     map[string]*peerAccount
+	sessionLoops sync.WaitGroup
 }
 
-// guest is the account of a peer that has dialled in.
-type guest struct {
+// peerAccount is the account of a peer that has dialled in.
+type peerAccount struct {
 	name, secret string
 	account      *server.Account
 	conn         *nats.Conn
@@ -53,11 +53,11 @@ func (h *Hub) listen() (*listener, error) {
 		Host: host, Port: port, NoAdvertise: true,
 		TLSConfig: h.ListenTLS, TLSTimeout: setUpTime.Seconds(), AuthTimeout: setUpTime.Seconds(),
 	}
-	n, options, err := newNode(filepath.Join(h.Dir, "listen"), h.instance, leaf, &nodeLog{logger: h.Logger, trouble: func(error) {}})
+	n, options, err := newLinkServer(filepath.Join(h.Dir, "listen"), h.instance, leaf, &serverLog{logger: h.Logger, onError: func(error) {}})
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{node: n, hub: h, guests: map[string]*guest{}}
+	l := &listener{linkServer: n, hub: h, accounts: map[string]*peerAccount{}}
 	n.admit = l.admit
 	if err := n.start(); err != nil {
 		return nil, err
@@ -69,7 +69,7 @@ func (h *Hub) listen() (*listener, error) {
 // close follows the end of the hub's context.
 func (l *listener) close() {
 	l.mu.Lock() // whoever is being admitted now is the last
-	l.hosts.Wait()
+	l.sessionLoops.Wait()
 	l.mu.Unlock()
 	l.stop()
 }
@@ -88,13 +88,13 @@ func (l *listener) admit(client server.ClientAuthentication) bool {
 	case subtle.ConstantTimeCompare([]byte(offered.Password), []byte(password(secret, name))) != 1:
 		err = fmt.Errorf("%q dialled in from %v with another secret", name, from)
 	default:
-		err = l.seat(client, name, secret)
+		err = l.assignAccount(client, name, secret)
 	}
 	if err != nil {
 		if !listed {
 			name = ""
 		}
-		l.hub.complain(name, err)
+		l.hub.reportProblem(name, err)
 	}
 	return err == nil
 }
@@ -104,56 +104,56 @@ func (h *Hub) allows(from net.Addr) bool {
 	return h.Allows == nil || (isTCP && h.Allows(address.AddrPort().Addr()))
 }
 
-// seat puts a connection in its peer's account, in place of the last.
-func (l *listener) seat(client server.ClientAuthentication, name, secret string) error {
+// assignAccount puts a connection in its peer's account, in place of the last.
+func (l *listener) assignAccount(client server.ClientAuthentication, name, secret string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	g := l.guests[name]
+	peer := l.accounts[name]
 	switch {
 	case l.hub.ctx.Err() != nil:
 		return errShutDown
-	case g != nil:
-		_ = l.DisconnectClientByID(g.leaf) // it may have gone already
-	case len(l.guests) >= MaxPeers:
+	case peer != nil:
+		_ = l.DisconnectClientByID(peer.leaf) // it may have gone already
+	case len(l.accounts) >= MaxPeers:
 		return fmt.Errorf("%q dialled in, and %d other brokers have already", name, MaxPeers)
 	default:
 		var err error
-		g, err = l.welcome(name, secret)
+		peer, err = l.openAccount(name, secret)
 		if err != nil {
 			return err
 		}
 	}
-	g.leaf = client.GetID()
-	client.RegisterUser(&server.User{Username: name, Account: g.account})
+	peer.leaf = client.GetID()
+	client.RegisterUser(&server.User{Username: name, Account: peer.account})
 	return nil
 }
 
-func (l *listener) welcome(name, secret string) (g *guest, err error) {
-	g = &guest{name: name, secret: secret}
+func (l *listener) openAccount(name, secret string) (peer *peerAccount, err error) {
+	peer = &peerAccount{name: name, secret: secret}
 	// An account's name becomes a directory's, so it is short and plain.
-	g.account, g.conn, err = l.open(hex.EncodeToString(derive("", []byte(name))))
+	peer.account, peer.conn, err = l.open(hex.EncodeToString(derive("", []byte(name))))
 	if err != nil {
 		return nil, err
 	}
 	hellos := make(chan *nats.Msg, 4)
-	_, err = g.conn.ChanSubscribe(helloSubject, hellos)
+	_, err = peer.conn.ChanSubscribe(helloSubject, hellos)
 	if err == nil {
-		err = g.conn.Flush()
+		err = peer.conn.Flush()
 	}
 	if err != nil {
-		g.conn.Close()
+		peer.conn.Close()
 		return nil, err
 	}
-	l.guests[name] = g
-	l.hosts.Go(func() { l.host(g, hellos) })
-	return g, nil
+	l.accounts[name] = peer
+	l.sessionLoops.Go(func() { l.serveSessions(peer, hellos) })
+	return peer, nil
 }
 
 var errRedialled = errors.New("the peer has dialled again; if that goes on, two brokers have the same name")
 
-// host gives a guest one session at a time.
-func (l *listener) host(g *guest, hellos <-chan *nats.Msg) {
-	defer g.conn.Close()
+// serveSessions gives a peer one session at a time.
+func (l *listener) serveSessions(peer *peerAccount, hellos <-chan *nats.Msg) {
+	defer peer.conn.Close()
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	endLast := func(error) {}
@@ -168,8 +168,8 @@ func (l *listener) host(g *guest, hellos <-chan *nats.Msg) {
 			endLast = end
 			sessions.Go(func() {
 				defer end(nil)
-				if err := l.serve(ctx, g, question); err != nil && ctx.Err() == nil {
-					l.hub.complain(g.name, err)
+				if err := l.serve(ctx, peer, question); err != nil && ctx.Err() == nil {
+					l.hub.reportProblem(peer.name, err)
 				}
 			})
 		}
@@ -177,20 +177,20 @@ func (l *listener) host(g *guest, hellos <-chan *nats.Msg) {
 }
 
 // serve returns an error if the session never came up.
-func (l *listener) serve(ctx context.Context, g *guest, question *nats.Msg) error {
-	ours := l.hub.newHello(l.node)
-	theirs, err := decodeHello(question.Data, g.name)
-	if err == nil && g.name == l.hub.Name {
-		err = fmt.Errorf("both brokers are named %q; give each its own name", g.name)
+func (l *listener) serve(ctx context.Context, peer *peerAccount, question *nats.Msg) error {
+	ours := l.hub.newHello(l.linkServer)
+	theirs, err := decodeHello(question.Data, peer.name)
+	if err == nil && peer.name == l.hub.Name {
+		err = fmt.Errorf("both brokers are named %q; give each its own name", peer.name)
 	}
-	s := newSession(ctx, l.hub, g.name, false)
+	s := newSession(ctx, l.hub, peer.name, false)
 	s.instance = theirs.Instance
 	s.envelope = theirs.Envelope
 	s.encrypted = theirs.Encrypts
 	defer s.end(nil)
 	if err == nil {
 		s.clock.observe(theirs.Clock, unknownLag)
-		s.streams, err = openStreams(ctx, g.conn, theirs.Nonce, false)
+		s.streams, err = openStreams(ctx, peer.conn, theirs.Nonce, false)
 	}
 	if err == nil {
 		defer s.streams.remove()
@@ -205,5 +205,5 @@ func (l *listener) serve(ctx context.Context, g *guest, question *nats.Msg) erro
 	if err != nil {
 		return err
 	}
-	return s.run(sessionKey(g.secret, question.Data, answer), func() bool { return true })
+	return s.run(sessionKey(peer.secret, question.Data, answer), func() bool { return true })
 }

@@ -17,8 +17,8 @@ const (
 	maxReport = 2 << 20
 	// watchEvery is shorter than the engine takes to reconnect, so no cut goes unnoticed.
 	watchEvery = 100 * time.Millisecond
-	// maxGathered bounds the bytes of the frames whose packets are passed on together.
-	maxGathered = 1 << 20
+	// maxBatched bounds the bytes of the frames whose packets are passed on together.
+	maxBatched = 1 << 20
 )
 
 // reader takes a session's frames, and passes on their packets.
@@ -50,17 +50,17 @@ func newReader(s *Session, key []byte) *reader {
 }
 
 func (r *reader) read(connected func() bool) error {
-	gathered := 0
+	batched := 0
 	for r.ctx.Err() == nil {
 		msg, err := r.streams.arrivals.NextMsg(watchEvery)
 		if err == nil {
-			gathered += len(msg.Data)
+			batched += len(msg.Data)
 			err = r.take(msg)
 		}
 		if err != nil && !errors.Is(err, nats.ErrTimeout) && !errors.Is(err, errRepeat) {
 			return err
 		}
-		if waiting, _, _ := r.streams.arrivals.Pending(); waiting > 0 && gathered < maxGathered {
+		if waiting, _, _ := r.streams.arrivals.Pending(); waiting > 0 && batched < maxBatched {
 			continue
 		}
 		if !connected() {
@@ -69,10 +69,10 @@ func (r *reader) read(connected func() bool) error {
 		if err := r.checkLease(); err != nil {
 			return err
 		}
-		if err := r.passOn(); err != nil {
+		if err := r.deliverPackets(); err != nil {
 			return err
 		}
-		gathered = 0
+		batched = 0
 	}
 	return nil
 }
@@ -105,12 +105,12 @@ func (r *reader) take(msg *nats.Msg) error {
 		return fmt.Errorf("the peer sends a packet of more than %d MiB", lane.maxPacket>>20)
 	}
 	if lane.link.Ready() {
-		r.nudge()
+		r.wakeWriter()
 	}
 	return err
 }
 
-// checkLease takes any frame as a sign of life, because on a slow line one
+// checkLease takes any frame as a sign of life, because on a slow network one
 // lane's heartbeat waits behind the other's messages.
 func (r *reader) checkLease() error {
 	batches := time.Since(r.batches.heard)
@@ -126,9 +126,9 @@ func (r *reader) checkLease() error {
 	return nil
 }
 
-func (r *reader) passOn() (err error) {
+func (r *reader) deliverPackets() (err error) {
 	if r.proved && r.receiver == nil {
-		r.receiver, err = r.hub.adopt(r.Session)
+		r.receiver, err = r.hub.activate(r.Session)
 		if err != nil {
 			return err
 		}

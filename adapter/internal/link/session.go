@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// frameSize is small, so that a slow line still brings one within the lease.
+	// frameSize is small, so that a slow network still brings one within the lease.
 	frameSize = 64 << 10
 	heartbeat = 500 * time.Millisecond
 	// lease is how long the peer may be silent, and setUpTime how long at first.
@@ -20,11 +20,11 @@ const (
 	setUpTime = 5 * time.Second
 	// maxReportBacklog ends the session of a peer that does not read its verdicts.
 	maxReportBacklog = 16 << 20
-	// maxBatchBacklog does the same for what the caller cannot hold back, such as a network's news.
+	// maxBatchBacklog does the same for what the caller cannot hold back, such as a network's adverts.
 	maxBatchBacklog = 256 << 20
 )
 
-// Session is one life of a link. Its methods do not block. What it is given after
+// Session is one unbroken connection of a link. Its methods do not block. What it is given after
 // it has ended is dropped.
 type Session struct {
 	hub *Hub
@@ -82,12 +82,12 @@ func (s *Session) send(link *wire.Link, packet []byte) (backlog int) {
 	defer s.mu.Unlock()
 	if s.ctx.Err() == nil {
 		link.Write(wire.Raw(packet))
-		s.nudge()
+		s.wakeWriter()
 	}
 	return link.Backlog()
 }
 
-func (s *Session) nudge() {
+func (s *Session) wakeWriter() {
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -104,9 +104,9 @@ func (s *Session) run(key []byte, connected func() bool) error {
 	writer.Wait()
 	cause := context.Cause(s.ctx)
 	if r.receiver != nil {
-		s.hub.retire(s, r.receiver, cause)
+		s.hub.deactivate(s, r.receiver, cause)
 	}
-	s.sayFarewell(key, cause)
+	s.sendFarewell(key, cause)
 	if r.receiver == nil {
 		return cause
 	}
@@ -133,7 +133,7 @@ func (s *Session) write(key []byte) error {
 				buf = lane.link.AppendFrame(lane.begin(buf, time.Now().UnixNano(), s.clock.lag()))
 			}
 			if lane.link.Ready() {
-				s.nudge()
+				s.wakeWriter()
 			}
 			s.mu.Unlock()
 			if !due {
@@ -155,8 +155,8 @@ func (s *Session) write(key []byte) error {
 	}
 }
 
-// sayFarewell spares the peer the wait for its lease, if the frame gets through.
-func (s *Session) sayFarewell(key []byte, cause error) {
+// sendFarewell spares the peer the wait for its lease, if the frame gets through.
+func (s *Session) sendFarewell(key []byte, cause error) {
 	seal := newSeal(key, s.streams.ours, farewell, s.encrypted)
 	frame := wire.Frame{Reset: &fault.Error{Text: cause.Error()}}
 	if s.streams.publish(farewell, seal.sign(frame.Append(seal.begin(nil, 0, 0)))) == nil {

@@ -34,8 +34,8 @@ type checkpointer struct {
 	refusals rate.Sometimes
 	wake     chan struct{}
 	timer    *time.Timer
-	// interludes run between two checkpoints.
-	interludes chan func()
+	// idleTasks run between two checkpoints.
+	idleTasks chan func()
 	// progress tells a waiting journal that unapplied has shrunk.
 	progress chan struct{}
 
@@ -45,8 +45,8 @@ type checkpointer struct {
 	// fresh is what the journal has grown by since the last checkpoint began.
 	// unapplied includes it, and the checkpoint that is under way.
 	fresh, unapplied int64
-	// starved says that the disk has no room for a checkpoint.
-	starved bool
+	// outOfSpace says that the disk has no room for a checkpoint.
+	outOfSpace bool
 }
 
 // cleanup removes something from the disk, once what replaces it is flushed.
@@ -55,13 +55,13 @@ type cleanup struct {
 	run func() error
 }
 
-func (c *checkpointer) init(a access) {
+func (c *checkpointer) init(a streamClient) {
 	c.log.stream = a.stream(stateStream)
 	c.state = store.NewState()
 	c.refusals.Interval = time.Minute
 	c.wake = make(chan struct{}, 1)
 	c.progress = make(chan struct{}, 1)
-	c.interludes = make(chan func())
+	c.idleTasks = make(chan func())
 	// The first checkpoint takes in whatever recovery replayed.
 	c.timer = time.AfterFunc(checkpointDelay, func() { signal(c.wake) })
 }
@@ -82,13 +82,13 @@ func (c *checkpointer) add(ops []store.Op, position uint64, bytes int64) {
 	}
 }
 
-// awaitCheckpoint slows new messages down to the checkpoint's pace. A starved
-// checkpoint holds nothing up, because only acknowledgements can feed it.
+// awaitCheckpoint slows new messages down to the checkpoint's pace. A checkpoint that is
+// out of space holds nothing up, because only acknowledgements can free space for it.
 func (s *Store) awaitCheckpoint() bool {
 	c := &s.checkpoints
 	for {
 		c.mu.Lock()
-		behind := c.unapplied > maxUnapplied && !c.starved
+		behind := c.unapplied > maxUnapplied && !c.outOfSpace
 		c.mu.Unlock()
 		if !behind {
 			return true
@@ -115,7 +115,7 @@ func (s *Store) runCheckpoints() error {
 			return nil
 		case <-c.wake:
 			err = s.checkpoint()
-		case run := <-c.interludes:
+		case run := <-c.idleTasks:
 			run()
 		case <-cleanupDue:
 			err = c.cleanups[0].run()
@@ -136,31 +136,31 @@ func (s *Store) checkpoint() error {
 	c := &s.checkpoints
 	taken := c.begin()
 	// Reclaiming comes first: on a full disk it makes the room for the rest.
-	if err := s.afterFlush(s.shelves.planReclaim(s.ctx, c.state)); err != nil {
+	if err := s.afterFlush(s.queueLogs.planReclaim(s.ctx, c.state)); err != nil {
 		return err
 	}
 	goal := map[uint64]uint64{}
 	for id, q := range c.state.Queues {
 		goal[id] = q.LastSeq
 	}
-	behind, bytes := s.shelves.behind(c.state, goal)
+	jobs, bytes := s.queueLogs.nextCopies(c.state, goal)
 	err := errNoRoom
 	if s.Space.fitsCheckpoint(bytes) {
-		err = s.save(behind, goal)
+		err = s.save(jobs, goal)
 	}
-	starved := errors.Is(err, errNoRoom)
-	if starved {
-		s.shelves.dropSnapshots()
+	outOfSpace := errors.Is(err, errNoRoom)
+	if outOfSpace {
+		s.queueLogs.dropSnapshots()
 		c.timer.Reset(checkpointDelay)
 	} else if err != nil {
 		return err
 	}
 	c.mu.Lock()
 	c.unapplied -= taken
-	c.starved = starved
+	c.outOfSpace = outOfSpace
 	c.mu.Unlock()
 	signal(c.progress)
-	s.Space.Tend()
+	s.Space.KeepBallast()
 	return nil
 }
 
@@ -171,13 +171,13 @@ func (c *checkpointer) begin() int64 {
 	c.fresh = 0
 	clearSignal(c.wake)
 	c.mu.Unlock()
-	c.fold()
+	c.applyEntries()
 	return taken
 }
 
-// fold brings the state up to the journal. It reports whether consumers, and
+// applyEntries brings the state up to the journal. It reports whether consumers, and
 // no senders, have been at work.
-func (c *checkpointer) fold() (draining bool) {
+func (c *checkpointer) applyEntries() (draining bool) {
 	c.mu.Lock()
 	entries := c.entries
 	c.entries = nil
@@ -198,11 +198,11 @@ func (c *checkpointer) fold() (draining bool) {
 	return draining && !sent
 }
 
-// giveWay folds, and waits while queues only drain, up to a time. Nothing is
+// yieldToConsumers applies new entries, and waits while queues only drain, up to a time. Nothing is
 // growing then, and each acknowledgement may save a copy.
-func (s *Store) giveWay(until time.Time) {
+func (s *Store) yieldToConsumers(until time.Time) {
 	const step = 25 * time.Millisecond
-	for s.checkpoints.fold() && time.Now().Before(until) && s.unwritten() == 0 && s.ctx.Err() == nil {
+	for s.checkpoints.applyEntries() && time.Now().Before(until) && s.unwrittenBytes() == 0 && s.ctx.Err() == nil {
 		time.Sleep(step)
 	}
 }
@@ -212,28 +212,28 @@ func (s *Store) giveWay(until time.Time) {
 //
 // It copies in rounds, and skips what has been settled in between. The state
 // may then know of later messages, so the journal keeps those.
-func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
+func (s *Store) save(jobs []copyJob, goal map[uint64]uint64) error {
 	c := &s.checkpoints
 	covered := c.state.Position
-	patience := time.Now().Add(checkpointDelay)
-	for len(behind) > 0 {
+	yieldUntil := time.Now().Add(checkpointDelay)
+	for len(jobs) > 0 {
 		writers, ctx := errgroup.WithContext(s.ctx)
 		writers.SetLimit(parallelStreams)
-		for _, work := range behind {
-			writers.Go(func() error { return s.shelves.shelve(ctx, work, s.Space.batchBytes()) })
+		for _, work := range jobs {
+			writers.Go(func() error { return s.queueLogs.copyToStream(ctx, work, s.Space.batchBytes()) })
 		}
 		if err := writers.Wait(); err != nil {
 			return err
 		}
-		s.giveWay(patience)
-		behind, _ = s.shelves.behind(c.state, goal)
+		s.yieldToConsumers(yieldUntil)
+		jobs, _ = s.queueLogs.nextCopies(c.state, goal)
 	}
 	snapshot := codec.Writer(nil)
 	olderSnapshots := c.log.last
 	var refusal error
-	c.state.Carried, refusal = s.shelves.carry(goal)
+	c.state.Carried, refusal = s.queueLogs.messagesWithoutStream(goal)
 	if len(c.state.Carried) > 0 {
-		c.timer.Reset(rehouseEvery)
+		c.timer.Reset(retryCreateEvery)
 		c.refusals.Do(func() {
 			s.Logger.Warn("the cluster gives a queue no stream, so it can hold little; still asking", "error", refusal)
 		})
@@ -246,11 +246,11 @@ func (s *Store) save(behind []shelving, goal map[uint64]uint64) error {
 	if err := c.log.append(s.ctx, snapshot.Data()); err != nil {
 		return err
 	}
-	if s.shelves.sparesNewest() {
+	if s.queueLogs.sparesNewest() {
 		covered = max(covered, 1) - 1
 	}
 	return s.afterFlush(func() error {
-		journal := s.shelves.stream(journalStream)
+		journal := s.queueLogs.stream(journalStream)
 		if err := journal.purgeThrough(s.ctx, covered); err != nil {
 			return err
 		}
@@ -273,8 +273,8 @@ func (s *Store) afterFlush(remove func() error) error {
 	return nil
 }
 
-// hasten starts the next checkpoint now, if it has anything new to free.
-func (c *checkpointer) hasten() {
+// startEarly starts the next checkpoint now, if it has anything new to free.
+func (c *checkpointer) startEarly() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fresh > 0 {

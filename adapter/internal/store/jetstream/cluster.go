@@ -23,9 +23,9 @@ type Cluster struct {
 	Lease time.Duration
 	// StreamFlush, if known, is how long a write may be flushed in the Raft log alone.
 	StreamFlush time.Duration
-	// Mend carries on past a gap, as FlushInterval allows on a single server. Here
+	// AcceptGaps carries on past a gap, as FlushInterval allows on a single server. Here
 	// a gap may be the last master's doing, and gone at the next reading.
-	Mend bool
+	AcceptGaps bool
 }
 
 const (
@@ -40,14 +40,14 @@ const (
 
 var errDeposed = errors.New("another master has written to it")
 
-// persist repeats a request until it succeeds. A cluster drops requests while it
+// retry repeats a request until it succeeds. A cluster drops requests while it
 // elects a leader, and its errors do not say which will pass.
-func (s *stream) persist(ctx context.Context, bytes int, request func(context.Context) error) error {
+func (s *stream) retry(ctx context.Context, bytes int, request func(context.Context) error) error {
 	if s.cluster == nil {
 		return request(ctx)
 	}
 	extra := time.Duration(bytes) * time.Second / slowestRate
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(s.patience, engineTimeout)+extra)
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(s.timeout, engineTimeout)+extra)
 	defer cancel()
 	for wait := firstTry; ; {
 		try, cancel := context.WithTimeout(ctx, wait+extra)
@@ -129,23 +129,23 @@ func RecordNumber(record []byte) (seq uint64) {
 }
 
 // fetchVerified is fetch on a cluster, where any replica may answer a bulk read.
-// One that lags can leave records out, but has none that differ. So a run without
-// gaps is believed, and the leader is asked about each gap.
+// One that lags can leave records out, but has none that differ. So consecutive
+// records are believed, and the leader is asked about each gap.
 func (s *stream) fetchVerified(ctx context.Context, first uint64, count int) ([][]byte, error) {
 	bulk, cancel := context.WithTimeout(ctx, 4*firstTry)
 	defer cancel()
 	records, _ := s.fetch(bulk, first, count) // the leader stands in
-	run := 0
-	for ; run < len(records); run++ {
-		if RecordNumber(records[run]) != first+uint64(run) {
+	consecutive := 0
+	for ; consecutive < len(records); consecutive++ {
+		if RecordNumber(records[consecutive]) != first+uint64(consecutive) {
 			break
 		}
 	}
-	if run > 0 {
-		return records[:run], nil
+	if consecutive > 0 {
+		return records[:consecutive], nil
 	}
 	var record *storedRecord
-	err := s.persist(ctx, 1, func(ctx context.Context) (err error) {
+	err := s.retry(ctx, 1, func(ctx context.Context) (err error) {
 		record, err = s.fromLeader(ctx, first)
 		return err
 	})
@@ -157,7 +157,7 @@ func (s *stream) fetchVerified(ctx context.Context, first uint64, count int) ([]
 
 // info is answered by the stream's leader.
 func (s *stream) info(ctx context.Context) (info *jetstream.StreamInfo, err error) {
-	err = s.persist(ctx, 0, func(ctx context.Context) error {
+	err = s.retry(ctx, 0, func(ctx context.Context) error {
 		response, err := s.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.INFO." + s.name})
 		if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
 			info = nil
@@ -180,10 +180,10 @@ func (s *stream) info(ctx context.Context) (info *jetstream.StreamInfo, err erro
 
 // listFromLeaders asks each stream by itself, because a cluster's own listing
 // leaves out those that are electing. A queue's that stays without a leader is
-// noted as homeless: it may be new, and hold nothing that the journal lacks.
+// put in streamPending: it may be new, and hold nothing that the journal lacks.
 func (s *Store) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo, error) {
 	var names []string
-	err := s.checkpoints.log.persist(ctx, 0, func(ctx context.Context) error {
+	err := s.checkpoints.log.retry(ctx, 0, func(ctx context.Context) error {
 		listing := js.StreamNames(ctx)
 		names = nil
 		for name := range listing.Name() {
@@ -200,18 +200,18 @@ func (s *Store) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]
 	for i, name := range names {
 		lookups.Go(func() (err error) {
 			const longestElection = 12 * time.Second
-			asked := s.shelves.stream(name)
+			asked := s.queueLogs.stream(name)
 			id, isQueue := queueOf(name)
 			if isQueue {
-				asked.patience = longestElection
+				asked.timeout = longestElection
 			}
 			infos[i], err = asked.info(ctx)
 			if err == nil || !isQueue || ctx.Err() != nil {
 				return err
 			}
-			s.shelves.mu.Lock()
-			defer s.shelves.mu.Unlock()
-			s.shelves.homeless[s.shelves.shelf(id)] = err
+			s.queueLogs.mu.Lock()
+			defer s.queueLogs.mu.Unlock()
+			s.queueLogs.streamPending[s.queueLogs.logOf(id)] = err
 			return nil
 		})
 	}

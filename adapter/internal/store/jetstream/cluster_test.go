@@ -65,7 +65,7 @@ func (r *rig) scratchStream(epoch string) *stream {
 	conn, err := r.engine.ConnectStore()
 	r.must(err)
 	r.t.Cleanup(conn.Close)
-	s := new(access{conn, &Cluster{Replicas: 1}, epoch}.stream("SCRATCH"))
+	s := new(streamClient{conn, &Cluster{Replicas: 1}, epoch}.stream("SCRATCH"))
 	r.must(s.create(r.t.Context()))
 	return s
 }

@@ -26,7 +26,7 @@ const (
 
 // CreateJournal makes the stream whose leader decides who is master.
 func CreateJournal(ctx context.Context, conn *nats.Conn, replicas int) error {
-	journal := stream{name: journalStream, access: access{conn: conn, cluster: &Cluster{Replicas: replicas}}}
+	journal := stream{name: journalStream, streamClient: streamClient{conn: conn, cluster: &Cluster{Replicas: replicas}}}
 	return journal.create(ctx)
 }
 
@@ -34,7 +34,7 @@ func CreateJournal(ctx context.Context, conn *nats.Conn, replicas int) error {
 // write to the journal, so all that it has confirmed is there to be read.
 func (r *recovery) fence(ctx context.Context) error {
 	journal := &r.journal.log
-	bulk := r.shelves.stream(journalStream)
+	bulk := r.queueLogs.stream(journalStream)
 	for deadline := time.Now().Add(engineTimeout); ; {
 		info, err := bulk.info(ctx)
 		if err == nil && info == nil {
@@ -44,8 +44,8 @@ func (r *recovery) fence(ctx context.Context) error {
 		}
 		// Checked here as well, or repeated fences would make up for what is missing.
 		journal.last = bulk.last
-		if err == nil && journal.last < r.witnessed {
-			err = r.gap("stream %s ends at record %d, but had reached %d", journalStream, journal.last, r.witnessed)
+		if err == nil && journal.last < r.highWaterRecord {
+			err = r.gap("stream %s ends at record %d, but had reached %d", journalStream, journal.last, r.highWaterRecord)
 		}
 		if err == nil {
 			err = journal.append(ctx, store.EncodeOps(nil, []store.Op{&store.Beat{}}))
@@ -95,8 +95,8 @@ func (s *Store) keepBeating() {
 	}
 }
 
-// inDoubt reports whether there may be a newer master, as after a freeze. The caller holds mu.
-func (j *journal) inDoubt() bool {
+// mayBeDeposed reports whether there may be a newer master, as after a freeze. The caller holds mu.
+func (j *journal) mayBeDeposed() bool {
 	return j.log.cluster != nil && time.Since(j.confirmed) > min(lease, cmp.Or(j.log.cluster.Lease, lease))
 }
 
@@ -110,7 +110,7 @@ func (s *Store) Replicas(ctx context.Context) ([]wire.ReplicaInfo, error) {
 	if s.Cluster == nil {
 		return nil, nil
 	}
-	info, err := new(s.shelves.stream(journalStream)).info(ctx)
+	info, err := new(s.queueLogs.stream(journalStream)).info(ctx)
 	switch {
 	case err != nil:
 		return nil, err

@@ -41,14 +41,14 @@ func TestU13_AFullDiskAtTheStartOfAFileLeavesNoGapInTheJournal(t *testing.T) {
 	r.engine.OnWriteFailure(r.Abort)
 	r.Append(store.Entry{Ops: []store.Op{define(1)}, Urgent: true})
 	// Only now does the engine count the record that it could not write.
-	for deadline := time.Now().Add(patience); r.stream(journalStream).CachedInfo().State.LastSeq == 0; {
+	for deadline := time.Now().Add(testTimeout); r.stream(journalStream).CachedInfo().State.LastSeq == 0; {
 		if time.Now().After(deadline) {
 			t.Fatal("the engine no longer counts a failed write, so its index need not be dropped")
 		}
 	}
 	select {
 	case <-r.Failed():
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatal("the store has not noticed the failed write")
 	}
 	if err := r.Close(); err == nil || !strings.Contains(err.Error(), "no space left") {

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// lazyDelay is how long an entry that nobody awaits looks for company.
+	// lazyDelay is how long an entry that no client waits for is delayed, so that it can share a flush.
 	// Written at once, an acknowledgement's flush would delay the next send.
 	lazyDelay = 5 * time.Millisecond
 	// opOverhead is about what an op occupies in memory, beside its bytes.
@@ -21,7 +21,7 @@ type journal struct {
 	wake    chan struct{}
 	lazy    *time.Timer
 	scratch []byte
-	crowd   crowd
+	window  commitWindow
 
 	mu      sync.Mutex
 	waiting batch
@@ -45,16 +45,16 @@ type batch struct {
 	bytes, distinct int64
 }
 
-func (j *journal) init(a access) (err error) {
+func (j *journal) init(a streamClient) (err error) {
 	j.log.stream = a.stream(journalStream)
 	j.wake = make(chan struct{}, 1)
 	j.lazy = time.AfterFunc(time.Hour, func() { signal(j.wake) })
 	j.lazy.Stop()
 	if a.cluster != nil {
-		j.log.patience = lease
+		j.log.timeout = lease
 		return nil
 	}
-	j.log.line, err = openLine(a.conn)
+	j.log.requester, err = newRequester(a.conn)
 	return err
 }
 
@@ -76,11 +76,11 @@ func clearSignal(c chan struct{}) {
 // entry, when it has no changes and nothing is waiting to be stored: the
 // caller can then go ahead at once.
 func (s *Store) Append(e store.Entry) bool {
-	bytes, distinct := s.shelves.remember(e.Ops)
+	bytes, distinct := s.queueLogs.addToTails(e.Ops)
 	j := &s.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if len(e.Ops) == 0 && !j.busy && !j.inDoubt() {
+	if len(e.Ops) == 0 && !j.busy && !j.mayBeDeposed() {
 		return false
 	}
 	first := len(j.waiting.ops) == 0 && len(j.waiting.stored) == 0
@@ -103,8 +103,8 @@ func (s *Store) Append(e store.Entry) bool {
 	return true
 }
 
-// unwritten returns how many bytes of messages wait for the journal.
-func (s *Store) unwritten() int64 {
+// unwrittenBytes returns how many bytes of messages wait for the journal.
+func (s *Store) unwrittenBytes() int64 {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
 	return s.journal.unwrittenBytes
@@ -118,10 +118,10 @@ func (s *Store) writeJournal() error {
 			return nil
 		case <-j.wake:
 		}
-		if s.unwritten() > 0 && !s.awaitCheckpoint() {
+		if s.unwrittenBytes() > 0 && !s.awaitCheckpoint() {
 			return nil
 		}
-		j.gather()
+		j.awaitCallers()
 		b := j.take()
 		began := time.Now()
 		if len(b.ops) == 0 && len(b.stored) == 0 {
@@ -133,19 +133,19 @@ func (s *Store) writeJournal() error {
 			if err := s.appendGuarded(entry); err != nil {
 				return err
 			}
-			s.witness.note(j.log.last)
+			s.highWater.write(j.log.last)
 			s.Space.wrote(int64(len(entry)))
 			if !b.isBeat() || j.log.last%beatsPerCheckpoint == 0 {
 				s.checkpoints.add(b.ops, j.log.last, max(b.bytes, int64(len(entry)))+int64(opOverhead*len(b.ops)))
 			}
 		}
 		if len(b.ops) > 0 && b.callers > 0 {
-			j.crowd.observe(b.callers+j.callers(), time.Since(began))
+			j.window.observe(b.callers+j.callers(), time.Since(began))
 		}
 		for _, stored := range b.stored {
 			stored()
 		}
-		// A beat alone comes from no turn, and one may be releasing its own outputs just now.
+		// A lone beat comes from no step of the broker, and a step may be releasing its own outputs just now.
 		if s.AfterBatch != nil && len(b.stored) > 0 {
 			s.AfterBatch()
 		}
@@ -159,16 +159,17 @@ func (j *journal) callers() int {
 	return j.waiting.callers
 }
 
-// gather waits for the rest of the crowd, once the first of it has come.
-func (j *journal) gather() {
+// awaitCallers keeps the group-commit window open, from the first urgent entry until as many
+// as expected have come or the timeout has passed.
+func (j *journal) awaitCallers() {
 	j.mu.Lock()
-	if j.waiting.callers == 0 || j.waiting.callers >= j.crowd.expected() || len(j.waiting.ops) == 0 {
+	if j.waiting.callers == 0 || j.waiting.callers >= j.window.expected() || len(j.waiting.ops) == 0 {
 		j.mu.Unlock()
 		return
 	}
-	j.awaited = j.crowd.expected()
+	j.awaited = j.window.expected()
 	clearSignal(j.wake)
-	j.lazy.Reset(j.crowd.patience())
+	j.lazy.Reset(j.window.timeout())
 	j.mu.Unlock()
 	<-j.wake
 }
@@ -180,7 +181,7 @@ func (j *journal) take() batch {
 	j.lazy.Stop()
 	b := j.waiting
 	j.waiting = batch{}
-	if len(b.ops) == 0 && len(b.stored) > 0 && j.inDoubt() {
+	if len(b.ops) == 0 && len(b.stored) > 0 && j.mayBeDeposed() {
 		b.ops = []store.Op{&store.Beat{}}
 	}
 	// A signal for this batch must not cut the next lazy entry's wait short.

@@ -63,7 +63,7 @@ type logEntry struct {
 	data []byte
 }
 
-// replay visits the whole entries in order, and reports each run of records
+// replay visits the whole entries in order, and reports each range of records
 // that is absent, trimmed ones included.
 func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent func(first, last uint64) error) error {
 	var entry []byte

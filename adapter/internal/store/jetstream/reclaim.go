@@ -11,21 +11,21 @@ import (
 // planReclaim forgets the dropped queues and the segments in which every
 // message is settled, and returns the work that frees their space. Removing
 // one message costs a flush; a purge costs one for all.
-func (v *shelves) planReclaim(ctx context.Context, s *store.State) func() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+func (logs *queueLogs) planReclaim(ctx context.Context, s *store.State) func() error {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
 	var steps []func() error
-	for id, h := range v.byQueue {
+	for id, ql := range logs.byQueue {
 		switch q := s.Queues[id]; {
 		case q != nil:
-			steps = append(steps, h.planPurges(ctx, func(low, high uint64) bool { return q.Live.HasAny(low, high) || v.pinned(id, low, high) })...)
-		case v.pinned(id, 0, math.MaxUint64):
+			steps = append(steps, ql.planPurges(ctx, func(low, high uint64) bool { return q.Live.HasAny(low, high) || logs.pinned(id, low, high) })...)
+		case logs.pinned(id, 0, math.MaxUint64):
 		case id <= s.LastQueue: // a later one is yet to reach the state
-			v.forget(h, len(h.tail), everyMessage)
-			delete(v.byQueue, id)
-			delete(v.homeless, h)
-			if h.created {
-				steps = append(steps, func() error { return h.stream.delete(ctx) })
+			logs.removeFromTail(ql, len(ql.tail), everyMessage)
+			delete(logs.byQueue, id)
+			delete(logs.streamPending, ql)
+			if ql.created {
+				steps = append(steps, func() error { return ql.stream.delete(ctx) })
 			}
 		}
 	}
@@ -39,29 +39,29 @@ func (v *shelves) planReclaim(ctx context.Context, s *store.State) func() error 
 	}
 }
 
-func (h *shelf) planPurges(ctx context.Context, needed func(low, high uint64) bool) (steps []func() error) {
+func (ql *queueLog) planPurges(ctx context.Context, needed func(low, high uint64) bool) (steps []func() error) {
 	purgeSegment := func(id, through uint64) {
-		steps = append(steps, func() error { return h.stream.purgeSubject(ctx, h.subject(id), through) })
+		steps = append(steps, func() error { return ql.stream.purgeSubject(ctx, ql.subject(id), through) })
 	}
-	if h.spared.record != 0 && h.spared.record < h.stream.last {
-		purgeSegment(h.spared.segment, h.spared.record)
-		h.spared = spared{}
+	if ql.spared.record != 0 && ql.spared.record < ql.stream.last {
+		purgeSegment(ql.spared.segment, ql.spared.record)
+		ql.spared = spared{}
 	}
-	settled := func(g *segment) bool { return !needed(g.firstSeq(), g.lastSeq()) }
+	settled := func(seg *segment) bool { return !needed(seg.firstSeq(), seg.lastSeq()) }
 	head := 0
-	for head < len(h.segments) && settled(h.segments[head]) {
+	for head < len(ql.segments) && settled(ql.segments[head]) {
 		head++
 	}
 	if head > 0 {
-		through := h.purgeLimit(h.segments[head-1])
-		steps = append(steps, func() error { return h.stream.purgeThrough(ctx, through) })
+		through := ql.purgeLimit(ql.segments[head-1])
+		steps = append(steps, func() error { return ql.stream.purgeThrough(ctx, through) })
 	}
-	for _, g := range h.segments[head:] {
-		if settled(g) {
-			purgeSegment(g.id, h.purgeLimit(g))
+	for _, seg := range ql.segments[head:] {
+		if settled(seg) {
+			purgeSegment(seg.id, ql.purgeLimit(seg))
 		}
 	}
-	h.segments = slices.DeleteFunc(h.segments, settled)
+	ql.segments = slices.DeleteFunc(ql.segments, settled)
 	return steps
 }
 
@@ -69,16 +69,16 @@ func (h *shelf) planPurges(ctx context.Context, needed func(low, high uint64) bo
 type spared struct{ segment, record uint64 }
 
 // purgeLimit returns the last record to purge of a settled segment, and notes one that is spared.
-func (h *shelf) purgeLimit(g *segment) uint64 {
-	record := h.record(g.lastSeq())
-	if record < h.stream.last || !h.stream.sparesNewest() {
+func (ql *queueLog) purgeLimit(seg *segment) uint64 {
+	record := ql.record(seg.lastSeq())
+	if record < ql.stream.last || !ql.stream.sparesNewest() {
 		return record
 	}
-	h.spared = spared{g.id, record}
+	ql.spared = spared{seg.id, record}
 	return record - 1
 }
 
 // sparesNewest reports whether a purge must leave a stream's newest record. A replica does
 // not flush the mark that an emptied stream keeps of its length. If a power cut takes that
 // from all of them, each waits for ever for another to fill its stream.
-func (a access) sparesNewest() bool { return a.cluster != nil }
+func (a streamClient) sparesNewest() bool { return a.cluster != nil }

@@ -23,17 +23,17 @@ type recovery struct {
 	state *store.State
 	// journalled holds the messages that the journal has a copy of.
 	journalled map[uint64][]*store.Message
-	// mended says that the state no longer follows from what is on disk.
-	mended   bool
+	// repaired says that the state no longer follows from what is on disk.
+	repaired bool
 	replayed int64
-	// witnessed is the last record that the journal is known to have had.
-	witnessed uint64
+	// highWaterRecord is the last record that the journal is known to have had.
+	highWaterRecord uint64
 }
 
 func (s *Store) recover(ctx context.Context, loader store.Loader) error {
 	r := &recovery{Store: s, journalled: map[uint64][]*store.Message{}}
 	var err error
-	s.witness, r.witnessed, err = openWitness(s.Space.dir)
+	s.highWater, r.highWaterRecord, err = openHighWater(s.Space.dir)
 	if err != nil {
 		return err
 	}
@@ -53,8 +53,8 @@ func (s *Store) recover(ctx context.Context, loader store.Loader) error {
 	}
 	s.checkpoints.state = r.state
 	s.checkpoints.position = s.journal.log.last
-	s.witness.note(s.journal.log.last)
-	if r.mended {
+	s.highWater.write(s.journal.log.last)
+	if r.repaired {
 		return s.checkpoint()
 	}
 	// Counted, or a broker that keeps crashing would let its journal grow for ever.
@@ -71,7 +71,7 @@ var ErrIncomplete = errors.New("the cluster's streams are incomplete")
 func (r *recovery) gap(format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
 	switch {
-	case r.Cluster != nil && !r.Cluster.Mend:
+	case r.Cluster != nil && !r.Cluster.AcceptGaps:
 		return fmt.Errorf("%w: %w", ErrIncomplete, err)
 	case r.Cluster == nil && r.FlushInterval == 0:
 		return fmt.Errorf("the store is damaged: %w", err)
@@ -80,7 +80,7 @@ func (r *recovery) gap(format string, args ...any) error {
 	if r.OnGap != nil {
 		r.OnGap(err)
 	}
-	r.mended = true
+	r.repaired = true
 	return nil
 }
 
@@ -110,9 +110,9 @@ func (r *recovery) findStreams(ctx context.Context) error {
 			own.last = info.State.LastSeq
 			delete(missing, own.name)
 		} else if id, ok := queueOf(info.Config.Name); ok {
-			h := r.shelves.shelf(id)
-			h.created = true
-			h.stream.last = info.State.LastSeq
+			ql := r.queueLogs.logOf(id)
+			ql.created = true
+			ql.stream.last = info.State.LastSeq
 		}
 	}
 	for _, own := range missing {
@@ -162,8 +162,8 @@ func (r *recovery) replayJournal(ctx context.Context) error {
 		}
 		return r.gap("records %d to %d of stream %s are missing", max(first, saved+1), last, journalStream)
 	}
-	if last := r.journal.log.last; last < max(saved, r.witnessed) {
-		if err := r.gap("stream %s ends at record %d, but had reached %d", journalStream, last, max(saved, r.witnessed)); err != nil {
+	if last := r.journal.log.last; last < max(saved, r.highWaterRecord) {
+		if err := r.gap("stream %s ends at record %d, but had reached %d", journalStream, last, max(saved, r.highWaterRecord)); err != nil {
 			return err
 		}
 	}
@@ -191,7 +191,7 @@ func (r *recovery) isLive(k store.Key) bool {
 
 // checkStrayQueues looks for streams whose creation the journal has lost.
 func (r *recovery) checkStrayQueues(context.Context) error {
-	for _, id := range slices.Sorted(maps.Keys(r.shelves.byQueue)) {
+	for _, id := range slices.Sorted(maps.Keys(r.queueLogs.byQueue)) {
 		if id > r.state.LastQueue {
 			if err := r.gap("stream %s%d belongs to no queue that the journal knows", queuePrefix, id); err != nil {
 				return err
@@ -204,8 +204,8 @@ func (r *recovery) checkStrayQueues(context.Context) error {
 
 func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loader) error {
 	q := r.state.Queues[id]
-	h := r.shelves.shelf(id)
-	if err := r.adopt(ctx, id, h); err != nil {
+	ql := r.queueLogs.logOf(id)
+	if err := r.recreateStream(ctx, id, ql); err != nil {
 		return err
 	}
 	unseen := q.Live.Clone()
@@ -213,16 +213,16 @@ func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loa
 		unseen.Remove(m.Seq)
 		return loader.LoadMessage(m, q.Histories[m.Seq], q.InFlight.Has(m.Seq))
 	}
-	journalledThrough, shelvedThrough := q.LastSeq, uint64(0)
-	err := h.stream.read(ctx, 1, h.stream.last, func(record uint64, c *codec.Coder) error {
+	journalledThrough, copiedThrough := q.LastSeq, uint64(0)
+	err := ql.stream.read(ctx, 1, ql.stream.last, func(record uint64, c *codec.Coder) error {
 		var segmentID uint64
 		var m store.Message
-		codeShelved(c, &segmentID, &m)
+		codeQueueRecord(c, &segmentID, &m)
 		if c.Err() != nil {
 			return nil // read reports it
 		}
-		h.index(segmentID, record, &m)
-		shelvedThrough = m.Seq
+		ql.index(segmentID, record, &m)
+		copiedThrough = m.Seq
 		if m.Seq > journalledThrough {
 			r.state.Apply(&store.Put{Message: m})
 		}
@@ -231,8 +231,8 @@ func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loa
 		}
 		return load(&m)
 	})
-	if err == nil && shelvedThrough > journalledThrough {
-		err = r.gap("stream %s holds messages %d to %d, which the journal has lost", h.stream.name, journalledThrough+1, shelvedThrough)
+	if err == nil && copiedThrough > journalledThrough {
+		err = r.gap("stream %s holds messages %d to %d, which the journal has lost", ql.stream.name, journalledThrough+1, copiedThrough)
 	}
 	if err != nil {
 		return err
@@ -240,11 +240,11 @@ func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loa
 	journalled := r.journalled[id]
 	slices.SortStableFunc(journalled, func(a, b *store.Message) int { return cmp.Compare(a.Seq, b.Seq) })
 	for _, m := range journalled {
-		if m.Seq <= shelvedThrough || !unseen.Has(m.Seq) {
+		if m.Seq <= copiedThrough || !unseen.Has(m.Seq) {
 			continue
 		}
 		m.Envelope = bytes.Clone(m.Envelope) // lets go of the rest of its record
-		r.shelves.remember([]store.Op{&store.Put{Message: *m}})
+		r.queueLogs.addToTails([]store.Op{&store.Put{Message: *m}})
 		if err := load(m); err != nil {
 			return err
 		}
@@ -259,28 +259,28 @@ func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loa
 		r.state.Apply(&store.Settle{Key: m.Key})
 		moved := &store.Put{Message: store.Message{Key: store.Key{Queue: id, Seq: q.LastSeq + 1}, Arrived: m.Arrived, Expires: m.Expires, Envelope: bytes.Clone(m.Envelope)}}
 		r.state.Apply(moved)
-		r.shelves.remember([]store.Op{moved})
-		if err := cmp.Or(r.gap("message %d of stream %s is out of its order", m.Seq, h.stream.name), load(&moved.Message)); err != nil {
+		r.queueLogs.addToTails([]store.Op{moved})
+		if err := cmp.Or(r.gap("message %d of stream %s is out of its order", m.Seq, ql.stream.name), load(&moved.Message)); err != nil {
 			return err
 		}
 	}
-	return r.settleLost(id, h, unseen)
+	return r.settleLost(id, ql, unseen)
 }
 
-// adopt creates a stream that should be there. If only its description was
+// recreateStream creates a stream that should be there. If only its description was
 // damaged, the engine then finds its messages again.
-func (r *recovery) adopt(ctx context.Context, id uint64, h *shelf) error {
-	if h.created || r.shelves.homeless[h] != nil || r.state.Queues[id].Live.Runs() == 0 {
+func (r *recovery) recreateStream(ctx context.Context, id uint64, ql *queueLog) error {
+	if ql.created || r.queueLogs.streamPending[ql] != nil || r.state.Queues[id].Live.Runs() == 0 {
 		return nil
 	}
 	if journalled := r.journalled[id]; len(journalled) > 0 && !r.state.Queues[id].Live.HasAny(0, journalled[0].Seq-1) {
 		return nil
 	}
-	h.created = true
-	return h.stream.create(ctx)
+	ql.created = true
+	return ql.stream.create(ctx)
 }
 
-func (r *recovery) settleLost(id uint64, h *shelf, lost *ranges.Set) error {
+func (r *recovery) settleLost(id uint64, ql *queueLog, lost *ranges.Set) error {
 	var count, first uint64
 	for seq := range lost.All {
 		first = cmp.Or(first, seq)
@@ -290,9 +290,9 @@ func (r *recovery) settleLost(id uint64, h *shelf, lost *ranges.Set) error {
 	if count == 0 {
 		return nil
 	}
-	if unanswered := r.shelves.homeless[h]; unanswered != nil {
+	if unanswered := r.queueLogs.streamPending[ql]; unanswered != nil {
 		return unanswered
 	}
 	return r.gap("stream %s lacks %d unsettled messages, from number %d on, of the queue %s",
-		h.stream.name, count, first, r.state.Queues[id].Definition)
+		ql.stream.name, count, first, r.state.Queues[id].Definition)
 }

@@ -16,12 +16,12 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// SeedFile returns where a backup waits to be loaded, in a data directory.
-func SeedFile(dir string) string { return filepath.Join(dir, "restore.backup") }
+// RestoreFile returns where a backup waits to be loaded, in a data directory.
+func RestoreFile(dir string) string { return filepath.Join(dir, "restore.backup") }
 
 // Files returns those that a store may have in its data directory, beside the engine's.
 func Files(dir string) []string {
-	return []string{filepath.Join(dir, "format"), witnessFile(dir), SeedFile(dir)}
+	return []string{filepath.Join(dir, "format"), highWaterFile(dir), RestoreFile(dir)}
 }
 
 // restoreValue names the value that says how far a backup has been loaded. The broker never sees it.
@@ -44,10 +44,10 @@ type restoreProgress struct {
 	Done    bool   `json:"done"`
 }
 
-// restore loads Options.Seed into a new store, and removes the file. Each entry
+// restore loads Options.RestoreFile into a new store, and removes the file. Each entry
 // records the progress, so whichever node is master next carries on after a crash.
 func restore(ctx context.Context, o Options) error {
-	id, err := backup.ID(o.Seed)
+	id, err := backup.ID(o.RestoreFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -55,14 +55,14 @@ func restore(ctx context.Context, o Options) error {
 		return err
 	}
 	o.AfterBatch = nil
-	var found inventory
+	var found lastQueueLoader
 	s, err := open(ctx, o, &found)
 	if err != nil {
 		return err
 	}
 	switch progress := s.restored; {
 	case progress.Backup == id && progress.Done:
-		s.Logger.Warn("the backup was restored already, so the store stays as it is and the file is removed", "file", o.Seed)
+		s.Logger.Warn("the backup was restored already, so the store stays as it is and the file is removed", "file", o.RestoreFile)
 	case progress.Backup == id || (progress.Backup == "" && found.lastQueue == 0):
 		err = s.load(ctx, restoreProgress{Backup: id, Entries: progress.Entries})
 	default:
@@ -75,26 +75,26 @@ func restore(ctx context.Context, o Options) error {
 	// With sync: periodic, the file is the only copy until the engine has flushed.
 	select {
 	case <-time.After(3 * o.FlushInterval):
-		return os.Remove(o.Seed)
+		return os.Remove(o.RestoreFile)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
 func (s *Store) load(ctx context.Context, progress restoreProgress) error {
-	header, err := backup.ReadFile(s.Seed, func([]byte) error { return ctx.Err() })
+	header, err := backup.ReadFile(s.RestoreFile, func([]byte) error { return ctx.Err() })
 	if err != nil {
 		return err
 	}
 	s.Logger.Info("restoring a backup", "of", header.Broker, "taken", header.Time, "messages", header.Messages)
 	skip := progress.Entries
-	_, err = backup.ReadFile(s.Seed, func(entry []byte) error {
+	_, err = backup.ReadFile(s.RestoreFile, func(entry []byte) error {
 		skip--
 		if skip >= 0 {
 			return nil
 		}
 		ops, err := store.DecodeOps(entry)
-		err = cmp.Or(err, s.holds(ops), s.checkRoom(int64(len(entry)), false))
+		err = cmp.Or(err, s.admitOps(ops), s.checkRoom(int64(len(entry)), false))
 		if err != nil {
 			return err
 		}
@@ -108,8 +108,8 @@ func (s *Store) load(ctx context.Context, progress restoreProgress) error {
 	return s.storeWith(ctx, nil, progress)
 }
 
-// holds reports why a cluster cannot take the messages among some ops.
-func (s *Store) holds(ops []store.Op) error {
+// admitOps reports why a cluster cannot take the messages among some ops.
+func (s *Store) admitOps(ops []store.Op) error {
 	for _, op := range ops {
 		if put, ok := op.(*store.Put); ok && len(put.Envelope) > s.MaxMessage()+recordSlack/2 {
 			return fault.New(fault.LimitExceeded, "a message of %d bytes does not fit the cluster's max_payload", len(put.Envelope))
@@ -137,14 +137,14 @@ func (s *Store) storeWith(ctx context.Context, ops []store.Op, progress restoreP
 
 // OpenUnloaded opens a store that no broker will serve.
 func OpenUnloaded(ctx context.Context, o Options) (*Store, error) {
-	return Open(ctx, o, new(inventory))
+	return Open(ctx, o, new(lastQueueLoader))
 }
 
-// inventory is a Loader that only notes whether there has ever been a queue.
-type inventory struct{ lastQueue uint64 }
+// lastQueueLoader is a Loader that only notes whether there has ever been a queue.
+type lastQueueLoader struct{ lastQueue uint64 }
 
-func (*inventory) LoadQueue(uint64, []byte, uint64) error         { return nil }
-func (*inventory) LoadMessage(*store.Message, []byte, bool) error { return nil }
-func (*inventory) LoadConnection(string, int64, *ranges.Set)      {}
-func (*inventory) LoadValue(string, []byte) error                 { return nil }
-func (i *inventory) LoadLastQueue(id uint64)                      { i.lastQueue = id }
+func (*lastQueueLoader) LoadQueue(uint64, []byte, uint64) error         { return nil }
+func (*lastQueueLoader) LoadMessage(*store.Message, []byte, bool) error { return nil }
+func (*lastQueueLoader) LoadConnection(string, int64, *ranges.Set)      {}
+func (*lastQueueLoader) LoadValue(string, []byte) error                 { return nil }
+func (i *lastQueueLoader) LoadLastQueue(id uint64)                      { i.lastQueue = id }

@@ -15,7 +15,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/store/storetest"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 // rig is a store on an engine of its own. It takes a checkpoint only when the
 // test asks for one, or the journal grows large.
@@ -119,7 +119,7 @@ func (r *rig) await(done <-chan struct{}) {
 	case <-done:
 	case <-r.Failed():
 		r.t.Fatal(r.Err())
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		r.t.Fatal("the store does not answer")
 	}
 }

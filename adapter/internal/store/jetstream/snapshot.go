@@ -22,79 +22,79 @@ type snapshot struct {
 
 // Snapshot includes every entry that has been stored by now, and lasts until ctx ends.
 func (s *Store) Snapshot(ctx context.Context) (store.Snapshot, error) {
-	p := &snapshot{owner: s}
-	p.ctx, p.stop = context.WithCancelCause(ctx)
+	snap := &snapshot{owner: s}
+	snap.ctx, snap.stop = context.WithCancelCause(ctx)
 	taken := make(chan struct{})
 	// Between two checkpoints, nothing that the state calls live has been let go of.
 	take := func() {
-		s.checkpoints.fold()
-		p.state = s.checkpoints.state.Clone()
-		delete(p.state.Values, restoreValue)
-		s.shelves.pin(p, true)
-		context.AfterFunc(p.ctx, func() {
-			s.shelves.pin(p, false)
+		s.checkpoints.applyEntries()
+		snap.state = s.checkpoints.state.Clone()
+		delete(snap.state.Values, restoreValue)
+		s.queueLogs.pin(snap, true)
+		context.AfterFunc(snap.ctx, func() {
+			s.queueLogs.pin(snap, false)
 			signal(s.checkpoints.wake)
 		})
 		close(taken)
 	}
 	select {
-	case s.checkpoints.interludes <- take:
+	case s.checkpoints.idleTasks <- take:
 		<-taken
-		return p, nil
+		return snap, nil
 	case <-s.ctx.Done():
-		p.stop(s.Err())
-	case <-p.ctx.Done():
+		snap.stop(s.Err())
+	case <-snap.ctx.Done():
 	}
-	return nil, context.Cause(p.ctx)
+	return nil, context.Cause(snap.ctx)
 }
 
-func (v *shelves) pin(p *snapshot, pinned bool) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.snapshots = slices.DeleteFunc(v.snapshots, func(other *snapshot) bool { return other == p })
+func (logs *queueLogs) pin(snap *snapshot, pinned bool) {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	logs.snapshots = slices.DeleteFunc(logs.snapshots, func(other *snapshot) bool { return other == snap })
 	if pinned {
-		v.snapshots = append(v.snapshots, p)
+		logs.snapshots = append(logs.snapshots, snap)
 	}
 }
 
 // pinned reports whether a snapshot has any of a queue's messages from low to high. The caller holds mu.
-func (v *shelves) pinned(queue, low, high uint64) bool {
-	return slices.ContainsFunc(v.snapshots, func(p *snapshot) bool {
-		q := p.state.Queues[queue]
+func (logs *queueLogs) pinned(queue, low, high uint64) bool {
+	return slices.ContainsFunc(logs.snapshots, func(snap *snapshot) bool {
+		q := snap.state.Queues[queue]
 		return q != nil && q.Live.HasAny(low, high)
 	})
 }
 
 // dropSnapshots lets consumers free a full disk.
-func (v *shelves) dropSnapshots() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, p := range v.snapshots {
-		p.stop(fault.New(fault.Full, "the disk has no room to keep settled messages until they are backed up"))
+func (logs *queueLogs) dropSnapshots() {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	for _, snap := range logs.snapshots {
+		snap.stop(fault.New(fault.Full, "the disk has no room to keep settled messages until they are backed up"))
 	}
 }
 
-func (p *snapshot) Queues(yield func(definition []byte, messages uint64) bool) {
-	p.state.Definitions(yield)
+func (snap *snapshot) Queues(yield func(definition []byte, messages uint64) bool) {
+	snap.state.Definitions(yield)
 }
 
-func (p *snapshot) Entries(add func(entry []byte) error) error {
-	return p.state.WriteEntries(add, func(queue uint64, seqs []uint64, visit func(*store.Message) error) error {
-		if err := p.visit(queue, seqs, visit); err != nil {
-			return cmp.Or(context.Cause(p.ctx), err)
+func (snap *snapshot) Entries(add func(entry []byte) error) error {
+	return snap.state.WriteEntries(add, func(queue uint64, seqs []uint64, visit func(*store.Message) error) error {
+		if err := snap.visit(queue, seqs, visit); err != nil {
+			return cmp.Or(context.Cause(snap.ctx), err)
 		}
 		return nil
 	})
 }
 
 // visit reads messages in order, without holding them all at once.
-func (p *snapshot) visit(queue uint64, seqs []uint64, visit func(*store.Message) error) error {
-	source, records, inMemory := p.owner.shelves.locate(queue, seqs)
+func (snap *snapshot) visit(queue uint64, seqs []uint64, visit func(*store.Message) error) error {
+	source, records, inMemory := snap.owner.queueLogs.locate(queue, seqs)
 	if len(records)+len(inMemory) != len(seqs) {
 		return fmt.Errorf("messages of stream %s%d are missing", queuePrefix, queue)
 	}
 	read := 0
-	err := source.readShelved(p.ctx, records, func(m *store.Message) error {
+	err := source.readMessages(snap.ctx, records, func(m *store.Message) error {
 		read++
 		return visit(m)
 	})

@@ -69,73 +69,73 @@ func WatchSpace(dir string) (*Space, error) {
 // UnseenSpace stands for disks on other machines, which are taken to have room.
 func UnseenSpace() *Space { return &Space{reserve: maxReserve} }
 
-func (p *Space) ballast() string { return filepath.Join(p.dir, "ballast") }
+func (sp *Space) ballast() string { return filepath.Join(sp.dir, "ballast") }
 
-// Tend gives up the ballast when the disk is full, and takes it back when
+// KeepBallast gives up the ballast when the disk is full, and takes it back when
 // there is room again.
-func (p *Space) Tend() {
-	if p.dir == "" {
+func (sp *Space) KeepBallast() {
+	if sp.dir == "" {
 		return
 	}
-	size := min(p.reserve/2, maxBallast)
-	free := p.available(0)
-	if info, err := os.Stat(p.ballast()); (err == nil && info.Size() == size) || free < p.reserve+size {
+	size := min(sp.reserve/2, maxBallast)
+	free := sp.available(0)
+	if info, err := os.Stat(sp.ballast()); (err == nil && info.Size() == size) || free < sp.reserve+size {
 		return
 	}
 	// Without the ballast the broker still runs, only with less to fall back on.
-	_ = os.WriteFile(p.ballast(), make([]byte, size), 0o600)
+	_ = os.WriteFile(sp.ballast(), make([]byte, size), 0o600)
 }
 
 // available returns the free bytes, by a reading no older than maxAge.
-func (p *Space) available(maxAge time.Duration) int64 {
-	if p.dir == "" {
+func (sp *Space) available(maxAge time.Duration) int64 {
+	if sp.dir == "" {
 		return math.MaxInt64
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if time.Since(p.measured) < maxAge {
-		return p.free
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	if time.Since(sp.measured) < maxAge {
+		return sp.free
 	}
-	p.measure()
-	if p.free < p.reserve/4 && os.Remove(p.ballast()) == nil {
-		p.measure()
+	sp.measure()
+	if sp.free < sp.reserve/4 && os.Remove(sp.ballast()) == nil {
+		sp.measure()
 	}
-	return p.free
+	return sp.free
 }
 
-func (p *Space) measure() {
+func (sp *Space) measure() {
 	// If the directory cannot be read, the next write will say why.
-	if usage, err := disk.Usage(p.dir); err == nil {
-		p.free = int64(usage.Free)
-		p.measured = time.Now()
+	if usage, err := disk.Usage(sp.dir); err == nil {
+		sp.free = int64(usage.Free)
+		sp.measured = time.Now()
 	}
 }
 
-func (p *Space) wrote(bytes int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.free -= bytes
-	for i := range p.replicas {
-		p.replicas[i].free -= bytes
+func (sp *Space) wrote(bytes int64) {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	sp.free -= bytes
+	for i := range sp.replicas {
+		sp.replicas[i].free -= bytes
 	}
 }
 
 // NoteReplica takes another node's Usage, which must come again well within two seconds.
-func (p *Space) NoteReplica(node string, free, reserve int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	i, known := slices.BinarySearchFunc(p.replicas, node, func(n nodeSpace, name string) int { return strings.Compare(n.node, name) })
+func (sp *Space) NoteReplica(node string, free, reserve int64) {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	i, known := slices.BinarySearchFunc(sp.replicas, node, func(n nodeSpace, name string) int { return strings.Compare(n.node, name) })
 	if !known {
-		p.replicas = slices.Insert(p.replicas, i, nodeSpace{})
+		sp.replicas = slices.Insert(sp.replicas, i, nodeSpace{})
 	}
-	p.replicas[i] = nodeSpace{node, free, reserve, time.Now()}
+	sp.replicas[i] = nodeSpace{node, free, reserve, time.Now()}
 }
 
 // fullReplicas returns the other nodes that are up, and cannot take so many bytes.
-func (p *Space) fullReplicas(bytes int64, settling bool) (full []nodeSpace) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, n := range p.replicas {
+func (sp *Space) fullReplicas(bytes int64, settling bool) (full []nodeSpace) {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	for _, n := range sp.replicas {
 		if n.free-bytes < n.kept(settling) && time.Since(n.reported) < replicaReportAge {
 			full = append(full, n)
 		}
@@ -144,17 +144,17 @@ func (p *Space) fullReplicas(bytes int64, settling bool) (full []nodeSpace) {
 }
 
 // batchBytes bounds an atomic batch, which the engine stages on the disk too.
-func (p *Space) batchBytes() int { return int(min(p.reserve/4, 4<<20)) }
+func (sp *Space) batchBytes() int { return int(min(sp.reserve/4, 4<<20)) }
 
-func (p *Space) fitsCheckpoint(bytes int64) bool {
+func (sp *Space) fitsCheckpoint(bytes int64) bool {
 	const engineOverhead = 256 << 10
-	staged := min(bytes, parallelStreams*int64(p.batchBytes()))
-	return p.available(0) > bytes+bytes/8+staged+engineOverhead
+	staged := min(bytes, parallelStreams*int64(sp.batchBytes()))
+	return sp.available(0) > bytes+bytes/8+staged+engineOverhead
 }
 
 // AdmitSend reports why new messages of the given size cannot be stored now.
 func (s *Store) AdmitSend(bytes int64) error {
-	if s.unwritten() > maxUnwritten {
+	if s.unwrittenBytes() > maxUnwritten {
 		return fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20)
 	}
 	return s.checkRoom(bytes, false)
@@ -167,14 +167,14 @@ func (s *Store) AdmitSettling(bytes int64) error { return s.checkRoom(bytes, tru
 // work, such as a move to the dead message queue, may use half the reserve.
 func (s *Store) checkRoom(bytes int64, settling bool) error {
 	// A message is in the journal and in its stream at once, for a while.
-	promised := 2*bytes + s.unwritten() + s.shelves.unshelvedBytes()
+	promised := 2*bytes + s.unwrittenBytes() + s.queueLogs.uncopiedBytes()
 	full, found := s.fullDisk(promised, settling)
 	if !found {
 		return nil
 	}
-	s.checkpoints.hasten()
+	s.checkpoints.startEarly()
 	if full.free-promised+2*bytes < full.kept(settling) {
-		s.shelves.dropSnapshots()
+		s.queueLogs.dropSnapshots()
 	}
 	which := "the disk"
 	if full.node != "" {
@@ -199,9 +199,9 @@ func (s *Store) fullDisk(bytes int64, settling bool) (_ nodeSpace, found bool) {
 }
 
 // Usage returns the bytes that are free, and those of them that are kept for settling. Both are 0 if the disk is not seen.
-func (p *Space) Usage() (free, reserve int64) {
-	if p == nil || p.dir == "" {
+func (sp *Space) Usage() (free, reserve int64) {
+	if sp == nil || sp.dir == "" {
 		return 0, 0
 	}
-	return p.available(measureEvery), p.reserve
+	return sp.available(measureEvery), sp.reserve
 }

@@ -1,12 +1,9 @@
-// Package jetstream is the store that keeps a broker's queues in JetStream.
+// Package jetstream is the default store. It keeps a broker's queues in JetStream.
 //
 // Every durable change is appended to one journal stream, where the changes
 // that are waiting share a record and so a disk flush. Behind the journal, a
 // checkpoint copies the messages that still exist to their queues' streams,
 // saves the rest of the state, and trims the journal.
-//
-// After a failed write the store stops for good. The broker then starts afresh
-// from what is on disk, as it would after a crash.
 package jetstream
 
 import (
@@ -40,8 +37,8 @@ type Options struct {
 	// FlushInterval is how long a write may stay unflushed: zero when the
 	// engine flushes each one.
 	FlushInterval time.Duration
-	// Seed is where a backup waits to be restored, if there is one.
-	Seed string
+	// RestoreFile is where a backup waits to be loaded, if there is one.
+	RestoreFile string
 	// Guard, if set, reports why another master may have the store's directory by now.
 	Guard func() error
 	// OnGap, if set, is told of each gap that recovery carries on past.
@@ -63,10 +60,10 @@ type Store struct {
 	journalConn, bulkConn *nats.Conn
 
 	journal     journal
-	witness     witness
+	highWater   highWater
 	restored    restoreProgress
 	checkpoints checkpointer
-	shelves     shelves
+	queueLogs   queueLogs
 }
 
 var _ store.Store = (*Store)(nil)
@@ -89,7 +86,7 @@ func (o Options) Open(ctx context.Context, into store.Loader, afterBatch func())
 // Open recovers a store, tells loader what is in it, and starts writing.
 func Open(ctx context.Context, o Options, loader store.Loader) (*Store, error) {
 	if err := restore(ctx, o); err != nil {
-		return nil, fmt.Errorf("restore %s: %w", o.Seed, err)
+		return nil, fmt.Errorf("restore %s: %w", o.RestoreFile, err)
 	}
 	s, err := open(ctx, o, loader)
 	if err == nil && s.restored.Backup != "" && !s.restored.Done {
@@ -102,16 +99,16 @@ func open(ctx context.Context, o Options, loader store.Loader) (*Store, error) {
 	s := &Store{Options: o}
 	epoch := rand.Text()
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
-	if err := errors.Join(s.connect()); err != nil {
+	if err := s.connect(); err != nil {
 		s.disconnect()
 		return nil, err
 	}
-	if err := s.journal.init(access{s.journalConn, o.Cluster, epoch}); err != nil {
+	if err := s.journal.init(streamClient{s.journalConn, o.Cluster, epoch}); err != nil {
 		s.disconnect()
 		return nil, err
 	}
-	s.shelves.init(access{s.bulkConn, o.Cluster, epoch})
-	s.checkpoints.init(s.shelves.access)
+	s.queueLogs.init(streamClient{s.bulkConn, o.Cluster, epoch})
+	s.checkpoints.init(s.queueLogs.streamClient)
 	defer context.AfterFunc(ctx, func() { s.stop(ctx.Err()) })()
 	if err := s.recover(ctx, loader); err != nil {
 		s.disconnect()
@@ -125,18 +122,19 @@ func open(ctx context.Context, o Options, loader store.Loader) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) connect() (journalErr, bulkErr error) {
+func (s *Store) connect() error {
+	var journalErr, bulkErr error
 	lost := nats.ClosedHandler(func(*nats.Conn) { s.stop(ErrConnectionLost) })
 	// A buffer of one byte writes at once, without waking another goroutine.
 	s.journalConn, journalErr = s.Connect(lost, nats.WriteBufferSize(1))
 	s.bulkConn, bulkErr = s.Connect(lost)
-	return journalErr, bulkErr
+	return errors.Join(journalErr, bulkErr)
 }
 
 func (s *Store) disconnect() {
 	s.journalConn.Close()
 	s.bulkConn.Close()
-	s.witness.file.Close()
+	s.highWater.file.Close()
 }
 
 // MaxMessage returns the Size of the largest message that a stream can hold.

@@ -19,7 +19,7 @@ func TestCheckpointMovesUnsettledMessagesFromTheJournalToTheirStream(t *testing.
 	r.takeCheckpoint()
 	r.store(put(1, 4, 10), put(1, 5, 10), &store.Settle{Key: store.Key{Queue: 1, Seq: 4}})
 	r.takeCheckpoint()
-	got := []int{r.records(journalStream), r.records(stateStream), r.records(firstQueue), int(r.shelves.unshelvedBytes())}
+	got := []int{r.records(journalStream), r.records(stateStream), r.records(firstQueue), int(r.queueLogs.uncopiedBytes())}
 	if want := []int{0, 1, 4, 0}; !slices.Equal(got, want) {
 		t.Errorf("the records of the journal, state and queue, and the bytes in memory, are %v, want %v", got, want)
 	}
@@ -98,7 +98,7 @@ func TestDroppedQueueLosesItsStream(t *testing.T) {
 	r.takeCheckpoint()
 	r.store(put(1, 2, 10), &store.Drop{Queue: 1})
 	r.takeCheckpoint()
-	if r.hasStream(firstQueue) || !r.hasStream(queuePrefix+"2") || r.shelves.unshelvedBytes() != 0 {
+	if r.hasStream(firstQueue) || !r.hasStream(queuePrefix+"2") || r.queueLogs.uncopiedBytes() != 0 {
 		t.Fatal("the dropped queue should be gone from the disk and from memory, and the other remain")
 	}
 	r.store(&store.Drop{Queue: 2})

@@ -25,24 +25,24 @@ const (
 	readBytes = 4 << 20
 )
 
-// access is the way to the streams.
-type access struct {
+// streamClient is a connection to the streams, and what a request on it needs to know.
+type streamClient struct {
 	conn *nats.Conn
 	// cluster is nil on a server that is this store's alone, and epoch is then unused.
 	cluster *Cluster
 	epoch   string
 }
 
-func (a access) stream(name string) stream { return stream{name: name, access: a} }
+func (a streamClient) stream(name string) stream { return stream{name: name, streamClient: a} }
 
 // stream is one JetStream stream that only this store writes.
 type stream struct {
 	name string
-	access
-	// patience, if set, replaces engineTimeout on a cluster.
-	patience time.Duration
-	// line, if set, carries the requests.
-	line *line
+	streamClient
+	// timeout, if set, replaces engineTimeout on a cluster.
+	timeout time.Duration
+	// requester, if set, carries the requests.
+	requester *requester
 	// last is the sequence number of the newest record ever written.
 	last uint64
 }
@@ -65,8 +65,8 @@ func (s *stream) errorf(doing string, err error) error {
 func (s *stream) request(ctx context.Context, request *nats.Msg) ([]byte, error) {
 	var response *nats.Msg
 	var err error
-	if s.line != nil {
-		response, err = s.line.request(ctx, s.conn, request)
+	if s.requester != nil {
+		response, err = s.requester.request(ctx, s.conn, request)
 	} else {
 		ctx, cancel := context.WithTimeout(ctx, engineTimeout)
 		defer cancel()
@@ -90,7 +90,7 @@ func (s *stream) request(ctx context.Context, request *nats.Msg) ([]byte, error)
 // remove purges or deletes. It does no harm when it is repeated, or comes late
 // from a master that has been deposed.
 func (s *stream) remove(ctx context.Context, verb string, body []byte) error {
-	err := s.persist(ctx, 1, func(ctx context.Context) error {
+	err := s.retry(ctx, 1, func(ctx context.Context) error {
 		_, err := s.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM." + verb + "." + s.name, Data: body})
 		if s.cluster != nil && hasCode(err, jetstream.JSErrCodeStreamNotFound) {
 			return nil
@@ -119,7 +119,7 @@ func (s *stream) create(ctx context.Context) error {
 	if s.cluster != nil {
 		config.Replicas = s.cluster.Replicas
 	}
-	err = s.persist(ctx, 1, func(ctx context.Context) error {
+	err = s.retry(ctx, 1, func(ctx context.Context) error {
 		created, err := js.CreateStream(ctx, config)
 		if err == nil {
 			s.last = created.CachedInfo().State.LastSeq // it may have found files of its own
@@ -154,7 +154,7 @@ func (s *stream) write(ctx context.Context, records ...*nats.Msg) error {
 	for _, record := range records {
 		bytes += len(record.Data)
 	}
-	err := s.persist(ctx, bytes, func(ctx context.Context) error {
+	err := s.retry(ctx, bytes, func(ctx context.Context) error {
 		err := s.publish(ctx, records)
 		if s.cluster != nil && hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
 			return s.checkSlot(ctx, last)

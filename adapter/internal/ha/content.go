@@ -32,7 +32,7 @@ const (
 // Inspect changes nothing in the directory.
 func Inspect(dir string) (Content, error) {
 	// The backup is removed after the journal is created, so this order misses neither.
-	_, noBackup := os.Stat(jetstream.SeedFile(dir))
+	_, noBackup := os.Stat(jetstream.RestoreFile(dir))
 	_, noJournal := os.Stat(engine.StreamFile(dir, jetstream.JournalStream))
 	switch {
 	case noJournal == nil:
@@ -56,36 +56,36 @@ func requireStore(dir string) error {
 	return err
 }
 
-// The mark is a store's random name, which shows whether two nodes have the same store.
-func markFile(dir string) string { return filepath.Join(dir, "mark") }
+// A store's ID is random, and shows whether two nodes have the same store.
+func storeIDFile(dir string) string { return filepath.Join(dir, "mark") }
 
-// readMark returns "" if there is none.
-func readMark(dir string) (string, error) {
-	mark, err := os.ReadFile(markFile(dir))
+// readStoreID returns "" if there is none.
+func readStoreID(dir string) (string, error) {
+	storeID, err := os.ReadFile(storeIDFile(dir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	return string(mark), err
+	return string(storeID), err
 }
 
-// ensureMark returns a store's mark, and gives it one if it has none.
-func ensureMark(dir string) (string, error) {
-	mark, err := readMark(dir)
-	if mark != "" || err != nil {
-		return mark, err
+// ensureStoreID returns a store's ID, and gives it one if it has none.
+func ensureStoreID(dir string) (string, error) {
+	storeID, err := readStoreID(dir)
+	if storeID != "" || err != nil {
+		return storeID, err
 	}
 	// A link is made whole or not at all, so nodes that start together agree.
-	mark = rand.Text()
-	draft := markFile(dir) + "-" + mark
+	storeID = rand.Text()
+	draft := storeIDFile(dir) + "-" + storeID
 	defer os.Remove(draft) //nolint:errcheck // it is scratch
-	err = writeText(draft, mark)
+	err = writeText(draft, storeID)
 	if err == nil {
-		err = os.Link(draft, markFile(dir))
+		err = os.Link(draft, storeIDFile(dir))
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return "", fmt.Errorf("mark the data directory: %w", err)
 	}
-	return readMark(dir)
+	return readStoreID(dir)
 }
 
 // The generation rises as masters come and go, so a copy of the store falls behind.

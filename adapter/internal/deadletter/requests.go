@@ -12,45 +12,45 @@ import (
 	"github.com/postbag/postbag/adapter/internal/store"
 )
 
-// step is one message to the engine: a new token, a Nak, or the Ack that
+// request is one message to the engine: a new token, a Nak, or the Ack that
 // deletes a token.
-type step struct {
+type request struct {
 	subject string
 	data    []byte
 	// limit names the consumer that a new token needs.
 	limit int
-	// asker awaits the engine's answer. An Ack has none.
-	asker *token
+	// token awaits the engine's answer. An Ack has none.
+	token *token
 }
 
 var nak, ack = []byte("-NAK"), []byte("+ACK")
 
 func (c *Counter) run(ctx context.Context) {
 	defer close(c.done)
-	var look <-chan time.Time
+	var tick <-chan time.Time
 	if c.replicas > 0 {
-		look = time.Tick(10 * time.Second)
+		tick = time.Tick(10 * time.Second)
 	}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-look:
+		case <-tick:
 			c.abandonOverdue()
 		case <-c.wake:
 		}
-		steps, spent := c.plan()
-		if len(spent) > 0 {
-			c.exhausted(spent)
+		requests, atLimit := c.plan()
+		if len(atLimit) > 0 {
+			c.exhausted(atLimit)
 		}
 		var err error
-		for _, s := range steps {
+		for _, r := range requests {
 			// After one failure the rest would each wait out their timeout too.
-			if err == nil || s.asker == nil {
-				err = cmp.Or(err, c.take(ctx, s))
+			if err == nil || r.token == nil {
+				err = cmp.Or(err, c.send(ctx, r))
 			}
-			if err != nil && s.asker != nil {
-				c.abandon(s.asker)
+			if err != nil && r.token != nil {
+				c.abandon(r.token)
 			}
 		}
 		if err != nil && ctx.Err() == nil {
@@ -61,10 +61,10 @@ func (c *Counter) run(ctx context.Context) {
 	}
 }
 
-func (c *Counter) plan() (steps []step, spent []store.Key) {
+func (c *Counter) plan() (requests []request, atLimit []store.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for len(c.work) > 0 && c.asked < window {
+	for len(c.work) > 0 && c.unanswered < window {
 		t := c.work[0]
 		c.work[0] = nil
 		c.work = c.work[1:]
@@ -74,37 +74,37 @@ func (c *Counter) plan() (steps []step, spent []store.Key) {
 			delete(c.byID, t.id)
 			delete(c.bySeq, t.seq)
 			if t.reply != "" {
-				steps = append(steps, step{subject: t.reply, data: ack})
+				requests = append(requests, request{subject: t.reply, data: ack})
 			}
 			continue
 		case t.id == 0:
 			c.lastID++
 			t.id = c.lastID
 			c.byID[t.id] = t
-			steps = append(steps, step{tokenSubject + strconv.Itoa(t.limit), strconv.AppendUint(nil, t.id, 10), t.limit, t})
+			requests = append(requests, request{tokenSubject + strconv.Itoa(t.limit), strconv.AppendUint(nil, t.id, 10), t.limit, t})
 		case t.naks < t.failures:
 			// One at a time: the engine merges a Nak with one that it has not yet acted on.
 			t.naks++
-			steps = append(steps, step{subject: t.reply, data: nak, asker: t})
+			requests = append(requests, request{subject: t.reply, data: nak, token: t})
 		default:
 			continue
 		}
-		t.asking = true
-		c.asked++
+		t.unanswered = true
+		c.unanswered++
 	}
-	spent = c.spent
-	c.spent = nil
-	return steps, spent
+	atLimit = c.atLimit
+	c.atLimit = nil
+	return requests, atLimit
 }
 
-func (c *Counter) take(ctx context.Context, s step) error {
-	if s.limit != 0 && !c.consumers[s.limit] {
-		if err := c.createConsumer(ctx, s.limit); err != nil {
+func (c *Counter) send(ctx context.Context, r request) error {
+	if r.limit != 0 && !c.consumers[r.limit] {
+		if err := c.createConsumer(ctx, r.limit); err != nil {
 			return err
 		}
-		c.consumers[s.limit] = true
+		c.consumers[r.limit] = true
 	}
-	return c.conn.Publish(s.subject, s.data)
+	return c.conn.Publish(r.subject, r.data)
 }
 
 // createConsumer makes a push consumer, which is always waiting: the advisory

@@ -17,21 +17,21 @@ import (
 // maxPayload is the largest NATS message that a peer can make this broker read.
 const maxPayload = 2 * frameSize
 
-// node is an embedded server that serves links only: the one that listens, or
+// linkServer is an embedded server that serves links only: the one that listens, or
 // one that dials.
-type node struct {
+type linkServer struct {
 	*server.Server
 	// domain is how the other end addresses this server's JetStream.
 	domain string
 	// secret admits the broker's own connections, and never leaves the process.
 	secret string
-	// admit decides about leaf-node connections. It is nil on a node that dials.
+	// admit decides about leaf-node connections. It is nil on a server that dials.
 	admit func(server.ClientAuthentication) bool
-	log   *nodeLog
+	log   *serverLog
 }
 
-func newNode(dir, domain string, leaf server.LeafNodeOpts, log *nodeLog) (*node, *server.Options, error) {
-	n := &node{domain: domain, secret: rand.Text(), log: log}
+func newLinkServer(dir, domain string, leaf server.LeafNodeOpts, log *serverLog) (*linkServer, *server.Options, error) {
+	n := &linkServer{domain: domain, secret: rand.Text(), log: log}
 	leaf.Compression.Mode = server.CompressionOff
 	options := &server.Options{
 		ServerName: n.domain, DontListen: true, NoSigs: true, LeafNode: leaf, CustomClientAuthentication: n,
@@ -52,7 +52,7 @@ func newNode(dir, domain string, leaf server.LeafNodeOpts, log *nodeLog) (*node,
 	return n, options, nil
 }
 
-func (n *node) start() error {
+func (n *linkServer) start() error {
 	n.Start()
 	if err := n.log.fatal.Load(); err != nil {
 		n.stop()
@@ -61,13 +61,13 @@ func (n *node) start() error {
 	return nil
 }
 
-func (n *node) stop() {
+func (n *linkServer) stop() {
 	n.Shutdown()
 	n.WaitForShutdown()
 }
 
 // Check implements server.Authentication.
-func (n *node) Check(client server.ClientAuthentication) bool {
+func (n *linkServer) Check(client server.ClientAuthentication) bool {
 	if client.Kind() == server.LEAF {
 		return n.admit != nil && n.admit(client)
 	}
@@ -82,7 +82,7 @@ func (n *node) Check(client server.ClientAuthentication) bool {
 
 // open gives an account room for the streams of two sessions, all in memory,
 // and connects to it.
-func (n *node) open(name string) (*server.Account, *nats.Conn, error) {
+func (n *linkServer) open(name string) (*server.Account, *nats.Conn, error) {
 	const streams = 2 * streamsPerSession
 	account, _ := n.LookupOrRegisterAccount(name)
 	limits := server.JetStreamAccountLimits{
@@ -100,31 +100,31 @@ func (n *node) open(name string) (*server.Account, *nats.Conn, error) {
 	return account, conn, err
 }
 
-// nodeLog keeps a server's log at the debug level, because a stranger can
-// cause any line of it. Errors also go to trouble, which must not block.
-type nodeLog struct {
+// serverLog keeps a server's log at the debug level, because a stranger can
+// cause any line of it. Errors also go to onError, which must not block.
+type serverLog struct {
 	logger  *slog.Logger
-	trouble func(error)
+	onError func(error)
 	fatal   atomic.Pointer[error]
 }
 
-func (l *nodeLog) Debugf(format string, args ...any) {
+func (l *serverLog) Debugf(format string, args ...any) {
 	if l.logger.Enabled(context.Background(), slog.LevelDebug) {
 		l.logger.Debug("link engine", "detail", fmt.Sprintf(format, args...))
 	}
 }
 
-func (l *nodeLog) Noticef(format string, args ...any) { l.Debugf(format, args...) }
-func (l *nodeLog) Warnf(format string, args ...any)   { l.Debugf(format, args...) }
-func (l *nodeLog) Tracef(format string, args ...any)  { l.Debugf(format, args...) }
+func (l *serverLog) Noticef(format string, args ...any) { l.Debugf(format, args...) }
+func (l *serverLog) Warnf(format string, args ...any)   { l.Debugf(format, args...) }
+func (l *serverLog) Tracef(format string, args ...any)  { l.Debugf(format, args...) }
 
-func (l *nodeLog) Errorf(format string, args ...any) {
+func (l *serverLog) Errorf(format string, args ...any) {
 	l.Debugf(format, args...)
-	l.trouble(causeIn(format, args))
+	l.onError(causeIn(format, args))
 }
 
 // Fatalf is the only way in which the server reports that it cannot listen.
-func (l *nodeLog) Fatalf(format string, args ...any) {
+func (l *serverLog) Fatalf(format string, args ...any) {
 	l.fatal.CompareAndSwap(nil, new(causeIn(format, args)))
 }
 

@@ -19,10 +19,10 @@ import (
 const (
 	// maxCarried is where sends to such queues are refused.
 	maxCarried = 16 << 20
-	// rehouseEvery is how often an idle store asks again.
-	rehouseEvery = 5 * time.Second
-	// housePatience is short, because failing costs little.
-	housePatience = 2 * time.Second
+	// retryCreateEvery is how often an idle store asks again.
+	retryCreateEvery = 5 * time.Second
+	// createTimeout is short, because failing costs little.
+	createTimeout = 2 * time.Second
 )
 
 // isRefusal reports whether a cluster will say the same if it is asked again at once.
@@ -32,28 +32,28 @@ func isRefusal(err error) bool {
 	return ok && slices.Contains([]jetstream.ErrorCode{noPeers, noResources, tooManyStreams, noStorage}, answer.ErrorCode)
 }
 
-// house creates a shelf's stream, or notes why the cluster has not.
-func (v *shelves) house(ctx context.Context, h *shelf) error {
-	h.stream.patience = housePatience
-	err := h.stream.create(ctx)
-	if err == nil && v.cluster != nil {
-		err = h.stream.confirm(ctx)
+// createStream creates a queue's stream, or notes why the cluster has not.
+func (logs *queueLogs) createStream(ctx context.Context, ql *queueLog) error {
+	ql.stream.timeout = createTimeout
+	err := ql.stream.create(ctx)
+	if err == nil && logs.cluster != nil {
+		err = ql.stream.confirm(ctx)
 	}
-	h.stream.patience = 0
-	v.mu.Lock()
-	defer v.mu.Unlock()
+	ql.stream.timeout = 0
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
 	switch {
-	case v.cluster != nil && err != nil && ctx.Err() == nil:
-		v.homeless[h] = err
-		h.passedOver = true
+	case logs.cluster != nil && err != nil && ctx.Err() == nil:
+		logs.streamPending[ql] = err
+		ql.createFailed = true
 		return nil
 	case err != nil:
 		return err
-	case v.cluster != nil && h.stream.last > 0:
-		return h.stream.errorf("create", errDeposed)
+	case logs.cluster != nil && ql.stream.last > 0:
+		return ql.stream.errorf("create", errDeposed)
 	}
-	h.created = true
-	delete(v.homeless, h)
+	ql.created = true
+	delete(logs.streamPending, ql)
 	return nil
 }
 
@@ -70,18 +70,18 @@ func (s *stream) confirm(ctx context.Context) error {
 	return nil
 }
 
-// carry returns the messages that this checkpoint could not copy, and why.
-func (v *shelves) carry(goal map[uint64]uint64) (messages []store.Message, reason error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
+// messagesWithoutStream returns the messages that this checkpoint could not copy, and why.
+func (logs *queueLogs) messagesWithoutStream(goal map[uint64]uint64) (messages []store.Message, reason error) {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
 	for id, last := range goal {
-		if h := v.byQueue[id]; h != nil && h.passedOver {
-			known, _ := h.tailIndex(last + 1)
-			for _, m := range h.tail[:known] {
+		if ql := logs.byQueue[id]; ql != nil && ql.createFailed {
+			known, _ := ql.tailIndex(last + 1)
+			for _, m := range ql.tail[:known] {
 				messages = append(messages, *m)
 			}
-			h.passedOver = false
-			reason = v.homeless[h]
+			ql.createFailed = false
+			reason = logs.streamPending[ql]
 		}
 	}
 	return messages, reason
@@ -89,18 +89,18 @@ func (v *shelves) carry(goal map[uint64]uint64) (messages []store.Message, reaso
 
 // AdmitQueue reports why a queue can take no more until the cluster gives it a stream.
 func (s *Store) AdmitQueue(queue uint64) error {
-	v := &s.shelves
-	if v.cluster == nil {
+	logs := &s.queueLogs
+	if logs.cluster == nil {
 		return nil
 	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	reason, carried := v.homeless[v.byQueue[queue]], 0
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	reason, carried := logs.streamPending[logs.byQueue[queue]], 0
 	if reason == nil {
 		return nil
 	}
-	for h := range v.homeless {
-		carried += h.tailBytes
+	for ql := range logs.streamPending {
+		carried += ql.tailBytes
 	}
 	if carried < maxCarried {
 		return nil
