@@ -17,7 +17,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/inside"
@@ -33,7 +33,7 @@ type Broker struct {
 	faults       broker.Faults
 	certificates certificates
 	users        *access.Users
-	space        *store.Space
+	space        *jetstream.Space
 	counters     broker.Counters
 	elector      ha.Elector
 	// external is set if the streams are on somebody else's cluster.
@@ -78,7 +78,8 @@ func start(ctx context.Context, config Config, faults broker.Faults) (*Broker, e
 	b.javaAddress.Store(&config.OpenWire)
 	b.absence.Store(&errRecovering)
 	s := &supervisor{Broker: b}
-	if err = b.open(ctx); err == nil {
+	err = b.open(ctx)
+	if err == nil {
 		err = s.begin(ctx)
 	}
 	if err != nil {
@@ -97,14 +98,16 @@ func (b *Broker) open(ctx context.Context) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if b.certificates, err = loadCertificates(b.config.TLS); err != nil {
+	b.certificates, err = loadCertificates(b.config.TLS)
+	if err != nil {
 		return err
 	}
 	b.config.warnOfExposure()
 	if idle := b.config.HA.idleSettings(); len(idle) > 0 {
 		b.config.Logger.Warn("settings have no effect in this ha.mode", "settings", idle, "mode", b.config.HA.Mode)
 	}
-	if b.elector, err = b.openElector(ctx); err != nil {
+	b.elector, err = b.openElector(ctx)
+	if err != nil {
 		return err
 	}
 	b.held = append(b.held, func() error { b.elector.Close(); return nil })
@@ -122,7 +125,7 @@ func (b *Broker) open(ctx context.Context) (err error) {
 func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	c := b.config
 	if c.NonPersistent {
-		return ha.Alone{}, nil
+		return ha.Storeless{}, nil
 	}
 	if c.HA.Mode != Replicated && c.HA.Mode != External {
 		return b.openDirectory(ctx)
@@ -133,7 +136,7 @@ func (b *Broker) openElector(ctx context.Context) (_ ha.Elector, err error) {
 	if c.HA.Mode == External {
 		return b.openExternal(ctx)
 	}
-	b.space, err = store.WatchSpace(c.DataDir)
+	b.space, err = jetstream.WatchSpace(c.DataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +158,7 @@ func (b *Broker) openDirectory(ctx context.Context) (elector ha.Elector, err err
 	if err != nil {
 		return nil, err
 	}
-	b.space, err = store.WatchSpace(c.DataDir)
+	b.space, err = jetstream.WatchSpace(c.DataDir)
 	if err != nil {
 		elector.Close()
 		return nil, err

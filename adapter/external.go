@@ -11,7 +11,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/textfile"
@@ -23,7 +23,7 @@ const ownStreams = 4
 // external is a cluster that somebody else runs, and what it allows.
 type external struct {
 	engine.External
-	engine.Terms
+	engine.Limits
 	replicas int
 	// conn lasts as long as the node, across the cluster's outages.
 	conn *nats.Conn
@@ -35,7 +35,8 @@ func (b *Broker) openExternal(ctx context.Context) (_ ha.Elector, err error) {
 	h := b.config.HA
 	x := &external{External: engine.External{URL: h.URL, TLS: b.certificates.dialling()}}
 	if h.Credentials != "" {
-		if x.Credentials, err = textfile.Read(h.Credentials); err != nil {
+		x.Credentials, err = textfile.Read(h.Credentials)
+		if err != nil {
 			return nil, fault.New(fault.InvalidArgument, "ha.credentials: %w", err)
 		}
 	}
@@ -45,19 +46,22 @@ func (b *Broker) openExternal(ctx context.Context) (_ ha.Elector, err error) {
 	if err != nil {
 		return nil, fault.New(fault.Unavailable, "%w", err)
 	}
-	b.external, b.space = x, store.UnseenSpace()
+	b.external, b.space = x, jetstream.UnseenSpace()
 	b.held = append(b.held, func() error { x.conn.Close(); return os.RemoveAll(x.scratch) })
 	if b.config.hasLinks() {
-		if x.scratch, err = os.MkdirTemp("", "postbag-links-"); err != nil {
+		x.scratch, err = os.MkdirTemp("", "postbag-links-")
+		if err != nil {
 			return nil, err
 		}
 	}
 	var elector *ha.Stream
 	err = throughElections(ctx, func(ctx context.Context) (err error) {
-		if x.Terms, err = engine.Survey(ctx, x.conn); err != nil {
+		x.Limits, err = engine.ReadLimits(ctx, x.conn)
+		if err != nil {
 			return err
 		}
-		if x.replicas = cmp.Or(h.Replicas, 1); x.Clustered {
+		x.replicas = cmp.Or(h.Replicas, 1)
+		if x.Clustered {
 			x.replicas = cmp.Or(h.Replicas, 3)
 		}
 		elector, err = ha.OpenStream(ctx, x.conn, x.replicas, h.lease(), b.identity)
@@ -78,7 +82,8 @@ func throughElections(ctx context.Context, step func(context.Context) error) err
 	for deadline := time.Now().Add(15 * time.Second); ; time.Sleep(100 * time.Millisecond) {
 		try, cancel := context.WithTimeout(ctx, 2*time.Second)
 		err := step(try)
-		if cancel(); !engine.MayPass(err) || ctx.Err() != nil || time.Now().After(deadline) {
+		cancel()
+		if !engine.IsTransient(err) || ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
 	}
@@ -92,7 +97,7 @@ func (b *Broker) reportTerms() {
 	if x.replicas > 1 {
 		log.Warn("a power cut for most of the cluster's servers at once can leave a stream without a leader for good, even with sync_interval: always")
 	}
-	if largest := store.MaxMessage(x.MaxPayload); largest < message.MaxBody {
+	if largest := jetstream.MaxMessage(x.MaxPayload); largest < message.MaxBody {
 		log.Warn("the cluster's max_payload limits the largest message", "bytes", largest, "max_payload", x.MaxPayload)
 	}
 	if x.replicas < 3 {

@@ -9,7 +9,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/natsdoor"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 )
 
 // front is the server that this node's clients connect to. Where the streams are
@@ -30,22 +30,25 @@ func (b *Broker) openFront(dir, address string) (err error) {
 	c := b.config
 	options := engine.Options{Dir: dir, Listen: address, TLS: b.certificates.listening(forClients), Users: b.users, SyncAlways: c.Sync == SyncAlways, Logger: c.Logger}
 	if dir != "" {
-		if err := store.CheckFormat(dir); err != nil {
+		if err := jetstream.CheckFormat(dir); err != nil {
 			return err
 		}
-		b.space.Tend()
+		b.space.KeepBallast()
 	}
 	if h := c.HA; h.Mode == Replicated {
 		options.Replica = &engine.Replica{Node: h.Node, Listen: h.Listen, Nodes: h.Nodes, Secret: h.Secret, TLS: b.certificates.listening(forRoutes)}
 	}
 	f := new(front)
-	if f.Engine, err = engine.Start(options); err != nil {
+	f.Engine, err = engine.Start(options)
+	if err != nil {
 		return err
 	}
-	if f.desk, err = f.ConnectDoor(); err == nil {
+	f.desk, err = f.ConnectFrontend()
+	if err == nil {
 		err = natsdoor.OpenDesk(f.desk, f.ID(), b.users, b.status)
 	}
-	if b.front.Store(f); err != nil {
+	b.front.Store(f)
+	if err != nil {
 		b.closeFront()
 	} else if address != "" {
 		b.clientAddress.Store(new(f.Addr()))
@@ -62,7 +65,8 @@ func (b *Broker) closeFront() {
 
 // keepLastingFront opens it, and replaces a replica's after a failed write.
 func (b *Broker) keepLastingFront() error {
-	c, f := b.config, b.front.Load()
+	c := b.config
+	f := b.front.Load()
 	switch {
 	case !c.hasLastingFront() || c.hasNoServer():
 		return nil
@@ -83,7 +87,9 @@ func (b *Broker) openStandbyFront() error {
 	if b.config.hasLastingFront() {
 		return nil
 	}
-	address, own, master := *b.clientAddress.Load(), b.identity, ha.LastMaster(b.config.DataDir)
+	address := *b.clientAddress.Load()
+	own := b.identity
+	master := ha.LastMaster(b.config.DataDir)
 	f := b.front.Load()
 	switch {
 	case strings.HasSuffix(own.Listen, ":0"):

@@ -8,11 +8,13 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/javadoor"
 	"github.com/postbag/postbag/adapter/internal/natsdoor"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -54,12 +56,14 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 	if err := r.term.Check(); err != nil {
 		return err
 	}
-	if r.broker, err = broker.Start(ctx, b.brokerOptions(r.term, mend)); err != nil {
+	r.broker, err = broker.Start(ctx, b.brokerOptions(r.term, mend))
+	if err != nil {
 		return err
 	}
 	context.AfterFunc(r.term, func() { r.broker.Abort(context.Cause(r.term)) })
 	if c.hasLinks() {
-		if r.links, err = b.startLinks(r.broker); err != nil {
+		r.links, err = b.startLinks(r.broker)
+		if err != nil {
 			return err
 		}
 	}
@@ -77,7 +81,8 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.door, err = natsdoor.Open(conn, r.broker, c.Logger); err != nil {
+	r.door, err = natsdoor.Open(conn, r.broker, c.Logger)
+	if err != nil {
 		return err
 	}
 	return natsdoor.OpenDesk(conn, wire.MasterDesk, b.users, func() wire.NodeStatus { return b.statusOf(r) })
@@ -89,7 +94,7 @@ func (b *Broker) doorConnector() connector {
 	if b.config.hasNoServer() {
 		return b.external.Connect
 	}
-	return b.front.Load().ConnectDoor
+	return b.front.Load().ConnectFrontend
 }
 
 func (b *Broker) brokerOptions(term *ha.Term, mend bool) broker.Options {
@@ -106,16 +111,35 @@ func (b *Broker) brokerOptions(term *ha.Term, mend bool) broker.Options {
 	if c.NonPersistent {
 		return o
 	}
-	o.Store = &store.Options{Space: b.space, Seed: store.SeedFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
+	stored := b.storeOptions(term, mend)
+	o.Store = stored.Open
+	o.CountFailures = func(exhausted func([]store.Key), lost func(error)) (broker.FailureCounter, error) {
+		conn, err := stored.Connect(nats.ClosedHandler(func(*nats.Conn) { lost(jetstream.ErrConnectionLost) }))
+		if err != nil {
+			return nil, err
+		}
+		var replicas int
+		if stored.Cluster != nil {
+			replicas = stored.Cluster.Replicas
+		}
+		return deadletter.Start(conn, replicas, exhausted, c.Logger)
+	}
+	return o
+}
+
+func (b *Broker) storeOptions(term *ha.Term, mend bool) jetstream.Options {
+	c := b.config
+	o := jetstream.Options{Space: b.space, RestoreFile: jetstream.RestoreFile(c.DataDir), Guard: term.Check, Logger: c.Logger}
 	if c.Sync == SyncPeriodic {
-		o.Store.FlushInterval = engine.PeriodicFlush
+		o.FlushInterval = engine.PeriodicFlush
 	}
 	if x := b.external; x != nil {
-		o.Store.Connect, o.Store.Cluster = x.Connect, &store.Cluster{Replicas: x.replicas, Lease: c.HA.lease() / 2, Mend: mend}
+		o.Connect, o.Cluster = x.Connect, &jetstream.Cluster{Replicas: x.replicas, Lease: c.HA.lease() / 2, AcceptGaps: mend}
 		return o
 	}
-	if o.Store.Connect = b.front.Load().ConnectStore; c.HA.Mode == Replicated {
-		o.Store.Cluster = &store.Cluster{Replicas: len(c.HA.Nodes), StreamFlush: engine.PeriodicFlush, Mend: mend}
+	o.Connect = b.front.Load().ConnectStore
+	if c.HA.Mode == Replicated {
+		o.Cluster = &jetstream.Cluster{Replicas: len(c.HA.Nodes), StreamFlush: engine.PeriodicFlush, AcceptGaps: mend}
 	}
 	return o
 }

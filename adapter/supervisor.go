@@ -11,7 +11,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 )
 
 const (
@@ -47,13 +47,14 @@ type supervisor struct {
 
 // begin serves at once if it is this node's turn. What fails here fails the start.
 func (s *supervisor) begin(ctx context.Context) error {
-	s.pause, s.failures.Interval = minRestartPause, 5*time.Second
+	s.pause = minRestartPause
+	s.failures.Interval = 5 * time.Second
 	err := s.campaign(ctx)
 	if _, standsBy := errors.AsType[*ha.Standby](err); standsBy {
 		return nil
 	}
 	// A cluster that is electing, or that the last master still writes to, is no fault of this node's.
-	if s.config.hasLastingFront() && ctx.Err() == nil && (engine.MayPass(err) || errors.Is(err, store.ErrIncomplete)) {
+	if s.config.hasLastingFront() && ctx.Err() == nil && (engine.IsTransient(err) || errors.Is(err, jetstream.ErrIncomplete)) {
 		s.fail("this node cannot take over; still trying", err)
 		return nil
 	}
@@ -65,7 +66,8 @@ func (s *supervisor) supervise() (err error) {
 	for {
 		pause := s.elector.Pause()
 		if r := s.current.Load(); r != nil {
-			if err = s.outlast(r); s.ctx.Err() == nil {
+			err = s.outlast(r)
+			if s.ctx.Err() == nil {
 				pause = s.fail("this node is no longer the master", err)
 			}
 		} else if failure := s.campaign(s.ctx); failure == nil {
@@ -96,7 +98,8 @@ func (s *supervisor) outlast(r *run) error {
 	case <-s.ctx.Done():
 		s.absence.Store(&errStopping)
 	}
-	if s.current.Store(nil); time.Since(began) > maxRestartPause {
+	s.current.Store(nil)
+	if time.Since(began) > maxRestartPause {
 		s.pause = minRestartPause
 	}
 	return s.endRun(r)
@@ -107,7 +110,8 @@ func (s *supervisor) fail(what string, err error) (pause time.Duration) {
 	s.absence.Store(&err)
 	if s.config.HA.Mode == "" {
 		s.config.Logger.Error("the store failed; restarting from the disk", "error", err)
-		pause, s.pause = s.pause, min(2*s.pause, maxRestartPause)
+		pause = s.pause
+		s.pause = min(2*s.pause, maxRestartPause)
 		return pause
 	}
 	log := func() { s.config.Logger.Error(what, "node", s.identity.Node, "error", err) }
@@ -134,13 +138,16 @@ func (s *supervisor) campaign(ctx context.Context) error {
 		s.gaps = 0
 	}
 	r, err := s.startRun(ctx, term, s.config.Sync == SyncPeriodic && s.gaps >= gapsBeforeMending)
-	if errors.Is(err, store.ErrIncomplete) {
-		s.gaps, s.lastGap = s.gaps+1, time.Now()
+	if errors.Is(err, jetstream.ErrIncomplete) {
+		s.gaps = s.gaps + 1
+		s.lastGap = time.Now()
 	}
 	if err != nil {
 		return err
 	}
-	if s.gaps, s.told = 0, ""; s.config.HA.Mode != "" {
+	s.gaps = 0
+	s.told = ""
+	if s.config.HA.Mode != "" {
 		s.config.Logger.Info("this node is the master", "node", s.identity.Node, "url", s.URL())
 	}
 	s.current.Store(r)
@@ -168,7 +175,8 @@ func (s *supervisor) standBy(reason error) error {
 // listenWithoutStore lets postbag status ask a node whose shared directory is gone. A
 // standby otherwise learns from that directory whether its address is free to use.
 func (s *supervisor) listenWithoutStore() {
-	f, address := s.front.Load(), *s.clientAddress.Load()
+	f := s.front.Load()
+	address := *s.clientAddress.Load()
 	if s.config.hasLastingFront() || address == "" || (f != nil && f.Addr() != "") {
 		return
 	}
@@ -179,7 +187,7 @@ func (s *supervisor) listenWithoutStore() {
 
 // warnOfKeptSeed is for a node with a directory of its own, where no other master can remove the file.
 func (s *supervisor) warnOfKeptSeed() {
-	seed := store.SeedFile(s.config.DataDir)
+	seed := jetstream.RestoreFile(s.config.DataDir)
 	if _, err := os.Stat(seed); err == nil && s.config.hasLastingFront() {
 		s.config.Logger.Warn("a standby keeps its copy of the backup until it is the master: delete the file once another node serves the restored messages", "file", seed)
 	}

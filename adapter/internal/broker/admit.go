@@ -7,9 +7,6 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// maxUnwritten bounds the messages that wait in memory for a slow disk.
-const maxUnwritten = 512 << 20
-
 // admit reports why there is no room for the placements.
 func (b *Broker) admit(placements []placement, acks []*handover) error {
 	var disk int64
@@ -22,7 +19,7 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 		case p.missed:
 		case b.stores(p.queue, p.parcel):
 			disk += int64(len(*p.parcel.data))
-			if err := b.store.Housing(p.queue.id); err != nil {
+			if err := b.store.AdmitQueue(p.queue.id); err != nil {
 				return lacking(wire.Disk, p.queue.id, 0, 0, err)
 			}
 		case p.queue.isVolatile():
@@ -31,18 +28,12 @@ func (b *Broker) admit(placements []placement, acks []*handover) error {
 			memory.add(p.parcel)
 		}
 	}
-	var fromDisk, fromMemory, fromFleeting bool
-	for _, h := range acks {
-		fromDisk = fromDisk || h.item.Stored
-		fromMemory = fromMemory || (!h.item.Stored && !h.consumer.queue.isVolatile())
-		fromFleeting = fromFleeting || h.consumer.queue.isVolatile()
-	}
 	return cmp.Or(
 		b.roomForPlanned(placements),
 		roomInQueues(placements, acks),
-		b.roomInMemory(wire.Memory, memory.bytes, fromMemory),
-		b.roomInMemory(wire.TransientMemory, fleeting.bytes, fromFleeting),
-		b.roomOnDisk(disk, fromDisk),
+		b.roomInMemory(wire.Memory, memory.bytes),
+		b.roomInMemory(wire.TransientMemory, fleeting.bytes),
+		b.roomOnDisk(disk),
 	)
 }
 
@@ -130,36 +121,27 @@ func (d *memoryDemand) add(p parcel) {
 	}
 }
 
-// roomInMemory gives a commit that also acknowledges such messages a reserve beyond the budget.
-// Otherwise a backlog that fills the budget could never be forwarded, and so never shrink.
-func (b *Broker) roomInMemory(memory wire.Resource, bytes int64, settling bool) error {
-	used, reserve := b.memory.bytes, int64(0)
+func (b *Broker) roomInMemory(memory wire.Resource, bytes int64) error {
+	used := b.memory.bytes
 	if memory == wire.TransientMemory {
 		used = b.fleeting.bytes
-	}
-	if settling {
-		reserve = max(b.MaxMemory/8, min(bytes, b.MaxMemory))
 	}
 	switch {
 	case bytes > b.MaxMemory:
 		return fault.New(neverFits, "memory-only messages have a budget of %d bytes (max_memory), so %d can never fit", b.MaxMemory, bytes)
-	case bytes > 0 && bytes-reserve > b.MaxMemory-used:
+	case bytes > 0 && bytes > b.MaxMemory-used:
 		err := fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit", used, b.MaxMemory, bytes)
-		return lackingSpace(memory, bytes, settling, err)
+		return lacking(memory, 0, 0, bytes, err)
 	}
 	return nil
 }
 
-// roomOnDisk lets such a commit use half of the disk's reserve, for the same reason.
-func (b *Broker) roomOnDisk(bytes int64, settling bool) error {
+func (b *Broker) roomOnDisk(bytes int64) error {
 	if bytes == 0 {
 		return nil
 	}
-	if b.store.Unwritten() > maxUnwritten {
-		return lackingSpace(wire.Disk, bytes, settling, fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20))
-	}
-	if err := b.store.Room(bytes, settling); err != nil {
-		return lackingSpace(wire.Disk, bytes, settling, err)
+	if err := b.store.AdmitSend(bytes); err != nil {
+		return lacking(wire.Disk, 0, 0, bytes, err)
 	}
 	return nil
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/time/rate"
+
+	"github.com/postbag/postbag/adapter/internal/store"
 )
 
 const (
@@ -33,16 +35,13 @@ const (
 	window = 1024
 )
 
-// Key names a message: its queue's ID and its number there.
-type Key struct{ Queue, Seq uint64 }
-
 // Counter counts failures. Its methods never block.
 type Counter struct {
 	conn *nats.Conn
 	js   jetstream.JetStream
 	// replicas is 0 on a server that starts with the counter.
 	replicas   int
-	exhausted  func([]Key)
+	exhausted  func([]store.Key)
 	logger     *slog.Logger
 	failureLog rate.Sometimes
 	wake       chan struct{}
@@ -52,39 +51,40 @@ type Counter struct {
 	consumers map[int]bool
 
 	mu     sync.Mutex
-	byKey  map[Key]*token
+	byKey  map[store.Key]*token
 	byID   map[uint64]*token
 	bySeq  map[uint64]*token
 	lastID uint64
-	// work holds the tokens that have a step to take, and asked counts those
-	// whose last step is unanswered.
-	work  []*token
-	asked int
-	spent []Key
+	// work holds the tokens that have a request to send, and unanswered counts those
+	// that await an answer to their last.
+	work       []*token
+	unanswered int
+	atLimit    []store.Key
 }
 
 type token struct {
-	key                   Key
+	key                   store.Key
 	id, seq               uint64
 	limit, failures, naks int
 	// reply is where the token's latest delivery is answered.
-	reply                     string
-	queued, asking, forgotten bool
-	// overdue says that it was asking at the last look.
+	reply                         string
+	queued, unanswered, forgotten bool
+	// overdue says that its request was unanswered at the last check too.
 	overdue bool
 }
 
 // Start returns a Counter that owns conn. It calls exhausted, on a goroutine
 // of its own, with the messages whose advisory has come.
-func Start(conn *nats.Conn, replicas int, exhausted func([]Key), logger *slog.Logger) (*Counter, error) {
+func Start(conn *nats.Conn, replicas int, exhausted func([]store.Key), logger *slog.Logger) (*Counter, error) {
 	c := &Counter{
 		conn: conn, replicas: replicas, lastID: rand.Uint64() >> 1, exhausted: exhausted, logger: logger,
 		failureLog: rate.Sometimes{Interval: time.Minute},
 		wake:       make(chan struct{}, 1), done: make(chan struct{}), consumers: map[int]bool{},
-		byKey: map[Key]*token{}, byID: map[uint64]*token{}, bySeq: map[uint64]*token{},
+		byKey: map[store.Key]*token{}, byID: map[uint64]*token{}, bySeq: map[uint64]*token{},
 	}
 	var err error
-	if c.js, err = jetstream.New(conn); err == nil {
+	c.js, err = jetstream.New(conn)
+	if err == nil {
 		_, err = conn.Subscribe(advisories, c.onAdvisory)
 	}
 	if err != nil {
@@ -106,7 +106,7 @@ func (c *Counter) Close() {
 
 // Record says how often a message has failed in all. A change of limit replaces
 // its token.
-func (c *Counter) Record(key Key, failures, limit int) {
+func (c *Counter) Record(key store.Key, failures, limit int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := c.byKey[key]
@@ -123,7 +123,7 @@ func (c *Counter) Record(key Key, failures, limit int) {
 }
 
 // Forget deletes a message's token.
-func (c *Counter) Forget(key Key) {
+func (c *Counter) Forget(key store.Key) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.byKey[key]; t != nil {
@@ -140,7 +140,7 @@ func (c *Counter) forget(t *token) {
 	c.schedule(t)
 }
 
-// abandon gives up a token whose step was not taken, and so will get no answer.
+// abandon gives up a token whose request was not sent, and so will get no answer.
 // The message's next failure makes another.
 func (c *Counter) abandon(t *token) {
 	c.mu.Lock()
@@ -153,7 +153,7 @@ func (c *Counter) abandon(t *token) {
 	}
 }
 
-// abandonOverdue frees the window of the steps that a cluster has dropped.
+// abandonOverdue frees the window of the requests that a cluster has dropped.
 func (c *Counter) abandonOverdue() {
 	var lost []*token
 	c.mu.Lock()
@@ -161,7 +161,7 @@ func (c *Counter) abandonOverdue() {
 		if t.overdue {
 			lost = append(lost, t)
 		}
-		t.overdue = t.asking
+		t.overdue = t.unanswered
 	}
 	c.mu.Unlock()
 	for _, t := range lost {
@@ -170,7 +170,7 @@ func (c *Counter) abandonOverdue() {
 }
 
 func (c *Counter) schedule(t *token) {
-	if !t.queued && !t.asking {
+	if !t.queued && !t.unanswered {
 		t.queued = true
 		c.work = append(c.work, t)
 	}
@@ -181,9 +181,10 @@ func (c *Counter) schedule(t *token) {
 }
 
 func (c *Counter) answered(t *token) {
-	if t.asking {
-		t.asking, t.overdue = false, false
-		c.asked--
+	if t.unanswered {
+		t.unanswered = false
+		t.overdue = false
+		c.unanswered--
 	}
 }
 
@@ -193,7 +194,8 @@ func (c *Counter) onDelivery(m *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.byID[id]; t != nil && err == nil {
-		t.reply, t.seq = m.Reply, metadata.Sequence.Stream
+		t.reply = m.Reply
+		t.seq = metadata.Sequence.Stream
 		c.bySeq[t.seq] = t
 		c.answered(t)
 		c.schedule(t)
@@ -210,7 +212,7 @@ func (c *Counter) onAdvisory(m *nats.Msg) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.bySeq[advisory.Seq]; t != nil && !t.forgotten {
-		c.spent = append(c.spent, t.key)
+		c.atLimit = append(c.atLimit, t.key)
 		c.forget(t)
 	}
 }

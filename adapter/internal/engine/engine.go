@@ -80,8 +80,10 @@ func Start(o Options) (_ *Engine, err error) {
 	}
 	auth := newAuthenticator(o.Users)
 	// A server opens its routes only after its clients' socket, so it gets one that admits nobody.
-	if auth.inProcessOnly = o.Listen == ""; auth.inProcessOnly && o.Replica != nil {
-		o.Listen, o.TLS = "127.0.0.1:0", nil
+	auth.inProcessOnly = o.Listen == ""
+	if auth.inProcessOnly && o.Replica != nil {
+		o.Listen = "127.0.0.1:0"
+		o.TLS = nil
 	}
 	options, err := serverOptions(o, auth, routes)
 	if err != nil {
@@ -153,7 +155,8 @@ func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Opti
 	if err != nil || o.Listen == "" {
 		return options, err
 	}
-	options.TLSConfig, options.TLSTimeout = o.TLS, handshakeTime.Seconds()
+	options.TLSConfig = o.TLS
+	options.TLSTimeout = handshakeTime.Seconds()
 	options.Host, options.Port, err = splitAddress(o.Listen)
 	return options, err
 }
@@ -188,9 +191,9 @@ func (e *Engine) ConnectStore(options ...nats.Option) (*nats.Conn, error) {
 	return e.connect(storeUser, options)
 }
 
-// ConnectDoor returns the broker's connection to the clients' account.
-func (e *Engine) ConnectDoor(options ...nats.Option) (*nats.Conn, error) {
-	return e.connect(doorUser, options)
+// ConnectFrontend returns the broker's connection to the clients' account.
+func (e *Engine) ConnectFrontend(options ...nats.Option) (*nats.Conn, error) {
+	return e.connect(frontendUser, options)
 }
 
 // quiet keeps nats.go from printing; whoever waits notices the loss.

@@ -31,7 +31,9 @@ func deriveRouteKeys(secret string) (*routeKeys, error) {
 	derived := argon2.IDKey([]byte(secret), []byte("postbag route keys 1"), passes, memoryKiB, threads, 2*ed25519.SeedSize)
 	k := &routeKeys{authorityKey: ed25519.NewKeyFromSeed(derived[:ed25519.SeedSize]), password: hex.EncodeToString(derived[ed25519.SeedSize:])}
 	template := lastingCertificate(pkix.Name{CommonName: "postbag ha.secret"})
-	template.IsCA, template.BasicConstraintsValid, template.KeyUsage = true, true, x509.KeyUsageCertSign
+	template.IsCA = true
+	template.BasicConstraintsValid = true
+	template.KeyUsage = x509.KeyUsageCertSign
 	encoded, err := x509.CreateCertificate(rand.Reader, template, template, k.authorityKey.Public(), k.authorityKey)
 	if err != nil {
 		return nil, err
@@ -62,7 +64,8 @@ func (k *routeKeys) issue(node string, configured *tls.Config) (tls.Certificate,
 	if node != "" {
 		template.Subject.OrganizationalUnit = []string{node}
 	}
-	template.DNSNames, template.SerialNumber = []string{routeHost}, big.NewInt(max(time.Now().UnixNano(), 1))
+	template.DNSNames = []string{routeHost}
+	template.SerialNumber = big.NewInt(max(time.Now().UnixNano(), 1))
 	encoded, err := x509.CreateCertificate(rand.Reader, template, k.authority, public, k.authorityKey)
 	if err != nil {
 		return tls.Certificate{}, err
