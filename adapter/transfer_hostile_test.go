@@ -16,7 +16,7 @@ func invented(channel, number uint64, target string, size int) []byte {
 	e := message.Envelope{ID: message.NewID(), Timestamp: 1, Destination: message.Destination{Name: "to.osaka"}, Kind: message.BytesBody, Body: make([]byte, size)}
 	return (&transfer.Batch{
 		Channel: channel, Source: fmt.Sprint("invented ", channel), Target: target, InOrder: true, Group: transfer.Group{Number: 1}, Floor: 1,
-		Parcels: []transfer.Parcel{{Number: number, Envelope: e.Encode()}},
+		Messages: []transfer.Message{{Number: number, Envelope: e.Encode()}},
 	}).Encode()
 }
 

@@ -233,20 +233,20 @@ func (r *relay) Batches(packets [][]byte, _ int64) error {
 			return err
 		}
 		lost := *b
-		parcels := b.Parcels
-		b.Parcels, lost.Parcels = nil, nil
-		for _, p := range parcels {
+		messages := b.Messages
+		b.Messages, lost.Messages = nil, nil
+		for _, p := range messages {
 			e, err := message.Decode(p.Envelope)
 			switch {
 			case err != nil:
 				return err
 			case slices.Contains(r.losing, string(e.Body)):
-				lost.Parcels = append(lost.Parcels, p)
+				lost.Messages = append(lost.Messages, p)
 				continue
 			case slices.Contains(r.damaging, string(e.Body)):
 				p.Envelope = p.Envelope[:len(p.Envelope)/2]
 			}
-			b.Parcels = append(b.Parcels, p)
+			b.Messages = append(b.Messages, p)
 		}
 		r.lost, r.passed = append(r.lost, &lost), append(r.passed, b)
 		if osaka := r.sessions["osaka"]; osaka != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/backup"
 	"github.com/postbag/postbag/internal/fault"
@@ -15,8 +16,8 @@ import (
 const (
 	maxBackups = 4
 	backupPart = 1 << 20
-	// backupPatience ends a backup that nobody reads, since it keeps settled messages on the disk.
-	backupPatience = time.Minute
+	// backupTimeout ends a backup that nobody reads, since it keeps settled messages on the disk.
+	backupTimeout = time.Minute
 )
 
 // backupRun is a backup that a client is reading.
@@ -24,72 +25,71 @@ type backupRun struct {
 	file    *io.PipeReader
 	offset  uint64
 	reading bool
-	idle    *time.Timer
+	idle    core.Timer
 	stop    context.CancelCauseFunc
 }
 
 // continueBackup answers with the next part.
-func (c *Conn) continueBackup(r Request, request *wire.Backup) error {
-	b := c.broker
+func (b *Broker) continueBackup(c *core.Conn, s *core.Step, r core.Request, request *wire.Backup) error {
 	if request.Offset == 0 {
-		if err := c.beginBackup(); err != nil {
+		if err := b.beginBackup(c); err != nil {
 			return err
 		}
-		c.audit(r, nil)
+		c.Audit(s, r, nil)
 	}
-	run := c.backup
+	run := b.backups[c]
 	if run == nil || run.reading || run.offset != request.Offset {
-		return fault.New(fault.Unavailable, "the backup has ended: its connection was interrupted, or it was not read for %v", backupPatience)
+		return fault.New(fault.Unavailable, "the backup has ended: its connection was interrupted, or it was not read for %v", backupTimeout)
 	}
 	run.reading = true
 	run.idle.Stop()
 	b.workers.Go(func() {
 		part, err := io.ReadAll(io.LimitReader(run.file, backupPart))
-		b.do(func() {
-			run.reading, run.offset = false, run.offset+uint64(len(part))
-			if c.backup == run && (err != nil || len(part) == 0) {
-				c.endBackup()
-			} else if c.backup == run {
-				run.idle.Reset(backupPatience)
+		b.step(func(s *core.Step) {
+			run.reading = false
+			run.offset += uint64(len(part))
+			switch {
+			case b.backups[c] != run:
+			case err != nil || len(part) == 0:
+				b.endBackup(c)
+			default:
+				run.idle.Reset(backupTimeout)
 			}
-			c.reply(r, part, err)
+			c.Reply(s, r, part, err)
 		})
 	})
-	return errLater
+	return core.ErrLater
 }
 
-func (c *Conn) beginBackup() error {
-	b := c.broker
-	switch c.endBackup(); {
+func (b *Broker) beginBackup(c *core.Conn) error {
+	b.endBackup(c)
+	switch {
 	case b.store == nil:
 		return fault.New(fault.IllegalState, "the non-persistent adapter stores nothing to back up")
-	case b.backups >= maxBackups:
+	case len(b.backups) >= maxBackups:
 		return fault.New(fault.LimitExceeded, "%d backups are under way already", maxBackups)
 	}
 	ctx, stop := context.WithCancelCause(b.ctx)
 	file, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
 	run := &backupRun{file: file, stop: stop}
-	run.idle = time.AfterFunc(backupPatience, func() {
-		b.do(func() {
-			if c.backup == run && !run.reading {
-				c.endBackup()
-			}
-		})
+	run.idle = b.env.NewTimer(func(*core.Step) {
+		if b.backups[c] == run && !run.reading {
+			b.endBackup(c)
+		}
 	})
-	b.backups++
-	c.backup = run
+	b.backups[c] = run
+	c.OnClose = func() { b.endBackup(c) }
 	header := backup.Header{Broker: b.Name(), Time: time.Now().UTC()}
 	b.workers.Go(func() { w.CloseWithError(WriteBackup(ctx, w, b.store, header)) })
 	return nil
 }
 
-func (c *Conn) endBackup() {
-	if run := c.backup; run != nil {
+func (b *Broker) endBackup(c *core.Conn) {
+	if run := b.backups[c]; run != nil {
 		run.idle.Stop()
 		run.stop(fault.New(fault.Unavailable, "the backup was given up"))
-		c.backup = nil
-		c.broker.backups--
+		delete(b.backups, c)
 	}
 }
 
@@ -102,13 +102,14 @@ func WriteBackup(ctx context.Context, w io.Writer, from store.Store, header back
 		return err
 	}
 	for encoded, messages := range snapshot.Queues {
-		var d definition
-		if err := json.Unmarshal(encoded, &d); err != nil {
+		var def core.Definition
+		if err := json.Unmarshal(encoded, &def); err != nil {
 			return err
 		}
-		if header.Messages += messages; d.Subscription != nil {
+		header.Messages += messages
+		if def.Subscription != nil {
 			header.Subscriptions++
-		} else if d.Name != "" {
+		} else if def.Name != "" {
 			header.Queues++
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/adapter/internal/store/memory"
 )
@@ -24,22 +25,22 @@ func TestABackupThatNobodyReadsGivesUpItsPlace(t *testing.T) {
 	}
 	defer b.Close()
 
-	c, ended := &Conn{broker: b}, make(chan struct{})
-	b.do(func() {
-		if err := c.beginBackup(); err != nil {
+	c, ended := new(core.Conn), make(chan struct{})
+	b.step(func(*core.Step) {
+		if err := b.beginBackup(c); err != nil {
 			t.Fatal(err)
 		}
-		stop := c.backup.stop
-		c.backup.stop = func(cause error) { stop(cause); close(ended) }
-		c.backup.idle.Reset(0)
+		stop := b.backups[c].stop
+		b.backups[c].stop = func(cause error) { stop(cause); close(ended) }
+		b.backups[c].idle.Reset(0)
 	})
 	select {
 	case <-ended:
-	case <-time.After(backupPatience / 4):
+	case <-time.After(backupTimeout / 4):
 	}
-	b.do(func() {
-		if b.backups != 0 {
-			t.Errorf("%d backups are still under way", b.backups)
+	b.step(func(*core.Step) {
+		if len(b.backups) != 0 {
+			t.Errorf("%d backups are still under way", len(b.backups))
 		}
 	})
 }

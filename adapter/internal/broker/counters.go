@@ -1,90 +1,66 @@
 package broker
 
 import (
-	"maps"
 	"sync"
 
+	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/internal/message"
 )
 
-// Counters count what has happened, across the runs of one process's broker.
-// The zero value is ready.
+// Counters count what has happened, across the instances of one process's broker. The zero value is ready.
 type Counters struct {
 	mu     sync.Mutex
-	totals Totals
+	counts map[core.Count]uint64
 }
 
-// Totals is a reading of the Counters.
+func (c *Counters) add(counts []core.Count) {
+	if len(counts) == 0 {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.counts == nil {
+		c.counts = map[core.Count]uint64{}
+	}
+	for _, count := range counts {
+		c.counts[count]++
+	}
+}
+
+// Totals is a reading of the Counters. See core.Event.
 type Totals struct {
-	// Dead counts the moves to the DMQ.
 	Dead map[message.Cause]uint64
 	// ExpiredDeleted, ChangedDeleted and FailedDeleted count what the DMQ could not be given.
 	ExpiredDeleted, ChangedDeleted, FailedDeleted uint64
-	// TransientExpired counts the expired messages of temporary queues and non-durable subscriptions.
-	TransientExpired uint64
-	// RepliesDropped counts the replies to temporary destinations that had ended.
-	RepliesDropped uint64
-	// Missed counts the copies that slow non-durable subscribers went without.
-	Missed uint64
-	// Denied counts the requests that a user had no right to.
-	Denied uint64
+	TransientExpired, RepliesDropped              uint64
+	Missed, Denied                                uint64
+	MovesByAdvisory, MovesBySweep                 uint64
 }
 
 // Totals returns the counts so far.
 func (c *Counters) Totals() Totals {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	totals := c.totals
-	totals.Dead = map[message.Cause]uint64{}
+	t := Totals{
+		Dead:             map[message.Cause]uint64{},
+		TransientExpired: c.counts[core.Count{Event: core.TransientExpired}],
+		RepliesDropped:   c.counts[core.Count{Event: core.ReplyDropped}],
+		Missed:           c.counts[core.Count{Event: core.Missed}],
+		Denied:           c.counts[core.Count{Event: core.Denied}],
+		MovesByAdvisory:  c.counts[core.Count{Event: core.MoveStartedByAdvisory}],
+		MovesBySweep:     c.counts[core.Count{Event: core.MoveStartedBySweep}],
+	}
 	for _, cause := range message.Causes {
-		totals.Dead[cause] = 0
+		t.Dead[cause] = c.counts[core.Count{Event: core.Died, Cause: cause}]
+		deleted := c.counts[core.Count{Event: core.Deleted, Cause: cause}]
+		switch cause {
+		case message.Expired:
+			t.ExpiredDeleted = deleted
+		case message.SubscriptionChanged:
+			t.ChangedDeleted = deleted
+		default:
+			t.FailedDeleted += deleted
+		}
 	}
-	maps.Copy(totals.Dead, c.totals.Dead)
-	return totals
-}
-
-func (c *Counters) died(cause message.Cause) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.totals.Dead == nil {
-		c.totals.Dead = map[message.Cause]uint64{}
-	}
-	c.totals.Dead[cause]++
-}
-
-func (c *Counters) deleted(cause message.Cause) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch cause {
-	case message.Expired:
-		c.totals.ExpiredDeleted++
-	case message.SubscriptionChanged:
-		c.totals.ChangedDeleted++
-	default:
-		c.totals.FailedDeleted++
-	}
-}
-
-func (c *Counters) transientExpired() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.totals.TransientExpired++
-}
-
-func (c *Counters) replyDropped() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.totals.RepliesDropped++
-}
-
-func (c *Counters) missed() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.totals.Missed++
-}
-
-func (c *Counters) denied() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.totals.Denied++
+	return t
 }

@@ -29,6 +29,7 @@ var (
 	changedDeleted   = describe("backlog_messages_deleted_total", "Messages of changed subscriptions, deleted because there is no dead message queue.")
 	transientExpired = describe("transient_messages_expired_total", "Expired messages of temporary queues and non-durable subscriptions.")
 	repliesDropped   = describe("replies_dropped_total", "Handlers' replies to temporary destinations that had ended.")
+	movesStarted     = describe("dead_moves_started_total", "Messages at their delivery limit, by what started their move: the engine's advisory, or the sweep.", "by")
 	missed           = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
 )
 
@@ -41,6 +42,7 @@ func (Collector) Describe(descs chan<- *prometheus.Desc) {
 	descs <- denied
 	descs <- missed
 	descs <- dead
+	descs <- movesStarted
 	descs <- expiredDeleted
 	descs <- failedDeleted
 	descs <- changedDeleted
@@ -63,6 +65,8 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	metrics <- prometheus.MustNewConstMetric(changedDeleted, prometheus.CounterValue, float64(totals.ChangedDeleted))
 	metrics <- prometheus.MustNewConstMetric(transientExpired, prometheus.CounterValue, float64(totals.TransientExpired))
 	metrics <- prometheus.MustNewConstMetric(repliesDropped, prometheus.CounterValue, float64(totals.RepliesDropped))
+	metrics <- prometheus.MustNewConstMetric(movesStarted, prometheus.CounterValue, float64(totals.MovesByAdvisory), "advisory")
+	metrics <- prometheus.MustNewConstMetric(movesStarted, prometheus.CounterValue, float64(totals.MovesBySweep), "sweep")
 	metrics <- prometheus.MustNewConstMetric(missed, prometheus.CounterValue, float64(totals.Missed))
 	metrics <- prometheus.MustNewConstMetric(denied, prometheus.CounterValue, float64(totals.Denied))
 }

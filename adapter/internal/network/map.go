@@ -1,11 +1,13 @@
 package network
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"maps"
 	"slices"
 
+	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -17,10 +19,10 @@ type Map struct {
 	brokers  map[string]*broker
 	trees    map[treeKey]tree
 	filtered []*broker
-	// Shape rises whenever a way may have changed.
-	Shape uint64
+	// TopologyVersion rises whenever a route may have changed.
+	TopologyVersion uint64
 	own
-	audience
+	remoteInterests
 }
 
 type broker struct {
@@ -30,15 +32,15 @@ type broker struct {
 	filter     Filter
 	interests  map[Interest]bool
 	bytes      int
-	wishes     map[Interest]*wish
+	served     map[Interest]*remoteInterest
 }
 
 // own is this broker's interests, and what the others have yet to hear.
 type own struct {
 	holders map[Interest]int
 	changed map[Interest]bool
-	// reshaped says that the neighbours have changed, and whole that all must be said again.
-	reshaped, whole bool
+	// topologyChanged says that the neighbours have changed, and whole that all must be said again.
+	topologyChanged, whole bool
 	// outbid is a version of this broker's name, from another run, that is above its own.
 	outbid uint64
 }
@@ -47,18 +49,18 @@ type own struct {
 func NewMap(self string, version uint64, filter Filter, maxHops int) *Map {
 	m := &Map{
 		maxHops: maxHops, brokers: map[string]*broker{}, trees: map[treeKey]tree{},
-		own:      own{holders: map[Interest]int{}, changed: map[Interest]bool{}},
-		audience: audience{byDestination: map[message.Destination]map[*wish]bool{}, unsaved: map[*broker]bool{}},
+		own:             own{holders: map[Interest]int{}, changed: map[Interest]bool{}},
+		remoteInterests: remoteInterests{byDestination: map[message.Destination]map[*remoteInterest]bool{}, unsaved: map[string]*broker{}},
 	}
 	m.self = m.broker(self)
 	m.self.version, m.self.filter = version, filter
-	m.reshape(0)
+	m.recomputeRoutes(0)
 	return m
 }
 
 func (m *Map) broker(name string) *broker {
 	if m.brokers[name] == nil {
-		m.brokers[name] = &broker{name: name, interests: map[Interest]bool{}, wishes: map[Interest]*wish{}}
+		m.brokers[name] = &broker{name: name, interests: map[Interest]bool{}, served: map[Interest]*remoteInterest{}}
 	}
 	return m.brokers[name]
 }
@@ -92,7 +94,8 @@ func (m *Map) Hold(i Interest, change int) {
 	if !m.self.filter.Allows(i.Destination) {
 		return
 	}
-	if m.holders[i] += change; m.holders[i] == 0 {
+	m.holders[i] += change
+	if m.holders[i] == 0 {
 		delete(m.holders, i)
 	}
 	m.changed[i] = true
@@ -101,32 +104,53 @@ func (m *Map) Hold(i Interest, change int) {
 
 // SetNeighbours says which brokers this one has bridges to.
 func (m *Map) SetNeighbours(names []string, now int64) {
-	m.self.neighbours, m.reshaped = slices.Sorted(slices.Values(names)), true
-	m.reshape(now)
+	m.self.neighbours, m.topologyChanged = slices.Sorted(slices.Values(names)), true
+	m.recomputeRoutes(now)
 }
 
 // News returns the advert that the neighbours are owed, or nil.
 func (m *Map) News() *Advert {
-	if !m.reshaped && !m.whole && len(m.changed) == 0 {
+	if !m.topologyChanged && !m.whole && len(m.changed) == 0 {
 		return nil
 	}
 	m.self.version++
 	a := m.self.advert(m.whole || len(m.changed) > maxInterests)
-	for i := range m.changed {
+	for _, i := range inOrder(m.changed) {
 		if m.self.interests[i] && !a.Full {
 			a.Add = append(a.Add, i)
 		} else if !a.Full {
 			a.Remove = append(a.Remove, i)
 		}
 	}
-	m.changed, m.reshaped, m.whole = map[Interest]bool{}, false, false
+	m.changed, m.topologyChanged, m.whole = map[Interest]bool{}, false, false
 	return a
+}
+
+// inOrder keeps the order of a map out of what is sent and stored.
+func inOrder[V any](interests map[Interest]V) []Interest {
+	return slices.SortedFunc(maps.Keys(interests), func(x, y Interest) int {
+		return cmp.Or(
+			cmp.Compare(x.Destination.Name, y.Destination.Name),
+			cmp.Compare(x.Selector, y.Selector),
+			cmp.Compare(x.flags(), y.flags()),
+		)
+	})
+}
+
+func (i Interest) flags() (flags int) {
+	if i.Destination.Topic {
+		flags |= 1
+	}
+	if i.Durable {
+		flags |= 2
+	}
+	return flags
 }
 
 func (b *broker) advert(full bool) *Advert {
 	a := &Advert{Origin: b.name, Version: b.version, Full: full, Neighbours: b.neighbours, Filter: b.filter}
 	if full {
-		a.Add = slices.Collect(maps.Keys(b.interests))
+		a.Add = inOrder(b.interests)
 	}
 	return a
 }
@@ -134,7 +158,7 @@ func (b *broker) advert(full bool) *Advert {
 // Everything yields what a new neighbour is told. It follows News.
 func (m *Map) Everything() iter.Seq[*Advert] {
 	return func(yield func(*Advert) bool) {
-		for _, b := range m.brokers {
+		for _, b := range ordered.Values(m.brokers) {
 			if b.version > 0 && !yield(b.advert(true)) {
 				return
 			}
@@ -171,8 +195,9 @@ func (m *Map) Hear(a *Advert, now int64) (news bool, err error) {
 	}
 	b = m.broker(a.Origin)
 	neighbours := slices.Sorted(slices.Values(a.Neighbours))
-	reshaped := a.Full || !slices.Equal(b.neighbours, neighbours) || !b.filter.equal(a.Filter)
-	if b.version, b.neighbours, b.filter = a.Version, neighbours, a.Filter; a.Full {
+	topologyChanged := a.Full || !slices.Equal(b.neighbours, neighbours) || !b.filter.equal(a.Filter)
+	b.version, b.neighbours, b.filter = a.Version, neighbours, a.Filter
+	if a.Full {
 		b.interests, b.bytes = map[Interest]bool{}, 0
 	}
 	for _, i := range a.Remove {
@@ -185,8 +210,8 @@ func (m *Map) Hear(a *Advert, now int64) (news bool, err error) {
 		b.version, b.interests, b.bytes = 0, map[Interest]bool{}, 0
 		return false, fmt.Errorf("broker %q announces too many subscriptions", a.Origin)
 	}
-	if reshaped {
-		m.reshape(now)
+	if topologyChanged {
+		m.recomputeRoutes(now)
 		return true, nil
 	}
 	for _, i := range slices.Concat(a.Remove, a.Add) {
@@ -197,18 +222,18 @@ func (m *Map) Hear(a *Advert, now int64) (news bool, err error) {
 
 // evict forgets one broker that has gone and left nothing behind.
 func (m *Map) evict() bool {
-	for name, b := range m.brokers {
-		if b != m.self && len(b.wishes) == 0 && !m.Reaches(name) {
-			delete(m.brokers, name)
+	for _, b := range ordered.Values(m.brokers) {
+		if b != m.self && len(b.served) == 0 && !m.Reaches(b.name) {
+			delete(m.brokers, b.name)
 			return true
 		}
 	}
 	return false
 }
 
-func (m *Map) reshape(now int64) {
+func (m *Map) recomputeRoutes(now int64) {
 	clear(m.trees)
-	m.Shape++
+	m.TopologyVersion++
 	m.filtered = nil
 	for _, name := range slices.Sorted(maps.Keys(m.brokers)) {
 		if b := m.brokers[name]; !b.filter.equal(Filter{}) {

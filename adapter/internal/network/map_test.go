@@ -21,7 +21,7 @@ type world struct {
 	*testing.T
 	random *rand.Rand
 	maps   []*Map
-	// links holds what is on its way from one broker to another, while they are linked.
+	// links holds what is on its route from one broker to another, while they are linked.
 	links      map[[2]int][]*Advert
 	subscribed map[int]bool
 }
@@ -156,11 +156,11 @@ func TestC5_AfterAnyChangesTheMapsAgreeOnTheShortestWays(t *testing.T) {
 		for i, m := range w.maps {
 			distances := w.distances(i)
 			for j := range w.maps {
-				way, subscribed := m.WayTo(nameOf(j), news), slices.Contains(w.recipients(i), nameOf(j))
-				if way.Hops != distances[j] || (way.Hops > 0 && subscribed != w.subscribed[j]) {
-					t.Fatalf("seed %d: from %d to %d the way is %+v, want %d hops; it is served: %t", seed, i, j, way, distances[j], subscribed)
+				route, subscribed := m.RouteTo(nameOf(j), news), slices.Contains(w.recipients(i), nameOf(j))
+				if route.Hops != distances[j] || (route.Hops > 0 && subscribed != w.subscribed[j]) {
+					t.Fatalf("seed %d: from %d to %d the route is %+v, want %d hops; it is served: %t", seed, i, j, route, distances[j], subscribed)
 				}
-				if via := slices.IndexFunc(w.maps, func(m *Map) bool { return m.self.name == way.Via }); via >= 0 && w.maps[via].Feeds(nameOf(i), nameOf(j), news) != way.Hops {
+				if via := slices.IndexFunc(w.maps, func(m *Map) bool { return m.self.name == route.Via }); via >= 0 && w.maps[via].Feeds(nameOf(i), nameOf(j), news) != route.Hops {
 					t.Fatalf("seed %d: %d sends to %d through %d, which does not ask it", seed, i, j, via)
 				}
 			}
@@ -190,11 +190,11 @@ func TestOnlyADurableWishOutlastsTheGrace(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	batch := &transfer.Batch{Source: "n", Target: "n", Group: transfer.Group{Number: 1}, Parcels: []transfer.Parcel{{Number: 1}}}
+	batch := &transfer.Batch{Source: "n", Target: "n", Group: transfer.Group{Number: 1}, Messages: []transfer.Message{{Number: 1}}}
 	for _, p := range []Packet{
-		{Join: &Join{Active: true}}, {Want: &Want{ID: 1, Terms: &Terms{Queue: "q", Origin: "b"}}}, {Report: &transfer.Report{Wait: "full"}},
+		{Join: &Join{Active: true}}, {Demand: &Demand{ID: 1, Terms: &Terms{Queue: "q", Origin: "b"}}}, {Report: &transfer.Report{Wait: "full"}},
 		{Advert: &Advert{Origin: "b", Version: 1, Full: true, Neighbours: []string{"a"}, Filter: Filter{Exclude: []string{"x.>"}}, Add: []Interest{{news, "n > 1", true}}}},
-		{Shipment: &Shipment{[]Label{{To: "b"}}, batch}},
+		{LabelledBatch: &LabelledBatch{[]Label{{To: "b"}}, batch}},
 	} {
 		f.Add(p.Encode())
 	}

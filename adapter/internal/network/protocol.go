@@ -35,11 +35,11 @@ const NoRoom = "no room for now: "
 
 // Packet has one of its fields set. With none it is from a later version.
 type Packet struct {
-	Join     *Join
-	Advert   *Advert
-	Want     *Want
-	Shipment *Shipment
-	Report   *transfer.Report
+	Join          *Join
+	Advert        *Advert
+	Demand        *Demand
+	LabelledBatch *LabelledBatch
+	Report        *transfer.Report
 }
 
 // Join offers a bridge. There is one if both ends are Active, or either Invites.
@@ -68,9 +68,9 @@ type Advert struct {
 	Add, Remove []Interest
 }
 
-// Want asks a neighbour for a queue's messages, for consumers at Origin. Its ID
+// Demand asks a neighbour for a queue's messages, for consumers at Origin. Its ID
 // lasts as long as the link.
-type Want struct {
+type Demand struct {
 	ID uint64
 	// UpTo is the total that may be sent.
 	UpTo uint64
@@ -86,16 +86,16 @@ type Terms struct {
 	Hops, MaxSize uint64
 }
 
-// Shipment is a transfer's batch, with a label for each parcel.
-type Shipment struct {
+// LabelledBatch is a transfer's batch, with a label for each message.
+type LabelledBatch struct {
 	Labels []Label
 	*transfer.Batch
 }
 
 // Label says why a message travels.
 type Label struct {
-	// Want is the ID that it uses up credit of, or 0 when it is sent again.
-	Want uint64
+	// Demand is the ID that it uses up credit of, or 0 when it is sent again.
+	Demand uint64
 	// To is the broker that a copy or a reply is for, or "" for a queue's message.
 	To string
 	// Age is how long it has waited so far, and History its deliveries, if there were any.
@@ -137,7 +137,7 @@ func (a *Advert) code(c *codec.Coder) {
 	codec.Slice(c, &a.Remove, maxInterests, (*Interest).code)
 }
 
-func (w *Want) code(c *codec.Coder) {
+func (w *Demand) code(c *codec.Coder) {
 	codec.Uint(c, &w.ID)
 	codec.Uint(c, &w.UpTo)
 	codec.Optional(c, &w.Terms, func(t *Terms, c *codec.Coder) {
@@ -150,16 +150,16 @@ func (w *Want) code(c *codec.Coder) {
 	c.Bool(&w.Withdrawn)
 }
 
-func (s *Shipment) code(c *codec.Coder) {
-	codec.Slice(c, &s.Labels, transfer.MaxParcels, func(l *Label, c *codec.Coder) {
-		codec.Uint(c, &l.Want)
+func (s *LabelledBatch) code(c *codec.Coder) {
+	codec.Slice(c, &s.Labels, transfer.MaxMessages, func(l *Label, c *codec.Coder) {
+		codec.Uint(c, &l.Demand)
 		if codec.String(c, &l.To); l.To != "" && message.CheckName(l.To) != nil {
 			c.Fail("%.64q is no broker's name", l.To)
 		}
 		codec.Int(c, &l.Age)
 		c.Bytes(&l.History)
 	})
-	if codec.Optional(c, &s.Batch, (*transfer.Batch).Code); s.Batch == nil || s.Gone || s.InOrder || len(s.Labels) != len(s.Parcels) {
+	if codec.Optional(c, &s.Batch, (*transfer.Batch).Code); s.Batch == nil || s.Gone || s.InOrder || len(s.Labels) != len(s.Messages) {
 		c.Fail("the labels do not fit the batch")
 	}
 }
@@ -168,15 +168,15 @@ func (p *Packet) code(c *codec.Coder) {
 	codec.Uint(c, new(uint8(marker)))
 	codec.Optional(c, &p.Join, (*Join).code)
 	codec.Optional(c, &p.Advert, (*Advert).code)
-	codec.Optional(c, &p.Want, (*Want).code)
-	codec.Optional(c, &p.Shipment, (*Shipment).code)
+	codec.Optional(c, &p.Demand, (*Demand).code)
+	codec.Optional(c, &p.LabelledBatch, (*LabelledBatch).code)
 	codec.Optional(c, &p.Report, (*transfer.Report).Code)
 }
 
 // Encode returns the packet's bytes.
 func (p Packet) Encode() []byte {
 	var buf []byte
-	if s := p.Shipment; s != nil {
+	if s := p.LabelledBatch; s != nil {
 		const usualLabel = 16
 		buf = slices.Grow(buf, s.Size()+usualLabel*len(s.Labels))
 	}

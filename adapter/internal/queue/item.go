@@ -12,10 +12,10 @@ const (
 	Ready
 	// Waiting messages sit out a delivery delay or a retry delay.
 	Waiting
-	// Out messages are with a consumer, in its buffer or in its hands.
-	Out
-	// Dying messages are on their way to the dead message queue.
-	Dying
+	// InFlight messages are with a consumer, in its buffer or in its hands.
+	InFlight
+	// PendingDead messages are on their way to the dead message queue.
+	PendingDead
 	// Blocked messages wait for room in a destination that their handler sends to.
 	Blocked
 )
@@ -111,8 +111,8 @@ type group struct {
 	name    string
 	members int
 	// owner has the out messages.
-	owner *Reader
-	out   int
+	owner    *Reader
+	inFlight int
 	// heldUp counts the members that the others wait for, and retries the ready
 	// ones that have been delivered before, which go first.
 	heldUp, retries int

@@ -22,7 +22,7 @@ type entry struct {
 }
 
 func (e *entry) holdsUp() bool {
-	return e.state == queue.Dying || (e.state == queue.Waiting && e.Past().Deliveries > 0)
+	return e.state == queue.PendingDead || (e.state == queue.Waiting && e.Past().Deliveries > 0)
 }
 
 type reader struct {
@@ -131,7 +131,7 @@ func (m *model) deliver(t *rapid.T) {
 	r := m.anyReader(t)
 	if e := m.next(t, r, -1, func() *queue.Item { return m.q.Next(r.Reader) }); e != nil {
 		m.q.Take(e.Item, r.Reader)
-		e.state, e.holder = queue.Out, r
+		e.state, e.holder = queue.InFlight, r
 	}
 }
 
@@ -171,7 +171,7 @@ func (m *model) readyInOrder() []*entry {
 
 func (m *model) blocked(e *entry, r *reader) bool {
 	return slices.ContainsFunc(m.entries, func(other *entry) bool {
-		out := other.state == queue.Out
+		out := other.state == queue.InFlight
 		// A message that has been delivered before goes first.
 		retry := other.state == queue.Ready && other.Past().Deliveries > 0
 		fresh := e.Past().Deliveries == 0
@@ -187,11 +187,11 @@ func (m *model) fail(t *rapid.T) {
 	m.withOne(t, func(e *entry) {
 		fail(m.q, e.Item, m.now, rapid.Int64Range(0, 3).Draw(t, "retry delay"))
 		m.entered(e)
-	}, queue.Out)
+	}, queue.InFlight)
 }
 
-func (m *model) giveBack(t *rapid.T) { m.withOne(t, m.putBack, queue.Out) }
-func (m *model) spare(t *rapid.T)    { m.withOne(t, m.putBack, queue.Dying) }
+func (m *model) giveBack(t *rapid.T) { m.withOne(t, m.putBack, queue.InFlight) }
+func (m *model) spare(t *rapid.T)    { m.withOne(t, m.putBack, queue.PendingDead) }
 
 func (m *model) putBack(e *entry) {
 	m.q.Return(e.Item, m.now)
@@ -200,9 +200,9 @@ func (m *model) putBack(e *entry) {
 
 func (m *model) doom(t *rapid.T) {
 	m.withOne(t, func(e *entry) {
-		m.q.Doom(e.Item)
-		e.state = queue.Dying
-	}, queue.Out, queue.Ready, queue.Waiting)
+		m.q.MarkDead(e.Item)
+		e.state = queue.PendingDead
+	}, queue.InFlight, queue.Ready, queue.Waiting)
 }
 
 // settle is an acknowledgement and a move to the DMQ, and sometimes a purge.
@@ -214,8 +214,8 @@ func (m *model) settle(t *rapid.T) {
 			t.Fatalf("message %d is still there", e.Seq)
 		}
 	}
-	m.withOne(t, remove, queue.Out)
-	m.withOne(t, remove, queue.Dying)
+	m.withOne(t, remove, queue.InFlight)
+	m.withOne(t, remove, queue.PendingDead)
 	if rapid.Bool().Draw(t, "purge") {
 		m.withOne(t, remove, queue.Ready, queue.Waiting)
 	}
@@ -229,7 +229,9 @@ func (m *model) evict(*rapid.T) {
 
 func (m *model) tick(t *rapid.T) { m.now += rapid.Int64Range(1, 3).Draw(t, "ticks") }
 
-func (e *entry) awaitsExpiry() bool { return e.Expires != 0 && e.state != queue.Dying && !e.reported }
+func (e *entry) awaitsExpiry() bool {
+	return e.Expires != 0 && e.state != queue.PendingDead && !e.reported
+}
 
 func (m *model) advance(t *rapid.T) {
 	var got, want []uint64
@@ -238,8 +240,8 @@ func (m *model) advance(t *rapid.T) {
 		switch {
 		case e.awaitsExpiry() && e.Expires <= m.now:
 			want = append(want, e.Seq)
-			if e.reported = true; e.state != queue.Out {
-				e.state = queue.Dying
+			if e.reported = true; e.state != queue.InFlight {
+				e.state = queue.PendingDead
 			}
 		case e.state == queue.Waiting:
 			m.entered(e)
@@ -252,7 +254,7 @@ func (m *model) advance(t *rapid.T) {
 
 func (m *model) check(t *rapid.T) {
 	ready := m.readyInOrder()
-	counts := queue.Counts{Depth: len(m.entries), Ready: len(ready), Waiting: len(m.in(queue.Waiting)), Out: len(m.in(queue.Out))}
+	counts := queue.Counts{Depth: len(m.entries), Ready: len(ready), Waiting: len(m.in(queue.Waiting)), InFlight: len(m.in(queue.InFlight))}
 	deadline := queue.Never
 	for _, e := range m.entries {
 		if e.State() != e.state || e.Group() != e.group {

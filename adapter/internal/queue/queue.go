@@ -26,10 +26,10 @@ type Queue struct {
 	groups   map[string]*group
 	views    []*view
 
-	byPriority   [message.MaxPriority + 1]int
-	bytes        int64
-	out, blocked int
-	heldUp       int
+	byPriority        [message.MaxPriority + 1]int
+	bytes             int64
+	inFlight, blocked int
+	heldUp            int
 }
 
 // New returns an empty queue.
@@ -95,19 +95,19 @@ func (q *Queue) refreshHeads(g *group) {
 // Take hands a ready message to a reader.
 func (q *Queue) Take(it *Item, r *Reader) {
 	q.leave(it)
-	it.state = Out
-	q.out++
+	it.state = InFlight
+	q.inFlight++
 	if g := it.group; g != nil {
 		g.owner = r
-		g.out++
+		g.inFlight++
 	}
 }
 
-// Doom holds a message back until it is removed or returned.
-func (q *Queue) Doom(it *Item) {
+// MarkDead holds a message back until it is removed or returned.
+func (q *Queue) MarkDead(it *Item) {
 	q.leave(it)
 	q.expiring.remove(it)
-	it.state = Dying
+	it.state = PendingDead
 	// The move may be refused, and then the message is next again.
 	q.setHoldsUp(it, true)
 }
@@ -147,16 +147,16 @@ func (q *Queue) leave(it *Item) {
 		}
 	case Waiting:
 		q.waiting.remove(it)
-	case Out:
-		q.out--
+	case InFlight:
+		q.inFlight--
 		if g := it.group; g != nil {
-			if g.out--; g.out == 0 {
+			if g.inFlight--; g.inFlight == 0 {
 				g.owner = nil
 			}
 		}
 	case Blocked:
 		q.blocked--
-	case Gone, Dying:
+	case Gone, PendingDead:
 	}
 	q.setHoldsUp(it, false)
 	it.state = Gone
@@ -183,10 +183,10 @@ func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
 // its holder may still acknowledge it, and it is checked again if it returns.
 func (q *Queue) Advance(now int64, expired func(*Item)) {
 	for it := q.expiring.due(now); it != nil; it = q.expiring.due(now) {
-		if it.state == Out {
+		if it.state == InFlight {
 			q.expiring.remove(it)
 		} else {
-			q.Doom(it)
+			q.MarkDead(it)
 		}
 		expired(it)
 	}
@@ -229,11 +229,11 @@ func (q *Queue) HasPriority(priority uint8) bool { return q.byPriority[priority]
 
 // Counts is the size of a queue. Depth includes all the others.
 type Counts struct {
-	Depth, Ready, Waiting, Out, Blocked int
-	Bytes                               int64
+	Depth, Ready, Waiting, InFlight, Blocked int
+	Bytes                                    int64
 }
 
 // Counts returns the size of the queue.
 func (q *Queue) Counts() Counts {
-	return Counts{Depth: q.items.len(), Ready: q.ready.len(), Waiting: q.waiting.len(), Out: q.out, Blocked: q.blocked, Bytes: q.bytes}
+	return Counts{Depth: q.items.len(), Ready: q.ready.len(), Waiting: q.waiting.len(), InFlight: q.inFlight, Blocked: q.blocked, Bytes: q.bytes}
 }

@@ -12,7 +12,7 @@ func fail(q *queue.Queue, it *queue.Item, now, delay int64) {
 	past := it.Past()
 	past.Deliveries++
 	past.Due = now + delay
-	q.Doom(it)
+	q.MarkDead(it)
 	it.History = &past
 	q.Return(it, now)
 }

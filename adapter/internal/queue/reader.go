@@ -44,11 +44,11 @@ func (q *Queue) NextAbove(r *Reader, priority uint8) *Item {
 	return q.nextBefore(r, rankOf(priority, 0))
 }
 
-// IsBlocked reports whether a serial queue waits for one of its messages.
-func (q *Queue) IsBlocked() bool { return q.Serial && q.out+q.heldUp > 0 }
+// IsHeldUp reports whether a serial queue waits for one of its messages.
+func (q *Queue) IsHeldUp() bool { return q.Serial && q.inFlight+q.heldUp > 0 }
 
 func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
-	if q.IsBlocked() {
+	if q.IsHeldUp() {
 		return nil
 	}
 	if _, retry, ok := q.retries.Min(); ok && q.Serial {

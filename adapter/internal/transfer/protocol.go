@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// MaxParcels bounds a batch.
-	MaxParcels = 1024
+	// MaxMessages bounds a batch.
+	MaxMessages = 1024
 	// MaxInDoubt bounds how far a sender's numbers run ahead of its floor.
 	MaxInDoubt = 8192
 	// Finished is the floor of a group that will carry nothing more.
@@ -32,7 +32,7 @@ type Group struct {
 	Salt   uint64 `json:"salt"`
 }
 
-// Batch travels from sender to receiver. Without parcels it is a greeting, or
+// Batch travels from sender to receiver. Without messages it is a greeting, or
 // news of the floor.
 type Batch struct {
 	// Channel identifies one transfer queue for as long as its store lasts. It is not 0.
@@ -44,12 +44,12 @@ type Batch struct {
 	InOrder        bool
 	Group          Group
 	// Floor promises that no lower number of the group will be sent again.
-	Floor   uint64
-	Parcels []Parcel
+	Floor    uint64
+	Messages []Message
 }
 
-// Parcel is one numbered message.
-type Parcel struct {
+// Message is one numbered message.
+type Message struct {
 	Number uint64
 	// Deadline ends the communication lifetime, by the sender's clock, and Expires
 	// is the message's own expiry. Both are Unix nanoseconds, or 0 for never.
@@ -151,13 +151,13 @@ func (b *Batch) Code(c *codec.Coder) {
 	c.Bool(&b.InOrder)
 	b.Group.code(c)
 	codeFloor(c, &b.Floor)
-	codec.Slice(c, &b.Parcels, MaxParcels, func(p *Parcel, c *codec.Coder) {
+	codec.Slice(c, &b.Messages, MaxMessages, func(p *Message, c *codec.Coder) {
 		codeNumber(c, &p.Number, 1)
 		codec.Int(c, &p.Deadline)
 		codec.Int(c, &p.Expires)
 		c.Bytes(&p.Envelope)
 	})
-	if len(b.Parcels) > 0 && b.Group.Number == 0 {
+	if len(b.Messages) > 0 && b.Group.Number == 0 {
 		c.Fail("messages are outside any group")
 	}
 }
@@ -177,7 +177,7 @@ func (r *Report) Code(c *codec.Coder) {
 	r.Group.code(c)
 	codeFloor(c, &r.Floor)
 	codeNumber(c, &r.Newest, 0)
-	codec.Slice(c, &r.Rulings, MaxParcels, (*Ruling).code)
+	codec.Slice(c, &r.Rulings, MaxMessages, (*Ruling).code)
 	codeReason(c, &r.Wait)
 	c.Bool(&r.Ready)
 	c.Bool(&r.RollCall)
@@ -185,10 +185,10 @@ func (r *Report) Code(c *codec.Coder) {
 
 // Size is about the length of the batch's encoding.
 func (b *Batch) Size() int {
-	const perBatch, perParcel = 64, 5 * 8
+	const perBatch, perMessage = 64, 5 * 8
 	size := perBatch + len(b.Source) + len(b.Target)
-	for _, p := range b.Parcels {
-		size += perParcel + len(p.Envelope)
+	for _, p := range b.Messages {
+		size += perMessage + len(p.Envelope)
 	}
 	return size
 }

@@ -158,7 +158,7 @@ func (s *Sender[M]) Number(m M, size int, now int64, random func() uint64) uint6
 // Address completes a batch, and reports whether it is worth sending.
 func (s *Sender[M]) Address(b *Batch) bool {
 	b.Target, b.InOrder, b.Group, b.Floor = s.settings.Queue, s.settings.InOrder, s.Group, s.Floor()
-	worthwhile := s.mustSpeak || len(b.Parcels) > 0
+	worthwhile := s.mustSpeak || len(b.Messages) > 0
 	s.mustSpeak = false
 	return worthwhile
 }

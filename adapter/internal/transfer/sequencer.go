@@ -12,16 +12,16 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// Receiver is the broker as a Sequencer sees it. The parcels are those of the
+// Receiver is the broker as a Sequencer sees it. The messages are those of the
 // batch in hand, by position.
 type Receiver[M any] interface {
-	// Admit returns why a parcel can never be accepted, or why not now. With
+	// Admit returns why a message can never be accepted, or why not now. With
 	// hold, it would have to be held.
-	Admit(parcel int, hold bool) (never, notNow error)
-	// Deliver puts an admitted parcel in its queue.
-	Deliver(parcel int)
+	Admit(index int, hold bool) (never, notNow error)
+	// Deliver puts an admitted message in its queue.
+	Deliver(index int)
 	// Hold stores it out of sight, until a deadline by the local clock, or 0.
-	Hold(parcel int, deadline int64) M
+	Hold(index int, deadline int64) M
 	// Broken says that a held message will not reach its queue.
 	Broken(held M, reason string)
 }
@@ -52,7 +52,7 @@ func (s *Sequencer[M]) Receive(b *Batch, now, skew int64, to Receiver[M]) *Repor
 		return report
 	}
 	r.raiseFloor(b.Floor)
-	for i, p := range b.Parcels {
+	for i, p := range b.Messages {
 		verdict, reason := r.verdict(p.Number)
 		if verdict == Undecided {
 			verdict, reason = s.decide(r, i, p, now, skew, to)
@@ -82,7 +82,7 @@ func (s *Sequencer[M]) recordFor(b *Batch) *record {
 
 // decide rules on a new number of the current group. Undecided comes with a
 // reason if the sender is to wait.
-func (s *Sequencer[M]) decide(r *record, i int, p Parcel, now, skew int64, to Receiver[M]) (Verdict, string) {
+func (s *Sequencer[M]) decide(r *record, i int, p Message, now, skew int64, to Receiver[M]) (Verdict, string) {
 	if p.Number-r.next >= MaxInDoubt || (s.isDeferring() && p.Number > s.deferred) {
 		return Undecided, ""
 	}

@@ -19,7 +19,7 @@ func (s *sink) Broken(int, string)                  { s.broken++ }
 func batchOf(group, floor uint64, inOrder bool, numbers ...uint64) *Batch {
 	b := &Batch{Source: "s", Target: "t", Group: Group{Number: group}, Floor: floor, InOrder: inOrder}
 	for _, number := range numbers {
-		b.Parcels = append(b.Parcels, Parcel{Number: number, Envelope: []byte("m")})
+		b.Messages = append(b.Messages, Message{Number: number, Envelope: []byte("m")})
 	}
 	return b
 }

@@ -118,7 +118,7 @@ func (w *world) transmit() {
 			} else {
 				break
 			}
-			batch.Parcels = append(batch.Parcels, Parcel{Number: l.number, Deadline: l.deadline, Envelope: []byte{byte(l.index)}})
+			batch.Messages = append(batch.Messages, Message{Number: l.number, Deadline: l.deadline, Envelope: []byte{byte(l.index)}})
 		}
 		if !w.sender.Address(batch) {
 			return
@@ -148,7 +148,7 @@ func (w *world) conclude(l *letter, verdict Verdict, _ string) {
 	}
 }
 
-func (w *world) letter(parcel int) *letter { return w.letters[w.batch.Parcels[parcel].Envelope[0]] }
+func (w *world) letter(message int) *letter { return w.letters[w.batch.Messages[message].Envelope[0]] }
 
 func (w *world) Admit(int, bool) (never, notNow error) {
 	switch {
@@ -160,7 +160,7 @@ func (w *world) Admit(int, bool) (never, notNow error) {
 	return nil, nil
 }
 
-func (w *world) Deliver(parcel int) { w.deliver(w.letter(parcel)) }
+func (w *world) Deliver(message int) { w.deliver(w.letter(message)) }
 
 func (w *world) deliver(l *letter) {
 	if l.deadline != 0 && w.now > l.deadline+w.blur {
@@ -170,10 +170,10 @@ func (w *world) deliver(l *letter) {
 	w.end(l, "queue")
 }
 
-func (w *world) Hold(parcel int, deadline int64) *letter {
+func (w *world) Hold(message int, deadline int64) *letter {
 	w.seen["held"]++
-	w.letter(parcel).heldUntil = deadline
-	return w.letter(parcel)
+	w.letter(message).heldUntil = deadline
+	return w.letter(message)
 }
 
 func (w *world) Broken(l *letter, _ string) { w.end(l, "receiver: order broken") }

@@ -1,0 +1,38 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/postbag/postbag/adapter/internal/core"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Name returns the name that the broker has among its peers.
+func (b *Broker) Name() string { return b.rules.Peers.Options.Self }
+
+// Describe returns the figures of every queue and subscription, in order of name.
+func (b *Broker) Describe() (queues []wire.QueueInfo) {
+	b.step(func(s *core.Step) { queues = b.rules.Core.Catalog.Describe(s, true) })
+	return queues
+}
+
+// DescribePeers returns the figures of every link and transfer, in order of name.
+func (b *Broker) DescribePeers() (found []wire.PeerInfo) {
+	b.step(func(s *core.Step) { found = b.rules.Channels.Describe(s) })
+	return found
+}
+
+// Survey describes the replicas, the links and the network.
+func (b *Broker) Survey(ctx context.Context) (serving wire.Serving, err error) {
+	for _, peer := range b.DescribePeers() {
+		serving.Peers = append(serving.Peers, wire.LinkInfo{Peer: peer.Name, Up: peer.Up, Problem: peer.Problem})
+	}
+	b.step(func(*core.Step) {
+		serving.Bridges = b.rules.Network.DescribeBridges()
+		serving.Brokers = b.rules.Network.DescribeBrokers()
+	})
+	if b.store != nil {
+		serving.Replicas, err = b.store.Replicas(ctx)
+	}
+	return serving, err
+}

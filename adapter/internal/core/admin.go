@@ -1,0 +1,110 @@
+package core
+
+import (
+	"cmp"
+	"log/slog"
+	"slices"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+func (c *Conn) createQueue(s *Step, r Request, create *wire.CreateQueue) error {
+	catalog, settings := c.core.Catalog, create.Settings
+	switch existing := catalog.Named(create.Name); {
+	case settings.MaxMessages < 0 || settings.MaxBytes < 0 || settings.TTL < 0:
+		return fault.New(fault.InvalidArgument, "max_messages, max_bytes and ttl cannot be negative")
+	case settings.MaxDeliveryNum < wire.NoDeliveryLimit || settings.MaxDeliveryNum > wire.MaxDeliveryLimit:
+		return fault.New(fault.InvalidArgument, "max_delivery_num %d is not between 0 and %d", settings.MaxDeliveryNum, wire.MaxDeliveryLimit)
+	case existing != nil && existing.Def.Settings != settings:
+		return fault.New(fault.InUse, "the queue exists with other settings: to change them, declare it in the configuration")
+	case existing != nil:
+		return nil
+	}
+	if err := cmp.Or(message.CheckPermanentName(create.Name), catalog.CheckRoom(1), c.core.transfers.CheckQueue(*create)); err != nil {
+		return err
+	}
+	catalog.Create(s, Definition{Name: create.Name, Settings: settings})
+	c.Applied(s, r)
+	return nil
+}
+
+// StopQueue stops or starts a queue.
+func (c *Conn) StopQueue(s *Step, r Request, stop *wire.StopQueue) error {
+	q, err := c.core.Catalog.Existing(stop.Name)
+	if err != nil {
+		return err
+	}
+	if stop.Send {
+		q.Def.SendStopped = stop.Stopped
+	}
+	if stop.Receive {
+		q.Def.ReceiveStopped = stop.Stopped
+	}
+	q.Redefine(s)
+	c.Applied(s, r)
+	if !q.Def.ReceiveStopped {
+		return nil
+	}
+	// Once the operator has the answer, no client has anything left to hand over.
+	q.consumers.afterRecall(s, func(s *Step) { c.Reply(s, r, nil, nil) })
+	return ErrLater
+}
+
+func (c *Conn) purgeQueue(s *Step, r Request, purge *wire.PurgeQueue) error {
+	q, err := c.core.Catalog.Existing(purge.Name)
+	if err != nil {
+		return err
+	}
+	q.consumers.afterRecall(s, func(s *Step) {
+		if c.closed {
+			return // the client will ask again on its next transport
+		}
+		purged := q.purge(s)
+		r.about = []any{"messages", purged}
+		c.Applied(s, r)
+		c.Reply(s, r, wire.Result(purged), nil)
+	})
+	return ErrLater
+}
+
+// purge deletes the messages that are not in flight, and returns how many.
+func (q *Queue) purge(s *Step) (purged int) {
+	if q.deleted {
+		return 0
+	}
+	for _, it := range slices.Collect(q.Messages.From(0)) {
+		if it.State() != queue.InFlight {
+			q.Settle(s, it)
+			purged++
+		}
+	}
+	q.dead.stuck = nil
+	return purged
+}
+
+func (c *Conn) deleteQueue(s *Step, r Request, request *wire.DeleteQueue) error {
+	q, err := c.core.Catalog.Existing(request.Name)
+	if err != nil {
+		return err
+	}
+	if q.transient {
+		return c.core.temporaries.delete(s, q.Def.destination(), c)
+	}
+	return c.deleteUnused(s, r, q)
+}
+
+func (c *Conn) deleteUnused(s *Step, r Request, q *Queue) error {
+	if err := q.checkUnused(); err != nil {
+		return err
+	}
+	if q.traits.DMQ {
+		s.Log(slog.LevelWarn, "the dead message queue was deleted: until it is created again, expired messages are deleted", "queue", q.Def.Name)
+	}
+	r.about = []any{"messages", q.Messages.Counts().Depth}
+	c.core.Catalog.Delete(s, q)
+	c.Applied(s, r)
+	return nil
+}

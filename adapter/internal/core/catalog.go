@@ -1,0 +1,173 @@
+package core
+
+import (
+	"cmp"
+	"log/slog"
+
+	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/routing"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// maxQueues keeps a client that invents names from exhausting the broker.
+const maxQueues = 100_000
+
+// Catalog is the queues of every kind.
+type Catalog struct {
+	core   *Core
+	byID   map[uint64]*Queue
+	routes *routing.Table[*Queue]
+	// lastStored and lastTransient are the last IDs of the queues that are stored,
+	// and of those that are not. The second starts far above the first.
+	lastStored, lastTransient uint64
+}
+
+func newCatalog(c *Core) *Catalog {
+	return &Catalog{
+		core:          c,
+		byID:          map[uint64]*Queue{},
+		routes:        routing.NewTable[*Queue](c.options.Routing),
+		lastTransient: 1<<63 | uint64(c.step.Wall),
+	}
+}
+
+// All returns every queue, in order of ID.
+func (c *Catalog) All() []*Queue { return ordered.Values(c.byID) }
+
+// Named returns a queue, or nil.
+func (c *Catalog) Named(name string) *Queue { return c.routes.Queue(name) }
+
+// IsDMQ reports whether a name is the dead message queue's, which need not exist.
+func (c *Catalog) IsDMQ(name string) bool { return c.routes.IsDMQ(name) }
+
+// Existing returns a queue that is there already.
+func (c *Catalog) Existing(name string) (*Queue, error) {
+	if q := c.Named(name); q != nil {
+		return q, nil
+	}
+	if err := message.CheckName(name); err != nil {
+		return nil, err
+	}
+	return nil, fault.New(fault.InvalidDestination, "the queue does not exist")
+}
+
+// autoCreate returns a queue, and creates it on first use if that is allowed.
+func (c *Catalog) autoCreate(s *Step, name string) (*Queue, error) {
+	if q := c.Named(name); q != nil {
+		return q, nil
+	}
+	if err := c.checkAutoCreate(name); err != nil {
+		return nil, err
+	}
+	return c.Create(s, Definition{Name: name}), nil
+}
+
+func (c *Catalog) checkAutoCreate(name string) error {
+	return cmp.Or(c.routes.CheckAutoCreate(name), c.CheckRoom(1))
+}
+
+// CheckRoom reports why so many more queues cannot be created.
+func (c *Catalog) CheckRoom(count int) error {
+	if count > 0 && len(c.byID)+count > maxQueues {
+		return fault.New(fault.LimitExceeded, "the broker has its maximum of %d queues and subscriptions", maxQueues)
+	}
+	return nil
+}
+
+// Create adds a queue, for which the caller has checked that there is room.
+func (c *Catalog) Create(s *Step, def Definition) *Queue {
+	last := &c.lastStored
+	if def.isTransient() {
+		last = &c.lastTransient
+	}
+	*last++
+	q := c.open(s, *last, def)
+	q.Redefine(s)
+	return q
+}
+
+func (c *Catalog) open(s *Step, id uint64, def Definition) *Queue {
+	q := &Queue{
+		ID:        id,
+		Def:       def,
+		Messages:  queue.New(),
+		core:      c.core,
+		transient: def.isTransient(),
+		holders:   map[*queue.Item]Holder{},
+		timerAt:   Never,
+	}
+	q.consumers.queue = q
+	q.Messages.Serial = def.Settings.Serial
+	q.Messages.Pause = q.pauseScan
+	q.timer = c.core.env.NewTimer(q.onTimer)
+	c.byID[id] = q
+	if def.Name != "" {
+		c.routes.Add(def.destination(), q)
+	}
+	q.kind = c.openKind(s, q)
+	q.traits = q.kind.Traits()
+	return q
+}
+
+// openKind is the one place that tells the kinds apart by their definitions.
+func (c *Catalog) openKind(s *Step, q *Queue) Kind {
+	switch def := q.Def; {
+	case def.Subscription != nil:
+		return c.core.subscriptions.open(q)
+	case def.Receiving != nil:
+		return c.core.transfers.OpenReorderBuffer(s, q)
+	case def.Outbox != "":
+		return c.core.network.OpenOutbox(s, q)
+	case def.Settings.IsTransfer():
+		return c.core.transfers.OpenSender(s, q)
+	}
+	q.Def.Sending = nil // the configuration may have made a transfer queue local
+	if c.IsDMQ(q.Def.Name) {
+		return deadMessageQueue{q}
+	}
+	return localQueue{q}
+}
+
+// Delete removes a queue with its messages.
+func (c *Catalog) Delete(s *Step, q *Queue) {
+	if q.transient {
+		c.core.deadLetters.moveAll(s, q)
+	} else {
+		s.Log(slog.LevelInfo, "deleted", "what", q.String(), "messages", q.Messages.Counts().Depth)
+		s.Store(&store.Drop{Queue: q.ID})
+	}
+	for it := range q.Messages.From(0) {
+		q.free(it)
+	}
+	q.deleted = true
+	q.timer.Stop()
+	delete(c.byID, q.ID)
+	if q.Def.Name != "" {
+		c.routes.Remove(q.Def.destination(), q)
+	}
+	q.kind.Close(s)
+	c.core.network.ConsumersChanged(s, q)
+	c.core.roomWaits.releaseFor(s, q)
+	q.consumers.runAfterRecall(s)
+}
+
+// declare creates the queues of the configuration that were not recovered.
+func (c *Catalog) declare(s *Step) {
+	o := c.core.options
+	for _, declared := range o.Queues {
+		if c.Named(declared.Name) == nil {
+			c.Create(s, Definition{Name: declared.Name, Settings: declared.Settings})
+		}
+	}
+	dmq := o.Routing.DMQ
+	switch {
+	case dmq == "" || c.Named(dmq) != nil:
+	case o.CreateDMQ:
+		c.Create(s, Definition{Name: dmq})
+	default:
+		s.Log(slog.LevelWarn, "the dead message queue does not exist: until it is created, expired messages are deleted", "queue", dmq)
+	}
+}

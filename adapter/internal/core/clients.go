@@ -1,0 +1,223 @@
+package core
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/postbag/postbag/adapter/internal/ranges"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+const (
+	// reconnectGrace is how long what ends with a connection outlives a lost transport.
+	reconnectGrace = 2 * time.Second
+	// A connection that vanished is remembered for so long, while there are no more
+	// than maxAbsent of them. Later its retries get ErrOutcomeUnknown.
+	rememberFor = 7 * 24 * time.Hour
+	maxAbsent   = 10_000
+	forgetEvery = time.Minute
+	// maxOutcomeRuns bounds the outcomes of a client that never confirms any.
+	maxOutcomeRuns  = 1 << 16
+	maxConnectionID = 64
+)
+
+// OutboxClientID marks a message that died in an outbox, whose broker then stands where a subscription's name would.
+const OutboxClientID = "$NETWORK"
+
+// clients is the connections that the broker has or remembers.
+type clients struct {
+	core       *Core
+	byID       map[string]*connection
+	byClientID map[string]*Conn
+	forgetAt   int64
+}
+
+func newClients(c *Core) *clients {
+	return &clients{core: c, byID: map[string]*connection{}, byClientID: map[string]*Conn{}, forgetAt: c.step.After(forgetEvery)}
+}
+
+// connection is a client across its transports.
+type connection struct {
+	id          string
+	fingerprint wire.Fingerprint
+	// lastSeen is by the wall clock, since it is stored.
+	lastSeen int64
+	// applied holds the requests that took effect and may still be retried.
+	applied *ranges.Set
+	// conn is nil while it has no transport. departures counts those that have ended.
+	conn        *Conn
+	departures  uint64
+	temporaries map[message.Destination]bool
+}
+
+func (t *clients) add(id string, lastSeen int64, applied *ranges.Set) *connection {
+	_, name, _ := strings.Cut(id, ".")
+	t.byID[id] = &connection{
+		id:          id,
+		fingerprint: wire.FingerprintOf(name),
+		lastSeen:    lastSeen,
+		applied:     applied,
+		temporaries: map[message.Destination]bool{},
+	}
+	return t.byID[id]
+}
+
+func (c *Conn) hello(s *Step, _ Request, hello *wire.Hello) ([]byte, error) {
+	table := c.core.clients
+	if hello.Connection == "" || len(hello.Connection) > maxConnectionID {
+		return nil, fault.New(fault.InvalidArgument, "a connection's name has 1 to %d bytes", maxConnectionID)
+	}
+	if c.core.closing {
+		return nil, fault.New(fault.Unavailable, "the broker is shutting down")
+	}
+	// Under its user's name, so that nobody else can resume it.
+	id := wire.UserToken(c.rights.User) + "." + hello.Connection
+	known := table.byID[id]
+	if known == nil && hello.Resume {
+		return nil, fault.New(fault.OutcomeUnknown, "the broker does not remember this connection")
+	}
+	// An admin may connect under another's client ID, to delete its subscriptions.
+	if !c.rights.Admin {
+		if err := c.checkClientIDOwner(hello.ClientID); err != nil {
+			return nil, err
+		}
+	}
+	if err := table.checkClientIDFree(s, hello.ClientID, known); err != nil {
+		return nil, err
+	}
+
+	if known == nil {
+		known = table.add(id, s.Wall, new(ranges.Set))
+	}
+	if known.conn != nil {
+		known.conn.drop(s, fault.New(fault.Unavailable, "the connection has a newer link"), false)
+	}
+	known.conn = c
+	c.connection = known
+	c.clientID = hello.ClientID
+	c.envelopeVersion = hello.Envelope
+	if c.clientID != "" {
+		table.byClientID[c.clientID] = c
+	}
+	known.touch(s)
+	return c.welcome(s), nil
+}
+
+func (t *clients) checkClientIDFree(s *Step, id string, asker *connection) error {
+	switch holder := t.byClientID[id]; {
+	case id == "":
+		return nil
+	case message.CheckName(id) != nil:
+		return fault.New(fault.InvalidArgument, "a client ID is up to %d bytes of printable UTF-8", message.MaxName)
+	case id == OutboxClientID:
+		return fault.New(fault.InvalidArgument, "the client ID %s is the broker's own", id)
+	case holder != nil && holder.connection != asker:
+		// A word to the holder shows at once whether it has died, and the asker tries again.
+		holder.emit(s, &wire.Recall{})
+		return fault.New(fault.InUse, "another connection has the client ID %q", id)
+	}
+	return nil
+}
+
+func (c *Conn) ping(s *Step, _ Request, _ *wire.Ping) ([]byte, error) { return c.welcome(s), nil }
+
+func (c *Conn) welcome(s *Step) []byte {
+	return wire.Result(wire.Welcome{Run: c.core.instance, Now: s.Wall, LastDone: c.connection.applied.Last()})
+}
+
+func (c *Conn) bye(s *Step, r Request, _ *wire.Bye) error {
+	c.Reply(s, r, nil, nil)
+	c.drop(s, fault.New(fault.Closed, "the client said goodbye"), false)
+	c.core.clients.forget(s, c.connection)
+	return ErrLater
+}
+
+func (c *Conn) findAbsent(_ *Step, _ Request, find *wire.FindAbsent) ([]byte, error) {
+	var absent []wire.Fingerprint
+	slices.Sort(find.Connections)
+	for _, known := range c.core.clients.byID {
+		if _, asked := slices.BinarySearch(find.Connections, known.fingerprint); asked && known.conn == nil {
+			absent = append(absent, known.fingerprint)
+		}
+	}
+	slices.Sort(absent)
+	return wire.Result(absent), nil
+}
+
+// Applied records that an operator's request took effect, so that a retry has none.
+func (c *Conn) Applied(s *Step, r Request) { c.applied(s, r, true) }
+
+// applied makes the record as durable as the effect.
+func (c *Conn) applied(s *Step, r Request, durable bool) {
+	c.Audit(s, r, nil)
+	id, floor := r.request.ID, r.request.Floor
+	if id == 0 {
+		return
+	}
+	c.connection.applied.RemoveBelow(floor)
+	c.connection.applied.Add(id)
+	if durable {
+		s.Store(&store.RequestApplied{Connection: c.connection.id, Request: id, Floor: floor})
+	}
+	if c.connection.applied.Runs() > maxOutcomeRuns {
+		c.drop(s, fault.New(fault.LimitExceeded, "the client leaves more than %d outcomes unconfirmed", maxOutcomeRuns), false)
+		c.core.clients.forget(s, c.connection)
+	}
+}
+
+// leave notes that a connection has lost its transport.
+func (t *clients) leave(s *Step, conn *Conn) {
+	c := conn.connection
+	c.conn = nil
+	c.departures++
+	delete(t.byClientID, conn.clientID)
+	c.touch(s)
+	if len(c.temporaries) == 0 {
+		return
+	}
+	departure := c.departures
+	timer := t.core.env.NewTimer(func(s *Step) {
+		if c.conn == nil && c.departures == departure {
+			t.core.temporaries.endAllOf(s, c)
+		}
+	})
+	timer.Reset(reconnectGrace)
+}
+
+func (c *connection) touch(s *Step) {
+	c.lastSeen = s.Wall
+	s.Store(&store.TouchClient{Connection: c.id, At: s.Wall})
+}
+
+func (t *clients) forget(s *Step, c *connection) {
+	t.core.temporaries.endAllOf(s, c)
+	delete(t.byID, c.id)
+	s.Store(&store.ForgetClient{Connection: c.id})
+}
+
+func (t *clients) forgetAbsent(s *Step) {
+	if s.Uptime < t.forgetAt {
+		return
+	}
+	t.forgetAt = s.After(forgetEvery)
+	var absent []*connection
+	for _, c := range ordered.Values(t.byID) {
+		if c.conn == nil {
+			absent = append(absent, c)
+		} else if s.Wall-c.lastSeen > int64(time.Hour) {
+			c.touch(s) // after a kill, its absence counts from here
+		}
+	}
+	slices.SortStableFunc(absent, func(x, y *connection) int { return cmp.Compare(y.lastSeen, x.lastSeen) })
+	for i, c := range absent {
+		if i >= maxAbsent || s.Wall-c.lastSeen > int64(rememberFor) {
+			t.forget(s, c)
+		}
+	}
+}

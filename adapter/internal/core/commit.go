@@ -1,0 +1,124 @@
+package core
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// decodeSends checks the messages of a commit.
+func decodeSends(commit *wire.Commit) ([]Message, error) {
+	messages := make([]Message, len(commit.Sends)+len(commit.Dead))
+	size := 0
+	for i, data := range slices.Concat(commit.Sends, commit.Dead) {
+		// A copy, or one small message would keep its whole frame in memory.
+		data = bytes.Clone(data)
+		e, err := message.Decode(data)
+		if err != nil {
+			return nil, err
+		}
+		if i < len(commit.Sends) {
+			err = e.Check()
+		} else {
+			err = e.CheckDead()
+		}
+		if err != nil {
+			return nil, err
+		}
+		size += e.Size()
+		if size > wire.MaxTransactionBytes {
+			return nil, fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
+		}
+		messages[i] = Message{Envelope: e, Data: &data}
+	}
+	return messages, nil
+}
+
+// commit checks everything before it changes anything.
+func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
+	sending, temporaries := c.core.Sending, c.core.temporaries
+	acks, err := c.acknowledged(commit.Acks)
+	if err != nil {
+		return err
+	}
+	byHandler := commit.Replies || len(acks) > 0
+	durable, dropped := false, 0
+	targets := make([]Target, 0, len(r.messages))
+	for _, m := range r.messages {
+		if byHandler && m.Envelope.Death == nil && temporaries.hasEnded(m.Envelope.Destination) {
+			dropped++
+			continue
+		}
+		targets, err = sending.appendTargets(targets, m, c)
+		if err != nil {
+			return err
+		}
+		durable = durable || !m.Envelope.NonPersistent
+	}
+	if dropped > 0 && s.Uptime < temporaries.ownersDue {
+		return errOwnerAwaited
+	}
+	if err := sending.admit(targets, acks); err != nil {
+		return err
+	}
+
+	for _, ack := range acks {
+		durable = durable || ack.item.Stored
+		ack.consumer.queue.Settle(s, ack.item)
+	}
+	for range dropped {
+		s.count(ReplyDropped, "")
+	}
+	for _, t := range targets {
+		durable = durable || t.Queue.traits.Transfers
+		sending.Place(s, t)
+	}
+	c.applied(s, r, durable)
+	return nil
+}
+
+var errTakenBack = fault.New(fault.RolledBack, "the broker took a received message back, because the connection was interrupted")
+
+// acknowledged returns each delivery once, though a client may list one twice.
+func (c *Conn) acknowledged(ids []wire.DeliveryID) ([]*delivery, error) {
+	deliveries := make([]*delivery, 0, len(ids))
+	c.commits++
+	for _, id := range ids {
+		d := c.delivery(id)
+		if d == nil {
+			return nil, errTakenBack
+		}
+		if d.listedIn != c.commits {
+			d.listedIn = c.commits
+			deliveries = append(deliveries, d)
+		}
+	}
+	return deliveries, nil
+}
+
+func (c *Conn) ack(s *Step, _ Request, ack *wire.Ack) error {
+	if d := c.delivery(ack.DeliveryID); d != nil {
+		d.consumer.queue.Settle(s, d.item)
+	}
+	return nil
+}
+
+// lateAck repeats an acknowledgement whose transport was lost.
+func (c *Conn) lateAck(s *Step, _ Request, ack *wire.LateAck) error {
+	q := c.core.Catalog.byID[ack.Queue]
+	if q == nil || !c.mayAcknowledge(q) {
+		return nil
+	}
+	it := q.Messages.Get(ack.Seq)
+	if it == nil || it.Arrived != ack.Arrived || it.Past().Transit != nil {
+		return nil
+	}
+	// A delivery that has not been claimed has not been seen, and its claim will fail.
+	if d, delivered := q.holders[it].(*delivery); !delivered || !d.mayBeSeen {
+		q.Settle(s, it)
+	}
+	return nil
+}

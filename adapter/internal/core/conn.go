@@ -1,0 +1,162 @@
+package core
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Conn is one transport of a client's connection. Consumers and deliveries end
+// with it. The outcomes of requests belong to the connection, and outlive it.
+type Conn struct {
+	core   *Core
+	client Client
+	// rights is nil if this node does not know the user.
+	rights *access.Rights
+	// connection is nil until the Hello.
+	connection *connection
+	clientID   string
+	// envelopeVersion is the latest that the client reads.
+	envelopeVersion uint8
+	consumers       map[uint64]*Consumer
+	// commits counts them, so that a delivery can say which one has listed it.
+	commits uint64
+	// lastOutput is where in the step's outputs this client's last were.
+	lastOutput int
+	// vouched says that its front end checks whose a temporary destination's name is.
+	vouched bool
+	closed  bool
+
+	// OnClose, if set, runs in the step in which the transport ends.
+	OnClose func()
+}
+
+// Attach returns the broker's end of a new transport, whose front end has checked the user's password. It needs no step.
+func (c *Core) Attach(client Client, user string) *Conn {
+	return &Conn{core: c, client: client, rights: c.options.Users.Rights(user), consumers: map[uint64]*Consumer{}}
+}
+
+// Request is a request with the work done on it that needs no step.
+type Request struct {
+	request  wire.Request
+	err      error
+	messages []Message
+	selector *Selector
+	command  *commandEntry
+	// about is what the audit line adds to the command's own words.
+	about []any
+}
+
+// DecodeRequest reads and checks a request.
+func DecodeRequest(packet []byte) Request {
+	decoded, err := wire.DecodeRequest(packet)
+	if err != nil {
+		return Request{request: decoded, err: err}
+	}
+	return NewRequest(decoded)
+}
+
+// NewRequest checks a request that a front end has made itself.
+func NewRequest(request wire.Request) Request {
+	r := Request{request: request}
+	switch command := request.Command.(type) {
+	case *wire.Commit:
+		r.messages, r.err = decodeSends(command)
+	case *wire.OpenConsumer:
+		r.selector, r.err = CompileSelector(command.Selector)
+	case *wire.Browse:
+		r.selector, r.err = CompileSelector(command.Selector)
+	}
+	return r
+}
+
+// ErrLater is a handler's error for a request that it answers itself, with Reply.
+var ErrLater = errors.New("answered later")
+
+// Handle carries out a request.
+func (c *Conn) Handle(s *Step, r Request) {
+	_, isHello := r.request.Command.(*wire.Hello)
+	r.command = c.core.commands[reflect.TypeOf(r.request.Command)]
+	switch {
+	case c.closed:
+	case r.err != nil:
+		c.Reply(s, r, nil, r.err)
+	case isHello != (c.connection == nil):
+		c.drop(s, fault.New(fault.IllegalState, "a link starts with one Hello"), true)
+	case !isHello && c.connection.applied.Has(r.request.ID):
+		c.Reply(s, r, nil, nil)
+	default:
+		result, err := c.perform(s, r)
+		if !errors.Is(err, ErrLater) {
+			c.Reply(s, r, result, err)
+		}
+	}
+}
+
+func (c *Conn) perform(s *Step, r Request) ([]byte, error) {
+	switch {
+	case c.rights == nil:
+		return nil, fault.New(fault.Security, "the master does not know the user")
+	case r.command == nil:
+		return nil, fault.New(fault.InvalidArgument, "the broker does not handle %T", r.request.Command)
+	}
+	if !c.rights.Admin {
+		if err := r.command.authorize(c, r); err != nil {
+			return nil, err
+		}
+	}
+	return r.command.handle(c, s, r)
+}
+
+// Reply answers a request once the step is stored.
+func (c *Conn) Reply(s *Step, r Request, result []byte, err error) {
+	if err != nil {
+		c.Audit(s, r, err)
+	}
+	switch id := r.request.ID; {
+	case c.closed:
+	case id == 0 && err != nil:
+		c.drop(s, err, true) // there is no other way to say so
+	case err != nil:
+		c.emit(s, &wire.Reply{ID: id, Err: fault.Flatten(err), Result: c.core.describeShortage(err)})
+	case id != 0:
+		c.emit(s, &wire.Reply{ID: id, Result: result})
+	}
+}
+
+// Lost says that the transport has ended without a goodbye.
+func (c *Conn) Lost(s *Step) { c.detach(s, true) }
+
+// drop ends the transport from the broker's side.
+func (c *Conn) drop(s *Step, cause error, crashed bool) {
+	c.detach(s, crashed)
+	s.WhenStored(func() { c.client.Drop(cause) })
+}
+
+// detach takes back everything that the transport holds. After a crash, messages
+// that may have caused it are charged.
+func (c *Conn) detach(s *Step, crashed bool) {
+	if c.closed {
+		return
+	}
+	c.closed = true
+	if c.OnClose != nil {
+		c.OnClose()
+	}
+	for _, consumer := range ordered.Values(c.consumers) {
+		if !consumer.closed {
+			consumer.queue.consumers.awaitedUntil = s.After(reconnectGrace)
+		}
+		consumer.close(s)
+		for _, d := range consumer.deliveries.Values() {
+			d.lose(s, crashed)
+		}
+	}
+	if c.connection != nil {
+		c.core.clients.leave(s, c)
+	}
+}

@@ -1,0 +1,146 @@
+// Package core is the messaging rules: connections, sending, delivery, dead messages
+// and the catalog of queues. Every protocol and every store shares them.
+//
+// State changes in steps. A step changes memory at once, and returns the operations
+// to store and the outputs to release once they are stored. So memory may run ahead
+// of the disk, but nobody can tell. There is no undo: if the store fails, the Core
+// is thrown away and another is recovered.
+//
+// The package starts no goroutine, takes no lock, reads no clock and does no I/O.
+// It asks its [Env], which is the broker's shell or the simulation.
+package core
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/postbag/postbag/adapter/internal/routing"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Options are the settings of the rules.
+type Options struct {
+	Routing routing.Options
+	// CreateDMQ creates the dead message queue at start-up.
+	CreateDMQ bool
+	// AutoDelete deletes a message whose transfer has failed, when no DMQ is named.
+	AutoDelete bool
+	// MaxMemory is the budget, in bytes, of the messages that skip the store.
+	MaxMemory int64
+	// Queues are declared in the configuration.
+	Queues []wire.CreateQueue
+	Users  Users
+	// Persistent is false for the non-persistent adapter, which has no store.
+	Persistent bool
+}
+
+// Users is the accounts of a broker.
+type Users interface {
+	// Required reports whether there are any.
+	Required() bool
+	// Rights returns nil for a name that nobody has.
+	Rights(user string) *access.Rights
+}
+
+// Core is the state of one instance of a broker, from its recovery until it stops.
+// Only one step may run at a time.
+type Core struct {
+	Catalog *Catalog
+	Sending *Sending
+
+	options Options
+	env     Env
+	// instance tells clients that the broker has restarted.
+	instance string
+	step     Step
+	closing  bool
+
+	commands      map[reflect.Type]*commandEntry
+	clients       *clients
+	subscriptions *subscriptions
+	temporaries   *temporaries
+	bodies        bodyCache
+	deadLetters   *deadLetters
+	roomWaits     *roomWaits
+	denialLog     logLimiter
+
+	// store and failures are nil for the non-persistent adapter.
+	store     store.Admitter
+	failures  FailureCounter
+	transfers Transfers
+	network   Network
+}
+
+// New returns an empty core. Call Extend, give NewRecovery to the store, and then call Recovery.Finish.
+func New(o Options, env Env) *Core {
+	c := &Core{
+		options:   o,
+		env:       env,
+		instance:  fmt.Sprintf("%016x%016x", env.Rand(), env.Rand()),
+		commands:  map[reflect.Type]*commandEntry{},
+		denialLog: logLimiter{first: 100},
+	}
+	c.step = Step{core: c, Time: env.Now()}
+	c.Catalog = newCatalog(c)
+	c.Sending = newSending(c)
+	c.clients = newClients(c)
+	c.subscriptions = newSubscriptions(c)
+	c.temporaries = newTemporaries(c)
+	c.deadLetters = newDeadLetters(c)
+	c.roomWaits = newRoomWaits(c)
+	c.registerClientCommands()
+	c.registerAdminCommands()
+	return c
+}
+
+// Extend connects the parts that involve other brokers.
+func (c *Core) Extend(t Transfers, n Network) { c.transfers, c.network = t, n }
+
+// Rand returns a random number.
+func (c *Core) Rand() uint64 { return c.env.Rand() }
+
+// Closing reports whether the broker is shutting down, and so starts no delivery.
+func (c *Core) Closing() bool { return c.closing }
+
+// Maintain does what depends on the time alone. Call it every MaintainEvery.
+func (c *Core) Maintain(s *Step) {
+	c.roomWaits.sweep(s)
+	c.clients.forgetAbsent(s)
+}
+
+// BeginShutdown takes back what consumers have prefetched, so that it returns
+// uncounted. It calls done when they have answered, or have taken too long.
+func (c *Core) BeginShutdown(s *Step, done func()) {
+	c.closing = true
+	remaining := 1
+	countDown := func(*Step) {
+		remaining--
+		if remaining == 0 {
+			done()
+		}
+	}
+	for _, q := range c.Catalog.All() {
+		remaining++
+		q.consumers.afterRecall(s, countDown)
+	}
+	countDown(s)
+}
+
+// FinishShutdown disconnects every client.
+func (c *Core) FinishShutdown(s *Step, cause error) {
+	for _, connection := range ordered.Values(c.clients.byID) {
+		if connection.conn != nil {
+			connection.conn.drop(s, cause, false)
+		}
+	}
+}
+
+// StopTimers follows the last step.
+func (c *Core) StopTimers() {
+	for _, q := range c.Catalog.byID {
+		q.timer.Stop()
+	}
+}

@@ -1,0 +1,133 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+var errNoEntry = fault.New(fault.NoMessage, "the dead message queue has no such entry")
+
+func (d *deadLetters) entry(id string) (*Queue, *queue.Item, error) {
+	dmq, err := d.queue()
+	if err != nil {
+		return nil, nil, err
+	}
+	ref, err := wire.ParseEntryID(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if it := dmq.Messages.Get(ref.Seq); it != nil && ref.Queue == dmq.ID {
+		return dmq, it, nil
+	}
+	return nil, nil, errNoEntry
+}
+
+// entryChange is an operator's request for one dead message.
+type entryChange struct {
+	conn    *Conn
+	request Request
+	dmq     *Queue
+	item    *queue.Item
+	// apply runs just before the entry is removed, and may refuse that.
+	apply func(*Step, *message.Envelope) error
+}
+
+// removeEntry answers the request once the message is out of any consumer's prefetch, and its body is in memory.
+func (c *Conn) removeEntry(s *Step, r Request, id string, apply func(*Step, *message.Envelope) error) error {
+	dmq, it, err := c.core.deadLetters.entry(id)
+	if err != nil {
+		return err
+	}
+	change := &entryChange{c, r, dmq, it, apply}
+	change.attempt(s, false)
+	return ErrLater
+}
+
+func (e *entryChange) attempt(s *Step, recalled bool) {
+	c, dmq, it := e.conn, e.dmq, e.item
+	switch {
+	case c.closed: // the client will ask again on its next transport
+	case dmq.deleted || it.State() == queue.Gone:
+		c.Reply(s, e.request, nil, errNoEntry)
+	case it.State() == queue.InFlight && recalled:
+		c.Reply(s, e.request, nil, fault.New(fault.InUse, "an application has received the message and not yet settled it"))
+	case it.State() == queue.InFlight:
+		dmq.consumers.afterRecall(s, func(s *Step) { e.attempt(s, true) })
+	case it.Body == nil:
+		dmq.withBodies(s, oneRead(dmq.Messages.From(it.Seq)), func(s *Step) { e.attempt(s, false) })
+	default:
+		err := e.finish(s)
+		c.Reply(s, e.request, nil, err)
+	}
+}
+
+func (e *entryChange) finish(s *Step) error {
+	envelope := e.dmq.Envelope(e.item)
+	e.request.about = []any{"message", envelope.ID, "origin", envelope.Destination.Name}
+	if err := e.conn.authorizeRepair(e.request, envelope); err != nil {
+		return err
+	}
+	if err := e.apply(s, envelope); err != nil {
+		return err
+	}
+	e.dmq.Settle(s, e.item)
+	e.conn.Applied(s, e.request)
+	return nil
+}
+
+func (c *Conn) deleteDead(s *Step, r Request, request *wire.DeleteDead) error {
+	return c.removeEntry(s, r, request.Entry, func(*Step, *message.Envelope) error { return nil })
+}
+
+// reregister returns a dead message to where it came from, as a new message.
+// A stop does not hinder it: that is how an operator repairs a queue in peace.
+func (c *Conn) reregister(s *Step, r Request, request *wire.Reregister) error {
+	return c.removeEntry(s, r, request.Entry, func(s *Step, dead *message.Envelope) error {
+		origin, err := c.core.deadLetters.origin(dead)
+		if err != nil {
+			return err
+		}
+		e := *dead
+		e.ID, e.Timestamp = request.MessageID, request.Timestamp
+		e.OriginalID, e.FirstID = "", ""
+		e.Death = nil
+		e.Delay = 0
+		if err := e.CheckHeaders(); err != nil {
+			return err
+		}
+		e.OriginalID = dead.ID
+		e.FirstID = cmp.Or(dead.FirstID, dead.OriginalID)
+		target := Target{Queue: origin, Message: NewMessage(&e)}
+		if err := c.core.Sending.Admit([]Target{target}); err != nil {
+			return err
+		}
+		c.core.Sending.Place(s, target)
+		return nil
+	})
+}
+
+func (d *deadLetters) origin(e *message.Envelope) (*Queue, error) {
+	if e.Death == nil || e.Destination == d.destination() {
+		return nil, fault.New(fault.InvalidDestination, "the message was sent to this queue before it became the dead message queue")
+	}
+	if outbox := d.core.network.OutboxOf(e.Death); outbox != nil {
+		return outbox, nil
+	}
+	if e.Destination.Topic {
+		sub := d.core.subscriptions.byKey[subscriptionKey{e.Death.ClientID, e.Death.Subscription, e.Death.Durable}]
+		if sub == nil || sub.def().Topic != e.Destination.Name {
+			return nil, fault.New(fault.InvalidDestination, "its subscription to %s no longer exists", e.Destination)
+		}
+		return sub.queue, nil
+	}
+	origin, err := d.core.Catalog.Existing(e.Destination.Name)
+	if err != nil {
+		return nil, fmt.Errorf("return to %s: %w", e.Destination, err)
+	}
+	return origin, nil
+}

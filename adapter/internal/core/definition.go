@@ -1,0 +1,112 @@
+package core
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/postbag/postbag/adapter/internal/transfer"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Definition is what the store keeps about a queue, as JSON. One of Name,
+// Subscription, Receiving and Outbox is set, and decides the queue's Kind.
+type Definition struct {
+	Name           string                  `json:"name"`
+	Settings       wire.QueueSettings      `json:"settings,omitzero"`
+	SendStopped    bool                    `json:"send_stopped,omitempty"`
+	ReceiveStopped bool                    `json:"receive_stopped,omitempty"`
+	Subscription   *SubscriptionDefinition `json:"subscription,omitempty"`
+	// Sending is set, beside Name, for a transfer queue.
+	Sending   *SenderDefinition   `json:"sending,omitempty"`
+	Receiving *ReceiverDefinition `json:"receiving,omitempty"`
+	// Outbox names the broker that the queue's messages are addressed to.
+	Outbox string `json:"outbox,omitempty"`
+}
+
+// SubscriptionDefinition is that of a topic's subscription.
+type SubscriptionDefinition struct {
+	Name     string `json:"name"`
+	Durable  bool   `json:"durable,omitempty"`
+	Shared   bool   `json:"shared,omitempty"`
+	NoLocal  bool   `json:"no_local,omitempty"`
+	Topic    string `json:"topic"`
+	ClientID string `json:"client_id,omitempty"`
+	Owner    string `json:"owner,omitempty"`
+	// Selector is the newest. EarlierSelectors are those of handlers that may still be running.
+	Selector         string   `json:"selector,omitempty"`
+	EarlierSelectors []string `json:"earlier_selectors,omitempty"`
+	// The messages numbered up to DiscardThrough are from before it started afresh, and move to
+	// the DMQ. So do those up to CheckThrough that match none of its selectors any more.
+	DiscardThrough uint64 `json:"discard_through,omitempty"`
+	CheckThrough   uint64 `json:"check_through,omitempty"`
+}
+
+// SenderDefinition is the channel of a transfer queue.
+type SenderDefinition struct {
+	// Self is the name under which the peer remembers the verdicts.
+	Self    string         `json:"self"`
+	Peer    string         `json:"peer"`
+	Channel uint64         `json:"channel"`
+	Group   transfer.Group `json:"group"`
+}
+
+// ReceiverDefinition is a peer's channel that arrives here.
+type ReceiverDefinition struct {
+	Peer    string `json:"peer"`
+	Channel uint64 `json:"channel"`
+	Source  string `json:"source"`
+	Target  string `json:"target"`
+	// Gone says that the peer no longer has it. The verdicts are kept, for a restore.
+	Gone bool `json:"gone,omitempty"`
+	// Memory is the sequencer's.
+	Memory []byte `json:"memory,omitempty"`
+}
+
+// isTransient reports whether neither the queue nor its messages are stored.
+func (d *Definition) isTransient() bool {
+	return message.IsTemporary(d.Name) || (d.Subscription != nil && !d.Subscription.Durable)
+}
+
+// destination returns what its consumers receive from. It has no name for a reorder buffer or an outbox.
+func (d *Definition) destination() message.Destination {
+	if d.Subscription != nil {
+		return d.Subscription.topic()
+	}
+	return message.Destination{Name: d.Name}
+}
+
+func (d *Definition) String() string {
+	switch {
+	case d.Subscription != nil:
+		return d.Subscription.String()
+	case d.Receiving != nil:
+		return fmt.Sprintf("the transfer from queue %q of peer %q", d.Receiving.Source, d.Receiving.Peer)
+	case d.Outbox != "":
+		return fmt.Sprintf("the copies and replies for broker %q", d.Outbox)
+	}
+	return d.destination().String()
+}
+
+func (d *SubscriptionDefinition) topic() message.Destination {
+	return message.Destination{Topic: true, Name: d.Topic}
+}
+
+// shownName is "" for a plain subscription, whose name the client made up.
+func (d *SubscriptionDefinition) shownName() string {
+	if d.Durable || d.Shared {
+		return d.Name
+	}
+	return ""
+}
+
+func (d *SubscriptionDefinition) selectors() []string {
+	return append(slices.Clone(d.EarlierSelectors), d.Selector)
+}
+
+func (d *SubscriptionDefinition) String() string {
+	if d.shownName() == "" {
+		return fmt.Sprintf("a subscription to topic %q", d.Topic)
+	}
+	return fmt.Sprintf("subscription %q to topic %q", d.Name, d.Topic)
+}

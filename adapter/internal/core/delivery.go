@@ -1,0 +1,133 @@
+package core
+
+import (
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// delivery is one message's stay with one consumer. It is that message's Holder.
+type delivery struct {
+	consumer *Consumer
+	number   uint64
+	item     *queue.Item
+	sentAt   int64
+	// mayBeSeen says that the client is free to give it to application code, and that the store says so.
+	mayBeSeen bool
+	// listedIn is the last of its transport's commits that acknowledged it.
+	listedIn uint64
+}
+
+func (c *Conn) delivery(id wire.DeliveryID) *delivery {
+	consumer := c.consumers[id.Consumer]
+	if consumer == nil {
+		return nil
+	}
+	d, _ := consumer.deliveries.Get(id.Number)
+	return d
+}
+
+// deliver sends a message, whose body is in memory, to a consumer with credit.
+func (c *Consumer) deliver(s *Step, it *queue.Item) {
+	q, wasIdle := c.queue, c.isIdle()
+	stored := c.conn.present(q, it)
+	c.sent++
+	if c.keepsPrefetch {
+		c.taken = c.sent
+	}
+	c.sentBytes += uint64(len(stored.Envelope))
+	c.lastOfPriority[it.Priority] = c.sent
+	c.waiting = false
+	d := &delivery{consumer: c, number: c.sent, item: it, sentAt: s.Uptime}
+	c.deliveries.Load(d.number, d)
+	q.Take(it, c.reader, d)
+	q.consumers.deliveries++
+
+	past := it.Past()
+	if !past.MaybeDelivered {
+		d.allowSeeing(s)
+	}
+	isolated := past.Crashed || (past.Excused && q.isLastChance(past))
+	if isolated && wasIdle {
+		c.lastIsolated = d.number
+	}
+	c.conn.emit(s, &wire.Delivery{
+		DeliveryID:     wire.DeliveryID{Consumer: c.id, Number: d.number},
+		Stored:         stored,
+		MaybeDelivered: past.MaybeDelivered,
+		Isolated:       isolated,
+		Charged:        past.Failures,
+		Lasting:        it.Stored,
+	})
+}
+
+func (q *Queue) isLastChance(past queue.History) bool {
+	limit := q.deliveryLimit()
+	return limit > 0 && int(past.Failures)+1 >= limit
+}
+
+// present returns a message, whose body is in memory, as the client sees it.
+func (c *Conn) present(q *Queue, it *queue.Item) wire.Stored {
+	return wire.Stored{
+		Ref:      wire.Ref{Queue: q.ID, Seq: it.Seq, Arrived: it.Arrived},
+		Expires:  it.Expires,
+		Count:    it.Past().Deliveries + 1,
+		Envelope: q.BodyFor(c.envelopeVersion, it),
+	}
+}
+
+func (d *delivery) allowSeeing(s *Step) {
+	d.mayBeSeen = true
+	if d.item.Stored {
+		s.Store(&store.MarkInFlight{Key: d.consumer.queue.key(d.item)})
+	}
+}
+
+func (c *Conn) claim(s *Step, _ Request, claim *wire.Claim) error {
+	d := c.delivery(claim.DeliveryID)
+	if d == nil {
+		return errTakenBack
+	}
+	d.allowSeeing(s)
+	return nil
+}
+
+// Expired recalls a message that may be sitting in the buffer of an idle client.
+func (d *delivery) Expired(s *Step, _ *queue.Item) {
+	if d.number > d.consumer.taken {
+		d.consumer.recall(s)
+	}
+}
+
+// Settled implements Holder.
+func (d *delivery) Settled(s *Step, _ *queue.Item) { d.end(s) }
+
+// end forgets the delivery. The caller decides what becomes of the message.
+func (d *delivery) end(s *Step) {
+	c := d.consumer
+	c.deliveries.Delete(d.number)
+	delete(c.queue.holders, d.item)
+	c.queue.consumers.deliveries--
+	c.forgetIfDone(s)
+	c.queue.MarkDirty(s)
+}
+
+// returnUnseen puts back, uncounted, a message that no application saw.
+func (d *delivery) returnUnseen(s *Step) {
+	q := d.consumer.queue
+	d.end(s)
+	q.Requeue(s, d.item)
+	if d.mayBeSeen && d.item.Stored {
+		s.Store(&store.Requeue{Key: q.key(d.item)})
+	}
+}
+
+// lose puts back a message whose transport has ended.
+func (d *delivery) lose(s *Step, crashed bool) {
+	if !d.mayBeSeen {
+		d.returnUnseen(s)
+		return
+	}
+	d.end(s)
+	d.consumer.queue.countLostDelivery(s, d.item, crashed)
+}

@@ -1,0 +1,49 @@
+package core
+
+import (
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/codec"
+)
+
+// StoreHistory follows a change to a message's History. The store no longer counts the message as in flight.
+func (q *Queue) StoreHistory(s *Step, it *queue.Item) {
+	if it.Stored {
+		s.Store(&store.SetHistory{Key: q.key(it), History: EncodeHistory(*it.History)})
+	}
+}
+
+// EncodeHistory returns the form that is stored, and sent over bridges.
+func EncodeHistory(h queue.History) []byte {
+	c := codec.Writer(nil)
+	codeHistory(&h, c)
+	return c.Data()
+}
+
+// DecodeHistory is the reverse of EncodeHistory.
+func DecodeHistory(data []byte) (h queue.History, err error) {
+	c := codec.Reader(data)
+	codeHistory(&h, c)
+	return h, c.Err()
+}
+
+func codeHistory(h *queue.History, c *codec.Coder) {
+	codec.Int(c, &h.Due)
+	codec.Uint(c, &h.Deliveries)
+	codec.Uint(c, &h.Failures)
+	c.Bool(&h.MaybeDelivered)
+	c.Bool(&h.Excused)
+	c.Bool(&h.Crashed)
+	c.Bool(&h.Rejected)
+	c.Bool(&h.Exhausted)
+	codec.String(c, &h.Detail)
+	codec.Optional(c, &h.Transit, codeTransit)
+}
+
+func codeTransit(t *queue.Transit, c *codec.Coder) {
+	codec.String(c, &t.ID)
+	codec.Uint(c, &t.Number)
+	codec.String(c, &t.Peer)
+	codec.Int(c, &t.Expires)
+	codec.String(c, &t.Cause)
+}

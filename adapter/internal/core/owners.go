@@ -1,0 +1,101 @@
+package core
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// embeddedOwner stands for the program that embeds the broker, which needs no user.
+const embeddedOwner = "$EMBEDDED"
+
+const howToHandOver = "an admin can hand it over with postbag subscription update --owner"
+
+// owner returns the name under which the connection owns subscriptions, or "" if the broker has no users.
+func (c *Conn) owner() string {
+	if !c.core.options.Users.Required() {
+		return ""
+	}
+	return cmp.Or(c.rights.User, embeddedOwner)
+}
+
+func (c *Conn) mayOwn(owner string) bool { return owner == "" || c.owner() == "" || owner == c.owner() }
+
+func (c *Conn) checkSubscriptionOwner(def *SubscriptionDefinition) error {
+	if c.mayOwn(def.Owner) {
+		return nil
+	}
+	return c.deny(fmt.Sprintf("use the subscription %q, which belongs to another user: %s", def.Name, howToHandOver))
+}
+
+// checkClientIDOwner keeps a client ID for the owner of its durable subscriptions.
+func (c *Conn) checkClientIDOwner(id string) error {
+	if c.owner() == "" {
+		return nil
+	}
+	for _, sub := range c.core.subscriptions.durables[id] {
+		if !c.mayOwn(sub.def().Owner) {
+			return c.deny(fmt.Sprintf("use the client ID %q, which has another user's subscription: %s", id, howToHandOver))
+		}
+	}
+	return nil
+}
+
+// adopt gives a subscription that has no owner to the user that opens it.
+func (c *Conn) adopt(s *Step, sub *subscription) {
+	if sub.def().Owner == "" && c.owner() != "" {
+		sub.setOwner(s, c.owner())
+	}
+}
+
+func (c *Conn) setOwner(s *Step, r Request, set *wire.SetOwner) error {
+	users := c.core.options.Users
+	named, err := c.core.subscriptions.durable(set.ClientID, set.Name)
+	switch {
+	case err != nil:
+		return err
+	case set.Owner != "" && !users.Required():
+		return fault.New(fault.IllegalState, "the broker has no users, so a subscription can have no owner")
+	case set.Owner != embeddedOwner && users.Rights(set.Owner) == nil:
+		return fault.New(fault.InvalidArgument, "there is no user %.255q", set.Owner)
+	}
+	all := []*subscription{named}
+	if set.ClientID != "" {
+		all = ordered.Values(c.core.subscriptions.durables[set.ClientID])
+	}
+	c.Applied(s, r)
+	for _, sub := range all {
+		sub.setOwner(s, set.Owner)
+	}
+	if holder := c.core.clients.byClientID[set.ClientID]; holder != nil && !holder.rights.Admin {
+		holder.dropUnlessOwner(s, set.Owner)
+	}
+	return nil
+}
+
+// setOwner disconnects other users that consume from the subscription, or still hold its messages.
+func (sub *subscription) setOwner(s *Step, owner string) {
+	q := sub.queue
+	sub.def().Owner = owner
+	q.Redefine(s)
+	conns := map[string]*Conn{}
+	for _, c := range q.consumers.open {
+		conns[c.conn.connection.id] = c.conn
+	}
+	for _, holder := range q.holders {
+		conn := holder.(*delivery).consumer.conn
+		conns[conn.connection.id] = conn
+	}
+	for _, conn := range ordered.Values(conns) {
+		conn.dropUnlessOwner(s, owner)
+	}
+}
+
+func (c *Conn) dropUnlessOwner(s *Step, owner string) {
+	if !c.closed && !c.mayOwn(owner) {
+		c.drop(s, fault.New(fault.Security, "its subscription was given to another user"), false)
+	}
+}

@@ -1,0 +1,167 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// maxSleep bounds how late a message's deadline is noticed after the wall clock is set.
+const maxSleep = 10 * time.Second
+
+// Queue is any of the kinds of queue, with what the broker keeps beside its messages.
+type Queue struct {
+	ID uint64
+	// Def is stored by Redefine.
+	Def      Definition
+	Messages *queue.Queue
+
+	core      *Core
+	kind      Kind
+	traits    Traits
+	transient bool
+	deleted   bool
+	dirty     bool
+
+	lastSeq uint64
+	// added and removed count messages since the broker started.
+	added, removed uint64
+	holders        map[*queue.Item]Holder
+
+	consumers consumerSet
+	dead      pendingDead
+	// fetching says that bodies are being read, and scanning that a selector has more to look
+	// at. Either makes the queue dirty again in a later step.
+	fetching, scanning bool
+	roomWatchers       []roomWatcher
+
+	timer   Timer
+	timerAt int64
+}
+
+// roomWatcher is a queue that has a message of so many bytes for another.
+type roomWatcher struct {
+	queue *Queue
+	bytes int64
+}
+
+func (q *Queue) String() string { return q.Def.String() }
+
+// Kind returns what is particular to the queue.
+func (q *Queue) Kind() Kind { return q.kind }
+
+// Traits returns those of its Kind.
+func (q *Queue) Traits() Traits { return q.traits }
+
+// IsFetching reports whether bodies are being read.
+func (q *Queue) IsFetching() bool { return q.fetching }
+
+// IsScanning reports whether a selector has more messages to look at.
+func (q *Queue) IsScanning() bool { return q.scanning }
+
+func (q *Queue) key(it *queue.Item) store.Key { return store.Key{Queue: q.ID, Seq: it.Seq} }
+
+func (q *Queue) deliveryLimit() int {
+	return q.core.Catalog.routes.Policy(q.Def.destination(), q.Def.Settings).DeliveryLimit
+}
+
+// MarkDirty schedules q for dispatch and expiry checks at the end of this step.
+func (q *Queue) MarkDirty(s *Step) {
+	if !q.dirty {
+		q.dirty = true
+		s.dirty = append(s.dirty, q)
+	}
+}
+
+// Redefine stores a changed Def, and puts it into effect.
+func (q *Queue) Redefine(s *Step) {
+	q.Messages.Serial = q.Def.Settings.Serial
+	if !q.transient {
+		s.Store(&store.Define{Queue: q.ID, Definition: wire.Result(q.Def)})
+	}
+	q.MarkDirty(s)
+}
+
+// process does whatever the queue's state calls for, and sets its timer.
+func (q *Queue) process(s *Step) {
+	q.Messages.Advance(s.Wall, func(it *queue.Item) { q.expire(s, it) })
+	q.core.deadLetters.moveNextBatch(s, q)
+	q.consumers.finishRecall(s)
+	if q.deleted {
+		return
+	}
+	wake := q.kind.Process(s)
+	if q.deleted {
+		return
+	}
+	q.core.roomWaits.releaseFor(s, q)
+	q.notifyRoomWatchers(s)
+	wake = min(wake, q.core.deadLetters.retryStuck(s, q), s.UptimeAt(q.Messages.NextDeadline()))
+	if wake < q.timerAt {
+		sleep := min(time.Duration(wake-s.Uptime), maxSleep)
+		q.timerAt = s.After(sleep)
+		q.timer.Reset(sleep)
+	}
+}
+
+func (q *Queue) onTimer(s *Step) {
+	q.timerAt = Never
+	q.MarkDirty(s)
+}
+
+func (q *Queue) expire(s *Step, it *queue.Item) {
+	if holder := q.holders[it]; holder != nil {
+		holder.Expired(s, it)
+		return
+	}
+	q.kind.Expire(s, it)
+}
+
+// pauseScan keeps a selector on a deep queue from holding up everybody else.
+func (q *Queue) pauseScan() bool {
+	if !q.core.env.OverBudget() {
+		return false
+	}
+	if !q.scanning {
+		q.scanning = true
+		q.core.env.Later(func(s *Step) {
+			q.scanning = false
+			q.MarkDirty(s)
+		})
+	}
+	return true
+}
+
+// WatchRoom makes watcher dirty once q takes sends and has room for a message of so many bytes.
+func (q *Queue) WatchRoom(watcher *Queue, bytes int64) {
+	q.roomWatchers = slices.DeleteFunc(q.roomWatchers, func(w roomWatcher) bool { return w.queue == watcher })
+	q.roomWatchers = append(q.roomWatchers, roomWatcher{watcher, bytes})
+}
+
+func (q *Queue) notifyRoomWatchers(s *Step) {
+	q.roomWatchers = slices.DeleteFunc(q.roomWatchers, func(w roomWatcher) bool {
+		if q.Def.SendStopped || !q.Fits(1, w.bytes) {
+			return false
+		}
+		w.queue.MarkDirty(s)
+		return true
+	})
+}
+
+// checkUnused reports why the queue cannot be deleted now.
+func (q *Queue) checkUnused() error {
+	consumers, inFlight := len(q.consumers.open), q.Messages.Counts().InFlight
+	switch {
+	case consumers > 0 || q.consumers.deliveries > 0:
+		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", consumers, q.consumers.deliveries)
+	case inFlight > 0 && q.traits.Transfers:
+		return fault.New(fault.InUse, "it has messages in doubt (%d): wait for their verdicts, or run postbag transfer abandon", inFlight)
+	case inFlight > 0:
+		return fault.New(fault.InUse, "it has forwarded messages in doubt (%d): wait for their verdicts, or run postbag network forget", inFlight)
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package core
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"slices"
+
+	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+const crashDetail = "the process that held the message ended, or lost its connection, before settling it"
+
+// fail takes back messages that application code saw.
+func (c *Conn) fail(s *Step, _ Request, fail *wire.Fail) error {
+	detail := message.CutDetail(fail.Detail)
+	deliveries := uint32(min(max(fail.Extra, -1), math.MaxInt16) + 1)
+	room := fail.Awaits
+	for _, id := range fail.Deliveries {
+		d := c.delivery(id)
+		if d == nil {
+			continue // a commit whose outcome the client never heard has settled it
+		}
+		d.end(s)
+		history := d.item.Past()
+		history.Deliveries += deliveries
+		hopeless := d.consumer.queue.waitsForItself(room)
+		if !fail.Uncharged || hopeless {
+			history.Failures += deliveries
+		}
+		history.Due = message.After(s.Wall, max(fail.Delay, 0))
+		history.Rejected = fail.Reject
+		history.Exhausted = fail.Exhausted
+		history.Detail = cmp.Or(detail, history.Detail)
+		d.consumer.queue.RecordDeliveries(s, d.item, history)
+		if room != nil && !hopeless {
+			c.core.roomWaits.begin(s, d.consumer.queue, d.item, *room)
+			room = &wire.Room{In: room.In, Queue: room.Queue, Settling: room.Settling} // the transaction needs it once, not for each message
+		}
+	}
+	return nil
+}
+
+// countLostDelivery counts a delivery that ended without an answer. Nobody knows whether
+// application code saw the first, so it is not charged. It sets MaybeDelivered, and a
+// client must claim each later delivery before application code sees it.
+func (q *Queue) countLostDelivery(s *Step, it *queue.Item, crashed bool) {
+	history := it.Past()
+	history.Deliveries++
+	if history.Excused && crashed {
+		history.Failures++
+		history.Crashed = true
+		history.Detail = cmp.Or(history.Detail, crashDetail)
+	}
+	history.MaybeDelivered = true
+	history.Excused = history.Excused || crashed
+	q.RecordDeliveries(s, it, history)
+}
+
+// RecordDeliveries gives a message a new history, and acts on it.
+func (q *Queue) RecordDeliveries(s *Step, it *queue.Item, history queue.History) {
+	q.Messages.MarkDead(it) // out of the queue's order, which depends on the history
+	q.core.roomWaits.end(it)
+	history.DeliveryTime = it.Past().DeliveryTime
+	it.History = &history
+	q.retryOrDeadLetter(s, it)
+	q.StoreHistory(s, it)
+}
+
+// RecoverDelivery treats the last instance's end as a crash of all its consumers,
+// and checks each count against the limit that is in force now.
+func (q *Queue) RecoverDelivery(s *Step, it *queue.Item, inFlight bool) {
+	if !inFlight {
+		q.retryOrDeadLetter(s, it)
+		return
+	}
+	q.consumers.awaitedUntil = s.After(reconnectGrace)
+	q.countLostDelivery(s, it, true)
+}
+
+// retryOrDeadLetter sends a message with a history back into its queue, or on its way to the DMQ.
+func (q *Queue) retryOrDeadLetter(s *Step, it *queue.Item) {
+	c := q.core
+	failures, limit := int(it.History.Failures), q.deliveryLimit()
+	rejected := it.History.Rejected && !q.traits.DMQ
+	if !rejected && (limit == 0 || failures < limit) {
+		if limit > 0 && failures > 0 && c.failures != nil {
+			c.failures.Record(q.key(it), failures, limit)
+		}
+		q.Requeue(s, it)
+		return
+	}
+	if c.options.Persistent {
+		if err := c.deadLetters.checkRoom(1, int64(it.Size)); err != nil {
+			q.keepDeliverable(s, it, err)
+			return
+		}
+	}
+	switch {
+	case rejected:
+		q.MarkDead(s, it, message.Rejected)
+	case c.failures == nil:
+		q.MarkDead(s, it, message.MaxDeliveries)
+	default:
+		q.Messages.MarkDead(it)
+		q.MarkDirty(s)
+		c.deadLetters.atLimit[q.key(it)] = s.Uptime
+		c.failures.Record(q.key(it), failures, limit)
+	}
+}
+
+// keepDeliverable leaves a message in its queue because the DMQ cannot take it. Its next failure tries again.
+func (q *Queue) keepDeliverable(s *Step, it *queue.Item, reason error) {
+	s.Log(slog.LevelWarn, "a failed message stays in its queue, because it cannot move to the dead message queue",
+		"in", q.String(), "deliveries", it.History.Deliveries, "reason", reason)
+	q.core.deadLetters.forgetFailures(q, it)
+	it.History.Rejected = false
+	q.Requeue(s, it)
+}
+
+// OnLimitReached takes the FailureCounter's advisories.
+func (c *Core) OnLimitReached(s *Step, keys []store.Key) {
+	for _, key := range keys {
+		if c.deadLetters.startMove(s, key) {
+			s.count(MoveStartedByAdvisory, "")
+		}
+	}
+}
+
+// SweepLimits starts the moves whose advisory was lost. Call it every MaintainEvery.
+func (c *Core) SweepLimits(s *Step) {
+	var overdue []store.Key
+	for key, since := range c.deadLetters.atLimit {
+		if s.Uptime-since >= int64(MaintainEvery) {
+			overdue = append(overdue, key)
+		}
+	}
+	slices.SortFunc(overdue, func(x, y store.Key) int { return cmp.Or(cmp.Compare(x.Seq, y.Seq), cmp.Compare(x.Queue, y.Queue)) })
+	for _, key := range overdue {
+		c.deadLetters.startMove(s, key)
+		s.count(MoveStartedBySweep, "")
+	}
+}
+
+// startMove marks a message at its limit as dead, unless that has been done.
+func (d *deadLetters) startMove(s *Step, key store.Key) bool {
+	if _, awaited := d.atLimit[key]; !awaited {
+		return false
+	}
+	delete(d.atLimit, key)
+	q := d.core.Catalog.byID[key.Queue]
+	q.MarkDead(s, q.Messages.Get(key.Seq), message.MaxDeliveries)
+	return true
+}
+
+func (d *deadLetters) forgetFailures(q *Queue, it *queue.Item) {
+	if d.core.failures != nil && it.Past().Failures > 0 {
+		delete(d.atLimit, q.key(it))
+		d.core.failures.Forget(q.key(it))
+	}
+}

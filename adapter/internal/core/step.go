@@ -1,0 +1,116 @@
+package core
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/message"
+)
+
+// Step is one atomic change in progress. A function that takes a *Step runs inside one.
+type Step struct {
+	Time
+	core   *Core
+	result Result
+	// dirty holds the queues that may have something to do.
+	dirty []*Queue
+}
+
+// Result is what a step leaves for the world outside, which acts on it in this order.
+type Result struct {
+	// Logs are written first, so that a crash cannot hide a deletion or an operator's change.
+	Logs []LogLine
+	// Failure, if set, stops the broker. The rest is then neither stored nor released.
+	Failure error
+	// Ops are stored as one entry.
+	Ops []store.Op
+	// Counts are added, and Outputs released, once that entry is stored.
+	Counts  []Count
+	Outputs []Output
+}
+
+// LogLine is the arguments of a call of slog.Logger.Log.
+type LogLine struct {
+	Level   slog.Level
+	Message string
+	Args    []any
+}
+
+// Run runs one step: the change, and then whatever follows from it.
+func (c *Core) Run(change func(*Step)) Result {
+	s := &c.step
+	s.Time = c.env.Now()
+	change(s)
+	s.processDirtyQueues()
+	for c.network.EndStep(s) {
+		s.processDirtyQueues()
+	}
+	c.bodies.trim()
+	result := s.result
+	s.result = Result{}
+	return result
+}
+
+func (s *Step) processDirtyQueues() {
+	for i := 0; i < len(s.dirty); i++ { // processing one queue can make another dirty
+		q := s.dirty[i]
+		s.dirty[i] = nil
+		q.dirty = false
+		if !q.deleted {
+			q.process(s)
+		}
+	}
+	s.dirty = s.dirty[:0]
+}
+
+// After returns the uptime at which a timeout that starts now ends.
+func (s *Step) After(timeout time.Duration) int64 { return s.Uptime + int64(timeout) }
+
+// UptimeAt converts a time of the wall clock, as that is set now.
+func (s *Step) UptimeAt(wall int64) int64 {
+	if wall == Never {
+		return Never
+	}
+	return wall - s.Wall + s.Uptime
+}
+
+// Store adds an operation to the step's entry.
+func (s *Step) Store(op store.Op) {
+	if s.core.options.Persistent {
+		s.result.Ops = append(s.result.Ops, op)
+	}
+}
+
+// WhenStored runs a function, outside any step, once this one is stored. It must not block.
+func (s *Step) WhenStored(run func()) { s.result.Outputs = append(s.result.Outputs, Output{run: run}) }
+
+// Log adds a line to the broker's log.
+func (s *Step) Log(level slog.Level, message string, args ...any) {
+	s.result.Logs = append(s.result.Logs, LogLine{level, message, args})
+}
+
+func (s *Step) count(event Event, cause message.Cause) {
+	s.result.Counts = append(s.result.Counts, Count{event, cause})
+}
+
+func (s *Step) fail(err error) {
+	if s.result.Failure == nil {
+		s.result.Failure = err
+	}
+}
+
+// logLimiter lets the first few lines of a kind pass, and then one each second.
+type logLimiter struct {
+	first, passed int
+	next          int64
+}
+
+func (l *logLimiter) allows(s *Step) bool {
+	if l.passed >= l.first && s.Uptime < l.next {
+		return false
+	}
+	l.passed = min(l.passed+1, l.first)
+	l.next = s.After(time.Second)
+	return true
+}

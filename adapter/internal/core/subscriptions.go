@@ -1,0 +1,173 @@
+package core
+
+import (
+	"cmp"
+
+	"github.com/postbag/postbag/adapter/internal/network"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// subscriptions finds a topic's subscriptions by their names.
+type subscriptions struct {
+	core  *Core
+	byKey map[subscriptionKey]*subscription
+	// durables holds the durable subscriptions of each client ID, by their queues' IDs.
+	durables map[string]map[uint64]*subscription
+}
+
+// subscriptionKey identifies a subscription. Durable ones share their names, whether or not they are shared.
+type subscriptionKey struct {
+	clientID, name string
+	durable        bool
+}
+
+func newSubscriptions(c *Core) *subscriptions {
+	return &subscriptions{core: c, byKey: map[subscriptionKey]*subscription{}, durables: map[string]map[uint64]*subscription{}}
+}
+
+func (d *SubscriptionDefinition) key() subscriptionKey {
+	return subscriptionKey{d.ClientID, d.Name, d.Durable}
+}
+
+func (d *SubscriptionDefinition) check() error {
+	switch err := message.CheckName(d.Name); {
+	case err != nil:
+		return fault.New(fault.InvalidArgument, "the subscription's name: %w", err)
+	case d.Shared && d.NoLocal:
+		return fault.New(fault.InvalidArgument, "a shared subscription cannot be no-local")
+	case d.Durable && !d.Shared && d.ClientID == "":
+		return fault.New(fault.IllegalState, "an unshared durable subscription needs the factory's ClientID")
+	case d.Durable && message.IsTemporary(d.Topic):
+		return fault.New(fault.InvalidDestination, "a temporary topic has no durable subscriptions")
+	}
+	return message.CheckName(d.Topic)
+}
+
+func (t *subscriptions) open(q *Queue) *subscription {
+	sub := &subscription{queue: q}
+	t.add(sub)
+	return sub
+}
+
+// add makes a subscription get its topic's messages.
+func (t *subscriptions) add(sub *subscription) {
+	def := sub.def()
+	sub.listed = true
+	t.byKey[def.key()] = sub
+	t.core.Catalog.routes.Add(def.topic(), sub.queue)
+	if def.Durable && def.ClientID != "" {
+		if t.durables[def.ClientID] == nil {
+			t.durables[def.ClientID] = map[uint64]*subscription{}
+		}
+		t.durables[def.ClientID][sub.queue.ID] = sub
+	}
+	t.announce(def, 1)
+}
+
+func (t *subscriptions) remove(sub *subscription) {
+	if !sub.listed {
+		return
+	}
+	def := sub.def()
+	sub.listed = false
+	delete(t.byKey, def.key())
+	t.core.Catalog.routes.Remove(def.topic(), sub.queue)
+	delete(t.durables[def.ClientID], sub.queue.ID)
+	if len(t.durables[def.ClientID]) == 0 {
+		delete(t.durables, def.ClientID)
+	}
+	t.announce(def, -1)
+}
+
+// announce leaves out a temporary topic, which is announced whole.
+func (t *subscriptions) announce(def *SubscriptionDefinition, change int) {
+	if message.IsTemporary(def.Topic) {
+		return
+	}
+	for _, text := range def.selectors() {
+		t.core.network.Announce(network.Interest{Destination: def.topic(), Selector: text, Durable: def.Durable}, change)
+	}
+}
+
+func (t *subscriptions) durable(clientID, name string) (*subscription, error) {
+	sub := t.byKey[subscriptionKey{clientID, name, true}]
+	if sub == nil {
+		return nil, fault.New(fault.InvalidDestination, "there is no durable subscription of that name with the client ID %.255q", clientID)
+	}
+	return sub, nil
+}
+
+// subscribe returns the subscription that a consumer asks for, and creates or changes it as needed.
+func (c *Conn) subscribe(s *Step, open *wire.OpenConsumer, filter *Selector) (*subscription, error) {
+	wanted := &SubscriptionDefinition{
+		Name:     open.Subscription.Name,
+		Durable:  open.Subscription.Durable,
+		Shared:   open.Subscription.Shared,
+		NoLocal:  open.Subscription.NoLocal,
+		Topic:    open.Destination.Name,
+		ClientID: c.clientID,
+		Owner:    c.owner(),
+		Selector: filter.Text(),
+	}
+	if err := wanted.check(); err != nil {
+		return nil, err
+	}
+	if wanted.Durable {
+		if err := c.checkClientIDOwner(c.clientID); err != nil {
+			return nil, err
+		}
+	}
+	if sub := c.core.subscriptions.byKey[wanted.key()]; sub != nil {
+		if err := c.checkJoin(sub, wanted); err != nil {
+			return nil, err
+		}
+		if err := sub.change(s, wanted, filter, open); err != nil {
+			return nil, err
+		}
+		if !sub.queue.deleted {
+			c.adopt(s, sub)
+			return sub, nil
+		}
+	}
+	if err := cmp.Or(c.core.Catalog.CheckRoom(1), c.core.network.CheckRoomToAnnounce()); err != nil {
+		return nil, err
+	}
+	sub := c.core.Catalog.Create(s, Definition{Subscription: wanted}).kind.(*subscription)
+	sub.selectors = []*selectorUse{{selector: filter}}
+	sub.creator = c.connection
+	return sub, nil
+}
+
+func (c *Conn) checkJoin(sub *subscription, wanted *SubscriptionDefinition) error {
+	existing := sub.def()
+	if err := c.checkSubscriptionOwner(existing); err != nil {
+		return err
+	}
+	switch {
+	case !c.mayReceive(existing.topic()):
+		return c.deny("use the name of a subscription to a topic that it may not receive from")
+	case existing.Shared != wanted.Shared:
+		return fault.New(fault.InUse|fault.IllegalState, "%s exists, and cannot be both shared and unshared: unsubscribe it first", existing)
+	case !wanted.Shared && len(sub.queue.consumers.open) > 0:
+		return fault.New(fault.InUse, "%s is unshared, and has its consumer", existing)
+	}
+	return nil
+}
+
+func (c *Conn) unsubscribe(s *Step, r Request, request *wire.Unsubscribe) error {
+	sub, err := c.core.subscriptions.durable(c.clientID, request.Name)
+	if err != nil {
+		return err
+	}
+	if !c.rights.Admin {
+		if err := c.checkSubscriptionOwner(sub.def()); err != nil {
+			return err
+		}
+	}
+	if !c.mayReceive(sub.def().topic()) {
+		return c.deny("delete a subscription to a topic that it may not receive from")
+	}
+	return c.deleteUnused(s, r, sub.queue)
+}

@@ -1,0 +1,111 @@
+// Package routing says where an address leads, and which settings apply there. It
+// knows nothing of messages, consumers or time.
+package routing
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Options are the broker's settings that concern addresses.
+type Options struct {
+	// DMQ names the dead message queue, or is "".
+	DMQ string
+	// AutoCreate lets a send or a consumer create its queue.
+	AutoCreate bool
+	// MaxDeliveryNum is the limit of a queue without its own, or wire.NoDeliveryLimit.
+	MaxDeliveryNum int
+}
+
+// Table knows the queues and subscriptions by their destinations. Q is the caller's handle on one.
+type Table[Q comparable] struct {
+	options Options
+	targets map[message.Destination][]Q
+}
+
+// NewTable returns an empty table.
+func NewTable[Q comparable](o Options) *Table[Q] {
+	return &Table[Q]{options: o, targets: map[message.Destination][]Q{}}
+}
+
+// Add enters a queue under its name, or a subscription under its topic.
+func (t *Table[Q]) Add(d message.Destination, q Q) { t.targets[d] = append(t.targets[d], q) }
+
+// Remove undoes Add.
+func (t *Table[Q]) Remove(d message.Destination, q Q) {
+	t.targets[d] = slices.DeleteFunc(t.targets[d], func(other Q) bool { return other == q })
+	if len(t.targets[d]) == 0 {
+		delete(t.targets, d)
+	}
+}
+
+// Targets returns a queue, or a topic's subscriptions in the order that they were added.
+// The result is valid until the table changes.
+func (t *Table[Q]) Targets(d message.Destination) []Q { return t.targets[d] }
+
+// Queue returns the queue of that name, or the zero Q.
+func (t *Table[Q]) Queue(name string) (q Q) {
+	if found := t.targets[message.Destination{Name: name}]; len(found) > 0 {
+		return found[0]
+	}
+	return q
+}
+
+// Route is where a send goes.
+type Route[Q comparable] struct {
+	Targets []Q
+	// Create says that the destination is a queue which the send is to create.
+	Create bool
+}
+
+// Resolve returns the route of a send, or why the destination takes none.
+func (t *Table[Q]) Resolve(to message.Destination) (Route[Q], error) {
+	targets := t.targets[to]
+	switch {
+	case to.Topic:
+		return Route[Q]{Targets: targets}, message.CheckName(to.Name)
+	case t.IsDMQ(to.Name):
+		return Route[Q]{}, fault.New(fault.InvalidDestination, "it is the dead message queue, which only the broker writes to")
+	case len(targets) == 0:
+		return Route[Q]{Create: true}, t.CheckAutoCreate(to.Name)
+	}
+	return Route[Q]{Targets: targets}, nil
+}
+
+// ErrTemporaryGone is the answer for a temporary destination that has ended.
+var ErrTemporaryGone = fault.New(fault.InvalidDestination, "the temporary destination was deleted, or its connection has ended")
+
+// CheckAutoCreate reports why a queue that does not exist may not create itself.
+func (t *Table[Q]) CheckAutoCreate(name string) error {
+	if message.IsTemporary(name) {
+		return ErrTemporaryGone
+	}
+	if err := message.CheckPermanentName(name); err != nil {
+		return err
+	}
+	if !t.options.AutoCreate {
+		return fault.New(fault.InvalidDestination, "the queue does not exist, and auto_create is off: declare it or run postbag queue create")
+	}
+	return nil
+}
+
+// IsDMQ reports whether a queue's name is the dead message queue's.
+func (t *Table[Q]) IsDMQ(name string) bool { return name != "" && name == t.options.DMQ }
+
+// Policy is the settings that are in force for a queue or subscription.
+type Policy struct {
+	// DeliveryLimit is 0 for none.
+	DeliveryLimit int
+}
+
+// Policy applies the broker's defaults to a destination's own settings.
+func (t *Table[Q]) Policy(d message.Destination, own wire.QueueSettings) Policy {
+	if own.IsTransfer() || (!d.Topic && t.IsDMQ(d.Name)) {
+		return Policy{}
+	}
+	return Policy{DeliveryLimit: max(cmp.Or(own.MaxDeliveryNum, t.options.MaxDeliveryNum), 0)}
+}
