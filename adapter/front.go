@@ -7,8 +7,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/natsdoor"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 )
 
@@ -45,7 +45,7 @@ func (b *Broker) openFront(dir, address string) (err error) {
 	}
 	f.desk, err = f.ConnectFrontend()
 	if err == nil {
-		err = natsdoor.OpenDesk(f.desk, f.ID(), b.users, b.status)
+		err = native.ServeStatus(f.desk, f.ID(), b.users, b.status)
 	}
 	b.front.Store(f)
 	if err != nil {

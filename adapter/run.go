@@ -10,9 +10,10 @@ import (
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/frontend"
+	"github.com/postbag/postbag/adapter/internal/frontend/native"
+	"github.com/postbag/postbag/adapter/internal/frontend/openwire"
 	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/javadoor"
-	"github.com/postbag/postbag/adapter/internal/natsdoor"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/wire"
@@ -22,8 +23,8 @@ import (
 type run struct {
 	term   *ha.Term
 	broker *broker.Broker
-	door   *natsdoor.Door
-	java   *javadoor.Door
+	door   *native.Server
+	java   *frontend.Server
 	links  *links
 }
 
@@ -68,7 +69,7 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 		}
 	}
 	if c.OpenWire != "" {
-		r.java, err = javadoor.Open(javadoor.Options{
+		r.java, err = openwire.Listen(frontend.Options{
 			Listen: b.OpenWireAddress(), TLS: b.certificates.listening(forOpenWire), Users: b.users, Broker: r.broker, Logger: c.Logger,
 		})
 		if err != nil {
@@ -81,11 +82,11 @@ func (b *Broker) assemble(ctx context.Context, r *run, mend bool) (err error) {
 	if err != nil {
 		return err
 	}
-	r.door, err = natsdoor.Open(conn, r.broker, c.Logger)
+	r.door, err = native.Open(conn, r.broker, c.Logger)
 	if err != nil {
 		return err
 	}
-	return natsdoor.OpenDesk(conn, wire.MasterDesk, b.users, func() wire.NodeStatus { return b.statusOf(r) })
+	return native.ServeStatus(conn, wire.MasterDesk, b.users, func() wire.NodeStatus { return b.statusOf(r) })
 }
 
 var errDoorClosed = errors.New("the connection that serves the clients was lost")

@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"strconv"
@@ -10,21 +10,21 @@ import (
 )
 
 // A failover client refuses a delivery whose identity it remembers. It can remember one that it has
-// only prefetched, so a refusal proves nothing, and the message is sent again with a disguise that the client has never seen.
+// only prefetched, so a refusal proves nothing, and the message is sent again with a suffix that the client has never seen.
 
 // maxRemembered bounds a connection's memory of refusals, and a consumer's of late acknowledgements.
 const maxRemembered = 100_000
 
-// key is a delivery's identity without a disguise. It is made from the place in the queue, since two messages can have one ID.
+// key is a delivery's identity without that suffix. It is made from the place in the queue, since two messages can have one ID.
 type key struct {
 	producer openwire.ProducerID
 	sequence int64
 }
 
-const disguiseMark = "#"
+const suffixMark = "#"
 
 func keyOf(id openwire.MessageID) key {
-	id.Producer.Connection, _, _ = strings.Cut(id.Producer.Connection, disguiseMark)
+	id.Producer.Connection, _, _ = strings.Cut(id.Producer.Connection, suffixMark)
 	return key{id.Producer, id.Sequence}
 }
 
@@ -32,7 +32,7 @@ func keyOf(id openwire.MessageID) key {
 func (c *conn) keyFor(e *wire.Delivery) key {
 	producer := openwire.ProducerID{Connection: "ID:postbag", Session: int64(e.Ref.Queue), Producer: e.Ref.Arrived / int64(time.Minute)}
 	if !e.Lasting {
-		producer.Connection += "-" + c.run
+		producer.Connection += "-" + c.instance
 	}
 	return key{producer, int64(e.Ref.Seq)}
 }
@@ -43,7 +43,7 @@ func (c *conn) identify(id *openwire.MessageID, as key) {
 	id.Sequence = as.sequence
 	id.BrokerSequence = c.sequence
 	if c.refused[as] {
-		id.Producer.Connection += disguiseMark + strconv.FormatInt(c.sequence, 36)
+		id.Producer.Connection += suffixMark + strconv.FormatInt(c.sequence, 36)
 	}
 	delete(c.refused, as)
 }

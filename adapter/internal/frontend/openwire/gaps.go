@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import "errors"
 
@@ -45,7 +45,7 @@ func (g *gaps) consumer(session int64) {
 // commit reports whether a transaction may have lost an acknowledgement.
 func (g *gaps) commit(tx *transaction, id int32) bool {
 	g.replaying = false
-	receives := g.sessions[tx.session] || g.sessions[anySession] || (len(tx.sends) == 0 && len(g.sessions) > 0)
+	receives := g.sessions[tx.session] || g.sessions[anySession] || (!tx.HasSends() && len(g.sessions) > 0)
 	if tx.begun == nil || !receives {
 		return false
 	}

@@ -1,4 +1,4 @@
-package natsdoor
+package native
 
 import (
 	"errors"
@@ -11,9 +11,9 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// OpenDesk answers questions about a node until conn is closed. Like the door, it
+// ServeStatus answers questions about a node until conn is closed. Like a Server, it
 // answers on the asker's own subject, never on one that the asker names.
-func OpenDesk(conn *nats.Conn, name string, users *access.Users, status func() wire.NodeStatus) error {
+func ServeStatus(conn *nats.Conn, name string, users *access.Users, status func() wire.NodeStatus) error {
 	const maxWaiting = 256
 	prefix := wire.ToDesk + name + "."
 	questions, err := conn.Subscribe(prefix+"*.*", func(m *nats.Msg) {
@@ -28,7 +28,7 @@ func OpenDesk(conn *nats.Conn, name string, users *access.Users, status func() w
 		err = errors.Join(questions.SetPendingLimits(maxWaiting, maxWaiting<<10), conn.Flush())
 	}
 	if err != nil {
-		return fmt.Errorf("open the status desk: %w", err)
+		return fmt.Errorf("open the status endpoint: %w", err)
 	}
 	return nil
 }

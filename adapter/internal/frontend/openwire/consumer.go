@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"cmp"
@@ -31,7 +31,7 @@ type consumer struct {
 	ackedLate keys
 
 	received, receivedBytes uint64
-	told                    wire.Flow
+	lastFlow                wire.Flow
 	pull                    *pull
 	browser                 *browser
 }
@@ -46,8 +46,8 @@ type pull struct {
 
 func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	if isTemporaryAdvisory(m.Destination) {
-		c.closing.advisoryConsumer(m.Consumer)
-		c.door.temporaries.watch(c, m.Consumer)
+		c.closing.noteAdvisoryConsumer(m.Consumer)
+		c.temporaries.subscribe(c, m.Consumer)
 		return nil
 	}
 	c.gaps.consumer(m.Consumer.Session)
@@ -72,7 +72,7 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	}
 	// A plain subscription is found again by its name, if a failover is quick.
 	name := cmp.Or(m.Subscription, fmt.Sprintf("%d:%d", k.id.Session, k.id.Consumer))
-	c.ask(&wire.OpenConsumer{
+	c.client.Ask(&wire.OpenConsumer{
 		Consumer: k.number, Destination: m.Destination.Address(), Selector: m.Selector, KeepsPrefetch: true,
 		Subscription: wire.Subscription{Name: name, Durable: m.Subscription != "", NoLocal: m.NoLocal},
 	}, func(_ []byte, err error) {
@@ -84,7 +84,7 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 		}
 		// Answered after its first message, so that a receiveNoWait finds that.
 		k.grant()
-		c.ask(&wire.Probe{Consumer: k.number}, func([]byte, error) { c.respond(m.Header, nil) })
+		c.client.Ask(&wire.Probe{Consumer: k.number}, func([]byte, error) { c.respond(m.Header, nil) })
 	})
 	return errLater
 }
@@ -104,16 +104,16 @@ func (k *consumer) drop() {
 		delete(k.conn.consumers, k.id)
 	}
 	delete(k.conn.numbered, k.number)
-	delete(k.conn.stirred, k)
+	delete(k.conn.creditDirty, k)
 }
 
-// grantCredit waits while the client does not read what it has been sent.
-func (c *conn) grantCredit() {
-	for k := range c.stirred {
-		if c.socket.backlog() > maxBacklog {
+// GrantCredit waits while the client does not read what it has been sent.
+func (c *conn) GrantCredit() {
+	for k := range c.creditDirty {
+		if c.client.Congested() {
 			return
 		}
-		delete(c.stirred, k)
+		delete(c.creditDirty, k)
 		k.grant()
 	}
 }
@@ -123,7 +123,7 @@ func (k *consumer) grant() {
 		return
 	}
 	if k.browser != nil {
-		k.browseOn()
+		k.continueBrowse()
 		return
 	}
 	room := uint64(min(max(k.prefetch-k.unseen, 0), wire.MaxPrefetch))
@@ -136,10 +136,10 @@ func (k *consumer) grant() {
 		Consumer: k.number, UpTo: k.received + room, UpToBytes: k.receivedBytes + wire.MaxPrefetchBytes,
 		Taken: k.received, Waiting: room > 0 && (k.unseen == 0 || k.pull != nil),
 	}
-	halfUsed := flow.UpTo >= k.told.UpTo+(room+1)/2 || flow.UpToBytes >= k.told.UpToBytes+wire.MaxPrefetchBytes/2
-	if flow.UpTo < k.told.UpTo || (flow.Waiting && !k.told.Waiting) || (room > 0 && halfUsed) {
-		k.told = flow
-		k.conn.tell(&flow)
+	halfUsed := flow.UpTo >= k.lastFlow.UpTo+(room+1)/2 || flow.UpToBytes >= k.lastFlow.UpToBytes+wire.MaxPrefetchBytes/2
+	if flow.UpTo < k.lastFlow.UpTo || (flow.Waiting && !k.lastFlow.Waiting) || (room > 0 && halfUsed) {
+		k.lastFlow = flow
+		k.conn.client.Tell(&flow)
 	}
 }
 
@@ -153,29 +153,29 @@ func (k *consumer) startPull(timeout int64) {
 	k.grant()
 	if timeout > 0 {
 		p.timer = time.AfterFunc(time.Duration(min(timeout, math.MaxInt64/int64(time.Millisecond)))*time.Millisecond, func() {
-			k.conn.inbox.post(func() { k.lastLook(p) })
+			k.conn.client.Post(func() { k.endPull(p) })
 		})
 	} else if timeout < 0 {
-		k.lastLook(p)
+		k.endPull(p)
 	}
 }
 
-// lastLook ends a pull with nothing, once it is certain that nothing is there or on its way.
-func (k *consumer) lastLook(p *pull) {
+// endPull ends a pull with nothing, once it is certain that nothing is there or on its way.
+func (k *consumer) endPull(p *pull) {
 	c := k.conn
 	if k.pull != p {
 		return
 	}
-	c.ask(&wire.Probe{Consumer: k.number, After: k.received}, func([]byte, error) {
+	c.client.Ask(&wire.Probe{Consumer: k.number, After: k.received}, func([]byte, error) {
 		if k.pull != p {
 			return
 		}
 		p.ending = true
 		k.grant()
-		c.ask(&wire.Ping{}, func([]byte, error) {
+		c.client.Ask(&wire.Ping{}, func([]byte, error) {
 			if k.pull == p {
 				k.forgetPull()
-				c.say(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from})
+				c.write(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from})
 			}
 		})
 	})
@@ -207,14 +207,14 @@ func (c *conn) closeConsumers(lastSeen int64, chosen func(openwire.ConsumerID) b
 			switch {
 			case d.enlisted: // its transaction decides
 			case d.seen || d.sequence <= lastSeen:
-				c.tell(&wire.Fail{
-					Deliveries: []wire.DeliveryID{d.handover}, Extra: max(d.failures, 1) - 1,
+				c.client.Tell(&wire.Fail{
+					Deliveries: []wire.DeliveryID{d.deliveryID}, Extra: max(d.failures, 1) - 1,
 					Uncharged: !d.seen && d.sequence != lastSeen && len(closing) > 1,
 				})
 			default:
-				release.Numbers = append(release.Numbers, d.handover.Number)
+				release.Numbers = append(release.Numbers, d.deliveryID.Number)
 			}
 		}
-		c.tell(release)
+		c.client.Tell(release)
 	}
 }

@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"errors"
@@ -20,8 +20,8 @@ type closing struct {
 
 func (s *closing) session(number int64) { s.lastSession = max(s.lastSession, number) }
 
-// advisoryConsumer passes over an application's, which is in a session.
-func (s *closing) advisoryConsumer(id openwire.ConsumerID) {
+// noteAdvisoryConsumer passes over an application's, which is in a session.
+func (s *closing) noteAdvisoryConsumer(id openwire.ConsumerID) {
 	if id.Session == anySession {
 		s.advisories = id
 	}

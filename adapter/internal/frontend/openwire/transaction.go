@@ -1,22 +1,16 @@
-package javadoor
+package openwire
 
 import (
-	"cmp"
-
+	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const maxTransactions = 10_000
-
-// transaction is what waits for a commit.
+// transaction adds the acknowledgements, and what a failover needs, to the sends.
 type transaction struct {
-	sends [][]byte
-	bytes int64
-	acks  []*dispatch
-	// spoilt is why it can only be rolled back. The client does not wait to hear of each send.
-	spoilt error
+	*frontend.Transaction
+	acks []*dispatch
 	// session is known from its first send.
 	session int64
 	// begun is the ID of its first command, if it may be a replay.
@@ -28,22 +22,17 @@ var errNoTransaction = fault.New(fault.RolledBack, "the transaction is not open"
 // enlist adds a message to a transaction, or the reason why it could not be read.
 func (c *conn) enlist(m *openwire.Message, data []byte, err error) error {
 	tx := c.transactions[m.Transaction.Number]
-	switch size := int64(len(data)); {
-	case tx == nil:
+	if tx == nil {
 		return errNoTransaction
-	case err != nil:
-	case tx.spoilt != nil:
-		return nil // the commit will say so
-	case len(tx.sends) >= wire.MaxTransactionMessages || tx.bytes+size > wire.MaxTransactionBytes:
-		err = fault.New(fault.LimitExceeded, "a transaction sends at most %d messages or %d MiB", wire.MaxTransactionMessages, wire.MaxTransactionBytes>>20)
-	case !c.door.uncommitted.TryAcquire(size):
-		err = fault.New(fault.Full, "open transactions hold %d MiB already", maxUncommitted>>20)
-	default:
-		tx.sends = append(tx.sends, data)
-		tx.bytes = tx.bytes + size
+	}
+	if err != nil {
+		tx.Fail(err)
+		return err
+	}
+	err = tx.Send(data)
+	if tx.Err() == nil {
 		tx.session = m.MessageID.Producer.Session
 	}
-	tx.spoilt = cmp.Or(tx.spoilt, err)
 	return err
 }
 
@@ -51,15 +40,8 @@ func (c *conn) transact(m *openwire.TransactionInfo) error {
 	number := m.Transaction.Number
 	switch {
 	case m.Transaction.XA:
-	case m.Step == openwire.Begin && len(c.transactions) >= maxTransactions:
-		return fault.New(fault.LimitExceeded, "a connection has at most %d open transactions", maxTransactions)
 	case m.Step == openwire.Begin:
-		c.transactions[number] = cmp.Or(c.transactions[number], new(transaction))
-		if c.gaps.replaying && c.transactions[number].begun == nil {
-			c.transactions[number].begun = new(m.ID)
-			c.gaps.watched++
-		}
-		return nil
+		return c.begin(m.Header, number)
 	case m.Step == openwire.Rollback:
 		c.rollBack(number)
 		return nil
@@ -69,13 +51,38 @@ func (c *conn) transact(m *openwire.TransactionInfo) error {
 	return errXA
 }
 
+func (c *conn) begin(head openwire.Header, number int64) error {
+	opened, err := c.client.Begin()
+	if err != nil {
+		return err
+	}
+	tx := c.transactions[number]
+	if tx == nil {
+		tx = &transaction{Transaction: opened}
+		c.transactions[number] = tx
+	} else {
+		opened.End() // a replay can hold a command twice
+	}
+	if c.gaps.replaying && tx.begun == nil {
+		tx.begun = new(head.ID)
+		c.gaps.watched++
+	}
+	return nil
+}
+
+// endTransaction returns a failed transaction in place of one that is not open.
 func (c *conn) endTransaction(number int64) *transaction {
-	tx := cmp.Or(c.transactions[number], &transaction{spoilt: errNoTransaction})
+	tx := c.transactions[number]
+	if tx == nil {
+		tx = &transaction{Transaction: new(frontend.Transaction)}
+		tx.Fail(errNoTransaction)
+		return tx
+	}
 	delete(c.transactions, number)
 	if tx.begun != nil {
 		c.gaps.watched--
 	}
-	c.door.uncommitted.Release(tx.bytes)
+	tx.End()
 	return tx
 }
 
@@ -91,10 +98,10 @@ func (tx *transaction) undo() {
 func (c *conn) commit(head openwire.Header, number int64) error {
 	tx := c.endTransaction(number)
 	if c.gaps.commit(tx, head.ID) {
-		tx.spoilt = cmp.Or(tx.spoilt, errGap)
+		tx.Fail(errGap)
 	}
 	if c.closing.covers(tx) {
-		tx.spoilt = cmp.Or(tx.spoilt, errClosing)
+		tx.Fail(errClosing)
 	}
 	outcome := func(err error) error {
 		if err != nil {
@@ -106,13 +113,13 @@ func (c *conn) commit(head openwire.Header, number int64) error {
 		}
 		return nil
 	}
-	if tx.spoilt != nil {
-		return outcome(tx.spoilt)
+	if err := tx.Err(); err != nil {
+		return outcome(err)
 	}
-	commit := &wire.Commit{Sends: tx.sends}
+	sends, bytes := tx.TakeSends()
+	commit := &wire.Commit{Sends: sends}
 	for _, d := range tx.acks {
-		commit.Acks = append(commit.Acks, d.handover)
+		commit.Acks = append(commit.Acks, d.deliveryID)
 	}
-	tx.sends = nil
-	return c.once(head, commit, int(tx.bytes), outcome)
+	return c.requestOnce(head, commit, bytes, outcome)
 }

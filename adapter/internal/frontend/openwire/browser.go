@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"fmt"
@@ -12,8 +12,8 @@ import (
 type browser struct {
 	request wire.Browse
 	page    []wire.Stored
-	// asking says that a page is on its way, last that there is none after this one, and ended that the client knows.
-	asking, last, ended bool
+	// fetching says that a page is on its way, last that there is none after this one, and ended that the client knows.
+	fetching, last, ended bool
 }
 
 func (k *consumer) browse(m *openwire.ConsumerInfo) error {
@@ -34,8 +34,8 @@ func (k *consumer) browse(m *openwire.ConsumerInfo) error {
 
 func (k *consumer) nextPage(then func(error)) {
 	b := k.browser
-	b.asking = true
-	k.conn.ask(new(b.request), func(result []byte, err error) {
+	b.fetching = true
+	k.conn.client.Ask(new(b.request), func(result []byte, err error) {
 		page := &wire.Page{Done: true}
 		if err == nil {
 			page, err = wire.DecodePage(result)
@@ -43,16 +43,16 @@ func (k *consumer) nextPage(then func(error)) {
 		b.page = page.Messages
 		b.request.After = page.Next
 		b.last = page.Done || err != nil
-		b.asking = false
+		b.fetching = false
 		if !k.closed {
-			k.conn.stirred[k] = true
+			k.conn.creditDirty[k] = true
 		}
 		then(err)
 	})
 }
 
-// browseOn needs no pull, since looking takes nothing from anybody.
-func (k *consumer) browseOn() {
+// continueBrowse needs no pull, since looking takes nothing from anybody.
+func (k *consumer) continueBrowse() {
 	b, c := k.browser, k.conn
 	for ; len(b.page) > 0 && k.unseen < max(k.prefetch, 1); b.page = b.page[1:] {
 		if _, err := k.dispatch(&wire.Delivery{Stored: b.page[0], Charged: b.page[0].Count}); err != nil {
@@ -60,10 +60,10 @@ func (k *consumer) browseOn() {
 		}
 	}
 	switch {
-	case len(b.page) > 0 || b.asking || b.ended:
+	case len(b.page) > 0 || b.fetching || b.ended:
 	case b.last:
 		b.ended = true
-		c.say(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from})
+		c.write(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from})
 	default:
 		k.nextPage(func(err error) { c.respond(openwire.Header{}, err) })
 	}

@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"container/list"
@@ -10,12 +10,12 @@ import (
 // maxReplyTo bounds the temporary destinations that a user knows of from its messages.
 const maxReplyTo = 20_000
 
-// audience is one user's connections, and the temporary destinations that they may know of: those that the user
+// userAdvisories is one user's connections, and the temporary destinations that they may know of: those that the user
 // has created, and those that its messages have named as JMSReplyTo. Whoever knows a name can send to it, so
 // no other user is told. The lock of temporaries guards it.
-type audience struct {
-	watchers map[*conn]*watcher
-	known    map[openwire.Destination]*announcement
+type userAdvisories struct {
+	consumers map[*conn]*advisoryConsumer
+	known     map[openwire.Destination]*announcement
 	// replyTo holds the destinations that messages have named, in the order in which they are to be checked.
 	replyTo list.List
 }
@@ -23,21 +23,21 @@ type audience struct {
 type announcement struct {
 	// place is in replyTo, or nil for a destination that the user has created.
 	place *list.Element
-	// read is closed once the watchers have read the advisory, or have had their time. It is nil if nobody waits.
+	// read is closed once the consumers have read the advisory, or have had their time. It is nil if nobody waits.
 	read <-chan struct{}
 }
 
-func (a *audience) announce(d openwire.Destination) *announcement {
+func (a *userAdvisories) announce(d openwire.Destination) *announcement {
 	if a.known[d] == nil {
 		a.known[d] = new(announcement)
-		for _, w := range a.watchers {
+		for _, w := range a.consumers {
 			w.advise(d, true)
 		}
 	}
 	return a.known[d]
 }
 
-func (a *audience) retract(d openwire.Destination) {
+func (a *userAdvisories) retract(d openwire.Destination) {
 	known := a.known[d]
 	if known == nil {
 		return
@@ -46,41 +46,41 @@ func (a *audience) retract(d openwire.Destination) {
 	if known.place != nil {
 		a.replyTo.Remove(known.place)
 	}
-	for _, w := range a.watchers {
+	for _, w := range a.consumers {
 		w.advise(d, false)
 	}
 }
 
 // announceReplyTo is for a destination that is not yet known, and that a message for receiver names.
-func (a *audience) announceReplyTo(d openwire.Destination, receiver *conn) {
+func (a *userAdvisories) announceReplyTo(d openwire.Destination, receiver *conn) {
 	if a.replyTo.Len() >= maxReplyTo {
 		a.retract(a.replyTo.Front().Value.(openwire.Destination))
 	}
 	known := a.announce(d)
 	known.place = a.replyTo.PushBack(d)
 	// On the receiver's own socket the advisory comes first anyway.
-	if len(a.watchers) > 1 || (len(a.watchers) == 1 && a.watchers[receiver] == nil) {
+	if len(a.consumers) > 1 || (len(a.consumers) == 1 && a.consumers[receiver] == nil) {
 		known.read = a.afterAllHaveRead()
 	}
 }
 
-func (a *audience) afterAllHaveRead() <-chan struct{} {
+func (a *userAdvisories) afterAllHaveRead() <-chan struct{} {
 	waiting, end := context.WithTimeout(context.Background(), advisoryWait)
-	unread := len(a.watchers)
+	unread := len(a.consumers)
 	done := func() {
 		unread--
 		if unread == 0 {
 			end()
 		}
 	}
-	for _, w := range a.watchers {
+	for _, w := range a.consumers {
 		w.afterReading(done)
 	}
 	return waiting.Done()
 }
 
 // nextToCheck returns a few of replyTo, and others the next time.
-func (a *audience) nextToCheck() (some []openwire.Destination) {
+func (a *userAdvisories) nextToCheck() (some []openwire.Destination) {
 	const few = 8
 	for range min(few, a.replyTo.Len()) {
 		first := a.replyTo.Front()
@@ -90,9 +90,9 @@ func (a *audience) nextToCheck() (some []openwire.Destination) {
 	return some
 }
 
-func (a *audience) unwatch(c *conn) {
-	if w := a.watchers[c]; w != nil {
+func (a *userAdvisories) unsubscribe(c *conn) {
+	if w := a.consumers[c]; w != nil {
 		w.stop()
-		delete(a.watchers, c)
+		delete(a.consumers, c)
 	}
 }

@@ -1,4 +1,4 @@
-package javadoor
+package frontend
 
 import (
 	"errors"
@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// silence is ActiveMQ's default, which allows for a long collection in the client.
-	silence = 30 * time.Second
-	// loginTime is the longest silence until the client has said who it is. A Java connection does that only when it is first used.
-	loginTime = 30 * time.Second
+	// DefaultSilence is how long a client may send nothing. It is ActiveMQ's default, which allows for a long garbage collection.
+	DefaultSilence = 30 * time.Second
+	// loginTimeout is the longest silence until the client has said who it is. A Java connection does that only when it is first used.
+	loginTimeout = 30 * time.Second
 	// A limit is waited out in so many steps. They are counted, so a pause of the broker itself uses up only one.
 	waitSteps = 8
 	// briefWait tells a write that only fills the kernel's buffer from one that has to wait for the client.
@@ -29,10 +29,10 @@ var (
 // It lies beneath TLS, which cannot go on writing after a deadline has passed.
 type watchedConn struct {
 	net.Conn
-	// limit is 0 if the client wants no keep-alives. It does not change after the greeting.
+	// limit is 0 if the client wants no keep-alives. It does not change after the handshake.
 	limit time.Duration
-	// known says that the client has logged in.
-	known atomic.Bool
+	// loggedIn says that the client has logged in.
+	loggedIn atomic.Bool
 	// draining says that the client has made room for a write that was waiting, which shows that it is alive.
 	draining atomic.Bool
 }
@@ -44,8 +44,8 @@ func limitFor(agreedSilence time.Duration) time.Duration {
 
 func (c *watchedConn) Read(buf []byte) (int, error) {
 	limit := c.limit
-	if limit == 0 && !c.known.Load() {
-		limit = loginTime
+	if limit == 0 && !c.loggedIn.Load() {
+		limit = loginTimeout
 	}
 	for idle := 0; idle < waitSteps; idle++ {
 		var deadline time.Time
@@ -70,7 +70,7 @@ func (c *watchedConn) Read(buf []byte) (int, error) {
 func (c *watchedConn) Write(data []byte) (int, error) {
 	limit := c.limit
 	if limit == 0 {
-		limit = limitFor(silence)
+		limit = limitFor(DefaultSilence)
 	}
 	written, err := c.writeWithin(briefWait, data)
 	for idle := 0; errors.Is(err, os.ErrDeadlineExceeded); idle++ {

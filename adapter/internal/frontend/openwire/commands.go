@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"errors"
@@ -15,10 +15,11 @@ var errLater = errors.New("answered later")
 
 var errXA = fault.New(fault.IllegalState, "Postbag has no XA transactions: use a transacted session, and a connection factory without XA")
 
-func (c *conn) obey(command openwire.Command) {
+// Handle carries out one command, and answers it now or when the broker has.
+func (c *conn) Handle(command openwire.Command) {
 	// An echo has an ID of the broker's, which must not pass for one of the client's commands.
 	if echo, ok := command.(*openwire.KeepAlive); ok && echo.ID != 0 && !echo.WantsResponse {
-		c.door.temporaries.echoed(c, echo.ID)
+		c.temporaries.echoed(c, echo.ID)
 		return
 	}
 	c.gaps.command(command.Head().ID)
@@ -31,11 +32,11 @@ func (c *conn) perform(command openwire.Command) error {
 	switch m := command.(type) {
 	case *openwire.KeepAlive:
 		if m.WantsResponse {
-			c.say(&openwire.KeepAlive{})
+			c.write(&openwire.KeepAlive{})
 		}
 		return errLater
 	case *openwire.Shutdown:
-		c.end(io.EOF)
+		c.client.End(io.EOF)
 		return nil
 	case *openwire.ConnectionControl: // a failover sends one before it logs in
 		return nil
@@ -44,12 +45,12 @@ func (c *conn) perform(command openwire.Command) error {
 	case *openwire.RemoveInfo:
 		return c.remove(m)
 	case *openwire.BrokerInfo:
-		c.end(errors.New("it is a bridge of ActiveMQ's, and Postbag serves only clients"))
+		c.client.End(errors.New("it is a bridge of ActiveMQ's, and Postbag serves only clients"))
 		return nil
 	}
-	if !c.welcomed {
+	if !c.client.LoggedIn() {
 		err := fault.New(fault.IllegalState, "the connection has not logged in")
-		c.end(err)
+		c.client.End(err)
 		return err
 	}
 	switch m := command.(type) {
@@ -67,7 +68,7 @@ func (c *conn) perform(command openwire.Command) error {
 	case *openwire.ConsumerControl:
 		if k := c.consumers[m.Consumer]; k != nil {
 			k.prefetch = int(max(m.Prefetch, 0))
-			c.stirred[k] = true
+			c.creditDirty[k] = true
 		}
 		return nil
 	case *openwire.MessagePull:
@@ -78,7 +79,7 @@ func (c *conn) perform(command openwire.Command) error {
 	case *openwire.MessageAck:
 		return c.acknowledge(m)
 	case *openwire.Unsubscribe:
-		return c.once(m.Header, &wire.Unsubscribe{Name: m.Name}, 0, nil)
+		return c.requestOnce(m.Header, &wire.Unsubscribe{Name: m.Name}, 0, nil)
 	case *openwire.DestinationInfo:
 		return c.changeDestination(m)
 	}
@@ -89,18 +90,18 @@ func (c *conn) perform(command openwire.Command) error {
 func (c *conn) respond(to openwire.Header, err error) {
 	switch {
 	case to.WantsResponse && err != nil:
-		c.say(&openwire.Response{To: to.ID, Failure: new(exceptionFor(err))})
+		c.write(&openwire.Response{To: to.ID, Failure: new(exceptionFor(err))})
 	case to.WantsResponse:
-		c.say(&openwire.Response{To: to.ID})
+		c.write(&openwire.Response{To: to.ID})
 	case err != nil:
-		c.say(&openwire.ConnectionError{Failure: exceptionFor(err)})
+		c.write(&openwire.ConnectionError{Failure: exceptionFor(err)})
 	}
 }
 
 // respondWhenStored answers once all that came before is.
 func (c *conn) respondWhenStored(to openwire.Header) error {
 	if to.WantsResponse {
-		c.ask(&wire.Ping{}, func(_ []byte, err error) { c.respond(to, err) })
+		c.client.Ask(&wire.Ping{}, func(_ []byte, err error) { c.respond(to, err) })
 	}
 	return errLater
 }

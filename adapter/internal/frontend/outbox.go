@@ -1,15 +1,11 @@
-package javadoor
+package frontend
 
 import (
 	"sync"
-
-	"github.com/postbag/postbag/internal/openwire"
 )
 
-// outbox holds the frames that wait for a socket. Any goroutine may add to it.
-type outbox struct {
-	// maxFrame is the largest that the client can read.
-	maxFrame int
+// Outbox holds the frames that wait for a socket. Any goroutine may add to it.
+type Outbox struct {
 	// wake is signalled when there may be something to write.
 	wake chan struct{}
 
@@ -27,24 +23,24 @@ type hold struct {
 	until  <-chan struct{}
 }
 
-// send queues a frame, unless the client could not read it.
-func (o *outbox) send(command openwire.Command) (err error) {
+// Append queues the frame that encode adds to a buffer. On an error, encode must return the buffer as it was.
+func (o *Outbox) Append(encode func(buf []byte) ([]byte, error)) (err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.ordinary, err = openwire.Append(o.ordinary, command, o.maxFrame)
+	o.ordinary, err = encode(o.ordinary)
 	return err
 }
 
-// sendUrgent is for a small frame that does not depend on those before it.
-func (o *outbox) sendUrgent(command openwire.Command) {
+// AppendUrgent is for a small frame that does not depend on those before it. It is written at once.
+func (o *Outbox) AppendUrgent(encode func(buf []byte) []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.urgent, _ = openwire.Append(o.urgent, command, o.maxFrame) // it cannot be too large
+	o.urgent = encode(o.urgent)
 	signal(o.wake)
 }
 
-// holdUntil keeps back what is sent from now on, until the channel is closed.
-func (o *outbox) holdUntil(released <-chan struct{}) {
+// HoldUntil keeps back what is appended from now on, until the channel is closed.
+func (o *Outbox) HoldUntil(released <-chan struct{}) {
 	if isClosed(released) {
 		return
 	}
@@ -63,7 +59,7 @@ func isClosed(c <-chan struct{}) bool {
 }
 
 // take returns what may be written now, or with all everything. The rest waits for released, which is nil if nothing is held.
-func (o *outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
+func (o *Outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.holds) > 0 && (all || isClosed(o.holds[0].until)) {
@@ -87,7 +83,7 @@ func (o *outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
 }
 
 // sent follows the write of what take returned, and reports whether that was anything.
-func (o *outbox) sent() bool {
+func (o *Outbox) sent() bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	shrunk := o.writing > 0
@@ -95,7 +91,7 @@ func (o *outbox) sent() bool {
 	return shrunk
 }
 
-func (o *outbox) backlog() int {
+func (o *Outbox) backlog() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return len(o.urgent) + len(o.ordinary) + o.writing

@@ -1,7 +1,6 @@
-package javadoor
+package openwire
 
 import (
-	"cmp"
 	"container/list"
 	"errors"
 	"math"
@@ -18,15 +17,15 @@ const refusedDelay = 5 * time.Second
 
 // dispatch is a message that the client has and has not settled.
 type dispatch struct {
-	consumer *consumer
-	place    *list.Element
-	key      key
-	handover wire.DeliveryID
-	sequence int64
-	expires  int64
+	consumer   *consumer
+	place      *list.Element
+	key        key
+	deliveryID wire.DeliveryID
+	sequence   int64
+	expires    int64
 	// seen says that the application has had it, and enlisted that a transaction acknowledges it.
 	seen, enlisted bool
-	// unclaimed says that it is a suspect, which is not yet charged if the client dies.
+	// unclaimed says that it may have been delivered before a crash, and is not yet charged if the client dies.
 	unclaimed bool
 	// The client delivers a message again itself. failures is the most that
 	// rollbacks, or the acknowledgements that it sends from the second failure on, have shown.
@@ -40,19 +39,19 @@ type dispatch struct {
 func (k *consumer) deliver(e *wire.Delivery) {
 	k.received = e.Number
 	k.receivedBytes = k.receivedBytes + uint64(len(e.Envelope))
-	k.told.Waiting = false
-	k.conn.stirred[k] = true
+	k.lastFlow.Waiting = false
+	k.conn.creditDirty[k] = true
 	if as := k.conn.keyFor(e); k.ackedLate[as] {
 		delete(k.ackedLate, as)
-		k.conn.tell(&wire.Ack{DeliveryID: e.DeliveryID})
+		k.conn.client.Tell(&wire.Ack{DeliveryID: e.DeliveryID})
 		return
 	}
 	d, err := k.dispatch(e)
 	if err != nil {
-		k.conn.tell(&wire.Fail{Deliveries: []wire.DeliveryID{e.DeliveryID}, Delay: refusedDelay, Detail: "an OpenWire client cannot be given the message: " + err.Error()})
+		k.conn.client.Tell(&wire.Fail{Deliveries: []wire.DeliveryID{e.DeliveryID}, Delay: refusedDelay, Detail: "an OpenWire client cannot be given the message: " + err.Error()})
 		return
 	}
-	d.handover = e.DeliveryID
+	d.deliveryID = e.DeliveryID
 	d.unclaimed = e.MaybeDelivered
 	if e.Count == 1 {
 		d.redelivered = 1
@@ -78,9 +77,9 @@ func (k *consumer) dispatch(stored *wire.Delivery) (*dispatch, error) {
 	// The client holds the count against its own limit, so deliveries that were not charged add only one.
 	m.Redeliveries = int32(min(stored.Count-1, stored.Charged+1, math.MaxInt32))
 	if m.ReplyTo.IsTemporary() {
-		c.door.temporaries.beforeRequest(c, m.ReplyTo)
+		c.temporaries.beforeRequest(c, m.ReplyTo)
 	}
-	if err := c.socket.send(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from, Message: m}); err != nil {
+	if err := c.out.send(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from, Message: m}); err != nil {
 		return nil, err
 	}
 	d := &dispatch{consumer: k, key: keyOf(m.MessageID), sequence: c.sequence, expires: stored.Expires, earlier: m.Redeliveries}
@@ -95,7 +94,7 @@ func (k *consumer) claimFirst() {
 	if first := k.unsettled.Front(); first != nil && !k.closed {
 		if d := first.Value.(*dispatch); d.unclaimed {
 			d.unclaimed = false
-			k.conn.ask(&wire.Claim{DeliveryID: d.handover}, func([]byte, error) {}) // it fails only if the message is settled
+			k.conn.client.Ask(&wire.Claim{DeliveryID: d.deliveryID}, func([]byte, error) {}) // it fails only if the message is settled
 		}
 	}
 }
@@ -111,22 +110,22 @@ func (k *consumer) between(first, last *list.Element) (found []*dispatch) {
 	return found
 }
 
-func (d *dispatch) see() {
+func (d *dispatch) markSeen() {
 	if k := d.consumer; !d.seen && !k.closed {
 		k.unseen--
-		k.conn.stirred[k] = true
+		k.conn.creditDirty[k] = true
 	}
 	d.seen = true
 }
 
 func (k *consumer) forget(d *dispatch) {
-	d.see()
+	d.markSeen()
 	k.unsettled.Remove(d.place)
 	if k.byKey[d.key] == d {
 		delete(k.byKey, d.key)
 	}
 	if !k.closed {
-		k.conn.stirred[k] = true
+		k.conn.creditDirty[k] = true
 	}
 	k.claimFirst()
 }
@@ -136,13 +135,13 @@ func (d *dispatch) rolledBack() {
 	d.rollbacks++
 	d.failures = max(d.failures, d.rollbacks)
 	if d.consumer.closed {
-		d.consumer.conn.tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.handover}, Extra: d.failures - 1})
+		d.consumer.conn.client.Tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.deliveryID}, Extra: d.failures - 1})
 	}
 }
 
-// named returns the messages that an acknowledgement is certainly about, and whether those are all of them.
+// matchAck returns the messages that an acknowledgement is certainly about, and whether those are all of them.
 // After a failover it can name messages that came on the last socket, or in another order.
-func (k *consumer) named(m *openwire.MessageAck) (found []*dispatch, all bool) {
+func (k *consumer) matchAck(m *openwire.MessageAck) (found []*dispatch, all bool) {
 	first := k.byKey[keyOf(m.First)]
 	last := k.byKey[keyOf(m.Last)]
 	transacted := m.Transaction != openwire.TransactionID{}
@@ -178,7 +177,7 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	case k != nil && (m.Type == openwire.Delivered || k.browser != nil):
 		last := k.byKey[keyOf(m.Last)]
 		// Without a first, it says that the client has kept its own copy instead.
-		k.passThrough(last)
+		k.markSeenThrough(last)
 		if last != nil && m.First == (openwire.MessageID{}) {
 			last.pullAgain()
 		}
@@ -190,7 +189,7 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	case k == nil:
 		return nil
 	}
-	found, _ := k.named(m)
+	found, _ := k.matchAck(m)
 	if found == nil && m.Last.BrokerSequence < k.since && (m.Type == openwire.Consumed || m.Type == openwire.Individual) {
 		k.ackedLate.add(keyOf(m.Last))
 	}
@@ -209,15 +208,15 @@ func (d *dispatch) pullAgain() {
 	}
 }
 
-// passThrough makes room for as many as the application has taken.
-func (k *consumer) passThrough(last *dispatch) {
+// markSeenThrough makes room for as many as the application has taken.
+func (k *consumer) markSeenThrough(last *dispatch) {
 	if last == nil {
 		return
 	}
 	for place := last.place; place != nil && !place.Value.(*dispatch).seen; {
 		d := place.Value.(*dispatch)
 		place = place.Prev()
-		d.see()
+		d.markSeen()
 		if k.browser != nil {
 			k.forget(d)
 		}
@@ -234,13 +233,13 @@ func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
 	var found []*dispatch
 	var all bool
 	if k != nil {
-		found, all = k.named(m)
+		found, all = k.matchAck(m)
 	}
 	if !all {
-		tx.spoilt = cmp.Or(tx.spoilt, errUnmatched)
+		tx.Fail(errUnmatched)
 	}
 	for _, d := range found {
-		d.see()
+		d.markSeen()
 		if !d.enlisted {
 			d.enlisted = true
 			tx.acks = append(tx.acks, d)
@@ -250,29 +249,29 @@ func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
 }
 
 func (c *conn) settle(d *dispatch, m *openwire.MessageAck) {
-	one := []wire.DeliveryID{d.handover}
+	one := []wire.DeliveryID{d.deliveryID}
 	switch m.Type {
 	case openwire.Redelivered:
-		d.see()
+		d.markSeen()
 		d.redelivered++
 		d.failures = max(d.failures, d.redelivered)
 		return
 	case openwire.Consumed, openwire.Individual:
-		c.tell(&wire.Ack{DeliveryID: d.handover})
+		c.client.Tell(&wire.Ack{DeliveryID: d.deliveryID})
 	case openwire.Poison:
 		why := openwire.ReadVerdict(m.Cause.Message)
 		if why.Duplicate {
 			c.refused.add(d.key)
-			c.tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1})
+			c.client.Tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1})
 			d.pullAgain()
 			break
 		}
-		c.tell(&wire.Fail{
+		c.client.Tell(&wire.Fail{
 			Deliveries: one, Reject: true, Exhausted: why.Cause == message.MaxDeliveries, Extra: d.deliveriesBeforePoison(why) - 1,
 			Delay: refusedDelay, Detail: "the Java client gave it up: " + why.Detail,
 		})
 	default: // expired by the client's clock; the broker's decides
-		c.tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1, Delay: max(time.Until(time.Unix(0, d.expires)), 0)})
+		c.client.Tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1, Delay: max(time.Until(time.Unix(0, d.expires)), 0)})
 	}
 	d.consumer.forget(d)
 }

@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"time"
@@ -9,9 +9,9 @@ import (
 // advisoryWait is the longest that a request waits for its receiver's other connections to read an advisory.
 const advisoryWait = 500 * time.Millisecond
 
-// watcher is a client's consumer of advisories. The lock of temporaries guards it.
-type watcher struct {
-	outbox     *outbox
+// noteAdvisoryConsumer is a client's consumer of advisories. The lock of temporaries guards it.
+type advisoryConsumer struct {
+	out        frameWriter
 	connection openwire.ConnectionID
 	consumer   openwire.ConsumerID
 	sequence   int64
@@ -27,12 +27,12 @@ type ping struct {
 }
 
 // advise says that a destination exists, or no longer.
-func (w *watcher) advise(d openwire.Destination, exists bool) {
+func (w *advisoryConsumer) advise(d openwire.Destination, exists bool) {
 	if isOwner(w.connection, d) {
 		return
 	}
 	w.sequence++
-	w.outbox.sendUrgent(&openwire.MessageDispatch{Consumer: w.consumer, Destination: temporaryAdvisories, Message: &openwire.Message{
+	w.out.sendUrgent(&openwire.MessageDispatch{Consumer: w.consumer, Destination: temporaryAdvisories, Message: &openwire.Message{
 		Kind: openwire.PlainMessage, Destination: temporaryAdvisories, Advice: &openwire.DestinationInfo{Destination: d, Remove: !exists},
 		MessageID: openwire.MessageID{Producer: openwire.ProducerID{Connection: "ID:postbag"}, Sequence: w.sequence},
 	}})
@@ -40,7 +40,7 @@ func (w *watcher) advise(d openwire.Destination, exists bool) {
 
 // afterReading calls done once the client has read its advisories so far: one thread there handles them
 // and echoes keep-alives, in order. A client that is behind already is not waited for again.
-func (w *watcher) afterReading(done func()) {
+func (w *advisoryConsumer) afterReading(done func()) {
 	if len(w.pings) > 0 && time.Since(w.pings[0].sent) >= advisoryWait {
 		done()
 		return
@@ -48,10 +48,10 @@ func (w *watcher) afterReading(done func()) {
 	// The client's own keep-alives have the ID 0.
 	w.lastPing = max(w.lastPing+1, 1)
 	w.pings = append(w.pings, ping{w.lastPing, time.Now(), done})
-	w.outbox.sendUrgent(&openwire.KeepAlive{Header: openwire.Header{ID: w.lastPing, WantsResponse: true}})
+	w.out.sendUrgent(&openwire.KeepAlive{Header: openwire.Header{ID: w.lastPing, WantsResponse: true}})
 }
 
-func (w *watcher) echoed(id int32) {
+func (w *advisoryConsumer) echoed(id int32) {
 	if len(w.pings) > 0 && w.pings[0].id == id {
 		w.pings[0].echoed()
 		w.pings = w.pings[1:]
@@ -59,7 +59,7 @@ func (w *watcher) echoed(id int32) {
 }
 
 // stop releases whoever waits for a client that has gone.
-func (w *watcher) stop() {
+func (w *advisoryConsumer) stop() {
 	for _, p := range w.pings {
 		p.echoed()
 	}

@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"cmp"
@@ -38,22 +38,18 @@ func (r *replays) floor(id uint64) uint64 {
 	return min(r.recent[0], id)
 }
 
-// once makes a request that takes effect once, however often its command is replayed, and answers that command.
-func (c *conn) once(head openwire.Header, command wire.Command, bytes int, then func(error) error) error {
-	r := wire.Request{Command: command}
+// requestOnce makes a request that takes effect once, however often its command is replayed, and answers that command.
+func (c *conn) requestOnce(head openwire.Header, command wire.Command, bytes int, then func(error) error) error {
+	r := c.client.NewRequest(command)
 	if c.login.Failover {
 		r.ID = c.replays.widen(head.ID)
 		r.Floor = c.replays.floor(r.ID)
-	} else {
-		c.lastID++
-		r.ID = c.lastID
-		r.Floor = c.lastID
 	}
-	c.request(r, awaited{bytes: bytes, then: func(_ []byte, err error) {
+	c.client.Request(r, bytes, func(_ []byte, err error) {
 		if then != nil {
 			err = then(err)
 		}
 		c.respond(head, err)
-	}})
+	})
 	return errLater
 }

@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"cmp"
@@ -29,7 +29,7 @@ func (c *conn) openProducer(m *openwire.ProducerInfo) error {
 	if err := checkDestination(m.Destination); err != nil || m.Destination.Name == "" {
 		return err
 	}
-	c.ask(&wire.CheckSend{Destination: m.Destination.Address()}, func(_ []byte, err error) {
+	c.client.Ask(&wire.CheckSend{Destination: m.Destination.Address()}, func(_ []byte, err error) {
 		if !errors.Is(err, fault.Security) { // anything else may have changed by the first send
 			err = nil
 		}
@@ -44,7 +44,7 @@ func (c *conn) send(m *openwire.Message) error {
 	size := int32(1024 + len(m.Content) + len(m.Properties))
 	freeWindow := func(err error) error {
 		if c.windowed[producer] && !head.WantsResponse {
-			c.say(&openwire.ProducerAck{Producer: producer, Size: size})
+			c.write(&openwire.ProducerAck{Producer: producer, Size: size})
 		}
 		return err
 	}
@@ -63,7 +63,7 @@ func (c *conn) send(m *openwire.Message) error {
 	case err != nil:
 		return freeWindow(err)
 	}
-	return c.once(head, &wire.Commit{Sends: [][]byte{data}}, len(data), freeWindow)
+	return c.requestOnce(head, &wire.Commit{Sends: [][]byte{data}}, len(data), freeWindow)
 }
 
 func delayOf(e *message.Envelope) time.Duration {

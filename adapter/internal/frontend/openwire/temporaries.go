@@ -1,4 +1,4 @@
-package javadoor
+package openwire
 
 import (
 	"errors"
@@ -19,33 +19,33 @@ func isTemporaryAdvisory(d openwire.Destination) bool {
 	return d.Kind == openwire.Topic && strings.Contains(d.Name, ",") && strings.HasPrefix(d.Name, "ActiveMQ.Advisory.Temp")
 }
 
-// temporaries tells this door's clients of temporary destinations.
+// temporaries tells this front end's clients of temporary destinations.
 type temporaries struct {
-	// byUser says that there are users. Otherwise all clients are one audience.
-	byUser bool
+	// hasUsers says that there are users. Otherwise all clients are told of the same destinations.
+	hasUsers bool
 
 	mu sync.Mutex
-	// owners holds the destinations that this door's clients have created.
-	owners    map[openwire.Destination]*conn
-	audiences map[string]*audience
+	// owners holds the destinations that this front end's clients have created.
+	owners map[openwire.Destination]*conn
+	byUser map[string]*userAdvisories
 }
 
-func (t *temporaries) audienceOf(c *conn) *audience {
+func (t *temporaries) advisoriesOf(c *conn) *userAdvisories {
 	var user string
-	if t.byUser {
+	if t.hasUsers {
 		user = c.login.User
 	}
-	if t.audiences[user] == nil {
-		t.audiences[user] = &audience{watchers: map[*conn]*watcher{}, known: map[openwire.Destination]*announcement{}}
+	if t.byUser[user] == nil {
+		t.byUser[user] = &userAdvisories{consumers: map[*conn]*advisoryConsumer{}, known: map[openwire.Destination]*announcement{}}
 	}
-	return t.audiences[user]
+	return t.byUser[user]
 }
 
 func (t *temporaries) add(owner *conn, d openwire.Destination) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.owners[d] = owner
-	t.audienceOf(owner).announce(d)
+	t.advisoriesOf(owner).announce(d)
 }
 
 func (t *temporaries) remove(owner *conn, gone func(openwire.Destination) bool) {
@@ -54,7 +54,7 @@ func (t *temporaries) remove(owner *conn, gone func(openwire.Destination) bool) 
 	for d, other := range t.owners {
 		if other == owner && gone(d) {
 			delete(t.owners, d)
-			for _, a := range t.audiences {
+			for _, a := range t.byUser {
 				a.retract(d)
 			}
 		}
@@ -63,37 +63,37 @@ func (t *temporaries) remove(owner *conn, gone func(openwire.Destination) bool) 
 
 func (t *temporaries) leave(c *conn) {
 	t.mu.Lock()
-	t.audienceOf(c).unwatch(c)
+	t.advisoriesOf(c).unsubscribe(c)
 	t.mu.Unlock()
 	t.remove(c, func(openwire.Destination) bool { return true })
 }
 
-func (t *temporaries) watch(c *conn, id openwire.ConsumerID) {
+func (t *temporaries) subscribe(c *conn, id openwire.ConsumerID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a := t.audienceOf(c)
-	w := &watcher{outbox: &c.socket.outbox, connection: c.login.Connection, consumer: id}
-	a.unwatch(c)
-	a.watchers[c] = w
+	a := t.advisoriesOf(c)
+	w := &advisoryConsumer{out: c.out, connection: c.login.Connection, consumer: id}
+	a.unsubscribe(c)
+	a.consumers[c] = w
 	for d := range a.known {
 		w.advise(d, true)
 	}
 	t.forgetEnded(c, a)
 }
 
-func (t *temporaries) unwatch(c *conn, id openwire.ConsumerID) {
+func (t *temporaries) unsubscribe(c *conn, id openwire.ConsumerID) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a := t.audienceOf(c)
-	if w := a.watchers[c]; w != nil && w.consumer == id {
-		a.unwatch(c)
+	a := t.advisoriesOf(c)
+	if w := a.consumers[c]; w != nil && w.consumer == id {
+		a.unsubscribe(c)
 	}
 }
 
 func (t *temporaries) echoed(c *conn, id int32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if w := t.audienceOf(c).watchers[c]; w != nil {
+	if w := t.advisoriesOf(c).consumers[c]; w != nil {
 		w.echoed(id)
 	}
 }
@@ -103,21 +103,21 @@ func (t *temporaries) echoed(c *conn, id int32) {
 func (t *temporaries) beforeRequest(c *conn, replyTo openwire.Destination) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	a := t.audienceOf(c)
+	a := t.advisoriesOf(c)
 	if a.known[replyTo] == nil {
 		t.forgetEnded(c, a)
 		a.announceReplyTo(replyTo, c)
 	}
 	if read := a.known[replyTo].read; read != nil {
-		c.socket.holdUntil(read)
+		c.client.Outbox.HoldUntil(read)
 	}
 }
 
 // forgetEnded asks the broker about a few reply destinations, since the end of a Go client's, or of one at
 // another broker, is not seen here. Every new connection would otherwise be told of thousands that have gone.
-func (t *temporaries) forgetEnded(c *conn, a *audience) {
+func (t *temporaries) forgetEnded(c *conn, a *userAdvisories) {
 	for _, d := range a.nextToCheck() {
-		c.ask(&wire.CheckSend{Destination: d.Address()}, func(_ []byte, err error) {
+		c.client.Ask(&wire.CheckSend{Destination: d.Address()}, func(_ []byte, err error) {
 			if errors.Is(err, fault.InvalidDestination) {
 				t.mu.Lock()
 				defer t.mu.Unlock()
@@ -136,17 +136,17 @@ func (c *conn) changeDestination(m *openwire.DestinationInfo) error {
 	d := m.Destination
 	switch {
 	case d.Kind == openwire.Queue && m.Remove:
-		return c.once(m.Header, &wire.DeleteQueue{Name: d.Name}, 0, nil)
+		return c.requestOnce(m.Header, &wire.DeleteQueue{Name: d.Name}, 0, nil)
 	case !d.IsTemporary(): // it comes into being as it is used
 		return checkDestination(d)
 	case !isOwner(c.login.Connection, d):
 		return fault.New(fault.InvalidDestination, "the temporary destination belongs to another connection")
 	}
-	c.ask(&wire.Temporary{Destination: d.Address(), Delete: m.Remove}, func(_ []byte, err error) {
+	c.client.Ask(&wire.Temporary{Destination: d.Address(), Delete: m.Remove}, func(_ []byte, err error) {
 		if err == nil && m.Remove {
-			c.door.temporaries.remove(c, func(other openwire.Destination) bool { return other == d })
-		} else if err == nil && c.welcomed {
-			c.door.temporaries.add(c, d)
+			c.temporaries.remove(c, func(other openwire.Destination) bool { return other == d })
+		} else if err == nil && c.client.LoggedIn() {
+			c.temporaries.add(c, d)
 		}
 		c.respond(m.Header, err)
 	})

@@ -1,0 +1,65 @@
+package frontend
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Login is who a client says that it is.
+type Login struct {
+	User, Password string
+	Hello          wire.Hello
+	// ChecksTemporaries says that the protocol checks whose a temporary destination's name is.
+	ChecksTemporaries bool
+}
+
+// LogIn checks the password and connects to the broker. An error ends the connection.
+// Otherwise then gets the broker's answer, and after a refusal the client may try again.
+// If the broker is shutting down, the connection ends with no answer.
+func (c *Conn) LogIn(login Login, then func(wire.Welcome, error)) error {
+	o := c.server.options
+	if c.broker != nil {
+		c.End(errors.New("a socket carries one connection"))
+		return c.ended
+	}
+	if !o.Users.Login(login.User, login.Password, c.socket.RemoteAddr().String()) {
+		c.End(io.EOF) // Users has logged it
+		return fault.New(fault.Security, "the broker refused the user or the password")
+	}
+	c.broker = o.Broker.Attach(brokerSide{c}, login.User)
+	if login.ChecksTemporaries {
+		c.broker.VouchForTemporaries()
+	}
+	c.Ask(&login.Hello, func(result []byte, err error) {
+		var welcome wire.Welcome
+		if err == nil {
+			err = json.Unmarshal(result, &welcome)
+		}
+		c.loggedIn = err == nil
+		switch {
+		case c.loggedIn:
+			c.watched.loggedIn.Store(true)
+		case errors.Is(err, fault.Unavailable): // a failover finds the next master
+			c.End(io.EOF)
+			return
+		default:
+			c.broker = nil
+		}
+		then(welcome, err)
+		signal(c.loginDecided)
+	})
+	return nil
+}
+
+// LoggedIn is true from the broker's acceptance of a login until LogOut.
+func (c *Conn) LoggedIn() bool { return c.loggedIn }
+
+// LogOut closes the connection to the broker in good order, and leaves the socket to the client.
+func (c *Conn) LogOut(then func(error)) {
+	c.loggedIn = false
+	c.Ask(&wire.Bye{}, func(_ []byte, err error) { then(err) })
+}

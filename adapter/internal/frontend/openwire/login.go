@@ -1,0 +1,67 @@
+package openwire
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+
+	"github.com/postbag/postbag/adapter/internal/frontend"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/openwire"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// logIn lets the client try again after a wrong client ID.
+func (c *conn) logIn(m *openwire.ConnectionInfo) error {
+	name := sha256.Sum256([]byte(m.Connection.Name))
+	login := frontend.Login{
+		User: m.User, Password: m.Password, ChecksTemporaries: true,
+		Hello: wire.Hello{Connection: hex.EncodeToString(name[:]), ClientID: m.ClientID},
+	}
+	err := c.client.LogIn(login, func(welcome wire.Welcome, err error) {
+		switch {
+		case err == nil:
+			c.instance = welcome.Run
+			c.replays.resume(welcome.LastDone, m.ID)
+		case errors.Is(err, fault.InUse) || errors.Is(err, fault.InvalidArgument):
+			err = errClientID{err}
+		}
+		c.respond(m.Header, err)
+	})
+	if err != nil {
+		return err
+	}
+	c.login = *m
+	c.login.Password = ""
+	if m.Reconnected {
+		c.gaps.start()
+	}
+	return errLater
+}
+
+// remove closes a connection, a session, a consumer or a producer.
+func (c *conn) remove(m *openwire.RemoveInfo) error {
+	if !c.client.LoggedIn() {
+		return nil
+	}
+	switch id := m.Object.(type) {
+	case *openwire.ProducerID:
+		delete(c.windowed, *id)
+		return nil
+	case *openwire.ConsumerID:
+		c.closeConsumers(m.LastSeen, func(other openwire.ConsumerID) bool { return other == *id })
+		c.temporaries.unsubscribe(c, *id)
+		c.closing.removed(*id)
+	case *openwire.SessionID:
+		c.closeConsumers(m.LastSeen, func(other openwire.ConsumerID) bool { return other.SessionID == *id })
+	case *openwire.ConnectionID:
+		for number := range c.transactions {
+			c.rollBack(number)
+		}
+		c.closeConsumers(m.LastSeen, func(openwire.ConsumerID) bool { return true })
+		c.temporaries.leave(c)
+		c.client.LogOut(func(err error) { c.respond(m.Header, err) })
+		return errLater
+	}
+	return c.respondWhenStored(m.Header)
+}
