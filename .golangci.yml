@@ -37,7 +37,7 @@ linters:
         - pattern: ^(os\.Exit|log\.(Logger\.)?(Fatal|Panic)(f|ln)?)$
           msg: a library does not end the process; return an error
 
-    # Imports run one way: front doors, broker, queue and store, engine.
+    # Imports run one way: node, front ends, broker, queue and store, engine.
     depguard:
       rules:
         client:
@@ -55,9 +55,12 @@ linters:
         broker:
           files: ["${base-path}/adapter/internal/broker/**", "!$test"]
           deny:
-            - {pkg: github.com/postbag/postbag/adapter/internal/natsdoor, desc: front doors call the broker}
-            - {pkg: github.com/postbag/postbag/adapter/internal/console, desc: front doors call the broker}
-            - {pkg: github.com/postbag/postbag/adapter/internal/javadoor, desc: front doors call the broker}
+            - {pkg: github.com/postbag/postbag/adapter/internal/frontend, desc: front ends call the broker}
+            - {pkg: github.com/postbag/postbag/adapter/internal/console, desc: front ends call the broker}
+            - {pkg: github.com/postbag/postbag/adapter/internal/store/, desc: the broker is given a store.Opener}
+            - {pkg: github.com/postbag/postbag/adapter/internal/deadletter, desc: the broker is given a FailureCounter}
+            - {pkg: github.com/nats-io/nats.go, desc: the broker knows no NATS}
+            - {pkg: github.com/nats-io/nats-server, desc: the broker knows no NATS}
         queue:
           files: ["${base-path}/adapter/internal/queue/**", "!$test"]
           deny:
@@ -87,6 +90,29 @@ linters:
           deny:
             - {pkg: github.com/postbag/postbag/adapter/internal/queue, desc: only the broker knows both store and queues}
             - {pkg: github.com/postbag/postbag/adapter/internal/broker, desc: the broker drives the store}
+        store-interface:
+          files: ["${base-path}/adapter/internal/store/*.go", "${base-path}/adapter/internal/store/memory/**", "!$test"]
+          deny:
+            - {pkg: github.com/nats-io, desc: only store/jetstream knows NATS}
+            - {pkg: os, desc: the interface and the memory store do no I/O}
+            - {pkg: time, desc: the interface and the memory store read no clock}
+        frontend:
+          files: ["${base-path}/adapter/internal/frontend/**", "!$test"]
+          deny:
+            - {pkg: github.com/postbag/postbag/adapter/internal/node, desc: the node starts the front ends}
+            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: a front end reaches messages through the broker}
+            - {pkg: github.com/postbag/postbag/adapter/internal/engine, desc: the node gives a front end its connection}
+        frontend-shared:
+          files: ["${base-path}/adapter/internal/frontend/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/postbag/postbag/internal/openwire, desc: what protocols share knows none of them}
+            - {pkg: github.com/nats-io, desc: what protocols share knows none of them}
+        adapter:
+          files: ["${base-path}/adapter/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: package node does the wiring}
+            - {pkg: github.com/postbag/postbag/adapter/internal/engine, desc: package node does the wiring}
+            - {pkg: github.com/postbag/postbag/adapter/internal/frontend, desc: package node does the wiring}
         engine:
           files: ["${base-path}/adapter/internal/engine/**", "!$test"]
           deny:

@@ -1,21 +1,13 @@
 package adapter
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
+	"time"
 
-	"github.com/postbag/postbag/adapter/internal/engine"
-	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store/jetstream"
-	"github.com/postbag/postbag/internal/backup"
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/adapter/internal/node"
 	"github.com/postbag/postbag/internal/inside"
-	"github.com/postbag/postbag/internal/safefile"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -40,38 +32,35 @@ func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
 // A damaged backup gives [jms.ErrInvalidArgument], and a directory that has a
 // store, or a running broker, [jms.ErrInUse]. Neither changes the directory.
 func Restore(ctx context.Context, from io.Reader, dataDir string) error {
-	if err := restore(ctx, from, dataDir); err != nil {
+	if err := node.Restore(ctx, from, dataDir); err != nil {
 		return fmt.Errorf("restore: %w", err)
 	}
 	return nil
 }
 
-func restore(ctx context.Context, from io.Reader, dir string) error {
-	_, absent := os.Lstat(dir)
-	lock, err := ha.Lock(dir, false)
-	if err != nil {
-		return err
-	}
-	err = placeBackup(ctx, from, dir)
-	lock.Close()
-	if err != nil && !errors.Is(err, fault.InUse) && absent != nil {
-		_ = errors.Join(os.Remove(lock.Path()), os.Remove(dir)) // an empty directory does no harm
-	}
-	return err
+// BackupReport says how far a stopped node had got.
+type BackupReport struct {
+	// Node is the HAConfig.Node of a replicated group's node, and otherwise "".
+	Node string
+	// LastRecord is the number of the last write to the journal that the node had, and LastWrite
+	// its time. Of a group's nodes, the one with the highest number has the most.
+	LastRecord uint64
+	LastWrite  time.Time
+	// Gaps describes what the store should hold and does not, as after damage
+	// to the disk. The backup then has what is left, and may lack confirmed messages.
+	Gaps []string
 }
 
-func placeBackup(ctx context.Context, from io.Reader, dir string) error {
-	for _, path := range []string{engine.StoreDir(dir), jetstream.RestoreFile(dir)} {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			return cmp.Or(err, fault.New(fault.InUse, "the data directory %s already holds a store: move it aside, or choose another", dir))
-		}
+// BackupDir writes a backup of the store in a stopped node's data directory, which may be
+// one of a replicated group. It changes nothing there: it works on a copy in [os.TempDir],
+// which needs as much room. After an error, discard what was written.
+//
+// A directory that a broker is using gives [jms.ErrInUse], and one that holds no
+// store, such as that of an [External] node, [jms.ErrInvalidArgument].
+func BackupDir(ctx context.Context, w io.Writer, dataDir string) (BackupReport, error) {
+	report, err := node.BackupDir(ctx, w, dataDir)
+	if err != nil {
+		return BackupReport{}, fmt.Errorf("read the store: %w", err)
 	}
-	// A high-water mark that has outlived its store would call the new one damaged.
-	if err := jetstream.RemoveHighWaterMark(dir); err != nil {
-		return err
-	}
-	return safefile.Write(jetstream.RestoreFile(dir), func(w io.Writer) error {
-		_, err := backup.Read(io.TeeReader(from, w), func([]byte) error { return ctx.Err() })
-		return err
-	})
+	return BackupReport(report), nil
 }

@@ -2,16 +2,9 @@ package adapter
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"time"
 
-	"github.com/postbag/postbag/adapter/internal/engine"
-	"github.com/postbag/postbag/adapter/internal/ha"
-	"github.com/postbag/postbag/adapter/internal/store/jetstream"
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/adapter/internal/node"
 )
 
 // Init creates an empty store in Config.DataDir. [SharedStore] and [DatabaseLease]
@@ -26,82 +19,8 @@ func Init(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	if config.NonPersistent || config.HA.Mode == Replicated || config.HA.Mode == External {
-		return nil
-	}
-	// Several nodes may be set up at once, and then one has the lock.
-	err = initStore(ctx, config)
-	for deadline := time.Now().Add(10 * time.Second); errors.Is(err, fault.InUse) && time.Now().Before(deadline); {
-		time.Sleep(25 * time.Millisecond)
-		err = initStore(ctx, config)
-	}
-	if err != nil {
+	if err := node.Init(ctx, config.forNode()); err != nil {
 		return fmt.Errorf("create the store: %w", err)
 	}
 	return nil
-}
-
-func initStore(ctx context.Context, c Config) error {
-	content, err := ha.Inspect(c.DataDir)
-	if err != nil {
-		return err
-	}
-	if content != ha.NoStore {
-		c.Logger.Info("the store exists, and stays as it is", "data", c.DataDir)
-		return nil
-	}
-	if c.HA.Mode == DatabaseLease {
-		if err := ha.CheckNewStore(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, c.Name); err != nil {
-			return err
-		}
-	}
-	if err := createStore(ctx, c); err != nil {
-		return err
-	}
-	c.Logger.Info("created an empty store", "data", c.DataDir)
-	if c.HA.Mode != DatabaseLease {
-		return nil
-	}
-	// Opening the lease records which store is the broker's.
-	lease, err := ha.OpenDatabase(ctx, c.HA.DSN, c.HA.lease(), c.DataDir, c.identity())
-	if err == nil {
-		lease.Close()
-	}
-	return err
-}
-
-func createStore(ctx context.Context, c Config) error {
-	dir := c.DataDir
-	lock, err := ha.Lock(dir, false)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	content, err := ha.Inspect(dir)
-	if err != nil || content != ha.NoStore {
-		return err // another process was quicker
-	}
-	// A high-water mark that has outlived its store would call the new one damaged.
-	if _, err := os.Lstat(engine.StoreDir(dir)); errors.Is(err, fs.ErrNotExist) {
-		if err := jetstream.RemoveHighWaterMark(dir); err != nil {
-			return err
-		}
-	}
-	if err := jetstream.CheckFormat(dir); err != nil {
-		return err
-	}
-	space, err := jetstream.WatchSpace(dir)
-	if err != nil {
-		return err
-	}
-	server, err := engine.Start(engine.Options{Dir: dir, SyncAlways: true, Logger: c.Logger})
-	if err != nil {
-		return err
-	}
-	defer server.Stop()
-	created, err := jetstream.OpenUnloaded(ctx, jetstream.Options{Connect: server.ConnectStore, Space: space, Logger: c.Logger})
-	if err != nil {
-		return err
-	}
-	return created.Close()
 }

@@ -1,4 +1,4 @@
-package adapter
+package node
 
 import (
 	"cmp"
@@ -20,34 +20,16 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// BackupReport says how far a stopped node had got.
+// BackupReport says how far a stopped node had got. The adapter's type of this name describes the fields.
 type BackupReport struct {
-	// Node is the HAConfig.Node of a replicated group's node, and otherwise "".
-	Node string
-	// LastRecord is the number of the last write to the journal that the node had, and LastWrite
-	// its time. Of a group's nodes, the one with the highest number has the most.
+	Node       string
 	LastRecord uint64
 	LastWrite  time.Time
-	// Gaps describes what the store should hold and does not, as after damage
-	// to the disk. The backup then has what is left, and may lack confirmed messages.
-	Gaps []string
+	Gaps       []string
 }
 
-// BackupDir writes a backup of the store in a stopped node's data directory, which may be
-// one of a replicated group. It changes nothing there: it works on a copy in [os.TempDir],
-// which needs as much room. After an error, discard what was written.
-//
-// A directory that a broker is using gives [jms.ErrInUse], and one that holds no
-// store, such as that of an [External] node, [jms.ErrInvalidArgument].
-func BackupDir(ctx context.Context, w io.Writer, dataDir string) (BackupReport, error) {
-	report, err := backupDir(ctx, w, dataDir)
-	if err != nil {
-		return BackupReport{}, fmt.Errorf("read the store: %w", err)
-	}
-	return report, nil
-}
-
-func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupReport, err error) {
+// BackupDir writes a backup of a stopped node's store, from a copy of its data directory.
+func BackupDir(ctx context.Context, w io.Writer, dir string) (report BackupReport, err error) {
 	scratch, err := os.MkdirTemp("", "postbag-backup-")
 	if err != nil {
 		return report, err
@@ -74,7 +56,8 @@ func backupDir(ctx context.Context, w io.Writer, dir string) (report BackupRepor
 	if err != nil {
 		return report, err
 	}
-	report.LastRecord, report.LastWrite = last.Record, last.Time.UTC()
+	report.LastRecord = last.Record
+	report.LastWrite = last.Time.UTC()
 
 	// No broker runs on the copy, so no message expires and no delivery is counted.
 	copied, err := jetstream.OpenUnloaded(ctx, jetstream.Options{

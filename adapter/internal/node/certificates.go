@@ -1,4 +1,4 @@
-package adapter
+package node
 
 import (
 	"crypto/tls"
@@ -10,27 +10,31 @@ import (
 	"github.com/postbag/postbag/internal/pemfile"
 )
 
-// The listeners, as TLSConfig.OneWay names them.
+// The listeners, as TLSFiles.OneWay names them.
 const (
-	forClients  = "clients"
-	forHTTP     = "http"
-	forOpenWire = "openwire"
-	forLinks    = "links"
-	forRoutes   = "routes"
+	ForClients  = "clients"
+	ForHTTP     = "http"
+	ForOpenWire = "openwire"
+	ForLinks    = "links"
+	ForRoutes   = "routes"
 )
 
-var listeners = []string{forClients, forHTTP, forOpenWire, forLinks, forRoutes}
+// TLSFiles names PEM files, and the listeners that require no certificate. The adapter's TLSConfig describes the fields.
+type TLSFiles struct {
+	Cert, Key string
+	CA        string
+	OneWay    []string
+}
 
-func checkListener(name string) error { return checkChoice(strings.ToLower(name), listeners...) }
-
-// certificates is a TLSConfig with its files read.
-type certificates struct {
+// Certificates is TLSFiles with the files read. The zero value encrypts nothing.
+type Certificates struct {
 	own         []tls.Certificate
 	authorities *x509.CertPool
 	oneWay      []string
 }
 
-func loadCertificates(c TLSConfig) (loaded certificates, err error) {
+// LoadCertificates reads the files.
+func LoadCertificates(c TLSFiles) (loaded Certificates, err error) {
 	for _, name := range c.OneWay {
 		loaded.oneWay = append(loaded.oneWay, strings.ToLower(name))
 	}
@@ -51,7 +55,7 @@ func loadCertificates(c TLSConfig) (loaded certificates, err error) {
 }
 
 // listening is nil for no encryption. It also serves to dial, as a route's does.
-func (c certificates) listening(listener string) *tls.Config {
+func (c Certificates) listening(listener string) *tls.Config {
 	if c.own == nil {
 		return nil
 	}
@@ -64,7 +68,7 @@ func (c certificates) listening(listener string) *tls.Config {
 }
 
 // dialling is nil for no encryption.
-func (c certificates) dialling() *tls.Config {
+func (c Certificates) dialling() *tls.Config {
 	if c.own == nil && c.authorities == nil {
 		return nil
 	}
@@ -72,6 +76,6 @@ func (c certificates) dialling() *tls.Config {
 }
 
 // covers reports whether this broker's certificate is for a host.
-func (c certificates) covers(host string) bool {
+func (c Certificates) covers(host string) bool {
 	return c.own != nil && c.own[0].Leaf != nil && c.own[0].Leaf.VerifyHostname(host) == nil
 }

@@ -1,0 +1,71 @@
+package node
+
+import (
+	"log/slog"
+	"net/netip"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/adapter/internal/discovery"
+	"github.com/postbag/postbag/adapter/internal/ha"
+	"github.com/postbag/postbag/adapter/internal/link"
+)
+
+// Config describes a node. Its values have been checked, and have their defaults.
+type Config struct {
+	Identity ha.Identity
+	DataDir  string
+	// Listen, HTTP and OpenWire are each "" for no socket.
+	Listen, HTTP, OpenWire string
+	// HTTPHosts are further names of the console, and HTTPExposed says that HTTP is no loopback address.
+	HTTPHosts   []string
+	HTTPExposed bool
+
+	NonPersistent bool
+	// SyncPeriodic flushes each second, instead of before each confirmation.
+	SyncPeriodic bool
+	HA           HA
+	// Links is nil for a broker without peers.
+	Links        *Links
+	Certificates Certificates
+	Users        *access.Users
+	// Broker lacks the store, the users, the counters and the logger, which the node adds.
+	Broker broker.Options
+	Logger *slog.Logger
+}
+
+// Mode is a way of choosing the master, or "" for a broker without standbys.
+type Mode string
+
+// The modes, as ha.mode and the status name them.
+const (
+	SharedStore   Mode = "shared_store"
+	DatabaseLease Mode = "database_lease"
+	Replicated    Mode = "replicated"
+	External      Mode = "external"
+)
+
+// HA says how the master is chosen. The adapter's HAConfig describes the fields.
+type HA struct {
+	Mode Mode
+
+	DSN   string
+	Lease time.Duration
+
+	Listen string
+	Nodes  []string
+	Secret string
+
+	URL, Credentials string
+	Replicas         int
+}
+
+// Links says how other brokers are found and admitted. link.Options describes the fields.
+type Links struct {
+	Listen     string
+	Peers      []link.Peer
+	OpenSecret string
+	Allows     func(netip.Addr) bool
+	Discovery  []discovery.Spec
+}

@@ -1,0 +1,43 @@
+package node
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/postbag/postbag/adapter/internal/metrics"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Collector returns the metrics, which are read afresh at each scrape.
+func (n *Node) Collector() prometheus.Collector {
+	return metrics.Collector{Queues: n.describeQueues, Peers: n.describePeers, Status: n.servingStatus, Node: n.describeNode, Counters: &n.counters}
+}
+
+func (n *Node) metricsPage() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(n.Collector(), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (n *Node) describeNode() metrics.Node {
+	figures := n.backend.describe()
+	figures.LoginsRefused = n.config.Users.Refusals()
+	return figures
+}
+
+func (n *Node) describeQueues() []wire.QueueInfo {
+	if i := n.current.Load(); i != nil {
+		return i.broker.Describe()
+	}
+	return nil
+}
+
+func (n *Node) describePeers() []wire.PeerInfo {
+	if i := n.current.Load(); i != nil {
+		return i.broker.DescribePeers()
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/ha"
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// statusTimeout is how long a status waits for the cluster, or for the master.
+const statusTimeout = time.Second
+
+func (n *Node) basicStatus(role string) wire.NodeStatus {
+	return wire.NodeStatus{Name: n.config.Identity.Broker, Node: n.config.Identity.Node, Mode: string(n.config.HA.Mode), Role: role}
+}
+
+// status says how this node is.
+func (n *Node) status() wire.NodeStatus {
+	s := n.servingStatus()
+	if !s.Ready {
+		return s
+	}
+	if err := n.backend.replicaLag(); err != nil {
+		s.Problem = "its copy is catching up, so stop no other node: " + err.Error()
+	}
+	return s
+}
+
+// servingStatus calls a standby ready if clients reach the master through it.
+func (n *Node) servingStatus() wire.NodeStatus {
+	if i := n.current.Load(); i != nil {
+		return n.statusOf(i)
+	}
+	s := n.basicStatus(wire.Standby)
+	notServing := *n.notServing.Load()
+	s.Problem = notServing.Error()
+	if s.Mode == "" {
+		s.Role = wire.Single
+	}
+	if standby, ok := errors.AsType[*ha.Standby](notServing); ok {
+		s.Master = standby.Master
+	}
+	if conn := n.backend.masterConn(); conn != nil && n.ctx.Err() == nil {
+		ctx, cancel := context.WithTimeout(n.ctx, 2*statusTimeout)
+		defer cancel()
+		if master, err := client.AskDesk(ctx, conn, wire.MasterDesk, ""); err == nil {
+			s.Name = master.Name
+			s.Ready = master.Ready
+			s.Problem = master.Problem
+			s.Master = master.Node
+			s.Serving = master.Serving
+		} else {
+			s.Problem = "no master answers; " + s.Problem
+		}
+	}
+	return s
+}
+
+func (n *Node) statusOf(i *instance) wire.NodeStatus {
+	s := n.basicStatus(wire.Master)
+	s.Name = i.broker.Name()
+	s.Master = s.Node
+	if s.Mode == "" {
+		s.Role = wire.Single
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, statusTimeout)
+	defer cancel()
+	var err error
+	s.Serving, err = i.broker.Survey(ctx)
+	if i.links != nil {
+		s.Discovered = i.links.connector.Describe()
+	}
+	s.Ready = err == nil
+	if err != nil {
+		s.Problem = err.Error()
+	}
+	return s
+}
