@@ -23,11 +23,11 @@ import (
 )
 
 const (
-	anyPort  = "127.0.0.1:0"
-	secret   = "between tests"
-	toOsaka  = jms.Queue("to.osaka")
-	orders   = jms.Queue("orders")
-	patience = time.Minute
+	anyPort     = "127.0.0.1:0"
+	secret      = "between tests"
+	toOsaka     = jms.Queue("to.osaka")
+	orders      = jms.Queue("orders")
+	testTimeout = time.Minute
 )
 
 // site is a real broker.
@@ -71,7 +71,7 @@ func (s *site) restart() {
 }
 
 func (s *site) ask(command wire.Command) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), testTimeout)
 	defer cancel()
 	return inside.JMS.Session(s.session).Ask(ctx, command)
 }
@@ -127,7 +127,7 @@ func (s *site) entries() (entries []*dmq.Entry) {
 // becomes waits for a figure, which the broker does not announce.
 func becomes[T any](t *testing.T, what string, read func() T, want T) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); ; time.Sleep(5 * time.Millisecond) {
 		diff := cmp.Diff(want, read(), cmpopts.EquateEmpty())
 		if diff == "" {
 			return

@@ -13,7 +13,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/store"
 )
 
-const patience = 15 * time.Second
+const testTimeout = 15 * time.Second
 
 // rig is a Counter on an engine of its own.
 type rig struct {
@@ -51,7 +51,7 @@ func must(t *testing.T, err error) {
 // at rest. The function says what is still amiss.
 func (r *rig) await(amiss func() string) {
 	r.t.Helper()
-	poll, deadline := time.Tick(2*time.Millisecond), time.Now().Add(patience)
+	poll, deadline := time.Tick(2*time.Millisecond), time.Now().Add(testTimeout)
 	for problem := amiss(); problem != ""; problem = amiss() {
 		if now := <-poll; now.After(deadline) {
 			r.t.Fatal(problem)
@@ -97,7 +97,7 @@ func (r *rig) expectTokens(want int) {
 
 func (r *rig) expectAdvisories(keys ...store.Key) {
 	r.t.Helper()
-	awaited, timeout := map[store.Key]bool{}, time.After(patience)
+	awaited, timeout := map[store.Key]bool{}, time.After(testTimeout)
 	for _, key := range keys {
 		awaited[key] = true
 	}

@@ -86,12 +86,12 @@ func bounded(queues []wire.QueueInfo, subscription *wire.SubscriptionInfo) []wir
 	slices.SortFunc(queues, func(x, y wire.QueueInfo) int { return cmp.Compare(x.ID, y.ID) })
 	rest := wire.QueueInfo{Subscription: subscription}
 	for _, q := range queues[maxLabelled:] {
-		rest.Depth = rest.Depth + q.Depth
-		rest.Bytes = rest.Bytes + q.Bytes
-		rest.InFlight = rest.InFlight + q.InFlight
-		rest.Delayed = rest.Delayed + q.Delayed
-		rest.WaitingForRoom = rest.WaitingForRoom + q.WaitingForRoom
-		rest.Consumers = rest.Consumers + q.Consumers
+		rest.Depth += q.Depth
+		rest.Bytes += q.Bytes
+		rest.InFlight += q.InFlight
+		rest.Delayed += q.Delayed
+		rest.WaitingForRoom += q.WaitingForRoom
+		rest.Consumers += q.Consumers
 		rest.OldestAge = max(rest.OldestAge, q.OldestAge)
 	}
 	return append(queues[:maxLabelled], rest)

@@ -35,8 +35,8 @@ func collectTransfers(metrics chan<- prometheus.Metric, peers []wire.PeerInfo) {
 			allStuck += out.Stuck
 		}
 		for _, in := range peer.Inbound {
-			allHeld = allHeld + in.Held
-			allStuck = allStuck + in.Stuck
+			allHeld += in.Held
+			allStuck += in.Stuck
 		}
 		set(linkUp, oneIf(peer.Up), peer.Name)
 		set(held, float64(allHeld), peer.Name)

@@ -38,7 +38,7 @@ type dispatch struct {
 
 func (k *consumer) deliver(e *wire.Delivery) {
 	k.received = e.Number
-	k.receivedBytes = k.receivedBytes + uint64(len(e.Envelope))
+	k.receivedBytes += uint64(len(e.Envelope))
 	k.lastFlow.Waiting = false
 	k.conn.creditDirty[k] = true
 	if as := k.conn.keyFor(e); k.ackedLate[as] {
