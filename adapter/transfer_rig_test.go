@@ -23,11 +23,11 @@ import (
 )
 
 const (
-	anyPort  = "127.0.0.1:0"
-	secret   = "between tests"
-	toOsaka  = jms.Queue("to.osaka")
-	orders   = jms.Queue("orders")
-	patience = time.Minute
+	anyPort     = "127.0.0.1:0"
+	secret      = "between tests"
+	toOsaka     = jms.Queue("to.osaka")
+	orders      = jms.Queue("orders")
+	testTimeout = time.Minute
 )
 
 // site is a real broker.
@@ -47,7 +47,8 @@ func newSite(t *testing.T, config adapter.Config) *site {
 }
 
 func (s *site) check(err error) {
-	if s.Helper(); err != nil {
+	s.Helper()
+	if err != nil {
 		s.Fatal(err)
 	}
 }
@@ -70,7 +71,7 @@ func (s *site) restart() {
 }
 
 func (s *site) ask(command wire.Command) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), testTimeout)
 	defer cancel()
 	return inside.JMS.Session(s.session).Ask(ctx, command)
 }
@@ -126,7 +127,7 @@ func (s *site) entries() (entries []*dmq.Entry) {
 // becomes waits for a figure, which the broker does not announce.
 func becomes[T any](t *testing.T, what string, read func() T, want T) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); ; time.Sleep(5 * time.Millisecond) {
 		diff := cmp.Diff(want, read(), cmpopts.EquateEmpty())
 		if diff == "" {
 			return
@@ -232,20 +233,20 @@ func (r *relay) Batches(packets [][]byte, _ int64) error {
 			return err
 		}
 		lost := *b
-		parcels := b.Parcels
-		b.Parcels, lost.Parcels = nil, nil
-		for _, p := range parcels {
+		messages := b.Messages
+		b.Messages, lost.Messages = nil, nil
+		for _, p := range messages {
 			e, err := message.Decode(p.Envelope)
 			switch {
 			case err != nil:
 				return err
 			case slices.Contains(r.losing, string(e.Body)):
-				lost.Parcels = append(lost.Parcels, p)
+				lost.Messages = append(lost.Messages, p)
 				continue
 			case slices.Contains(r.damaging, string(e.Body)):
 				p.Envelope = p.Envelope[:len(p.Envelope)/2]
 			}
-			b.Parcels = append(b.Parcels, p)
+			b.Messages = append(b.Messages, p)
 		}
 		r.lost, r.passed = append(r.lost, &lost), append(r.passed, b)
 		if osaka := r.sessions["osaka"]; osaka != nil {
@@ -263,7 +264,8 @@ func (r *relay) Reports(packets [][]byte) error {
 		if err != nil {
 			return err
 		}
-		if r.verdicts = append(r.verdicts, report.Rulings...); report.Wait != "" {
+		r.verdicts = append(r.verdicts, report.Rulings...)
+		if report.Wait != "" {
 			r.waits = append(r.waits, report.Wait)
 		}
 		if tokyo := r.sessions["tokyo"]; tokyo != nil && (!r.losingVerdicts || len(report.Rulings) == 0) {

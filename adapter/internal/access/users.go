@@ -61,11 +61,14 @@ func CheckPassword(password string) error {
 // NewUsers takes accounts whose passwords have been checked.
 func NewUsers(accounts []Account, logger *slog.Logger) *Users {
 	u := &Users{accounts: map[string]*account{}, key: rand.Text(), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), logger: logger}
-	u.refusalLog.First, u.refusalLog.Interval = 10, time.Second
+	u.refusalLog.First = 10
+	u.refusalLog.Interval = time.Second
 	for _, given := range accounts {
 		a := &account{Rights: given.Rights}
-		if u.accounts[a.User] = a; hashStart.MatchString(given.Password) {
-			a.hash, u.decoy = []byte(given.Password), []byte(given.Password)
+		u.accounts[a.User] = a
+		if hashStart.MatchString(given.Password) {
+			a.hash = []byte(given.Password)
+			u.decoy = a.hash
 		} else {
 			a.digest.Store(new(u.digest(given.Password)))
 		}
@@ -109,7 +112,8 @@ func (u *Users) Login(user, password, from string) bool {
 
 // verify takes as long to refuse a nil account, or a plain password, as a hashed one.
 func (u *Users) verify(a *account, password string) bool {
-	digest, hash := u.digest(password), u.decoy
+	digest := u.digest(password)
+	hash := u.decoy
 	if a != nil && a.hash != nil {
 		hash = a.hash
 	}
@@ -118,7 +122,7 @@ func (u *Users) verify(a *account, password string) bool {
 	}
 	u.hashing <- struct{}{}
 	defer func() { <-u.hashing }()
-	if a.knows(digest) { // a crowd that reconnects has waited for the first of it
+	if a.knows(digest) { // another login of the same user may have passed while this one waited
 		return true
 	}
 	if bcrypt.CompareHashAndPassword(hash, []byte(password)) != nil || a == nil || a.hash == nil {

@@ -51,10 +51,10 @@ type Connector struct {
 	workers sync.WaitGroup
 
 	mu     sync.Mutex
-	events map[string]*known
+	events map[string]*eventStatus
 }
 
-type known struct {
+type eventStatus struct {
 	wire.DiscoveryInfo
 	// busy says that it is being acted on, so that a repeat is ignored.
 	busy bool
@@ -62,13 +62,14 @@ type known struct {
 
 // Start runs the agents. It does not wait for any peer.
 func Start(o Options) (*Connector, error) {
-	c := &Connector{Options: o, events: map[string]*known{}}
+	c := &Connector{Options: o, events: map[string]*eventStatus{}}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	for _, s := range o.Specs {
 		var a agent = newListAgent(s)
 		if s.IsMulticast() {
 			var err error
-			if a, err = newMulticastAgent(s, o.Own, o.Logger); err != nil {
+			a, err = newMulticastAgent(s, o.Own, o.Logger)
+			if err != nil {
 				c.Stop()
 				return nil, fmt.Errorf("network.discovery: multicast: %w", err)
 			}
@@ -110,13 +111,14 @@ func (c *Connector) found(a agent, s Spec, e event) {
 		return
 	}
 	if first {
-		info = &known{DiscoveryInfo: wire.DiscoveryInfo{Address: e.String(), State: connecting}}
+		info = &eventStatus{DiscoveryInfo: wire.DiscoveryInfo{Address: e.String(), State: connecting}}
 		c.events[info.Address] = info
 	}
 	info.busy = true
 	c.workers.Go(func() {
 		state, wasUp, err := c.connect(c.targets(s, e, first), info)
-		if c.conclude(info, state, err); state != malformed && c.ctx.Err() == nil {
+		c.setState(info, state, err)
+		if state != malformed && c.ctx.Err() == nil {
 			a.failed(e, wasUp)
 		}
 	})
@@ -152,7 +154,8 @@ func (c *Connector) targets(s Spec, e event, warn bool) (targets []target) {
 		if err == nil {
 			t.timeout, err = readConnectionOptions(options)
 		}
-		if t.timeout = cmp.Or(t.timeout, s.timeout); cmp.Or(err, s.badOptions) != nil && warn {
+		t.timeout = cmp.Or(t.timeout, s.timeout)
+		if cmp.Or(err, s.badOptions) != nil && warn {
 			c.Logger.Warn("a connection's options cannot be applied; connecting without them", "address", address, "error", cmp.Or(err, s.badOptions))
 		}
 		targets = append(targets, t)
@@ -161,7 +164,7 @@ func (c *Connector) targets(s Spec, e event, warn bool) (targets []target) {
 }
 
 // connect returns once there has been a link and it has ended, or there can be none.
-func (c *Connector) connect(targets []target, info *known) (state string, wasUp bool, err error) {
+func (c *Connector) connect(targets []target, info *eventStatus) (state string, wasUp bool, err error) {
 	state = malformed
 	for _, t := range targets {
 		if t.address == c.Own {
@@ -169,13 +172,14 @@ func (c *Connector) connect(targets []target, info *known) (state string, wasUp 
 		}
 		allowed, failure := c.isAllowed(t.address)
 		if allowed {
-			failure = c.Connect(t.address, t.timeout, func() { c.conclude(info, connected, nil) })
+			failure = c.Connect(t.address, t.timeout, func() { c.setState(info, connected, nil) })
 		}
 		switch {
 		case errors.Is(failure, link.ErrSelf):
 			return self, false, nil
 		case failure != nil:
-			state, err = retrying, errors.Join(err, failure)
+			state = retrying
+			err = errors.Join(err, failure)
 		case allowed:
 			return retrying, true, nil
 		case state != retrying:
@@ -194,8 +198,8 @@ func (c *Connector) isAllowed(address string) (bool, error) {
 	return err == nil && !slices.ContainsFunc(addresses, func(a netip.Addr) bool { return !c.Allows(a) }), err
 }
 
-// conclude logs only the first of a run of failures, since a standby's address always fails.
-func (c *Connector) conclude(info *known, state string, err error) {
+// setState logs only the first of consecutive failures, since a standby's address always fails.
+func (c *Connector) setState(info *eventStatus, state string, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -206,7 +210,9 @@ func (c *Connector) conclude(info *known, state string, err error) {
 		c.Logger.Info("a discovered address is not in network.allow, and is skipped", "address", info.Address)
 	}
 	info.busy = state == connected || state == malformed
-	if info.State, info.Problem = state, ""; err != nil {
+	info.State = state
+	info.Problem = ""
+	if err != nil {
 		info.Problem = fmt.Sprintf("%.512s", strings.ReplaceAll(err.Error(), "\n", "; "))
 	}
 }

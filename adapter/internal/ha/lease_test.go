@@ -13,12 +13,13 @@ func TestC2_ATermEndsBeforeItsLeaseHoweverTheRenewalFails(t *testing.T) {
 	for name, failure := range map[string]func(context.Context) error{
 		"refused":    func(context.Context) error { return errors.New("refused") },
 		"unanswered": func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() },
-		"taken":      func(context.Context) error { return lost{errors.New("taken")} },
+		"taken":      func(context.Context) error { return leaseLost{errors.New("taken")} },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			began, renewed, renewals := time.Now(), time.Now(), 0
 			term := leased(began, lease, func(ctx context.Context) error {
-				if renewals++; renewals == 3 {
+				renewals++
+				if renewals == 3 {
 					return errors.New("one failure is made up for")
 				}
 				if renewals > 20 {
