@@ -14,10 +14,13 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/adapter/internal/discovery"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/internal/message"
 )
+
+var haModes = []HAMode{SharedStore, DatabaseLease, Replicated, External}
 
 const (
 	defaultLease   = 5 * time.Second
@@ -220,4 +223,9 @@ func (c Config) networking() broker.Networking {
 		}
 	}
 	return n
+}
+
+func checkDiscovery(url string) error {
+	_, err := discovery.Parse(url)
+	return err
 }

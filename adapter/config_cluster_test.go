@@ -41,7 +41,7 @@ ha: {mode: replicated, node: n1, listen: 127.0.0.1:6222, nodes: [127.0.0.1:6222,
 `), clusteredConfig())
 	for _, setting := range flat {
 		key, value, _ := strings.Cut(setting, "=")
-		t.Setenv(envVariable(key), value)
+		t.Setenv("POSTBAG_"+strings.ToUpper(strings.ReplaceAll(key, ".", "_")), value)
 	}
 	assertLoads(t, writeConfigFile(t, "properties", peer), clusteredConfig())
 }

@@ -1,18 +1,11 @@
 package adapter
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"maps"
-	"path/filepath"
-	"slices"
-	"strings"
+	"cmp"
 
-	"github.com/spf13/viper"
-
+	"github.com/postbag/postbag/adapter/internal/configfile"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/textfile"
+	"github.com/postbag/postbag/internal/schema"
 )
 
 // LoadConfig reads the file at path, then lets POSTBAG_* environment variables
@@ -23,65 +16,82 @@ import (
 // An unknown key, an unknown POSTBAG_* variable or a bad value gives an error that
 // names the source, the key and the cause. Every error matches jms.ErrInvalidArgument.
 func LoadConfig(path string) (Config, error) {
-	var c Config
-	entries, err := readConfigFile(path)
-	if err == nil {
-		err = applySettings(&c, brokerSettings, entries)
-	}
+	file, err := configfile.Load(path, valueParsers)
 	if err != nil {
-		return Config{}, fault.New(fault.InvalidArgument, "configuration file %s: %w", path, err)
+		return Config{}, fault.New(fault.InvalidArgument, "%w", err)
 	}
-	if err := applyEnvironment(&c, entries); err != nil {
-		return Config{}, fault.New(fault.InvalidArgument, "configuration from the environment: %w", err)
+	c := configOf(file)
+	if err := checkDistinctQueues(c.Queues); err != nil {
+		return Config{}, fault.New(fault.InvalidArgument, "%w", configfile.FileError(path, inSetting("queues", err)))
 	}
 	return c, nil
 }
 
-func readConfigFile(path string) ([]configEntry, error) {
-	if path == "" {
-		return nil, nil
+// configOf turns a file's values, where 0 means no limit, into a Config's, where it means the default.
+func configOf(f schema.File) Config {
+	c := Config{
+		Name:              f.Name,
+		DataDir:           f.Data,
+		Listen:            f.Listen,
+		HTTP:              f.HTTP,
+		HTTPHosts:         f.HTTPHosts,
+		OpenWire:          f.OpenWire,
+		AllowAnonymous:    f.AllowAnonymous,
+		NonPersistent:     isSetTo(f.Persistent, false),
+		Sync:              SyncMode(f.Sync),
+		NoAutoCreate:      isSetTo(f.AutoCreate, false),
+		NoDMQ:             isSetTo(f.DeadMessageQueue, ""),
+		MaxDeliveryNum:    limitOf(f.MaxDeliveryNum),
+		AutoDeleteMessage: isSetTo(f.AutoDeleteMessage, true),
+		MaxMemory:         int64(limitOf(f.MaxMemory)),
+		Link:              LinkConfig{Listen: f.Link.Listen, Secret: f.Link.Secret},
+		Network:           NetworkConfig(f.Network),
+		HA:                haConfigOf(f.HA),
+		TLS:               TLSConfig(f.TLS),
 	}
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
+	if f.DeadMessageQueue != nil {
+		c.DeadMessageQueue = *f.DeadMessageQueue
 	}
-	return parseConfigFile(text, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	for _, q := range f.Queues {
+		c.Queues = append(c.Queues, queueConfigOf(q))
+	}
+	for _, peer := range f.Link.Peers {
+		c.Link.Peers = append(c.Link.Peers, PeerConfig(peer))
+	}
+	for _, u := range f.Users {
+		c.Users = append(c.Users, UserConfig{
+			Name: u.Name, Password: u.Password, Send: u.Send, Receive: u.Receive,
+			Admin: u.Admin.All, AdminOf: u.Admin.Of, Monitor: u.Monitor,
+		})
+	}
+	return c
 }
 
-func parseConfigFile(text []byte, format string) ([]configEntry, error) {
-	// Viper's own complaint about a format does not list the known ones.
-	if _, err := configDecoders.Decoder(format); err != nil {
-		return nil, err
+func queueConfigOf(q schema.Queue) QueueConfig {
+	t := q.Transfer
+	return QueueConfig{
+		Name: q.Name, MaxMessages: q.MaxMessages, MaxBytes: int64(q.MaxBytes), TTL: q.TTL,
+		MaxDeliveryNum: limitOf(q.MaxDeliveryNum), Mode: QueueMode(q.Mode),
+		Transfer: TransferConfig{
+			Peer: t.Peer, Queue: t.Queue, QoS: QoS(t.QoS), Lifetime: t.Lifetime,
+			ResendInterval: t.ResendInterval, ResendCount: t.ResendCount, LongResendInterval: t.LongResendInterval,
+		},
 	}
-	file := viper.NewWithOptions(viper.WithDecoderRegistry(configDecoders))
-	file.SetConfigType(format)
-	if err := file.ReadConfig(bytes.NewReader(text)); err != nil {
-		if parseErr, ok := errors.AsType[viper.ConfigParseError](err); ok {
-			err = parseErr.Unwrap()
-		}
-		return nil, fmt.Errorf("read as %s: %w", format, err)
-	}
-	var entries []configEntry
-	for _, key := range slices.Sorted(slices.Values(file.AllKeys())) {
-		spellings, _ := file.Get(key).([]configEntry)
-		entries = append(entries, spellings...)
-	}
-	return entries, nil
 }
 
-// A configEntry is one key and its value, as a source gave them.
-type configEntry struct {
-	key     string // to look the setting up by
-	written string // to name it by in errors
-	value   any
+func haConfigOf(h schema.HA) HAConfig {
+	return HAConfig{
+		Mode: HAMode(h.Mode), Node: h.Node, DSN: h.DSN, Lease: h.Lease,
+		Listen: h.Listen, Nodes: h.Nodes, Secret: h.Secret,
+		URL: h.URL, Credentials: h.Credentials, Replicas: h.Replicas,
+	}
 }
 
-// configEntries lists a table in a fixed order, so that a file with several
-// mistakes always reports the same one.
-func configEntries(table map[string]any) []configEntry {
-	entries := make([]configEntry, 0, len(table))
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		entries = append(entries, configEntry{key: strings.TrimSpace(key), written: key, value: table[key]})
+func isSetTo[T comparable](setting *T, value T) bool { return setting != nil && *setting == value }
+
+func limitOf[T ~int | ~int64](setting *T) T {
+	if setting == nil {
+		return 0
 	}
-	return entries
+	return cmp.Or(*setting, Unlimited)
 }

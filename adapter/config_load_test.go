@@ -269,9 +269,8 @@ func FuzzConfigFile(f *testing.F) {
 		f.Add(uint8(i), sampleConfigText(f, format))
 	}
 	f.Fuzz(func(t *testing.T, format uint8, text string) {
-		entries, err := parseConfigFile([]byte(text), sampleConfigFormats[int(format)%len(sampleConfigFormats)])
-		var c Config
-		if err != nil || applySettings(&c, brokerSettings, entries) != nil {
+		c, err := LoadConfig(writeConfigFile(t, sampleConfigFormats[int(format)%len(sampleConfigFormats)], text))
+		if err != nil {
 			return
 		}
 		c.Link, c.TLS, c.Users, c.AllowAnonymous = LinkConfig{}, TLSConfig{}, nil, true

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,57 +34,12 @@ type UserConfig struct {
 	Monitor bool
 }
 
-var parseRights = parsePatterns("names, or patterns such as orders.>", message.CheckKindPattern)
-
-var userSettings = withSecretFiles([]configSetting[UserConfig]{
-	{key: "name", apply: parseInto(parseUserName, func(u *UserConfig, v string) { u.Name = v })},
-	{key: "password", secret: true, apply: parseInto(parseSecret, func(u *UserConfig, v string) { u.Password = v })},
-	{key: "send", apply: parseInto(orNone(parseRights), func(u *UserConfig, v []string) { u.Send = v })},
-	{key: "receive", apply: parseInto(orNone(parseRights), func(u *UserConfig, v []string) { u.Receive = v })},
-	{key: "admin", apply: applyAdmin},
-	{key: "monitor", apply: parseInto(parseSwitch, func(u *UserConfig, v bool) { u.Monitor = v })},
-})
-
-// orNone accepts an empty list, for a setting whose default is none.
-func orNone(parse func(any) ([]string, error)) func(any) ([]string, error) {
-	return func(value any) ([]string, error) {
-		if items, isList := value.([]any); value == nil || value == "" || (isList && len(items) == 0) {
-			return nil, nil
-		}
-		return parse(value)
-	}
-}
-
-var mistakenSwitch = regexp.MustCompile(`^(?i:yes|no|on|off|y|n|0|1)$`)
-
-func applyAdmin(u *UserConfig, value any) (err error) {
-	if u.Admin, err = parseSwitch(value); err == nil {
-		return nil
-	}
-	if mistakenSwitch.MatchString(scalarText(value)) {
-		return wrongValue("true, false or a list of patterns", value)
-	}
-	u.AdminOf, err = orNone(parseRights)(value)
-	return err
-}
-
-func parseUserName(value any) (string, error) { return parseCheckedText(value, checkUserName) }
-
 // HTTP's basic authentication ends a name at its first colon. What follows one may be a password.
 func checkUserName(name string) error {
 	if message.CheckName(name) != nil || strings.Contains(name, ":") {
 		return fmt.Errorf("a user's name is 1 to %d bytes of printable UTF-8, without a colon", message.MaxName)
 	}
 	return nil
-}
-
-// parseUsers keeps the removal of the last user from opening the broker to all.
-func parseUsers(value any) ([]UserConfig, error) {
-	users, err := parseList("user", userSettings)(value)
-	if err == nil && len(users) == 0 {
-		return nil, errors.New("the list is empty; leave the key out to run without users")
-	}
-	return users, err
 }
 
 func (c Config) checkUsers() error {

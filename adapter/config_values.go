@@ -1,229 +1,133 @@
 package adapter
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
-	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/postbag/postbag/adapter/internal/configfile"
+	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/schema"
 )
 
-// Values from YAML, .properties and the environment arrive as strings. Those
-// from JSON and TOML keep the type that the file gave them.
+// valueParsers has the parsers that the "as" tags of package schema name.
+var valueParsers = configfile.Parsers{
+	"address":        configfile.ParserOf(parseAddress),
+	"admin":          configfile.ParserOf(parseAdmin),
+	"broker_name":    configfile.ParserOf(configfile.CheckedText(checkBrokerName)),
+	"delivery_limit": configfile.ParserOf(parseMaxDeliveryNum),
+	"directory":      configfile.ParserOf(parseDirectory),
+	"discovery_urls": configfile.ParserOf(parseDiscovery),
+	"dmq_name":       configfile.ParserOf(parseDeadMessageQueue),
+	"excluded":       configfile.ParserOf(configfile.Patterns(expectedPatterns+"; leave the key out to exclude none", message.CheckKindPattern)),
+	"ha_mode":        configfile.ParserOf(configfile.Choice(haModes...)),
+	"hops":           configfile.ParserOf(parseFromOne(network.MaxHops)),
+	"host_names":     configfile.ParserOf(configfile.OrNone(configfile.Texts("host names", checkHostName))),
+	"included":       configfile.ParserOf(configfile.Patterns(expectedPatterns+"; leave the key out to include all", message.CheckKindPattern)),
+	"ip_networks":    configfile.ParserOf(configfile.Texts("addresses or networks such as 10.0.0.0/8; leave the key out to allow all", checkNetwork)),
+	"listeners":      configfile.ParserOf(configfile.OrNone(configfile.Texts("some of "+strings.Join(listeners, ", "), checkListener))),
+	"node_addresses": configfile.ParserOf(configfile.Texts("the addresses of all nodes", checkPeerAddress)),
+	"peer_address":   configfile.ParserOf(parsePeerAddress),
+	"peer_queues":    configfile.ParserOf(configfile.Patterns("the names of queues, or patterns such as orders.>; leave the key out to allow all", message.CheckPattern)),
+	"qos":            configfile.ParserOf(configfile.Choice(InOrder, ExactlyOnce)),
+	"queue_mode":     configfile.ParserOf(configfile.Choice(Parallel, Serial)),
+	"queue_name":     configfile.ParserOf(configfile.CheckedText(message.CheckName)),
+	"replicas":       configfile.ParserOf(parseFromOne(maxReplicas)),
+	"rights":         configfile.ParserOf(parseRights),
+	"sync_mode":      configfile.ParserOf(configfile.Choice(SyncAlways, SyncPeriodic)),
+	"user_name":      configfile.ParserOf(configfile.CheckedText(checkUserName)),
+}
+
+const expectedPatterns = "names, or patterns such as orders.>"
 
 var (
-	plainSize = regexp.MustCompile(`^([0-9]+) *[bB]?$`)
+	parseRights = configfile.OrNone(configfile.Patterns(expectedPatterns, message.CheckKindPattern))
 
-	// Narrower than humanize, which reads 1,5MB as 15MB, and 64M as 64,000,000
-	// where a Java user means 64 MiB.
-	sizeWithUnit = regexp.MustCompile(`^[0-9]+(\.[0-9]+)? *(?i:[kmgtp](b|ib?))$`)
-
-	// The group leaves out a default, which may be a secret.
-	placeholder = regexp.MustCompile(`\$\{([\w.-]+)[^}]*\}`)
-	shellPath   = regexp.MustCompile(`^(~($|[/\\])|\$[A-Za-z_])`)
+	shellPath      = regexp.MustCompile(`^(~($|[/\\])|\$[A-Za-z_])`)
+	mistakenSwitch = regexp.MustCompile(`^(?i:yes|no|on|off|y|n|0|1)$`)
 )
 
-func describeValue(value any) string {
-	switch value := value.(type) {
-	case nil:
-		return "no value"
-	case string:
-		return strconv.Quote(value)
-	case float64: // printed bare, 10.0 would look like the whole number 10
-		return fmt.Sprintf("the decimal number %v", value)
-	case []any, numberedTables:
-		return "a list"
-	case map[string]any, map[any]any:
-		return "nested keys"
-	}
-	return fmt.Sprint(value)
-}
-
-func wrongValue(expected string, value any) error {
-	return fmt.Errorf("expected %s, found %s", expected, describeValue(value))
-}
-
-// unquotedValue cleans a value from a source that has no quoting. There, ""
-// would name a queue whose name is two quotation marks.
-func unquotedValue(value string) (string, error) {
-	value = strings.TrimSpace(value)
-	if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
-		return "", errors.New("the quotes would be part of the value; remove them")
-	}
-	return value, nil
-}
-
-// refusePlaceholder keeps ${NAME} from passing for the name of a directory or a queue.
-func refusePlaceholder(value any) error {
-	items, isList := value.([]any)
-	if !isList {
-		items = []any{value}
-	}
-	for _, item := range items {
-		text, _ := item.(string)
-		if found := placeholder.FindStringSubmatch(text); found != nil {
-			return fmt.Errorf("write the value in place of ${%s}: only a secret is taken from the environment that way", found[1])
-		}
-	}
-	return nil
-}
-
-// scalarText returns the text of a string, a whole number or a boolean. For
-// anything else it returns "", which is not a valid number, switch or choice.
-func scalarText(value any) string {
-	switch value.(type) {
-	case string, json.Number, int64, bool:
-		return strings.TrimSpace(fmt.Sprint(value))
-	}
-	return ""
-}
-
-func parseText(value any) (string, error) {
-	text, ok := value.(string)
-	switch {
-	case !ok:
-		return "", wrongValue("text in quotes", value)
-	case strings.ContainsRune(text, utf8.RuneError):
-		return "", fmt.Errorf("%q is not UTF-8; save it in that encoding", text)
-	case strings.ContainsAny(text, "\u00a0\u2007\u202f"):
-		// Pasted from a document, it names another queue that looks the same.
-		return "", fmt.Errorf("%q contains a no-break space; type an ordinary one", text)
-	case text != strings.TrimSpace(text):
-		return "", fmt.Errorf("%q begins or ends with white space", text)
-	}
-	return text, nil
-}
-
-func parseCheckedText(value any, check func(string) error) (string, error) {
-	text, err := parseText(value)
-	if err != nil {
-		return "", err
-	}
-	return text, check(text)
-}
-
-func parseBrokerName(value any) (string, error) { return parseCheckedText(value, checkBrokerName) }
-func parseQueueName(value any) (string, error)  { return parseCheckedText(value, message.CheckName) }
-
 func parseAddress(value any) (string, error) {
-	text := scalarText(value)
+	text := configfile.ScalarText(value)
 	if _, isString := value.(string); !isString {
-		return "", wrongValue(`host:port or ""`, value)
+		return "", configfile.WrongValue(`host:port or ""`, value)
 	}
 	return text, checkAddress(text)
 }
 
 func parseDirectory(value any) (string, error) {
 	if value == "" {
-		return "", wrongValue("a directory", value)
+		return "", configfile.WrongValue("a directory", value)
 	}
 	if text, _ := value.(string); shellPath.MatchString(text) {
 		return "", fmt.Errorf("only a shell expands %q; write the path in full", text)
 	}
-	return parseText(value)
+	return configfile.Text(value)
 }
 
 func parseDeadMessageQueue(value any) (string, error) {
 	switch value {
 	case nil:
-		return "", wrongValue(`a queue's name, or "" for none`, value)
+		return "", configfile.WrongValue(`a queue's name, or "" for none`, value)
 	case "":
 		return "", nil
 	}
-	return parseQueueName(value)
-}
-
-func parseSwitch(value any) (bool, error) {
-	switch strings.ToLower(scalarText(value)) {
-	case "true":
-		return true, nil
-	case "false":
-		return false, nil
-	}
-	return false, wrongValue("true or false", value)
-}
-
-func parseChoice[T ~string](choices ...T) func(any) (T, error) {
-	return func(value any) (T, error) {
-		choice := T(strings.ToLower(scalarText(value)))
-		if !slices.Contains(choices, choice) {
-			names := make([]string, len(choices))
-			for i, choice := range choices {
-				names[i] = string(choice)
-			}
-			return "", wrongValue(english.WordSeries(names, "or"), value)
-		}
-		return choice, nil
-	}
-}
-
-func parseCount(value any) (int, error) {
-	n, err := strconv.Atoi(scalarText(value))
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return 0, fmt.Errorf("%v is out of range", value)
-	case err != nil:
-		return 0, wrongValue("a whole number", value)
-	case n < 0:
-		return 0, fmt.Errorf("%d is negative; use 0 for no limit", n)
-	}
-	return n, nil
+	return configfile.CheckedText(message.CheckName)(value)
 }
 
 func parseMaxDeliveryNum(value any) (int, error) {
-	n, err := parseCount(value)
+	n, err := configfile.Count(value)
 	if err != nil {
 		return 0, err
 	}
 	if n > highestMaxDeliveryNum {
 		return 0, fmt.Errorf("%d is out of range; use 1 to %d, or 0 for no limit", n, highestMaxDeliveryNum)
 	}
-	return cmp.Or(n, Unlimited), nil
+	return n, nil
 }
 
-func parseSize(value any) (int64, error) {
-	text := scalarText(value)
-	if digits := plainSize.FindStringSubmatch(text); digits != nil {
-		n, err := strconv.ParseInt(digits[1], 10, 64)
-		if err != nil {
-			return 0, fmt.Errorf("%s is out of range", text)
+func parseFromOne(most int) func(any) (int, error) {
+	return func(value any) (int, error) {
+		if n, err := configfile.Count(value); err == nil && n >= 1 && n <= most {
+			return n, nil
 		}
-		return n, nil
+		return 0, configfile.WrongValue(fmt.Sprintf("a whole number from 1 to %d", most), value)
 	}
-	if strings.HasPrefix(text, "-") {
-		return 0, fmt.Errorf("%s is negative; use 0 for no limit", text)
-	}
-	if !sizeWithUnit.MatchString(text) {
-		return 0, wrongValue("whole bytes or a size such as 64MiB", value)
-	}
-	n, err := humanize.ParseBytes(text)
-	// A fraction of a byte must not round down to 0, which means no limit.
-	if err != nil || n > math.MaxInt64 || n == 0 && strings.ContainsAny(text, "123456789") {
-		return 0, fmt.Errorf("%s is out of range", text)
-	}
-	return int64(n), nil
 }
 
-func parseMaxMemory(value any) (int64, error) {
-	n, err := parseSize(value)
-	return cmp.Or(n, Unlimited), err
+// parseDiscovery takes one URL or a list. Commas belong to the URLs, so where
+// the source has no lists, semicolons separate them.
+func parseDiscovery(value any) ([]string, error) {
+	if text, ok := value.(string); ok && !strings.Contains(text, "&amp;") {
+		value = configfile.SplitItems(text, ";")
+	} else if ok {
+		value = []any{text}
+	}
+	urls, err := configfile.Texts("a URL such as static:(127.0.0.1:7423)", checkDiscovery)(value)
+	// In [static:(a,b)], YAML takes the comma for its own.
+	if items, _ := value.([]any); err != nil && len(items) > 1 {
+		return nil, errors.Join(err, errors.New("in a list, put each URL in quotes"))
+	}
+	return urls, err
 }
 
-func parseTTL(value any) (time.Duration, error) {
-	ttl, err := time.ParseDuration(scalarText(value))
-	if err != nil {
-		return 0, wrongValue("a duration with a unit (ms, s, m or h), such as 90s or 1h30m", value)
+func parsePeerAddress(value any) (string, error) {
+	if _, isString := value.(string); !isString {
+		return "", configfile.WrongValue(`host:port, masterslave:(host:port,...) or ""`, value)
 	}
-	return ttl, checkTTL(ttl)
+	_, err := peerAddresses(configfile.ScalarText(value))
+	return configfile.ScalarText(value), err
+}
+
+func parseAdmin(value any) (schema.Admin, error) {
+	if all, err := configfile.Switch(value); err == nil {
+		return schema.Admin{All: all}, nil
+	}
+	if mistakenSwitch.MatchString(configfile.ScalarText(value)) {
+		return schema.Admin{}, configfile.WrongValue("true, false or a list of patterns", value)
+	}
+	patterns, err := parseRights(value)
+	return schema.Admin{Of: patterns}, err
 }

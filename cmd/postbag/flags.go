@@ -5,15 +5,14 @@ import (
 	"fmt"
 	"math"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/postbag/postbag/internal/bytesize"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/selector"
 	"github.com/postbag/postbag/jms"
@@ -103,19 +102,9 @@ func parsePositiveDuration(text string) (time.Duration, error) {
 	return d, err
 }
 
-// sizeSyntax is the configuration's. Humanize alone reads 1,5MB as 15MB.
-var sizeSyntax = regexp.MustCompile(`^(?i:[0-9]+ *b?|[0-9]+(\.[0-9]+)? *[kmgtp](b|ib?))$`)
-
 func parseSize(text string) (int64, error) {
-	if !sizeSyntax.MatchString(text) {
-		return 0, errors.New("expected whole bytes or a size such as 64MiB")
-	}
-	n, err := humanize.ParseBytes(text)
-	// A fraction of a byte must not round down to 0, which means no limit.
-	if err != nil || n > math.MaxInt64 || n == 0 && strings.ContainsAny(text, "123456789") {
-		return 0, errors.New("the size is out of range")
-	}
-	return int64(n), nil
+	size, err := bytesize.Parse(text)
+	return int64(size), err
 }
 
 func parseTopic(name string) (jms.Destination, error) {

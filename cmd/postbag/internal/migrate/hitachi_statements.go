@@ -5,6 +5,8 @@ import (
 	"math"
 	"regexp"
 	"time"
+
+	"github.com/postbag/postbag/internal/schema"
 )
 
 func (im *importer) hitachiStatements(all *node) {
@@ -31,7 +33,7 @@ func (im *importer) queueStatement(s *node) {
 	if t := s.flag("-t"); t != nil && ok {
 		kind, ok = t.oneOf("local", "transmit", "shr_send", "shr_receive")
 	}
-	var transfer transferYAML
+	var transfer schema.Transfer
 	switch {
 	case !ok:
 	case kind == "transmit":
@@ -94,7 +96,7 @@ func (im *importer) queueStatement(s *node) {
 	s.flag("-r").unsupported("messages are in the data directory, not in a database")
 }
 
-func (im *importer) transferOptions(s *node) (t transferYAML, ok bool) {
+func (im *importer) transferOptions(s *node) (t schema.Transfer, ok bool) {
 	a, v, j := s.flag("-a"), s.flag("-v"), s.flag("-j")
 	if a == nil || v == nil && s.flag("-y") == nil {
 		s.invalid("-t transmit needs -a for the peer, and -v for its queue")
@@ -108,7 +110,7 @@ func (im *importer) transferOptions(s *node) (t transferYAML, ok bool) {
 	if !hasPeer || !hasQueue {
 		return t, false
 	}
-	t = transferYAML{Peer: peer, Queue: queue, QoS: "exactly_once"}
+	t = schema.Transfer{Peer: peer, Queue: queue, QoS: "exactly_once"}
 	a.mapped("transfer.peer, and link.peers")
 	v.mapped("transfer.queue")
 	im.peers.declare(peer).namedBy = a

@@ -70,6 +70,6 @@ func convert(files []*node) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	text, err := config.encode(im.gaps, report)
+	text, err := encodeConfig(config, im.gaps, report)
 	return Result{YAML: text, Report: report}, err
 }

@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/postbag/postbag/internal/bytesize"
+	"github.com/postbag/postbag/internal/schema"
 )
 
 // choice collects the values that the files ask of one key.
@@ -64,13 +67,13 @@ type plan struct {
 	name, data, openWire, sync, dmq, haMode, linkListen choice[string]
 	persistent, autoDelete                              choice[bool]
 	maxDeliveries, maxHops, resendCount                 choice[int]
-	maxMemory                                           choice[byteSize]
+	maxMemory                                           choice[bytesize.Size]
 	lease, resendInterval, longResendInterval           choice[time.Duration]
 
 	queues        named[queuePlan]
 	peers         named[peerPlan]
 	users         named[userPlan]
-	network       networkYAML
+	network       schema.Network
 	takesTransfer bool
 	// resendSettings apply to each transfer queue, and so wait until all are known.
 	resendSettings []resendSetting
@@ -87,11 +90,11 @@ type resendSetting struct {
 
 type queuePlan struct {
 	maxMessages, maxDeliveries choice[int]
-	maxBytes                   choice[byteSize]
+	maxBytes                   choice[bytesize.Size]
 	ttl                        choice[time.Duration]
 	mode                       choice[string]
 	// transfer is the zero value for a local queue.
-	transfer  transferYAML
+	transfer  schema.Transfer
 	createdBy *node
 }
 

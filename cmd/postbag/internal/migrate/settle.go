@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net"
 	"slices"
+
+	"github.com/postbag/postbag/internal/schema"
 )
 
 const (
@@ -17,8 +19,8 @@ const (
 )
 
 // settle turns the plan into a configuration that the broker accepts.
-func (im *importer) settle() configYAML {
-	c := configYAML{
+func (im *importer) settle() schema.File {
+	c := schema.File{
 		Name:              orZero(im.name.settle(im, "name")),
 		Data:              settleOrStop(im, &im.data, "data"),
 		OpenWire:          orZero(im.openWire.settle(im, "openwire")),
@@ -68,7 +70,7 @@ func (im *importer) settleDMQ() *string {
 	return name
 }
 
-func (im *importer) settleQueues(dmq string) (queues []queueYAML) {
+func (im *importer) settleQueues(dmq string) (queues []schema.Queue) {
 	if im.memoryOnly || !slices.ContainsFunc(im.queues.names, func(name string) bool { return im.queues.byName[name].transfer.Peer != "" }) {
 		const noTransferQueue = "it is a setting of each transfer queue, and none is imported: give the hrmmkque statements too"
 		im.resendCount.withdraw(noTransferQueue)
@@ -96,7 +98,7 @@ func (im *importer) settleQueues(dmq string) (queues []queueYAML) {
 				im.leaveOpen(setting.node, "queues", name, "transfer", setting.key)
 			}
 		}
-		queues = append(queues, queueYAML{
+		queues = append(queues, schema.Queue{
 			Name:           name,
 			MaxMessages:    orZero(q.maxMessages.settle(im, "max_messages"+of)),
 			MaxBytes:       orZero(q.maxBytes.settle(im, "max_bytes"+of)),
@@ -109,7 +111,7 @@ func (im *importer) settleQueues(dmq string) (queues []queueYAML) {
 	return queues
 }
 
-func (im *importer) settleLink(ownName string) (link linkYAML) {
+func (im *importer) settleLink(ownName string) (link schema.Link) {
 	if len(im.peers.names) == 0 && len(im.network.Discovery) == 0 && !im.takesTransfer {
 		return link
 	}
@@ -135,7 +137,7 @@ func (im *importer) settleLink(ownName string) (link linkYAML) {
 		case !peer.address.claimed():
 			im.act(nil, "Give the peer %q its address, or have it dial in.", name)
 		}
-		link.Peers = append(link.Peers, peerYAML{name, orZero(peer.address.settle(im, fmt.Sprintf("the address of peer %q", name)))})
+		link.Peers = append(link.Peers, schema.Peer{Name: name, Address: orZero(peer.address.settle(im, fmt.Sprintf("the address of peer %q", name)))})
 	}
 	if len(link.Peers) > 0 {
 		im.act(nil, "Each peer's name must be that broker's name setting. Add the brokers that only send to this one to link.peers.")
@@ -143,9 +145,9 @@ func (im *importer) settleLink(ownName string) (link linkYAML) {
 	return link
 }
 
-func (im *importer) settleNetwork() networkYAML {
+func (im *importer) settleNetwork() schema.Network {
 	if len(im.network.Discovery) == 0 {
-		return networkYAML{}
+		return schema.Network{}
 	}
 	im.network.MaxHops = orZero(im.maxHops.settle(im, "network.max_hops"))
 	im.act(nil, "Whoever knows LINK_SECRET can take messages from every queue that the network's filter lets through.")
@@ -153,8 +155,8 @@ func (im *importer) settleNetwork() networkYAML {
 	return im.network
 }
 
-func (im *importer) settleHA() haYAML {
-	ha := haYAML{Mode: settleOrStop(im, &im.haMode, "ha.mode")}
+func (im *importer) settleHA() schema.HA {
+	ha := schema.HA{Mode: settleOrStop(im, &im.haMode, "ha.mode")}
 	if ha.Mode != "" {
 		im.act(nil, "Run postbag init --config postbag.yaml once, on one node, with data on the volume that all nodes share. No node creates that store by itself.")
 	}

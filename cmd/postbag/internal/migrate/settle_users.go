@@ -5,11 +5,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/postbag/postbag/internal/schema"
 )
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]+`)
 
-func (im *importer) settleUsers() (users []userYAML) {
+func (im *importer) settleUsers() (users []schema.User) {
 	taken := map[string]bool{}
 	for i, name := range im.users.names {
 		variable := strings.Trim(notInVariable.ReplaceAllString(strings.ToUpper(name), "_"), "_")
@@ -19,9 +21,9 @@ func (im *importer) settleUsers() (users []userYAML) {
 		taken[variable] = true
 		im.act(nil, "Set %s_PASSWORD to the password of %q.", variable, name)
 		u := im.users.byName[name]
-		users = append(users, userYAML{
+		users = append(users, schema.User{
 			Name: name, Password: "${" + variable + "_PASSWORD}",
-			Send: shortened(u.send), Receive: shortened(u.receive), Admin: shortened(u.admin),
+			Send: shortened(u.send), Receive: shortened(u.receive), Admin: schema.Admin{Of: shortened(u.admin)},
 		})
 	}
 	return users

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postbag/postbag/internal/bytesize"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -74,7 +75,7 @@ func (n *node) boolean() (value, ok bool) {
 var sizeSyntax = regexp.MustCompile(`^([0-9]+)\s*([kmg]?)b?$`)
 
 // size reads ActiveMQ's "20 mb", whose units are powers of 1024.
-func (n *node) size() (byteSize, bool) {
+func (n *node) size() (bytesize.Size, bool) {
 	text, ok := n.text()
 	if !ok {
 		return 0, false
@@ -82,7 +83,7 @@ func (n *node) size() (byteSize, bool) {
 	if parts := sizeSyntax.FindStringSubmatch(strings.ToLower(text)); parts != nil {
 		shift := map[string]int{"k": 10, "m": 20, "g": 30}[parts[2]]
 		if count, err := strconv.ParseInt(parts[1], 10, 63-shift); err == nil {
-			return byteSize(count << shift), true
+			return bytesize.Size(count << shift), true
 		}
 	}
 	n.invalid("expected whole bytes or a size such as 64 mb, found %.64q", text)

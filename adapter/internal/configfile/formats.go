@@ -1,4 +1,4 @@
-package adapter
+package configfile
 
 import (
 	"bytes"
@@ -9,15 +9,14 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
-	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/postbag/postbag/internal/strictjson"
 )
 
-// configDecoders stands in for viper's own codecs, which read the YAML name 007
-// as the number 7, drop a repeated JSON key, and no longer include .properties.
-var configDecoders = configDecoderRegistry{
+// decoders parse each format into tables, lists and scalars. Viper's own read the YAML
+// name 007 as the number 7, drop a repeated JSON key, and do not include .properties.
+var decoders = map[string]func(text []byte) (map[string]any, error){
 	"yaml":       decodeYAML,
 	"yml":        decodeYAML,
 	"toml":       decodeTOML,
@@ -25,38 +24,8 @@ var configDecoders = configDecoderRegistry{
 	"properties": decodeProperties,
 }
 
-type configDecoderRegistry map[string]configDecoder
-
-// Decoder implements viper.DecoderRegistry.
-func (r configDecoderRegistry) Decoder(format string) (viper.Decoder, error) {
-	decoder, ok := r[format]
-	if !ok {
-		return nil, errors.New("unknown format: the name must end in .yaml, .yml, .toml, .json or .properties")
-	}
-	return decoder, nil
-}
-
-// A configDecoder parses one file format into tables, lists and scalars.
-type configDecoder func(text []byte) (map[string]any, error)
-
-// Decode implements viper.Decoder. Viper folds the case of keys, splits them at
-// dots and drops empty values, but leaves alone a type that it does not know.
-// Hence each key's value is a []configEntry, with one entry for each spelling.
-func (decode configDecoder) Decode(text []byte, into map[string]any) error {
-	table, err := decode(text)
-	if err != nil {
-		return err
-	}
-	for _, entry := range configEntries(table) {
-		folded := strings.ToLower(entry.key)
-		spellings, _ := into[folded].([]configEntry)
-		into[folded] = append(spellings, entry)
-	}
-	return nil
-}
-
-// configTable returns the settings at the top of a document.
-func configTable(document any) (map[string]any, error) {
+// topTable returns the settings at the top of a document.
+func topTable(document any) (map[string]any, error) {
 	table, ok := document.(map[string]any)
 	if !ok && document != nil {
 		return nil, fmt.Errorf("expected keys with values, found %s", describeValue(document))
@@ -70,7 +39,7 @@ func decodeYAML(text []byte) (map[string]any, error) {
 	for {
 		var node yaml.Node
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return configTable(settings)
+			return topTable(settings)
 		} else if err != nil && strings.Contains(err.Error(), "unknown anchor") { // it would repeat a password
 			return nil, errors.New("a value starts with *, and is no anchor's name: put it in quotes")
 		} else if err != nil {
@@ -128,5 +97,5 @@ func decodeJSON(text []byte) (map[string]any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return configTable(document)
+	return topTable(document)
 }

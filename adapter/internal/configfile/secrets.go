@@ -1,11 +1,10 @@
-package adapter
+package configfile
 
 import (
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,15 +17,9 @@ var (
 	bareReference = regexp.MustCompile(`^\$[A-Za-z_][A-Za-z0-9_]*$`)
 )
 
-// secretText is a secret that came from a file, and is taken as it is.
-type secretText string
-
 // parseSecret takes text, or ${NAME} for an environment variable. Its errors never hold the value.
 func parseSecret(value any) (string, error) {
-	if secret, ok := value.(secretText); ok {
-		return string(secret), nil
-	}
-	secret, err := parseText(value)
+	secret, err := Text(value)
 	switch reference := variableReference.FindStringSubmatch(secret); {
 	case value == nil:
 		return "", errors.New("it is empty")
@@ -44,39 +37,22 @@ func parseSecret(value any) (string, error) {
 	return secret, nil
 }
 
-// withSecretFiles gives each secret a second key, ending in _file, that names a file with it.
-func withSecretFiles[T any](settings []configSetting[T]) []configSetting[T] {
-	for _, s := range settings {
-		if !s.secret {
-			continue
-		}
-		settings = append(settings, configSetting[T]{key: s.key + "_file", sameAs: s.key, secret: true, apply: func(target *T, value any) error {
-			path, err := parseSecret(value)
-			if err != nil {
-				return err
-			}
-			secret, err := textfile.Secret(path)
-			if err != nil {
-				return err
-			}
-			return s.apply(target, secretText(secret))
-		}})
+// readSecretFile takes the name of a file, whose content is the secret as it stands.
+func readSecretFile(value any) (string, error) {
+	path, err := parseSecret(value)
+	if err != nil {
+		return "", err
 	}
-	return settings
-}
-
-// hasSecrets reports whether a slip in a table of these settings may have put a secret in the wrong place.
-func hasSecrets[T any](settings []configSetting[T]) bool {
-	return slices.ContainsFunc(settings, func(s configSetting[T]) bool { return s.secret })
+	return textfile.Secret(path)
 }
 
 // shownKey leaves out what may be a secret: the end of "password:x", and what follows the comma in {password: x,y}.
-func shownKey(entry configEntry, nearSecrets bool) string {
-	if i := strings.IndexAny(entry.written, ":="); i >= 0 {
-		return fmt.Sprintf("%q and more (is a space missing?)", entry.written[:i+1])
+func shownKey(e entry, nearSecrets bool) string {
+	if i := strings.IndexAny(e.written, ":="); i >= 0 {
+		return fmt.Sprintf("%q and more (is a space missing?)", e.written[:i+1])
 	}
-	if nearSecrets && entry.value == nil {
+	if nearSecrets && e.value == nil {
 		return "without a value (text with a comma needs quotes)"
 	}
-	return strconv.Quote(entry.written)
+	return strconv.Quote(e.written)
 }

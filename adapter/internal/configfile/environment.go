@@ -1,4 +1,4 @@
-package adapter
+package configfile
 
 import (
 	"errors"
@@ -29,12 +29,12 @@ func isFromKubernetes(name, value string) bool {
 	return serviceVariable.MatchString(name) || (strings.HasSuffix(name, "_PORT") && serviceURL.MatchString(value))
 }
 
-// applyEnvironment refuses a variable that has the prefix and no known purpose. file holds the entries of the configuration file.
-func applyEnvironment(c *Config, file []configEntry) error {
+// parseEnvironment refuses a variable that has the prefix and no known purpose. file holds the entries of the configuration file.
+func (p Parsers) parseEnvironment(file []entry) (map[string]any, error) {
 	unused := environment()
-	var entries []configEntry
+	var entries []entry
 	var settable []string
-	for _, key := range flatKeysOf(brokerSettings) {
+	for _, key := range flatKeysOf(fileSettings) {
 		variable := envVariable(key)
 		settable = append(settable, variable)
 		text, isSet := unused[variable]
@@ -44,17 +44,17 @@ func applyEnvironment(c *Config, file []configEntry) error {
 		delete(unused, variable)
 		value, err := unquotedValue(text)
 		if err != nil {
-			return inSetting(variable, err)
+			return nil, inSetting(variable, err)
 		}
-		entries = append(entries, configEntry{key: key, written: variable, value: value})
+		entries = append(entries, entry{key: key, written: variable, value: value})
 	}
 	for _, variable := range slices.Concat(clientVariables, referencesIn(file), referencesIn(entries)) {
 		delete(unused, variable)
 	}
 	if err := refuseUnknownVariables(unused, settable); err != nil {
-		return err
+		return nil, err
 	}
-	return applySettings(c, brokerSettings, entries)
+	return p.parseTable(fileSettings, entries)
 }
 
 func environment() map[string]string {
@@ -109,16 +109,16 @@ func referencesIn(value any) (names []string) {
 		if reference := variableReference.FindStringSubmatch(value); reference != nil {
 			names = append(names, reference[1])
 		}
-	case []configEntry:
-		for _, entry := range value {
-			names = append(names, referencesIn(entry.value)...)
+	case []entry:
+		for _, e := range value {
+			names = append(names, referencesIn(e.value)...)
 		}
 	case []any:
 		for _, item := range value {
 			names = append(names, referencesIn(item)...)
 		}
 	case map[string]any:
-		return referencesIn(configEntries(value))
+		return referencesIn(entriesOf(value))
 	case numberedTables:
 		return referencesIn(slices.Concat(slices.Collect(maps.Values(value))...))
 	}
