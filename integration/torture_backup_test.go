@@ -14,14 +14,14 @@ func TestTortureAcrossABackupAndARestore(t *testing.T) {
 	x := newTorture(t, *tortureSeed, adapter.Config{}, "")
 	x.inflict(processFaults, x.killed(2))
 	progress := func(by int) {
-		before := x.ledger.progress()
-		eventually(t, "the producers get on", func() bool { return x.ledger.progress() >= before+by })
+		before := x.ledger.Confirmed()
+		eventually(t, "the producers get on", func() bool { return x.ledger.Confirmed() >= before+by })
 	}
 	for _, stop := range x.stopSinks {
 		stop()
 	}
 	progress(300)
-	certain := x.ledger.confirmedSoFar()
+	certain := x.ledger.ConfirmedSoFar()
 	file := &pausingWriter{pause: func() { progress(300) }}
 	ok(t, inside.JMS.Session(x.operator()).Backup(x.ctx, file, patience))
 
@@ -29,31 +29,10 @@ func TestTortureAcrossABackupAndARestore(t *testing.T) {
 		c.kill()
 	}
 	x.readers.Wait()
-	x.ledger.doubtAllBut(certain)
+	x.ledger.DoubtAllBut(certain)
 	x.goBackTo(file.Bytes())
 	x.clients, x.stopSinks = nil, nil
 	x.begin()
 	progress(200)
 	x.pass()
-}
-
-func (l *ledger) confirmedSoFar() map[ticket]bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	certain := map[ticket]bool{}
-	for first, a := range l.attempts {
-		certain[first] = a.verdict == confirmed
-	}
-	return certain
-}
-
-// doubtAllBut allows what was confirmed later to be gone, though not in part.
-func (l *ledger) doubtAllBut(certain map[ticket]bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for first, a := range l.attempts {
-		if a.verdict == confirmed && !certain[first] {
-			a.verdict = inDoubt
-		}
-	}
 }

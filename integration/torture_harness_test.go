@@ -19,6 +19,7 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/ledger"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -32,7 +33,7 @@ type torture struct {
 	// members are the other brokers of a network, where nothing keeps its order.
 	members []*rig
 	random  *rand.Rand
-	ledger  *ledger
+	ledger  *ledger.Ledger
 	bug     bug
 
 	clients   []*tortured
@@ -76,7 +77,7 @@ func prepareTorture(t *testing.T, seed uint64, front, back *rig, planted bug) *t
 	t.Logf("seed %d", seed)
 	x := &torture{
 		rig: back, front: front, random: rand.New(rand.NewPCG(seed, 0)),
-		ledger: newLedger(), bug: planted, faults: map[string]int{},
+		ledger: ledger.New(), bug: planted, faults: map[string]int{},
 	}
 	for _, r := range append([]*rig{front, back}, back.nodes...) {
 		r.ctx = t.Context() // the test's own timeout applies
@@ -132,48 +133,48 @@ func (x *torture) hire(j job, at *rig) *tortured {
 func (x *torture) hear(line string) {
 	words := strings.Fields(line)
 	if len(words) < 3 || words[0] == "failed" {
-		x.ledger.complain("a client said: %s", line)
+		x.ledger.Complain("a client said: %s", line)
 		return
 	}
 	n, _ := strconv.Atoi(words[2])
-	first := ticket{words[1], n}
+	first := ledger.Ticket{Lane: words[1], N: n}
 	switch words[0] {
 	case "ok":
-		x.ledger.conclude(first, confirmed)
+		x.ledger.Conclude(first, ledger.Confirmed)
 	case "perishable":
-		x.ledger.mayPerish(first)
+		x.ledger.MayPerish(first)
 	case "no":
-		x.ledger.conclude(first, refused)
+		x.ledger.Conclude(first, ledger.Refused)
 	default:
-		var legs []leg
+		var legs []ledger.Leg
 		for i, to := range words[3:] {
 			routes := []string{to}
 			if to == string(news) {
 				routes = tortureSubscriptions
 			}
 			for _, route := range routes {
-				legs = append(legs, leg{ticket{first.lane, n + i}, route})
+				legs = append(legs, ledger.Leg{Ticket: ledger.Ticket{Lane: first.Lane, N: n + i}, Route: route})
 			}
 		}
-		x.ledger.announce(legs...)
+		x.ledger.Announce(legs...)
 	}
 }
 
 // arrivalOf reads a message at the end of its route.
-func (x *torture) arrivalOf(m *jms.Message, route string) arrival {
-	a := arrival{leg: leg{route: route}}
-	a.lane, _ = m.Property("lane").(string)
-	a.n, _ = m.Property("n").(int)
-	a.revived, _ = m.Property("revived").(bool)
-	a.unordered = m.Property("unordered") == true || len(x.members) > 0
+func (x *torture) arrivalOf(m *jms.Message, route string) ledger.Arrival {
+	a := ledger.Arrival{Leg: ledger.Leg{Route: route}}
+	a.Lane, _ = m.Property("lane").(string)
+	a.N, _ = m.Property("n").(int)
+	a.Revived, _ = m.Property("revived").(bool)
+	a.Unordered = m.Property("unordered") == true || len(x.members) > 0
 	if passed, ok := m.Property("route").(string); ok {
-		a.route = passed
+		a.Route = passed
 	}
 	if body, _ := m.Bytes(); m.Property("sum") != int64(crc32.ChecksumIEEE(body)) {
-		x.ledger.complain("damaged: %v", a.leg)
+		x.ledger.Complain("damaged: %v", a.Leg)
 	}
-	if m.Property("failures") == 1000 && route == string(out) && a.route != string(batched) && !a.revived {
-		x.ledger.complain("a failed handler's send was committed: %v", a.leg)
+	if m.Property("failures") == 1000 && route == string(out) && a.Route != string(batched) && !a.Revived {
+		x.ledger.Complain("a failed handler's send was committed: %v", a.Leg)
 	}
 	return a
 }
@@ -184,7 +185,7 @@ func (x *torture) sink(q jms.Queue, rest time.Duration) {
 	session, consumer := x.consumer(jms.Transacted, q)
 	x.stopSinks = append(x.stopSinks, x.run(func(running context.Context) error {
 		for running.Err() == nil {
-			var batch []arrival
+			var batch []ledger.Arrival
 			for len(batch) < 200 {
 				m, err := consumer.ReceiveTimeout(running, 10*time.Millisecond)
 				if err != nil {
@@ -196,12 +197,12 @@ func (x *torture) sink(q jms.Queue, rest time.Duration) {
 			if errors.Is(err, jms.ErrOutcomeUnknown) && x.ctx.Err() == nil {
 				// A broker that loses data can lose the connection too. The batch counts
 				// as arrived, so that this is never what a "lost" comes from.
-				x.ledger.complain("forgotten: %v", err)
+				x.ledger.Complain("forgotten: %v", err)
 				err = nil
 			}
 			if err == nil {
 				for _, a := range batch {
-					x.ledger.arrive(a)
+					x.ledger.Arrive(a)
 				}
 			} else if !errors.Is(err, jms.ErrRolledBack) && x.ctx.Err() == nil {
 				return err
@@ -224,16 +225,16 @@ func (x *torture) sinkTheDead(r *rig) {
 					break // what is left shows as stranded, and a wrong deletion as lost
 				}
 				if err := checkDeath(e); err != nil {
-					x.ledger.complain("%v", err)
+					x.ledger.Complain("%v", err)
 				}
 				a := x.arrivalOf(e.Message, fmt.Sprint(e.Origin))
-				routes := []string{cmp.Or(e.Subscription, a.route)}
+				routes := []string{cmp.Or(e.Subscription, a.Route)}
 				if e.Subscription == x.machines()[0].config.Name && e.Subscription != "" {
 					routes = tortureSubscriptions // it died on its way to their broker
 				}
-				for _, a.route = range routes {
-					a.dead = true
-					x.ledger.arrive(a)
+				for _, a.Route = range routes {
+					a.Dead = true
+					x.ledger.Arrive(a)
 				}
 			}
 		}
@@ -274,7 +275,7 @@ func (x *torture) finish() []string {
 		if total != remaining {
 			remaining, changed = total, time.Now()
 		} else if time.Since(changed) > patience {
-			x.ledger.complain("stranded: %+v", left)
+			x.ledger.Complain("stranded: %+v", left)
 			break
 		}
 	}
@@ -292,19 +293,20 @@ func (x *torture) finish() []string {
 		}
 	}
 	if x.faults[diskFilled] > 0 {
-		l.deletions = strings.Count(log, "a message was deleted")
+		l.AllowDeletions(strings.Count(log, "a message was deleted"))
 	} else if strings.Contains(log, "the store failed") {
-		l.complain("the store failed, with a disk that works")
+		l.Complain("the store failed, with a disk that works")
 	}
 	for _, alarm := range []string{"damaged", "lost data", "panic:", "fatal error:"} {
 		if strings.Contains(log, alarm) {
-			l.complain("the log says %q", alarm)
+			l.Complain("the log says %q", alarm)
 		}
 	}
 	x.Logf("faults: %v", x.faults)
+	totals := l.Totals()
 	x.Logf("%d of %d sends and commits were confirmed; %d messages arrived, %d of them dead and %d re-registered",
-		l.confirmations, len(l.attempts), len(l.arrivals), l.dead, l.revived)
-	return l.audit()
+		totals.Confirmed, totals.Attempts, totals.Arrived, totals.Dead, totals.Revived)
+	return l.Audit()
 }
 
 // pass is finish for a run that must be clean, and must have done every kind of work.
@@ -316,7 +318,7 @@ func (x *torture) pass() {
 	if problems := x.finish(); len(problems) > 0 {
 		x.Fatalf("%d problems:\n%s", len(problems), strings.Join(problems[:min(len(problems), 30)], "\n"))
 	}
-	if x.ledger.dead == 0 || x.ledger.revived == 0 {
+	if totals := x.ledger.Totals(); totals.Dead == 0 || totals.Revived == 0 {
 		x.Fatal("no message died, or none was re-registered")
 	}
 }

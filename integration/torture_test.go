@@ -97,8 +97,8 @@ func (x *torture) inflict(faults []fault, enough func() bool) {
 		lots = append(lots, slices.Repeat([]fault{f}, f.weight)...)
 	}
 	for !enough() && !x.Failed() {
-		before := x.ledger.progress()
-		eventually(x, "the producers get on", func() bool { return x.ledger.progress() >= before+30 })
+		before := x.ledger.Confirmed()
+		eventually(x, "the producers get on", func() bool { return x.ledger.Confirmed() >= before+30 })
 		if x.linger(200 * time.Millisecond); x.random.IntN(12) == 0 {
 			x.linger(3 * time.Second)
 		}
@@ -134,7 +134,7 @@ func TestTheTortureFindsAPlantedBug(t *testing.T) {
 	for _, planted := range []bug{confirmsFromMemory, commitsApart} {
 		t.Run(string(planted), func(t *testing.T) {
 			x := newTorture(t, *tortureSeed, adapter.Config{}, planted)
-			eventually(t, "the work is under way", func() bool { return x.ledger.progress() > 1000 })
+			eventually(t, "the work is under way", func() bool { return x.ledger.Confirmed() > 1000 })
 			x.inflict(processFaults[:1], x.killed(2))
 			x.mustFind(string(planted))
 		})

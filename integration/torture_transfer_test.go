@@ -52,7 +52,7 @@ func TestTortureOfTransfer(t *testing.T) {
 		// Each fault should find the transfer under way.
 		awaitLink(tokyo, "osaka", true)
 		kills := x.faults["sender killed"] + x.faults["receiver killed"] + x.faults["both killed"]
-		return kills >= *tortureKills && x.ledger.arrived() >= *transferMessages
+		return kills >= *tortureKills && x.ledger.Arrived() >= *transferMessages
 	})
 	x.pass()
 }

@@ -1,0 +1,226 @@
+package simulation
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/assembly"
+	"github.com/postbag/postbag/adapter/internal/core"
+	"github.com/postbag/postbag/adapter/internal/peers"
+	"github.com/postbag/postbag/adapter/internal/routing"
+	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/memory"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+var errCrash = errors.New("the machine crashed")
+
+// machine is a broker's disk and clock, which outlast its instances.
+type machine struct {
+	world   *world
+	name    string
+	options assembly.Options
+	disk    *memory.Disk
+	// clockError is how far its wall clock is ahead.
+	clockError time.Duration
+	// running is nil while it is down.
+	running *instance
+	counts  map[core.Count]int
+}
+
+func newMachine(w *world, name string, queues ...wire.CreateQueue) *machine {
+	return &machine{world: w, name: name, disk: memory.NewDisk(), counts: map[core.Count]int{}, options: assembly.Options{
+		Core: core.Options{
+			Routing:    routing.Options{DMQ: dmq, AutoCreate: true, MaxDeliveryNum: deliveryLimit},
+			CreateDMQ:  true,
+			MaxMemory:  1 << 20,
+			Queues:     queues,
+			Users:      (*access.Users)(nil),
+			Persistent: true,
+		},
+		Peers: peers.Options{Self: name, Open: true},
+	}}
+}
+
+func (m *machine) wall() int64 { return epoch + int64(m.world.now+m.clockError) }
+
+// instance is one run of a broker. It is the rules' Env and FailureCounter, as the shell is in production.
+type instance struct {
+	machine  *machine
+	world    *world
+	rules    *assembly.Broker
+	store    *memory.Store
+	releaser core.Releaser
+	started  time.Duration
+	flushes  uint64
+	// writing says that a write is on its way to the disk.
+	writing bool
+	// onCrash cuts its transports.
+	onCrash []func()
+}
+
+func (m *machine) start() {
+	if m.running != nil {
+		return
+	}
+	i := &instance{machine: m, world: m.world, started: m.world.now}
+	i.rules = assembly.New(m.options, i)
+	var err error
+	i.store, err = m.disk.Open(context.Background(), i.rules.Recovery, i.flush)
+	if err := cmp.Or(err, i.rules.Recovery.Conflict()); err != nil {
+		panic(fmt.Sprintf("%s does not recover: %v", m.name, err))
+	}
+	m.running = i
+	i.step(func(s *core.Step) { i.rules.Start(s, i.store, i) })
+	i.world.after(core.MaintainEvery, i.maintain)
+}
+
+// crash is also a failed write: any first part of what was waiting has reached the disk, and nobody is told.
+func (m *machine) crash() {
+	i := m.running
+	m.running = nil
+	i.store.Fail(errCrash, m.world.random.IntN(i.store.Pending()+1))
+	for _, cut := range i.onCrash {
+		cut()
+	}
+}
+
+func (i *instance) isUp() bool { return i.machine.running == i }
+
+func (i *instance) maintain() {
+	if i.isUp() {
+		i.step(i.rules.Core.SweepLimits)
+		i.step(i.rules.Maintain)
+		i.world.after(core.MaintainEvery, i.maintain)
+	}
+}
+
+func (i *instance) step(change func(*core.Step)) {
+	if !i.isUp() {
+		return
+	}
+	result := i.rules.Core.Run(change)
+	if result.Failure != nil {
+		panic(fmt.Sprintf("%s has failed: %v", i.machine.name, result.Failure))
+	}
+	i.record(result)
+	release := func() {
+		for _, count := range result.Counts {
+			i.machine.counts[count]++
+		}
+		i.releaser.Release(result.Outputs)
+	}
+	if i.store.Append(store.Entry{Ops: result.Ops, Stored: release}) {
+		i.write()
+		return
+	}
+	release()
+	i.flush()
+}
+
+func (i *instance) record(result core.Result) {
+	w := i.world
+	for _, line := range result.Logs {
+		if line.Message == "a message was deleted" {
+			w.deletions++
+		}
+		if w.trace != nil {
+			w.tracef("%s logs %s %v", i.machine.name, line.Message, line.Args)
+		}
+	}
+	if w.trace != nil && len(result.Ops) > 0 {
+		w.tracef("%s stores %q", i.machine.name, store.EncodeOps(nil, result.Ops))
+	}
+}
+
+func (i *instance) write() {
+	if i.writing || i.store.Pending() == 0 {
+		return
+	}
+	i.writing = true
+	entries := i.store.Pending()
+	i.world.after(i.world.upTo(3*time.Millisecond), func() {
+		i.writing = false
+		i.store.Flush(entries)
+		i.write()
+	})
+}
+
+func (i *instance) flush() {
+	i.releaser.Flush()
+	i.flushes++
+}
+
+func (i *instance) Now() core.Time {
+	return core.Time{Wall: i.machine.wall(), Uptime: int64(i.world.now-i.started) + 1}
+}
+
+func (i *instance) Rand() uint64     { return i.world.random.Uint64() }
+func (i *instance) OverBudget() bool { return i.world.faulty && i.world.oneIn(10) }
+func (i *instance) Flushes() uint64  { return i.flushes }
+
+func (i *instance) Later(run func(*core.Step)) {
+	i.world.after(i.world.upTo(time.Millisecond), func() { i.step(run) })
+}
+
+func (i *instance) ReadBodies(queueID uint64, seqs []uint64, done func(*core.Step, map[uint64][]byte, error)) {
+	i.world.after(i.world.upTo(3*time.Millisecond), func() {
+		bodies, err := i.store.Read(queueID, seqs)
+		i.Later(func(s *core.Step) { done(s, bodies, err) })
+	})
+}
+
+func (i *instance) NewTimer(run func(*core.Step)) core.Timer { return &timer{instance: i, run: run} }
+
+type timer struct {
+	instance *instance
+	run      func(*core.Step)
+	// version tells the last setting from those that it has replaced.
+	version int
+}
+
+func (t *timer) Stop() { t.version++ }
+
+func (t *timer) Reset(d time.Duration) {
+	t.version++
+	set := t.version
+	t.instance.world.after(d, func() {
+		if t.version == set {
+			t.instance.step(t.run)
+		}
+	})
+}
+
+// Record sends the advisory once, or with faults up to twice or not at all.
+func (i *instance) Record(key store.Key, failures, limit int) {
+	if failures < limit {
+		return
+	}
+	advisories := 1
+	if i.world.faulty {
+		advisories = i.world.random.IntN(3)
+	}
+	for range advisories {
+		i.Later(func(s *core.Step) { i.rules.Core.OnLimitReached(s, []store.Key{key}) })
+	}
+}
+
+func (*instance) Forget(store.Key) {}
+
+func (m *machine) describe() (queues []wire.QueueInfo) {
+	m.running.step(func(s *core.Step) { queues = m.running.rules.Core.Catalog.Describe(s, true) })
+	return queues
+}
+
+func (m *machine) nonEmptyQueues() (found []string) {
+	for _, q := range m.running.rules.Core.Catalog.All() {
+		if counts := q.Messages.Counts(); counts.Depth > 0 {
+			found = append(found, fmt.Sprintf("%s at %s has %+v", q, m.name, counts))
+		}
+	}
+	return found
+}

@@ -1,0 +1,237 @@
+package simulation
+
+import (
+	"encoding/json"
+	"errors"
+	"strconv"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/core"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/ledger"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+const (
+	dmq           = "DMQ"
+	deliveryLimit = 3
+)
+
+// The routes. Broker a handles work and forwards it to done, and transfers to.b to broker b's
+// queue arrived. Any broker takes jobs, and any may have their consumer. The topic news has
+// a durable subscription at a, and one at c.
+const (
+	work, done   = "work", "done"
+	toB, arrived = "to.b", "arrived"
+	jobs         = "jobs"
+	news         = "news"
+	localNews    = "local"
+	remoteNews   = "remote"
+)
+
+// The properties that say what a message is, and what its handler does with it.
+const (
+	laneProperty, numberProperty, routeProperty = "lane", "n", "route"
+	failuresProperty                            = "failures"
+	unorderedProperty, revivedProperty          = "unordered", "revived"
+)
+
+func queueNamed(name string) message.Destination { return message.Destination{Name: name} }
+
+// producer commits one transaction at a time, on a lane of its own.
+type producer struct {
+	scenario *scenario
+	client   *client
+	lane     string
+	routes   []string
+	next     int
+}
+
+func (sc *scenario) addProducer(m *machine, routes ...string) {
+	p := &producer{scenario: sc, client: newClient(m), routes: routes, next: 1}
+	p.lane = p.client.name
+	sc.mortals = append(sc.mortals, mortal{p.client, func() { sc.addProducer(m, routes...) }})
+	p.sendLater()
+}
+
+func (p *producer) sendLater() {
+	w := p.scenario.world
+	w.after(w.upTo(p.scenario.pause), func() {
+		if p.scenario.producing && !p.client.dead {
+			p.send()
+		}
+	})
+}
+
+func (p *producer) send() {
+	w := p.scenario.world
+	commit := new(wire.Commit)
+	var legs []ledger.Leg
+	for range pick(w, 1, 1, 2, 5) {
+		ticket, route := ledger.Ticket{Lane: p.lane, N: p.next}, pick(w, p.routes...)
+		p.next++
+		commit.Sends = append(commit.Sends, p.compose(ticket, route).Encode())
+		if route == news {
+			legs = append(legs, ledger.Leg{Ticket: ticket, Route: localNews})
+			route = remoteNews
+		}
+		legs = append(legs, ledger.Leg{Ticket: ticket, Route: route})
+	}
+	w.ledger.Announce(legs...)
+	p.client.ask(commit, func(_ []byte, err error) {
+		verdict := ledger.Confirmed
+		if err != nil {
+			verdict = ledger.Refused
+		}
+		if err != nil && !errors.Is(err, fault.Full|fault.Stopped) {
+			w.ledger.Complain("a send was refused: %v", err)
+		}
+		w.ledger.Conclude(legs[0].Ticket, verdict)
+		p.sendLater()
+	})
+}
+
+func (p *producer) compose(ticket ledger.Ticket, route string) *message.Envelope {
+	w := p.scenario.world
+	e := newEnvelope(p.client.machine, message.Destination{Topic: route == news, Name: route})
+	properties := map[string]any{laneProperty: ticket.Lane, numberProperty: int64(ticket.N), routeProperty: route}
+	if route == work {
+		properties[message.GroupProperty] = ticket.Lane
+		properties[failuresProperty] = pick[int64](w, 0, 0, 0, 0, 0, 1, 2, deliveryLimit, -1)
+	}
+	switch w.random.IntN(12) {
+	case 0:
+		e.TTL = w.upTo(200 * time.Millisecond)
+		w.ledger.MayPerish(ticket)
+	case 1:
+		e.Delay = w.upTo(200 * time.Millisecond)
+		properties[unorderedProperty] = true
+	case 2:
+		e.Priority = pick[uint8](w, 0, 9)
+		properties[unorderedProperty] = true
+	}
+	e.Properties = message.EncodeMap(properties)
+	return e
+}
+
+func newEnvelope(m *machine, to message.Destination) *message.Envelope {
+	return &message.Envelope{ID: newMessageID(m.world), Timestamp: m.wall(), Priority: 4, Destination: to}
+}
+
+func newMessageID(w *world) string { return "ID:" + strconv.FormatUint(w.random.Uint64(), 36) }
+
+// addHandler forwards work to done. A message fails as often as its property says, or is rejected for -1.
+func (sc *scenario) addHandler(m *machine) {
+	w, c := sc.world, newClient(m)
+	sc.mortals = append(sc.mortals, mortal{c, func() { sc.addHandler(m) }})
+	c.consume(wire.OpenConsumer{Destination: queueNamed(work)}, pick[uint64](w, 0, 3, 300), func(d *delivery, finished func()) {
+		if sc.handled[d.envelope.ID] && d.event.Count < 2 {
+			w.ledger.Complain("a redelivery was not flagged: %v", arrivalOf(d.envelope, work).Leg)
+		}
+		sc.handled[d.envelope.ID] = true
+		w.after(w.upTo(10*time.Millisecond), func() {
+			if !c.dead {
+				sc.handleWork(d, finished)
+			}
+		})
+	})
+}
+
+func (sc *scenario) handleWork(d *delivery, finished func()) {
+	w, e := sc.world, d.envelope
+	failures, revived := e.Property(failuresProperty).(int64), e.OriginalID != ""
+	if !revived && (failures < 0 || failures == deliveryLimit || int64(d.event.Count) <= failures) {
+		d.fail(wire.Fail{Reject: failures < 0, Delay: w.upTo(20 * time.Millisecond), Detail: "on purpose"})
+		finished()
+		return
+	}
+	properties, _ := message.DecodeMap(e.Properties)
+	properties[revivedProperty] = revived
+	forwarded := newEnvelope(d.consumer.client.machine, queueNamed(done))
+	forwarded.Properties = message.EncodeMap(properties)
+	d.commit([][]byte{forwarded.Encode()}, func(result []byte, err error) {
+		if err != nil {
+			var lack wire.Shortage
+			_ = json.Unmarshal(result, &lack) // a refusal for another reason has none
+			d.fail(wire.Fail{Uncharged: true, Awaits: lack.Room})
+		}
+		finished()
+	})
+}
+
+func arrivalOf(e *message.Envelope, route string) ledger.Arrival {
+	ticket := ledger.Ticket{Lane: e.Property(laneProperty).(string), N: int(e.Property(numberProperty).(int64))}
+	return ledger.Arrival{
+		Leg:       ledger.Leg{Ticket: ticket, Route: route},
+		Revived:   e.OriginalID != "" || e.Property(revivedProperty) == true,
+		Unordered: e.Property(unorderedProperty) == true,
+	}
+}
+
+// addSink empties the end of a route into the ledger. It is never killed, so it learns each commit's outcome.
+func (sc *scenario) addSink(m *machine, spec wire.OpenConsumer, describe func(*message.Envelope) ledger.Arrival) *consumer {
+	w, c := sc.world, newClient(m)
+	sc.sinks = append(sc.sinks, c)
+	return c.consume(spec, pick[uint64](w, 0, 3, 300), func(d *delivery, finished func()) {
+		d.commit(nil, func(_ []byte, err error) {
+			if err == nil {
+				w.ledger.Arrive(describe(d.envelope))
+			}
+			w.after(w.upTo(sc.sinkPause), finished)
+		})
+	})
+}
+
+func endOf(route string, inOrder bool) func(*message.Envelope) ledger.Arrival {
+	return func(e *message.Envelope) ledger.Arrival {
+		a := arrivalOf(e, route)
+		a.Unordered = a.Unordered || !inOrder
+		return a
+	}
+}
+
+// deadArrival also checks the record of the death.
+func (sc *scenario) deadArrival(e *message.Envelope) ledger.Arrival {
+	death, route := e.Death, e.Property(routeProperty).(string)
+	if route == news {
+		route = death.Subscription
+	}
+	if death.ClientID == core.OutboxClientID {
+		route = remoteNews
+	}
+	a := arrivalOf(e, route)
+	a.Dead = true
+	var plausible bool
+	switch death.Cause {
+	case message.Expired:
+		plausible = e.TTL > 0
+	case message.MaxDeliveries:
+		plausible = death.Deliveries >= deliveryLimit
+	case message.Rejected:
+		plausible = e.Property(failuresProperty) == int64(-1)
+	case message.TransferExpired, message.OrderBroken:
+		plausible = sc.lifetime > 0
+	}
+	if !plausible {
+		sc.world.ledger.Complain("wrongly dead: %v, as %+v", a.Leg, *death)
+	}
+	return a
+}
+
+// reregisterOne is an operator who picks an entry of the DMQ.
+func (sc *scenario) reregisterOne(operator *client) {
+	w := sc.world
+	operator.ask(&wire.Browse{Dead: new(wire.DeadFilter), NoBodies: true}, func(result []byte, err error) {
+		page, _ := wire.DecodePage(result)
+		if err != nil || len(page.Messages) == 0 {
+			return
+		}
+		entry := pick(w, page.Messages...).Ref.EntryID()
+		operator.ask(&wire.Reregister{Entry: entry, MessageID: newMessageID(w), Timestamp: operator.machine.wall()}, func(_ []byte, err error) {
+			if err != nil && !errors.Is(err, fault.Full|fault.NoMessage|fault.InUse) {
+				w.ledger.Complain("a re-registration was refused: %v", err)
+			}
+		})
+	})
+}
