@@ -6,7 +6,7 @@ SEED ?= 1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 PROMTOOL ?= promtool
 
-.PHONY: test test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster soak bench bench-scale bench-transfer bench-cluster build lint fuzz
+.PHONY: test test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-scale bench-transfer bench-cluster build lint fuzz
 
 # The race detector needs cgo, a C compiler and a platform that it supports.
 test:
@@ -60,6 +60,15 @@ torture:
 torture-transfer:
 	$(GO) test -count=1 -v -timeout 1h -run TortureOfTransfer ./integration \
 		-torture.kills 50 -torture.messages 100000 -torture.seed $(SEED)
+
+# The rules under seeded faults, with no engine. A failure prints its seed; TRACE names a file for all that happens in it.
+CRASHES ?= 100000
+simulate:
+	$(GO) test -count=1 -v -timeout 1h -run 'TestSimulation|SameTrace' ./adapter/internal/simulation \
+		-simulate.seed $(SEED) -simulate.crashes $(CRASHES) -simulate.trace '$(abspath $(TRACE))'
+
+simulate-bugs:
+	$(GO) test -count=1 -v -timeout 1h -tags planted -run CatchesEachPlantedBug ./adapter/internal/simulation
 
 soak:
 	$(GO) test -count=1 -v -timeout 30m -tags soak -run Soak ./integration

@@ -28,8 +28,9 @@ type machine struct {
 	// clockError is how far its wall clock is ahead.
 	clockError time.Duration
 	// running is nil while it is down.
-	running *instance
-	counts  map[core.Count]int
+	running         *instance
+	counts          map[core.Count]int
+	losesAdvisories bool
 }
 
 func newMachine(w *world, name string, queues ...wire.CreateQueue) *machine {
@@ -197,7 +198,7 @@ func (t *timer) Reset(d time.Duration) {
 
 // Record sends the advisory once, or with faults up to twice or not at all.
 func (i *instance) Record(key store.Key, failures, limit int) {
-	if failures < limit {
+	if failures < limit || i.machine.losesAdvisories {
 		return
 	}
 	advisories := 1

@@ -61,7 +61,7 @@ func playSeed(t *testing.T, seed uint64) ledger.Totals {
 		w.trace = file
 	}
 	if problems := newScenario(w).play(); len(problems) > 0 {
-		t.Errorf("seed %d has %d problems. Replay it with: make simulate SEED=%d CRASHES=1 TRACE=/path/to/trace\n%s",
+		t.Errorf("seed %d has %d problems. Replay it with: make simulate SEED=%d CRASHES=1 TRACE=trace.txt\n%s",
 			seed, len(problems), seed, strings.Join(problems[:min(len(problems), 10)], "\n"))
 	}
 	return w.ledger.Totals()

@@ -1,0 +1,152 @@
+package simulation
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// plantedBug replaces text in one file, under adapter/internal.
+type plantedBug struct{ name, file, right, wrong string }
+
+var plantedBugs = []plantedBug{
+	{
+		"sending: a request's outcome is not stored", "core/clients.go",
+		"\tif durable {\n\t\ts.Store(&store.RequestApplied",
+		"\tif !durable {\n\t\ts.Store(&store.RequestApplied",
+	},
+	{
+		"sending: a repeated request is carried out again", "core/conn.go",
+		"case !isHello && c.connection.applied.Has(r.request.ID):",
+		"case false:",
+	},
+	{
+		"sending: a queue's limit is ignored", "core/admission.go",
+		"\t\tcheckQueueLimits(targets, acks),\n",
+		"",
+	},
+	{
+		"sending: a commit keeps what it acknowledges", "core/commit.go",
+		"\t\tack.consumer.queue.Settle(s, ack.item)\n",
+		"\t\tack.returnUnseen(s)\n",
+	},
+	{
+		"sending: a wait for room never ends", "core/room_waits.go",
+		"\t\t\tw.source.Requeue(s, w.item)\n",
+		"",
+	},
+	{
+		"delivery: being in flight is not stored", "core/delivery.go",
+		"\td.mayBeSeen = true\n\tif d.item.Stored {",
+		"\td.mayBeSeen = true\n\tif !d.item.Stored {",
+	},
+	{
+		"delivery: an acknowledgement is not stored", "core/message.go",
+		"\t\ts.Store(&store.Settle{Key: q.key(it)})\n",
+		"",
+	},
+	{
+		"delivery: a lost transport keeps its messages", "core/conn.go",
+		"range consumer.deliveries.Values() {",
+		"range consumer.deliveries.Values()[:0] {",
+	},
+	{
+		"delivery: groups are ignored", "core/message.go",
+		"q.Messages.Add(it, groupOf(e), s.Wall)",
+		"q.Messages.Add(it, \"\", s.Wall)",
+	},
+	{
+		"DMQ: the move takes two steps", "core/dead_letters.go",
+		"\td.usable().Enqueue(s, NewMessage(e))\n",
+		"\td.core.env.Later(func(s *Step) { d.usable().Enqueue(s, NewMessage(e)) })\n",
+	},
+	{
+		"DMQ: a message that it has no room for is deleted", "core/dead_letters.go",
+		"case failedTransfer && !d.core.DeletesFailedTransfers():",
+		"case false:",
+	},
+	{
+		"DMQ: the limit is reached one failure early", "core/retry.go",
+		"failures < limit) {",
+		"failures < limit-1) {",
+	},
+	{
+		"DMQ: the sweep does nothing", "core/retry.go",
+		"\t\tc.deadLetters.startMove(s, key)\n",
+		"\t\t_ = key\n",
+	},
+	{
+		"DMQ: a re-registered entry stays", "core/dead_entries.go",
+		"\te.dmq.Settle(s, e.item)\n",
+		"",
+	},
+	{
+		"transfer: a number is not stored", "peers/transmitter.go",
+		"\tm.Queue.StoreHistory(s, m.Item)\n\tt.add(l, m, number)",
+		"\tt.add(l, m, number)",
+	},
+	{
+		"transfer: verdicts are not stored", "channel/reorder_buffer.go",
+		"\t\tin.def().Memory = verdicts\n\t\tin.queue.Redefine(s)\n",
+		"\t\tin.def().Memory = verdicts\n",
+	},
+	{
+		"transfer: a verdict leaves before it is stored", "peers/link.go",
+		"\ts.WhenStored(func() { l.transport.SendReport(packet) })",
+		"\tl.transport.SendReport(packet)",
+	},
+	{
+		"transfer: a held message is forgotten at a restart", "channel/reorder_buffer.go",
+		"\tin.sequencer.Restore(it.History.Transit.Number, it)\n",
+		"",
+	},
+	{
+		"transfer: a timeout settles a message in doubt", "channel/sender.go",
+		"_ *queue.Item) { out.transmitter.Sender.AskAgain(s.Uptime) }",
+		"it *queue.Item) {\n\tout.transmitter.Sender.Abandon(it.History.Transit.Number, s.Uptime)\n\tout.queue.FailTransfer(s, it, message.TransferExpired, \"\")\n}",
+	},
+	{
+		"network: verdicts are not stored", "bridge/receive.go",
+		"\t\tin.Memory = verdicts\n\t\tbr.save(s)\n",
+		"\t\tin.Memory = verdicts\n",
+	},
+	{
+		"network: a refused message is dropped", "bridge/send.go",
+		"\t\t\tm.Requeue(s)\n",
+		"\t\t\tm.Queue.Settle(s, m.Item)\n",
+	},
+	{
+		"network: a message in doubt is ready again after a restart", "core/recovery.go",
+		"\t\tq.core.network.RecoverForwarded(q, it)\n",
+		"",
+	},
+	{
+		"network: durable subscriptions elsewhere are forgotten at a restart", "bridge/network.go",
+		"\t\tn.topology().Restore(broker, interests)\n",
+		"\t\t_, _ = broker, interests\n",
+	},
+}
+
+// plant returns the file's absolute path, and its text with the bug.
+func (bug plantedBug) plant(t *testing.T) (path, text string) {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join("..", bug.file))
+	if err != nil {
+		t.Fatal(err)
+	}
+	source, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if count := strings.Count(string(source), bug.right); count != 1 {
+		t.Fatalf("%s: %s has its text %d times: bring the planted bug up to date", bug.name, bug.file, count)
+	}
+	return path, strings.Replace(string(source), bug.right, bug.wrong, 1)
+}
+
+func TestEachPlantedBugStillFitsItsFile(t *testing.T) {
+	for _, bug := range plantedBugs {
+		bug.plant(t)
+	}
+}
