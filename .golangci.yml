@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [disks, soak, postgres, namespaces, browser, install, java, torture]
+  build-tags: [planted, disks, soak, postgres, namespaces, browser, install, java, torture]
   timeout: 10m
 
 issues:
@@ -20,6 +20,9 @@ linters:
     rules:
       - linters: [errcheck]
         text: 'Error return value of `(.+\.Close|fmt\.Fprint(f|ln)?)` is not checked'
+      - linters: [forbidigo]
+        text: from the Env
+        path-except: ^adapter/internal/(core|routing|peers|channel|bridge|assembly|queue|transfer|network)/
       # Programs and tests may print and exit.
       - linters: [forbidigo]
         path: ^(bench|cmd|examples)/|_test\.go$
@@ -36,6 +39,8 @@ linters:
           msg: a library does not print; use the Logger that it was given
         - pattern: ^(os\.Exit|log\.(Logger\.)?(Fatal|Panic)(f|ln)?)$
           msg: a library does not end the process; return an error
+        - pattern: ^(time\.(Now|Since|Until|Sleep|After|AfterFunc|NewTimer|NewTicker|Tick)|slog\.(Default|Logger|Debug|Info|Warn|Error|Log))$
+          msg: the rules get the time and their timers from the Env, and log through the Step
 
     # Imports run one way: node, front ends, broker, queue and store, engine.
     depguard:
@@ -61,22 +66,40 @@ linters:
             - {pkg: github.com/postbag/postbag/adapter/internal/deadletter, desc: the broker is given a FailureCounter}
             - {pkg: github.com/nats-io/nats.go, desc: the broker knows no NATS}
             - {pkg: github.com/nats-io/nats-server, desc: the broker knows no NATS}
-        queue:
-          files: ["${base-path}/adapter/internal/queue/**", "!$test"]
+        rules:
+          files:
+            - ${base-path}/adapter/internal/core/**
+            - ${base-path}/adapter/internal/routing/**
+            - ${base-path}/adapter/internal/peers/**
+            - ${base-path}/adapter/internal/channel/**
+            - ${base-path}/adapter/internal/bridge/**
+            - ${base-path}/adapter/internal/assembly/**
+            - ${base-path}/adapter/internal/queue/**
+            - ${base-path}/adapter/internal/transfer/**
+            - ${base-path}/adapter/internal/network/**
+            - "!$test"
           deny:
-            - {pkg: github.com/nats-io, desc: a queue is a state machine without I/O}
-            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: a queue is a state machine without I/O}
-            - {pkg: github.com/postbag/postbag/adapter/internal/broker, desc: the broker drives the queues}
-        transfer:
-          files: ["${base-path}/adapter/internal/transfer/**", "!$test"]
+            - {pkg: github.com/nats-io, desc: the rules know no NATS}
+            - {pkg: os, desc: the rules do no I/O}
+            - {pkg: net$, desc: the rules do no I/O}
+            - {pkg: context, desc: the rules never wait}
+            - {pkg: sync$, desc: the rules take no lock}
+            - {pkg: math/rand, desc: randomness comes from the Env}
+            - {pkg: crypto/rand, desc: randomness comes from the Env}
+            - {pkg: github.com/postbag/postbag/adapter/internal/store/, desc: the rules know only the store's interface}
+            - {pkg: github.com/postbag/postbag/adapter/internal/broker, desc: the shell drives the rules}
+        core:
+          files: ["${base-path}/adapter/internal/core/**", "${base-path}/adapter/internal/routing/**", "!$test"]
           deny:
-            - {pkg: github.com/nats-io, desc: sender and sequencer are state machines without I/O}
-            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: sender and sequencer are state machines without I/O}
-        network:
-          files: ["${base-path}/adapter/internal/network/**", "!$test"]
+            - {pkg: sync, desc: the core runs on one thread}
+            - {pkg: github.com/postbag/postbag/adapter/internal/peers, desc: the core reaches other brokers through its interfaces}
+            - {pkg: github.com/postbag/postbag/adapter/internal/channel, desc: the core reaches other brokers through its interfaces}
+            - {pkg: github.com/postbag/postbag/adapter/internal/bridge, desc: the core reaches other brokers through its interfaces}
+        state-machines:
+          files: ["${base-path}/adapter/internal/queue/**", "${base-path}/adapter/internal/transfer/**", "${base-path}/adapter/internal/network/**", "${base-path}/adapter/internal/routing/**", "!$test"]
           deny:
-            - {pkg: github.com/nats-io, desc: the map is a state machine without I/O}
-            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: the map is a state machine without I/O}
+            - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: a state machine knows no store}
+            - {pkg: github.com/postbag/postbag/adapter/internal/core, desc: the core drives the state machines}
         cluster:
           files: ["${base-path}/adapter/internal/ha/**", "${base-path}/adapter/internal/discovery/**", "!$test"]
           deny:

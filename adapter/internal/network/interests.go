@@ -18,7 +18,7 @@ const Grace = 30 * time.Second
 // remoteInterests is the other brokers' interests that this one serves.
 type remoteInterests struct {
 	byDestination map[message.Destination]map[*remoteInterest]bool
-	// unsaved holds the brokers whose durable served have changed.
+	// unsaved holds the brokers whose durable interests have changed.
 	unsaved map[string]*broker
 }
 
@@ -89,7 +89,7 @@ func (m *Map) drop(w *remoteInterest) {
 	}
 }
 
-// Expire ends the non-durable served whose Grace is over.
+// Expire ends the non-durable interests whose Grace is over.
 func (m *Map) Expire(now int64) {
 	for _, b := range m.brokers {
 		for _, w := range b.served {
@@ -100,7 +100,7 @@ func (m *Map) Expire(now int64) {
 	}
 }
 
-// Forget ends a broker's served to which there is no route, and reports whether it
+// Forget ends a broker's interests to which there is no route, and reports whether it
 // had any. They return if the route does.
 func (m *Map) Forget(name string) (had bool) {
 	if b := m.brokers[name]; b != nil {
@@ -114,7 +114,7 @@ func (m *Map) Forget(name string) (had bool) {
 	return had
 }
 
-// Restore gives a broker the durable served that an earlier run saved.
+// Restore gives a broker the durable interests that an earlier instance saved.
 func (m *Map) Restore(name string, interests []Interest) {
 	for _, i := range interests {
 		if name != m.self.name && m.self.filter.Allows(i.Destination) {
@@ -123,7 +123,7 @@ func (m *Map) Restore(name string, interests []Interest) {
 	}
 }
 
-// Unsaved yields, once, all the durable served of each broker for which they have changed.
+// Unsaved yields, once, all the durable interests of each broker for which they have changed.
 func (m *Map) Unsaved() iter.Seq2[string, []Interest] {
 	return func(yield func(string, []Interest) bool) {
 		for _, b := range ordered.Values(m.unsaved) {
@@ -141,7 +141,7 @@ func (m *Map) Unsaved() iter.Seq2[string, []Interest] {
 	}
 }
 
-// Subscriptions returns how many of a broker's are served.
+// Subscriptions returns how many of a broker's subscriptions are served.
 func (m *Map) Subscriptions(name string) (count int) {
 	if b := m.brokers[name]; b != nil {
 		for i := range b.served {

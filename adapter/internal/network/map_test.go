@@ -55,7 +55,8 @@ func (w *world) flood(from, except int, a *Advert) {
 
 func (w *world) setLinked(i, j int, linked bool) {
 	for _, ends := range [][2]int{{i, j}, {j, i}} {
-		if delete(w.links, ends); linked {
+		delete(w.links, ends)
+		if linked {
 			w.links[ends] = slices.Collect(w.maps[ends[0]].Everything())
 		}
 		var names []string

@@ -1,7 +1,7 @@
 // Package network is what the brokers of a network tell each other, and the map
 // that each makes of it. It does no I/O and no locking.
 //
-// A queue's messages are pulled: consumers' wants travel outwards along the
+// A queue's messages are pulled: consumers' demands travel outwards along the
 // shortest paths, and each message moves one hop against one. A topic's copies and
 // replies are addressed: the first broker makes one for each broker that is to get
 // it. Every hop is a transfer, so neither can double, whatever the paths do.
@@ -126,7 +126,8 @@ func (i *Interest) code(c *codec.Coder) {
 
 func (a *Advert) code(c *codec.Coder) {
 	codeName(&a.Origin, c)
-	if codec.Uint(c, &a.Version); a.Version >= 1<<63 {
+	codec.Uint(c, &a.Version)
+	if a.Version >= 1<<63 {
 		c.Fail("the version %d is out of range", a.Version)
 	}
 	c.Bool(&a.Full)
@@ -153,13 +154,15 @@ func (w *Demand) code(c *codec.Coder) {
 func (s *LabelledBatch) code(c *codec.Coder) {
 	codec.Slice(c, &s.Labels, transfer.MaxMessages, func(l *Label, c *codec.Coder) {
 		codec.Uint(c, &l.Demand)
-		if codec.String(c, &l.To); l.To != "" && message.CheckName(l.To) != nil {
+		codec.String(c, &l.To)
+		if l.To != "" && message.CheckName(l.To) != nil {
 			c.Fail("%.64q is no broker's name", l.To)
 		}
 		codec.Int(c, &l.Age)
 		c.Bytes(&l.History)
 	})
-	if codec.Optional(c, &s.Batch, (*transfer.Batch).Code); s.Batch == nil || s.Gone || s.InOrder || len(s.Labels) != len(s.Messages) {
+	codec.Optional(c, &s.Batch, (*transfer.Batch).Code)
+	if s.Batch == nil || s.Gone || s.InOrder || len(s.Labels) != len(s.Messages) {
 		c.Fail("the labels do not fit the batch")
 	}
 }
@@ -191,7 +194,8 @@ func Is(data []byte) bool { return len(data) > 0 && data[0] == marker }
 // Decode reads a packet, whose envelopes alias data.
 func Decode(data []byte) (p Packet, err error) {
 	c := codec.Reader(data)
-	if p.code(c); c.Err() != nil {
+	p.code(c)
+	if c.Err() != nil {
 		return Packet{}, fault.New(fault.InvalidArgument, "malformed packet of the network: %w", c.Err())
 	}
 	return p, nil

@@ -63,7 +63,8 @@ func (x *index[K]) remove(key K) {
 	if c.present&bit == 0 {
 		return
 	}
-	if c.items, c.present = slices.Delete(c.items, position, position+1), c.present&^bit; c.present == 0 {
+	c.items, c.present = slices.Delete(c.items, position, position+1), c.present&^bit
+	if c.present == 0 {
 		x.chunks.Delete(key / chunkKeys)
 	}
 	x.count--

@@ -44,13 +44,13 @@ type Item struct {
 
 // History is what has happened to a message so far.
 type History struct {
-	// Due is the earliest time of the next hand-over.
+	// Due is the earliest time of the next delivery.
 	Due int64
 	// DeliveryTime is the first Due of a delayed message, or 0. It comes from the envelope, and is not stored here.
 	DeliveryTime int64
-	// Deliveries counts the hand-overs, and Failures those charged to the message.
+	// Deliveries counts the times that it was handed over, and Failures those charged to the message.
 	Deliveries, Failures uint32
-	// MaybeDelivered says that it was out when a link ended. Excused says that one such
+	// MaybeDelivered says that it was in flight when a transport ended. Excused says that one such
 	// end was a crash, and Crashed that it was charged for another.
 	MaybeDelivered, Excused, Crashed bool
 	// Rejected says that a client has given it up, and Exhausted that it did so at a limit of its own.
@@ -110,7 +110,7 @@ func (it *Item) rank() rank { return rankOf(it.Priority, it.Seq) }
 type group struct {
 	name    string
 	members int
-	// owner has the out messages.
+	// owner has the messages in flight.
 	owner    *Reader
 	inFlight int
 	// heldUp counts the members that the others wait for, and retries the ready

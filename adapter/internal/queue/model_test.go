@@ -240,14 +240,16 @@ func (m *model) advance(t *rapid.T) {
 		switch {
 		case e.awaitsExpiry() && e.Expires <= m.now:
 			want = append(want, e.Seq)
-			if e.reported = true; e.state != queue.InFlight {
+			e.reported = true
+			if e.state != queue.InFlight {
 				e.state = queue.PendingDead
 			}
 		case e.state == queue.Waiting:
 			m.entered(e)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Fatalf("messages %v expired, want %v", got, want)
 	}
 }

@@ -47,7 +47,8 @@ func (q *Queue) Add(it *Item, groupName string, now int64) {
 	q.byPriority[it.Priority]++
 	q.bytes += int64(it.Size)
 	if groupName != "" {
-		if it.group = q.groups[groupName]; it.group == nil {
+		it.group = q.groups[groupName]
+		if it.group == nil {
 			it.group = &group{name: groupName}
 			q.groups[groupName] = it.group
 		}
@@ -128,7 +129,8 @@ func (q *Queue) Remove(it *Item) {
 	q.byPriority[it.Priority]--
 	q.bytes -= int64(it.Size)
 	if g := it.group; g != nil {
-		if g.members--; g.members == 0 {
+		g.members--
+		if g.members == 0 {
 			delete(q.groups, g.name)
 		}
 	}
@@ -150,7 +152,8 @@ func (q *Queue) leave(it *Item) {
 	case InFlight:
 		q.inFlight--
 		if g := it.group; g != nil {
-			if g.inFlight--; g.inFlight == 0 {
+			g.inFlight--
+			if g.inFlight == 0 {
 				g.owner = nil
 			}
 		}
@@ -178,8 +181,8 @@ func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
 	}
 }
 
-// Advance moves the queue to a new time. It dooms the messages that have
-// expired and passes them to expired. One that is out is passed on as it is:
+// Advance moves the queue to a new time. It marks as dead the messages that have
+// expired, and passes them to expired. One that is in flight is passed on as it is:
 // its holder may still acknowledge it, and it is checked again if it returns.
 func (q *Queue) Advance(now int64, expired func(*Item)) {
 	for it := q.expiring.due(now); it != nil; it = q.expiring.due(now) {

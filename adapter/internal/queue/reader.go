@@ -21,9 +21,10 @@ func (q *Queue) NewReader(key string, match func(*Item) bool) *Reader {
 	return &Reader{view: q.views[i]}
 }
 
-// CloseReader removes a reader. What it holds stays out.
+// CloseReader removes a reader. What it holds stays in flight.
 func (q *Queue) CloseReader(r *Reader) {
-	if r.view.readers--; r.view.readers == 0 {
+	r.view.readers--
+	if r.view.readers == 0 {
 		q.views = slices.DeleteFunc(q.views, func(v *view) bool { return v == r.view })
 	}
 }
@@ -70,7 +71,8 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		case v.match != nil && it.Body == nil:
 			return it
 		case v.match != nil && !v.match(it):
-			if v.pass(it); q.Pause != nil && q.Pause() {
+			v.pass(it)
+			if q.Pause != nil && q.Pause() {
 				return nil
 			}
 		case it.openTo(r):

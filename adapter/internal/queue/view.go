@@ -107,7 +107,7 @@ func (v *view) refreshHead(g *group) {
 }
 
 // firstParked skips the groups that other readers own, of which there are no
-// more than those readers have messages out.
+// more than those readers have messages in flight.
 func (v *view) firstParked(r *Reader, limit rank) (first *Item) {
 	v.heads.Scan(func(at rank, it *Item) bool {
 		if at < limit && it.openTo(r) {

@@ -17,7 +17,8 @@ func recoded(t rapid.TB, s *ranges.Set) *ranges.Set {
 	w := codec.Writer(nil)
 	s.Code(w)
 	read, r := new(ranges.Set), codec.Reader(w.Data())
-	if read.Code(r); r.Err() != nil || r.More() {
+	read.Code(r)
+	if r.Err() != nil || r.More() {
 		t.Fatalf("reading % x: error %v, with %d bytes left", w.Data(), r.Err(), len(r.Data()))
 	}
 	return read
@@ -98,7 +99,8 @@ func TestCodeRefusesRunsThatNoSetHas(t *testing.T) {
 			data = binary.AppendUvarint(data, n)
 		}
 		c := codec.Reader(data)
-		if new(ranges.Set).Code(c); c.Err() == nil {
+		new(ranges.Set).Code(c)
+		if c.Err() == nil {
 			t.Errorf("%s: no error", name)
 		}
 	}

@@ -119,19 +119,22 @@ func (g *Group) code(c *codec.Coder) {
 
 // codeNumber keeps numbers far from overflowing.
 func codeNumber(c *codec.Coder, n *uint64, least uint64) {
-	if codec.Uint(c, n); *n < least || *n >= Finished {
+	codec.Uint(c, n)
+	if *n < least || *n >= Finished {
 		c.Fail("the number %d is out of range", *n)
 	}
 }
 
 func codeFloor(c *codec.Coder, floor *uint64) {
-	if codec.Uint(c, floor); *floor > Finished {
+	codec.Uint(c, floor)
+	if *floor > Finished {
 		c.Fail("the floor %d is out of range", *floor)
 	}
 }
 
 func codeReason(c *codec.Coder, reason *string) {
-	if codec.String(c, reason); len(*reason) > maxReason {
+	codec.String(c, reason)
+	if len(*reason) > maxReason {
 		c.Fail("a reason of %d bytes is past the limit of %d", len(*reason), maxReason)
 	}
 }
@@ -139,7 +142,8 @@ func codeReason(c *codec.Coder, reason *string) {
 // Code writes or reads the batch.
 func (b *Batch) Code(c *codec.Coder) {
 	codec.Uint(c, &b.Channel)
-	if c.Bool(&b.Gone); b.Gone {
+	c.Bool(&b.Gone)
+	if b.Gone {
 		return
 	}
 	for _, name := range []*string{&b.Source, &b.Target} {
@@ -165,7 +169,8 @@ func (b *Batch) Code(c *codec.Coder) {
 func (r *Ruling) code(c *codec.Coder) {
 	codeNumber(c, &r.First, 0)
 	codeNumber(c, &r.Count, 0)
-	if codec.Uint(c, &r.Verdict); r.Verdict > Forgotten {
+	codec.Uint(c, &r.Verdict)
+	if r.Verdict > Forgotten {
 		c.Fail("verdict %d is not known to this version", r.Verdict)
 	}
 	codeReason(c, &r.Reason)
@@ -216,7 +221,8 @@ func DecodeReport(data []byte) (*Report, error) { return decode(data, "report", 
 
 func decode[T any](data []byte, what string, code func(*T, *codec.Coder)) (*T, error) {
 	v, c := new(T), codec.Reader(data)
-	if code(v, c); c.Err() != nil {
+	code(v, c)
+	if c.Err() != nil {
 		return nil, fault.New(fault.InvalidArgument, "malformed %s: %w", what, c.Err())
 	}
 	return v, nil

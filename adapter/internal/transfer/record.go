@@ -55,7 +55,8 @@ func (r *record) pass(number uint64) {
 
 func (r *record) raiseFloor(floor uint64) {
 	r.floor = max(r.floor, floor)
-	if r.pass(floor); r.taken.Runs() > maxRuns && r.floor < Finished && r.taken.HasAny(0, r.floor-1) {
+	r.pass(floor)
+	if r.taken.Runs() > maxRuns && r.floor < Finished && r.taken.HasAny(0, r.floor-1) {
 		r.taken.RemoveBelow(r.floor)
 		r.forgotten = r.floor
 	}
@@ -99,7 +100,8 @@ func (m *Memory) Encode() []byte {
 func DecodeMemory(data []byte) (Memory, error) {
 	var m Memory
 	c := codec.Reader(data)
-	if m.code(c); c.Err() != nil {
+	m.code(c)
+	if c.Err() != nil {
 		return Memory{}, fmt.Errorf("the verdicts of a transfer: %w", c.Err())
 	}
 	return m, nil

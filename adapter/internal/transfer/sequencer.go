@@ -47,7 +47,8 @@ func (s *Sequencer[M]) Restore(number uint64, m M) { s.held.Set(number, m) }
 func (s *Sequencer[M]) Receive(b *Batch, now, skew int64, to Receiver[M]) *Report {
 	report := &Report{Channel: b.Channel, Group: b.Group, Floor: b.Floor}
 	r := s.recordFor(b)
-	if report.Newest = s.current().Number; r == nil {
+	report.Newest = s.current().Number
+	if r == nil {
 		s.asker, report.Wait = b.Group, "messages of the last group are still held"
 		return report
 	}
@@ -73,7 +74,8 @@ func (s *Sequencer[M]) recordFor(b *Batch) *record {
 		return s.recall(b.Group)
 	}
 	// The sender has finished with that group, so its gaps will never be filled.
-	if current.raiseFloor(Finished); s.held.Len() > 0 {
+	current.raiseFloor(Finished)
+	if s.held.Len() > 0 {
 		return nil
 	}
 	current.closed, s.deferred = true, 0

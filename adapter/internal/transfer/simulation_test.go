@@ -180,7 +180,8 @@ func (w *world) Broken(l *letter, _ string) { w.end(l, "receiver: order broken")
 
 func (w *world) receive(data []byte) {
 	var err error
-	if w.batch, err = DecodeBatch(data); err != nil {
+	w.batch, err = DecodeBatch(data)
+	if err != nil {
 		w.complain("%v", err)
 		return
 	}
@@ -257,7 +258,8 @@ func (w *world) step() {
 		w.meddle()
 	}
 	if w.chance(w.outages) {
-		if w.full = !w.full; !w.full {
+		w.full = !w.full
+		if !w.full {
 			w.post(false, w.sequencer.Ready(1).Encode())
 		}
 	}
@@ -295,7 +297,8 @@ func (w *world) run() error {
 	}
 	w.loss, w.repetition, w.damage, w.crashes, w.meddling, w.outages, w.full = 0, 0, 0, 0, 0, 0, false
 	for steps := 0; len(w.waiting)+w.sender.InDoubt()+w.sequencer.Holding()+len(w.network) > 0; steps++ {
-		if w.step(); steps > 20_000 {
+		w.step()
+		if steps > 20_000 {
 			return fmt.Errorf("stranded: %d waiting, %d in doubt, %d held", len(w.waiting), w.sender.InDoubt(), w.sequencer.Holding())
 		}
 	}
