@@ -173,14 +173,14 @@ func TestU11_WithTheBrokerDownEachCallReturnsAndSaysWhatHappened(t *testing.T) {
 func TestU11_AnUnansweredSendIsOfUnknownOutcome(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{})
 	producer := r.session(jms.AutoAcknowledge).CreateProducer()
-	r.proxy.loseAnswers()
+	r.proxy.LoseAnswers()
 	ctx, cancel := context.WithTimeout(r.ctx, 200*time.Millisecond)
 	defer cancel()
 	receipt, err := producer.Send(ctx, orders, r.text("in doubt"))
 	fails(t, err, jms.ErrOutcomeUnknown)
 	fails(t, err, context.DeadlineExceeded)
 	equal(t, "it also says that nothing happened", errors.Is(err, jms.ErrUnavailable), false)
-	r.proxy.cut()
+	r.proxy.Cut()
 	_, consumer := r.consumer(jms.AutoAcknowledge, orders)
 	equal(t, "the ID", r.receive(consumer).ID(), receipt.MessageID)
 }
@@ -188,7 +188,7 @@ func TestU11_AnUnansweredSendIsOfUnknownOutcome(t *testing.T) {
 // interruptions are the ways in which a request in flight loses its answer.
 func interruptions(t *testing.T, test func(r *rig, interrupt func(done func() bool))) {
 	t.Parallel()
-	for name, end := range map[string]func(*rig){"cut": func(r *rig) { r.proxy.cut() }, "kill": (*rig).crash, "stop": (*rig).restart} {
+	for name, end := range map[string]func(*rig){"cut": func(r *rig) { r.proxy.Cut() }, "kill": (*rig).crash, "stop": (*rig).restart} {
 		t.Run(name, func(t *testing.T) {
 			r := parallelRig(t, ownProcess, adapter.Config{})
 			r.drain(orders)
@@ -204,7 +204,7 @@ func interruptions(t *testing.T, test func(r *rig, interrupt func(done func() bo
 func TestASendWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
 	interruptions(t, func(r *rig, interrupt func(func() bool)) {
 		producer := r.session(jms.AutoAcknowledge).CreateProducer()
-		r.proxy.loseAnswers()
+		r.proxy.LoseAnswers()
 		sent := background(func() error { return r.trySend(producer, orders) })
 		// Consuming it first leaves only the record of the request to stop a repeat.
 		interrupt(func() bool { return len(r.drain(orders)) == 1 })
@@ -216,7 +216,7 @@ func TestASendWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
 func TestASendThatNeverArrivedIsRepeated(t *testing.T) {
 	interruptions(t, func(r *rig, interrupt func(func() bool)) {
 		producer := r.session(jms.AutoAcknowledge).CreateProducer()
-		r.proxy.loseRequests()
+		r.proxy.LoseRequests()
 		sent := make(chan error, 1)
 		ok(r, producer.SendAsync(r.ctx, orders, r.text("once"), func(_ jms.Receipt, err error) { sent <- err }))
 		interrupt(func() bool { return true })
@@ -231,7 +231,7 @@ func TestACommitWhoseAnswerIsLostTakesEffectOnce(t *testing.T) {
 		session, consumer := r.consumer(jms.Transacted, orders)
 		r.expect(consumer, 1, "order")
 		r.sendWith(session.CreateProducer(), invoices, "invoice")
-		r.proxy.loseAnswers()
+		r.proxy.LoseAnswers()
 		committed := background(func() error { return session.Commit(r.ctx) })
 		interrupt(func() bool { return r.info(invoices).Depth == 1 })
 		ok(r, await(r, committed, "the commit"))
@@ -260,7 +260,7 @@ func TestAListenersLostAcknowledgementIsRepeated(t *testing.T) {
 		seen := make(chan string, 8)
 		r.listen(consumer, func(_ context.Context, m *jms.Message) error {
 			if textOf(m) == "first" && !m.Redelivered() {
-				r.proxy.loseRequests()
+				r.proxy.LoseRequests()
 			}
 			seen <- textOf(m)
 			return nil
@@ -276,7 +276,7 @@ func TestANonPersistentSendIsNotRepeatedAfterARestart(t *testing.T) {
 	r := parallelRig(t, ownProcess, adapter.Config{})
 	r.send(orders, "persistent")
 	producer := r.session(jms.AutoAcknowledge).CreateProducer().WithDeliveryMode(jms.NonPersistent)
-	r.proxy.loseAnswers()
+	r.proxy.LoseAnswers()
 	sent := background(func() error { return r.trySend(producer, orders) })
 	r.awaitDepth(orders, 2)
 	r.crash()
@@ -310,7 +310,7 @@ func TestASilentClientLosesItsMessages(t *testing.T) {
 	r.send(orders, "held")
 	session, consumer := r.consumer(jms.ClientAcknowledge, orders)
 	r.expect(consumer, 1, "held")
-	r.proxy.loseRequests()
+	r.proxy.LoseRequests()
 	r.expect(must(r.operator().CreateConsumer(r.ctx, orders))(t), 2, "held")
 	fails(t, session.Acknowledge(r.ctx), jms.ErrRolledBack)
 }

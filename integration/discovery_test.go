@@ -45,7 +45,7 @@ func TestC6_DiscoveryGivesAddressesAndNoTrust(t *testing.T) {
 		config := member(name, a)
 		config.Link.Secret = secret
 		r := join(t, config)
-		r.awaitDiscovery(a.linkProxy.address(), "retrying", map[bool]string{true: "both brokers are named", false: "refused the link"}[name == "a"])
+		r.awaitDiscovery(a.linkProxy.Address(), "retrying", map[bool]string{true: "both brokers are named", false: "refused the link"}[name == "a"])
 		r.stop()
 	}
 	// A peer that is trusted less gets a link, for its transfers, and no bridge.
@@ -65,18 +65,18 @@ func TestC7_WhatABrokerDoesWithEachEvent(t *testing.T) {
 	t.Parallel()
 	peer, late, config := join(t, member("peer")), member("late"), member("a")
 	alias := newProxy(t)
-	alias.aim(config.Link.Listen)
+	alias.SetTarget(config.Link.Listen)
 	withOptions := peer.linkAddress + "?nonsense=1"
 	config.Network.Allow = []string{"127.0.0.1", "10.0.0.0/8"}
 	config.Network.Discovery = []string{"static:(" + strings.Join([]string{
-		"no port", config.Link.Listen, alias.address(), "127.0.0.2:1", withOptions, withOptions, peer.linkProxy.address(), late.Link.Listen,
+		"no port", config.Link.Listen, alias.Address(), "127.0.0.2:1", withOptions, withOptions, peer.linkProxy.Address(), late.Link.Listen,
 	}, ",") + ")?initialReconnectDelay=20&maxReconnectDelay=200"}
 	a := join(t, config)
 
 	a.awaitDiscovery("no port", "malformed", "")
 	a.awaitLog("address is malformed")
 	a.awaitDiscovery(config.Link.Listen, "self", "")
-	a.awaitDiscovery(alias.address(), "self", "")
+	a.awaitDiscovery(alias.Address(), "self", "")
 	a.awaitDiscovery("127.0.0.2:1", "filtered", "")
 	a.awaitLog("connecting without them")
 	// The same broker, at the same address twice and at another, has one link that lasts.
@@ -101,7 +101,7 @@ func TestC7_TheConnectionFilterAlsoKeepsOutThoseWhoDialIn(t *testing.T) {
 	config := member("a")
 	config.Network.Allow = []string{"10.0.0.0/8"}
 	a := join(t, config)
-	join(t, member("b", a)).awaitDiscovery(a.linkProxy.address(), "retrying", "refused the link")
+	join(t, member("b", a)).awaitDiscovery(a.linkProxy.Address(), "retrying", "refused the link")
 	a.awaitLog("network.allow does not list")
 }
 
@@ -111,7 +111,7 @@ func TestC7_ADiscoveredBrokerIsDialledWithTLS(t *testing.T) {
 	config.TLS = certificates
 	config.TLS.OneWay = []string{"links"}
 	a := join(t, config)
-	join(t, member("plain", a)).awaitDiscovery(a.linkProxy.address(), "retrying", "certificate")
+	join(t, member("plain", a)).awaitDiscovery(a.linkProxy.Address(), "retrying", "certificate")
 	config = member("b", a)
 	config.TLS, config.Link.Listen = adapter.TLSConfig{CA: certificates.CA}, ""
 	join(t, config).awaitHops("a", 1)

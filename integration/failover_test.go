@@ -14,7 +14,7 @@ import (
 func TestC4_ConsumersAndSubscriptionsResumeOnTheNewMaster(t *testing.T) {
 	t.Parallel()
 	g := sharedStore(t, adapter.Config{})
-	g.url = g.nodes[1].proxy.url() + " , " + g.nodes[0].proxy.address() // a plain list, with the standby first
+	g.url = g.nodes[1].proxy.url() + " , " + g.nodes[0].proxy.Address() // a plain list, with the standby first
 	_, queue := g.consumer(jms.AutoAcknowledge, invoices)
 	session, plain := g.consumer(jms.AutoAcknowledge, news)
 	durable := g.subscribe(g.session(jms.AutoAcknowledge), "kept")
@@ -42,9 +42,9 @@ func TestC4_AnInterruptedSendOrCommitTakesEffectOnce(t *testing.T) {
 		plain, transacted := g.session(jms.AutoAcknowledge), g.session(jms.Transacted)
 		g.sendWith(transacted.CreateProducer(), orders, "in a transaction")
 		if stored {
-			master.proxy.loseAnswers()
+			master.proxy.LoseAnswers()
 		} else {
-			master.proxy.loseRequests()
+			master.proxy.LoseRequests()
 		}
 		sent := background(func() error { return g.trySend(plain.CreateProducer(), orders) })
 		committed := background(func() error { return transacted.Commit(g.ctx) })
@@ -66,7 +66,7 @@ func TestC4_ASendInDoubtIsNotRepeatedAtAnUnrelatedBroker(t *testing.T) {
 	p := first.sessionOf(&jms.ConnectionFactory{URL: "failover:(" + first.proxy.url() + "," + second.proxy.url() + ")?randomize=false&maxReconnectAttempts=1"}, jms.AutoAcknowledge).CreateProducer()
 	for _, r := range []*rig{first, second} {
 		first.sendWith(p, invoices, "it is here now")
-		r.proxy.loseAnswers()
+		r.proxy.LoseAnswers()
 		sent := background(func() error { return r.trySend(p, orders) })
 		r.awaitDepth(orders, 1)
 		r.kill()
@@ -80,7 +80,7 @@ func TestC4_ASendInDoubtIsNotRepeatedAtAnUnrelatedBroker(t *testing.T) {
 func (r *rig) failoverFactory(options string) (*jms.ConnectionFactory, <-chan error) {
 	exceptions := make(chan error, 16)
 	return &jms.ConnectionFactory{
-		URL: fmt.Sprintf("failover:(tcp://%s)?%s", r.proxy.address(), options), OnException: func(err error) { exceptions <- err },
+		URL: fmt.Sprintf("failover:(tcp://%s)?%s", r.proxy.Address(), options), OnException: func(err error) { exceptions <- err },
 	}, exceptions
 }
 

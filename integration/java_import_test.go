@@ -31,7 +31,7 @@ func (r *rig) importerFrom(source activeMQ) *importer {
 	if output, err := exec.Command("go", "build", "-o", i.binary, "../cmd/postbag").CombinedOutput(); err != nil {
 		r.Fatalf("%v\n%s", err, output)
 	}
-	i.source.aim(source.address)
+	i.source.SetTarget(source.address)
 	r.Cleanup(func() {
 		if r.Failed() {
 			r.Log(i.output.String())
@@ -42,7 +42,7 @@ func (r *rig) importerFrom(source activeMQ) *importer {
 
 func (i *importer) begin(args ...string) *process {
 	cmd := exec.Command(i.binary, append([]string{
-		"import", "messages", "--json", "--timeout", "1m", "--url", i.clientURL(), "--user", root, "--from", "tcp://" + i.source.address(), "--from-user", root,
+		"import", "messages", "--json", "--timeout", "1m", "--url", i.clientURL(), "--user", root, "--from", "tcp://" + i.source.Address(), "--from-user", root,
 	}, args...)...)
 	cmd.Env = append(os.Environ(), "POSTBAG_PASSWORD="+passwordOf(root), "POSTBAG_FROM_PASSWORD="+passwordOf(root))
 	return startProcess(i, &i.output, cmd)
@@ -90,11 +90,11 @@ func (j java) importThroughKills(t *testing.T) {
 		p.kill()
 	}
 	killAt(10_000, func() {})
-	killAt(30_000, func() { r.proxy.loseAnswers(); r.crash() })
+	killAt(30_000, func() { r.proxy.LoseAnswers(); r.crash() })
 	source.crash()
 	killAt(50_000, func() { // stored, and never acknowledged
 		before := r.info(notes).Depth
-		i.source.loseRequests()
+		i.source.LoseRequests()
 		eventually(t, "a batch is in doubt", func() bool { return r.info(notes).Depth > before || r.info(notes).Depth >= 4 })
 	})
 	last := i.complete(0)["orders"]

@@ -105,14 +105,14 @@ func (j java) replays(t *testing.T) {
 	r.fill(orders, []string{"creates the queue"})
 	r.drain(orders)
 	way := newProxy(t)
-	way.aim(r.config.OpenWire)
+	way.SetTarget(r.config.OpenWire)
 	// stored is the depth at which the send has got as far as it will.
 	var stored int
 	settled := func() { r.awaitDepth(orders, stored) }
-	j.run(t, "tcp://"+way.address(), deeds{
-		"lose answers":  func() { stored = r.info(orders).Depth + 1; way.loseAnswers() },
-		"lose requests": func() { stored = r.info(orders).Depth; way.loseRequests() },
-		"cut":           func() { settled(); way.cut() },
+	j.run(t, "tcp://"+way.Address(), deeds{
+		"lose answers":  func() { stored = r.info(orders).Depth + 1; way.LoseAnswers() },
+		"lose requests": func() { stored = r.info(orders).Depth; way.LoseRequests() },
+		"cut":           func() { settled(); way.Cut() },
 		"kill":          func() { settled(); r.crash() },
 	}, "OnlyPostbag.replays")
 }

@@ -80,8 +80,8 @@ func TestASilentLinkIsReplaced(t *testing.T) {
 	tokyo.send(toOsaka, "a")
 	equal(t, "before", delivered(tokyo, osaka), []string{"a"})
 	for _, r := range []*rig{tokyo, osaka} {
-		r.linkProxy.loseAnswers()
-		r.linkProxy.loseRequests()
+		r.linkProxy.LoseAnswers()
+		r.linkProxy.LoseRequests()
 	}
 	tokyo.send(toOsaka, "b")
 	equal(t, "after", delivered(tokyo, osaka), []string{"b"})
@@ -89,8 +89,8 @@ func TestASilentLinkIsReplaced(t *testing.T) {
 
 func TestAMessageThatTakesLongerThanTheLeaseCrossesASlowLink(t *testing.T) {
 	tokyo, osaka := twoSites(t, inProcess, adapter.Config{})
-	tokyo.linkProxy.throttle(200 << 10)
-	osaka.linkProxy.throttle(200 << 10)
+	tokyo.linkProxy.Throttle(200 << 10)
+	osaka.linkProxy.Throttle(200 << 10)
 	tokyo.send(toOsaka, strings.Repeat("x", 2<<20), "behind it")
 	equal(t, "what arrived", len(delivered(tokyo, osaka)), 2)
 }

@@ -61,7 +61,7 @@ func TestJ7_CloseWakesASendThoughTheConnectionLivesOn(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{})
 	session := must(r.session(jms.AutoAcknowledge).CreateSession(r.ctx, jms.AutoAcknowledge))(t)
 	r.drain(orders)
-	r.proxy.loseAnswers()
+	r.proxy.LoseAnswers()
 	sent := background(func() error { return r.trySend(session.CreateProducer(), orders) })
 	r.awaitDepth(orders, 1)
 	r.stop()
@@ -128,7 +128,7 @@ func TestD5_AnInterruptionChargesNothingToTheMessagesAroundIt(t *testing.T) {
 	r.expect(second, 3, "c")
 
 	// The clean stop did not use up the crash that is free.
-	r.proxy.cut()
+	r.proxy.Cut()
 	r.expect(must(r.operator().CreateConsumer(r.ctx, invoices, jms.WithSelector("JMSXDeliveryCount = 4")))(t), 4, "c")
 	r.awaitDead(0)
 }
@@ -139,8 +139,8 @@ func TestD3_AReceiveWhoseAcknowledgementIsUnansweredEndsByTheExpiry(t *testing.T
 	r.sendWith(r.producer().WithTimeToLive(2*time.Second), orders, "perishable")
 	_, consumer := r.consumer(jms.AutoAcknowledge, orders)
 	r.expect(consumer, 1, numbered(20)...)
-	r.proxy.aim("")
-	r.proxy.loseRequests()
+	r.proxy.SetTarget("")
+	r.proxy.LoseRequests()
 	// It may not have been prefetched, on a slow machine.
 	if m, err := consumer.ReceiveTimeout(r.ctx, 100*time.Millisecond); err == nil && time.Since(m.Expiration()) > time.Second {
 		t.Fatalf("it was handed over %v after its expiry", time.Since(m.Expiration()))
@@ -150,7 +150,7 @@ func TestD3_AReceiveWhoseAcknowledgementIsUnansweredEndsByTheExpiry(t *testing.T
 // The broker recalls a message that is slow on its way, since the other listener is idle.
 func TestIdleListenersDoNotPassALargeMessageBackAndForth(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{Queues: []adapter.QueueConfig{{Name: string(orders)}}})
-	r.proxy.throttle(20 << 20)
+	r.proxy.Throttle(20 << 20)
 	sizes := make(chan int, 1)
 	r.handle(mdb.ActivationSpec{Destination: orders, MaxSessions: 2}, func(_ context.Context, d *mdb.Delivery) error {
 		body, err := d.Message.Bytes()

@@ -16,7 +16,7 @@ func member(name string, dials ...*rig) adapter.Config {
 	config := adapter.Config{Name: name, Link: adapter.LinkConfig{Listen: freeAddress(), Secret: linkSecret}}
 	var addresses []string
 	for _, r := range dials {
-		addresses = append(addresses, r.linkProxy.address())
+		addresses = append(addresses, r.linkProxy.Address())
 	}
 	if len(dials) > 0 {
 		config.Network.Discovery = []string{"static:(" + strings.Join(addresses, ",") + ")"}
@@ -31,7 +31,7 @@ func join(t testing.TB, config adapter.Config) *rig {
 
 func (r *rig) withLinkProxy() *rig {
 	r.linkProxy = newProxy(r)
-	r.linkProxy.aim(r.linkAddress)
+	r.linkProxy.SetTarget(r.linkAddress)
 	return r
 }
 
@@ -77,9 +77,9 @@ func (r *rig) awaitWant(peer string, q jms.Queue, wanted bool) {
 
 // sever keeps the members that dial this one from it, until the result is called.
 func (r *rig) sever() (mend func()) {
-	r.linkProxy.aim("")
-	r.linkProxy.cut()
-	return func() { r.linkProxy.aim(r.linkAddress) }
+	r.linkProxy.SetTarget("")
+	r.linkProxy.Cut()
+	return func() { r.linkProxy.SetTarget(r.linkAddress) }
 }
 
 // collect has a listener pass on each text.

@@ -282,7 +282,7 @@ func inDoubtAtB(m []*rig) {
 	m[0].send(invoices, "behind the want")
 	next(m[1], m[1].collect(invoices), 1)
 	m[0].awaitDepth(invoices, 0)
-	m[0].linkProxy.loseRequests()
+	m[0].linkProxy.LoseRequests()
 	m[0].send(orders, "in doubt")
 	m[1].awaitDepth(orders, 1)
 	ok(m[1], consumer.Close())
@@ -328,7 +328,7 @@ func pair(t testing.TB, config adapter.Config) (g *rig, masterSlave string) {
 	g = sharedStore(t, config, func(i int, c *adapter.Config) {
 		c.Link.Listen, c.Name = freeAddress(), c.Name+strings.Repeat("-slave", i)
 	})
-	return g, "masterslave:(" + g.nodes[1].withLinkProxy().linkProxy.address() + "," + g.nodes[0].withLinkProxy().linkProxy.address() + ")"
+	return g, "masterslave:(" + g.nodes[1].withLinkProxy().linkProxy.Address() + "," + g.nodes[0].withLinkProxy().linkProxy.Address() + ")"
 }
 
 func TestC8_BridgesAndTransfersFollowTheMaster(t *testing.T) {

@@ -78,7 +78,7 @@ func TestC5_AGroupWaitsForItsBrokerThroughRefusalsAndALostLink(t *testing.T) {
 			t.Fatalf("broker %s got %s, when broker %s was to get %s", h.at.config.Name, h.text, home.config.Name, text)
 		}
 		if i == 2 {
-			map[*rig]*proxy{m[0]: m[0].linkProxy, m[2]: m[1].linkProxy}[home].cut()
+			map[*rig]*proxy{m[0]: m[0].linkProxy, m[2]: m[1].linkProxy}[home].Cut()
 		}
 		proceed <- struct{}{}
 	}
@@ -120,9 +120,9 @@ func TestC7_BrokersAreFoundAfterTheySwapAddresses(t *testing.T) {
 		r.sever()
 		a.awaitHops(r.config.Name, 0)
 	}
-	b.linkProxy.aim(c.linkAddress)
+	b.linkProxy.SetTarget(c.linkAddress)
 	a.awaitHops("c", 1)
-	c.linkProxy.aim(b.linkAddress)
+	c.linkProxy.SetTarget(b.linkAddress)
 	a.awaitHops("b", 1)
 }
 

@@ -98,16 +98,16 @@ func (d *database) column(query string) []string {
 func (d *database) pair(lease time.Duration, config adapter.Config) (g *rig, ways map[*rig]*proxy) {
 	proxies := []*proxy{newProxy(d.t), newProxy(d.t)}
 	g = sharedStore(d.t, config, func(i int, c *adapter.Config) {
-		proxies[i].aim(d.address)
+		proxies[i].SetTarget(d.address)
 		c.Listen = freeAddress()
-		c.HA.Mode, c.HA.DSN, c.HA.Lease = adapter.DatabaseLease, dsn(proxies[i].address()), lease
+		c.HA.Mode, c.HA.DSN, c.HA.Lease = adapter.DatabaseLease, dsn(proxies[i].Address()), lease
 	})
 	return g, map[*rig]*proxy{g.nodes[0]: proxies[0], g.nodes[1]: proxies[1]}
 }
 
-func (p *proxy) silence() {
-	p.aim("")
-	p.loseRequests()
+func (p *proxy) cutOff() {
+	p.SetTarget("")
+	p.LoseRequests()
 }
 
 func TestC2_TheLeaseNamesTheMasterAndTheMessagesStayInTheDirectory(t *testing.T) {
@@ -129,15 +129,15 @@ func TestC2_NodesOutlastTheLossOfTheDatabaseAndOfItsTable(t *testing.T) {
 	g, ways := d.pair(2*time.Second, adapter.Config{})
 	g.send(orders, "before")
 	for _, way := range ways {
-		way.aim("")
-		way.cut()
+		way.SetTarget("")
+		way.Cut()
 	}
 	for node := range ways {
 		node.awaitStandby("ask the database")
 	}
 	d.column("DROP TABLE postbag_lease")
 	for _, way := range ways {
-		way.aim(d.address)
+		way.SetTarget(d.address)
 	}
 	equal(t, "the orders", g.drain(orders), []string{"before"})
 }
@@ -154,15 +154,15 @@ func TestC2_AMasterThatCannotRenewStopsBeforeItsLeaseEnds(t *testing.T) {
 	g, ways := d.pair(10*time.Second, adapter.Config{})
 	old := g.master()
 	p := old.session(jms.AutoAcknowledge).CreateProducer()
-	ways[old].silence()
+	ways[old].cutOff()
 	eventually(t, "the master stops serving", func() bool {
 		return errorOf(p.Send(g.within(500*time.Millisecond), backlog, jms.NewTextMessage("m"))) != nil && !old.status().Ready
 	})
 	equal(t, "the lease at that moment", d.column("SELECT node FROM postbag_lease WHERE expires > now()"), []string{old.config.HA.Node})
 	old.awaitLog("the lease could not be renewed")
 	g.send(orders, "with the other node")
-	ways[old].aim(d.address)
-	ways[old].cut()
+	ways[old].SetTarget(d.address)
+	ways[old].Cut()
 	old.awaitStandby("holds the lease")
 	if strings.Contains(old.log.String(), databasePassword) {
 		t.Error("the password is in the log")

@@ -77,7 +77,7 @@ func TestS9_AReplyAfterARestartWaitsForItsCallerToReconnect(t *testing.T) {
 	r.start()
 	r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: 10 * time.Millisecond}, func(ctx context.Context, d *mdb.Delivery) error {
 		if d.Message.Redelivered() {
-			callersProxy.aim(r.url[len("nats://"):])
+			callersProxy.SetTarget(r.url[len("nats://"):])
 		}
 		return errorOf(d.Producer.Send(ctx, d.Message.ReplyTo, jms.NewTextMessage("reply")))
 	})
@@ -110,7 +110,7 @@ func TestS7_AHandlersContextEndsWithItsConnection(t *testing.T) {
 	})
 	r.send(orders, "order")
 	await(t, entered, "the handler")
-	r.proxy.cut()
+	r.proxy.Cut()
 	fails(t, await(t, causes, "the end of the context"), jms.ErrRolledBack, "interrupted")
 	r.awaitDepth(orders, 0)
 	equal(t, "invoices", r.drain(invoices), []string{"order"})

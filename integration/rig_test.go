@@ -120,9 +120,9 @@ func (r *rig) start() {
 		r.embedded = must(adapter.Start(r.ctx, config))(r)
 		r.url, r.linkAddress = r.embedded.URL(), r.embedded.LinkAddress()
 	}
-	r.proxy.aim(strings.TrimPrefix(r.url, "nats://"))
+	r.proxy.SetTarget(strings.TrimPrefix(r.url, "nats://"))
 	if r.linkProxy != nil {
-		r.linkProxy.aim(r.linkAddress)
+		r.linkProxy.SetTarget(r.linkAddress)
 	}
 }
 
@@ -133,8 +133,8 @@ func (r *rig) stop() { r.end(os.Interrupt) }
 func (r *rig) kill() { r.end(os.Kill) }
 
 func (r *rig) end(signal os.Signal) {
-	if r.proxy.aim(""); r.linkProxy != nil {
-		r.linkProxy.aim("") // another test may be given the port
+	if r.proxy.SetTarget(""); r.linkProxy != nil {
+		r.linkProxy.SetTarget("") // another test may be given the port
 	}
 	if r.child != nil {
 		r.child.signal(signal)

@@ -116,13 +116,13 @@ func TestC3_OfTwoNodesThatFindTheyHaveOneNameTheLaterLeaves(t *testing.T) {
 	t.Parallel()
 	way := newProxy(t)
 	group := replicatedConfig(3, adapter.Config{})
-	group.HA.Nodes[0] = way.address()
+	group.HA.Nodes[0] = way.Address()
 	earlier, later := nodeOf(group, 0), nodeOf(group, 1)
 	earlier.HA.Listen, later.HA.Node = strings.Replace(freeAddress(), "127.0.0.1", "localhost", 1), "n1"
 	first, second := newRig(t, inProcess, earlier), newRig(t, inProcess, later)
 	second.awaitLog("give each node its own ha.node")
-	way.aim(earlier.HA.Listen)
-	second.awaitLog("the node whose ha.listen is " + way.address())
+	way.SetTarget(earlier.HA.Listen)
+	second.awaitLog("the node whose ha.listen is " + way.Address())
 	if strings.Contains(first.log.String(), "give each node its own ha.node") {
 		t.Error("the earlier node has left too")
 	}

@@ -30,12 +30,12 @@ func mesh(t *testing.T, where placement, configs ...adapter.Config) []*rig {
 		config.Link.Listen, config.Link.Secret = "127.0.0.1:0", linkSecret
 		for j, peer := range configs {
 			if j != i {
-				config.Link.Peers = append(config.Link.Peers, adapter.PeerConfig{Name: peer.Name, Address: proxies[j].address()})
+				config.Link.Peers = append(config.Link.Peers, adapter.PeerConfig{Name: peer.Name, Address: proxies[j].Address()})
 			}
 		}
 		rigs[i] = newRig(t, where, config)
 		rigs[i].linkProxy = proxies[i]
-		proxies[i].aim(rigs[i].linkAddress)
+		proxies[i].SetTarget(rigs[i].linkAddress)
 	}
 	return rigs
 }

@@ -43,23 +43,23 @@ func TestSQLWorkTakesEffectOnceThroughFailures(t *testing.T) {
 	})
 
 	d.run("the answer to the SQL commit is lost", adapter.Config{}, func(s *sqlRig) {
-		s.serve(s.open(&sqlPoint{Statement: "commit", Skip: 1}, s.way.loseAnswers), ofOrders, book)
+		s.serve(s.open(&sqlPoint{Statement: "commit", Skip: 1}, s.way.LoseAnswers), ofOrders, book)
 		s.send(orders, "teapot")
 		s.awaitCount(`bookings`, 1)
-		s.way.cut()
+		s.way.Cut()
 		s.awaitLog("commit the SQL transaction")
 		s.settled("teapot")
 	})
 
 	d.run("an outage of the database condemns nothing", adapter.Config{MaxDeliveryNum: 2}, func(s *sqlRig) {
-		s.way.aim("")
-		s.way.cut()
+		s.way.SetTarget("")
+		s.way.Cut()
 		s.send(orders, numbered(5)...)
 		s.serve(s.store, mdb.ActivationSpec{Destination: orders, RedeliveryDelay: 10 * time.Millisecond}, book)
 		eventually(s, "a message is past its limit", func() bool {
 			return strings.Contains(s.log.String(), "delivery=5") || len(s.dead(dmq.Filter{})) > 0
 		})
-		s.way.aim(s.server.address)
+		s.way.SetTarget(s.server.address)
 		s.settled(numbered(5)...)
 	})
 
@@ -121,7 +121,7 @@ func TestSQLInboxTellsMessagesApart(t *testing.T) {
 		s.send(news, "extra")
 		await(s, committed, "the SQL commit")
 		s.awaitCount(`bookings`, 5)
-		s.proxy.cut() // so the first subscription has it again
+		s.proxy.Cut() // so the first subscription has it again
 		eventually(s, "the subscriptions are empty", s.subscriptionsAreEmpty)
 		resume()
 		equal(s, "the bookings", len(s.bookings()), 5)

@@ -51,7 +51,7 @@ func TestSQL_S7_ALostProcessHoldsUpNoOther(t *testing.T) {
 		})
 		s.send(orders, "kettle", "teapot")
 		await(s, worked, "the first delivery")
-		s.proxy.cut()
+		s.proxy.Cut()
 		s.settled("kettle", "teapot")
 	})
 

@@ -142,7 +142,7 @@ func TestSQLRelaySendsEachRowOnce(t *testing.T) {
 		store, reached, resume := s.pausing(beforeSending)
 		s.relay(store)
 		await(s, reached, "the first relay has its batch")
-		s.proxy.cut()
+		s.proxy.Cut()
 		equal(s, "the invoices", s.relayed(), numbered(3))
 		resume()
 		s.enqueue(invoices, "next")
@@ -167,20 +167,20 @@ func TestSQLRelaySendsEachRowOnce(t *testing.T) {
 		s.enqueue(invoices, "first")
 		second := beforeSending
 		second.Skip = 1
-		s.relay(s.open(&second, s.proxy.loseAnswers))
+		s.relay(s.open(&second, s.proxy.LoseAnswers))
 		s.awaitCount(`postbag_outbox`, 0)
 		s.enqueue(invoices, "second")
 		s.awaitDepth(invoices, 2)
-		s.proxy.cut()
+		s.proxy.Cut()
 		s.awaitCount(`postbag_outbox`, 0)
 		equal(s, "the invoices", s.drain(invoices), []string{"first", "second"})
 	})
 
 	d.run("when the database goes away before the deletion", adapter.Config{MaxDeliveryNum: 1}, func(s *sqlRig) {
 		s.enqueue(invoices, "teapot")
-		s.relay(s.open(&beforeDeleting, func() { s.way.aim(""); s.way.cut() }))
+		s.relay(s.open(&beforeDeleting, func() { s.way.SetTarget(""); s.way.Cut() }))
 		s.awaitLog(`read \"postbag_relay\"`)
-		s.way.aim(s.server.address)
+		s.way.SetTarget(s.server.address)
 		s.awaitCount(`postbag_outbox`, 0)
 		equal(s, "the invoices", s.drain(invoices), []string{"teapot"})
 	})

@@ -49,7 +49,7 @@ func (d *database) run(name string, config adapter.Config, test func(*sqlRig)) {
 
 func (d *database) rig(r *rig) *sqlRig {
 	s := &sqlRig{rig: r, server: d, schema: "s" + strings.ToLower(rand.Text()), way: newProxy(r)}
-	s.way.aim(d.address)
+	s.way.SetTarget(d.address)
 	s.db = s.connect(s.dsnAt(d.address), nil, nil)
 	s.exec(`CREATE SCHEMA ` + s.schema + `; CREATE TABLE bookings (item text)`)
 	s.store = s.open(nil, nil)
@@ -67,7 +67,7 @@ func (s *sqlRig) connect(dsn string, at *sqlPoint, trip func()) *sql.DB {
 }
 
 func (s *sqlRig) open(at *sqlPoint, trip func()) *sqltx.Store {
-	return must(sqltx.Open(s.ctx, s.connect(s.dsnAt(s.way.address()), at, trip), sqltx.Config{PollInterval: 10 * time.Millisecond}))(s)
+	return must(sqltx.Open(s.ctx, s.connect(s.dsnAt(s.way.Address()), at, trip), sqltx.Config{PollInterval: 10 * time.Millisecond}))(s)
 }
 
 // pausing returns the store as another process would have it, which waits at a point.
@@ -162,7 +162,7 @@ func (s *sqlRig) settled(texts ...string) {
 }
 
 func (s *sqlRig) spawn(part sqlRole) *process {
-	part.URL, part.DSN = s.proxy.url(), s.dsnAt(s.way.address())
+	part.URL, part.DSN = s.proxy.url(), s.dsnAt(s.way.Address())
 	return spawn(s, role{SQL: &part}, &s.log)
 }
 

@@ -87,13 +87,13 @@ func TestB5_AGoClientThatTakesNothingIsDropped(t *testing.T) {
 			r.listen(stalled, func(context.Context, *jms.Message) error { return nil })
 			r.send(orders, "shows that it is listening")
 			r.awaitDepth(orders, 0)
-			r.proxy.aim("") // or it would come back, and be given the message again
-			defer r.proxy.aim(strings.TrimPrefix(r.url, "nats://"))
-			r.proxy.loseAnswers()
+			r.proxy.SetTarget("") // or it would come back, and be given the message again
+			defer r.proxy.SetTarget(strings.TrimPrefix(r.url, "nats://"))
+			r.proxy.LoseAnswers()
 			r.sendLarge()
 			eventually(t, "the message is in flight", func() bool { return r.info(orders).InFlight == 1 })
 			if frozen {
-				r.proxy.loseRequests()
+				r.proxy.LoseRequests()
 			}
 			eventually(t, "the message is back", func() bool { return r.info(orders).InFlight == 0 })
 		})

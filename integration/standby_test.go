@@ -240,14 +240,11 @@ func TestC3_EmbeddedNodesNeedNoSocketForClientsAndOneForTheirRoutes(t *testing.T
 func TestAMasterNoticesTheLossOfAnyConnectionToItsCluster(t *testing.T) {
 	t.Parallel()
 	cluster, way := newNATSCluster(t, 1, "1MB", ""), newProxy(t)
-	way.aim(cluster.addresses[0])
-	cluster.addresses[0] = way.address()
+	way.SetTarget(cluster.addresses[0])
+	cluster.addresses[0] = way.Address()
 	r := newRig(t, ownProcess, cluster.config(adapter.Config{}))
 	// The lease's connection comes back by itself. The store has three.
-	var pipes []*pipe
-	way.each(func(c *pipe) { pipes = append(pipes, c) })
-	slices.SortFunc(pipes, func(x, y *pipe) int { return x.opened.Compare(y.opened) })
-	ok(t, pipes[2].client.Close())
+	way.CutOne(2)
 	r.awaitLog("a connection to the streams was lost")
 	r.send(orders, "a")
 }

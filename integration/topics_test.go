@@ -117,7 +117,7 @@ func TestWhatEndsWithAConnectionSurvivesACutAndNotItsProcess(t *testing.T) {
 	consumer, subscriber := must(session.CreateConsumer(r.ctx, replies))(t), must(session.CreateConsumer(r.ctx, news))(t)
 	r.send(replies, "reply")
 	r.send(news, "news")
-	r.proxy.cut()
+	r.proxy.Cut()
 	r.expect(consumer, 1, "reply")
 	r.expect(subscriber, 1, "news")
 
@@ -130,8 +130,8 @@ func TestWhatEndsWithAConnectionSurvivesACutAndNotItsProcess(t *testing.T) {
 	r.expect(subscriber, 1, "after the restart")
 
 	// To the broker this is the death of the client.
-	r.proxy.aim("")
-	r.proxy.cut()
+	r.proxy.SetTarget("")
+	r.proxy.Cut()
 	r.sessionOf(&jms.ConnectionFactory{URL: r.url, ClientID: "c"}, jms.AutoAcknowledge)
 	eventually(t, "the temporary queue has ended", func() bool { return r.trySend(r.producer(), replies) != nil })
 }
@@ -173,14 +173,14 @@ func TestOneLargeCommitAndAnAbsentDurableSubscriberCostAPromptOneNothing(t *test
 func TestAConsumerThatReconnectsDoesNotEmptyASubscriptionWithNewTerms(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{})
 	old := r.subscribe(r.session(jms.AutoAcknowledge), "s", jms.WithSelector("version = 1"))
-	r.proxy.aim("")
-	r.proxy.cut()
+	r.proxy.SetTarget("")
+	r.proxy.Cut()
 	eventually(t, "the new terms are accepted", func() bool {
 		consumer, err := r.operator().CreateSharedDurableConsumer(r.ctx, news, "s")
 		return err == nil && consumer.Close() == nil
 	})
 	r.send(news, "kept")
-	r.proxy.aim(strings.TrimPrefix(r.url, "nats://"))
+	r.proxy.SetTarget(strings.TrimPrefix(r.url, "nats://"))
 	fails(t, errorOf(old.Receive(r.ctx)), jms.ErrInUse, "other terms")
 	r.expect(r.subscribe(r.operator(), "s"), 1, "kept")
 }

@@ -39,7 +39,7 @@ var failoverFaults = []fault{
 	{masterStopped, 8, func(x *torture) { x.failOver((*rig).stop) }},
 	{"standby killed", 4, func(x *torture) { x.standbys()[0].crash() }},
 	{"client killed", 6, (*torture).killClient},
-	{"connections cut", 3, func(x *torture) { x.eachProxy((*proxy).cut) }},
+	{"connections cut", 3, func(x *torture) { x.eachProxy((*proxy).Cut) }},
 }
 
 var restartFaults = []fault{

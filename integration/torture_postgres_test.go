@@ -17,10 +17,10 @@ func TestTortureOfFailoverByADatabaseLease(t *testing.T) {
 	x.inflict(slices.Concat(failoverFaults, []fault{
 		{masterCutOff, 8, func(x *torture) {
 			old := x.master()
-			ways[old].silence()
+			ways[old].cutOff()
 			eventually(x, "another node takes over", func() bool { return x.master() != old })
-			ways[old].aim(d.address)
-			ways[old].cut()
+			ways[old].SetTarget(d.address)
+			ways[old].Cut()
 		}},
 		{"master frozen past its lease", 4, func(x *torture) {
 			defer x.master().freezeNode()()

@@ -28,12 +28,12 @@ func TestTortureOfARing(t *testing.T) {
 		{"member killed", 12, func(x *torture) { x.members[x.random.IntN(2)].crash() }},
 		{"member frozen", 2, func(x *torture) { x.freeze(x.members[x.random.IntN(2)].child) }},
 		{"client moved", 25, (*torture).killClient},
-		{"link cut", 6, func(x *torture) { anyNode().linkProxy.cut() }},
+		{"link cut", 6, func(x *torture) { anyNode().linkProxy.Cut() }},
 		{"link cut", 6, func(x *torture) {
 			p := anyNode().linkProxy
-			[]func(){p.loseAnswers, p.loseRequests}[x.random.IntN(2)]()
+			[]func(){p.LoseAnswers, p.LoseRequests}[x.random.IntN(2)]()
 			x.linger(200 * time.Millisecond)
-			p.cut()
+			p.Cut()
 		}},
 		{"ring opened", 5, func(x *torture) {
 			defer x.master().sever()()

@@ -38,9 +38,9 @@ var linkFaults = []fault{
 	{"broker frozen", 3, func(x *torture) { x.freeze(x.master().child) }},
 	{"client killed", 20, (*torture).killClient},
 	{"client frozen", 4, func(x *torture) { x.freeze(x.clients[x.random.IntN(len(x.clients))].process) }},
-	{"connections cut", 5, func(x *torture) { x.eachProxy((*proxy).cut) }},
-	{"answers lost", 5, func(x *torture) { x.spoilClients((*proxy).loseAnswers) }},
-	{"requests lost", 3, func(x *torture) { x.spoilClients((*proxy).loseRequests) }},
+	{"connections cut", 5, func(x *torture) { x.eachProxy((*proxy).Cut) }},
+	{"answers lost", 5, func(x *torture) { x.spoilClients((*proxy).LoseAnswers) }},
+	{"requests lost", 3, func(x *torture) { x.spoilClients((*proxy).LoseRequests) }},
 }
 
 func (x *torture) eachProxy(do func(*proxy)) {
@@ -52,7 +52,7 @@ func (x *torture) eachProxy(do func(*proxy)) {
 func (x *torture) spoilClients(spoil func(*proxy)) {
 	x.eachProxy(spoil)
 	x.linger(50 * time.Millisecond)
-	x.eachProxy((*proxy).cut)
+	x.eachProxy((*proxy).Cut)
 }
 
 // linger lets the work go on for a random time, so that faults fall anywhere.

@@ -21,10 +21,10 @@ var transferFaults = []fault{
 	{"sender frozen", 1, func(x *torture) { x.freeze(x.front.child) }},
 	{"receiver frozen", 1, func(x *torture) { x.freeze(x.child) }},
 	{"client killed", 3, (*torture).killClient},
-	{"link cut", 8, func(x *torture) { x.eachLink((*proxy).cut) }},
-	{"link cut", 4, func(x *torture) { x.spoilLinks((*proxy).loseAnswers) }},
-	{"link cut", 4, func(x *torture) { x.spoilLinks((*proxy).loseRequests) }},
-	{"link silenced for good", 1, func(x *torture) { x.eachLink((*proxy).loseAnswers); x.eachLink((*proxy).loseRequests) }},
+	{"link cut", 8, func(x *torture) { x.eachLink((*proxy).Cut) }},
+	{"link cut", 4, func(x *torture) { x.spoilLinks((*proxy).LoseAnswers) }},
+	{"link cut", 4, func(x *torture) { x.spoilLinks((*proxy).LoseRequests) }},
+	{"link silenced for good", 1, func(x *torture) { x.eachLink((*proxy).LoseAnswers); x.eachLink((*proxy).LoseRequests) }},
 }
 
 func (x *torture) eachLink(do func(*proxy)) {
@@ -35,7 +35,7 @@ func (x *torture) eachLink(do func(*proxy)) {
 func (x *torture) spoilLinks(spoil func(*proxy)) {
 	x.eachLink(spoil)
 	x.linger(100 * time.Millisecond)
-	x.eachLink((*proxy).cut)
+	x.eachLink((*proxy).Cut)
 }
 
 // The usual torture, with a transfer between its producers and the rest.

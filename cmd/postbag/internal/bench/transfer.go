@@ -15,6 +15,7 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/faultproxy"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -38,17 +39,18 @@ func (b *bench) transfer(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, osaka.Close()) }()
-	line, err := newLine(osaka.LinkAddress(), b.RTT/2)
+	proxy, err := faultproxy.New(b.RTT / 2)
 	if err != nil {
 		return err
 	}
-	defer line.close()
+	defer proxy.Close()
+	proxy.SetTarget(osaka.LinkAddress())
 	sending, through := adapter.Config{
-		Name: "tokyo", Link: adapter.LinkConfig{Secret: secret, Peers: []adapter.PeerConfig{{Name: "osaka", Address: line.address()}}},
+		Name: "tokyo", Link: adapter.LinkConfig{Secret: secret, Peers: []adapter.PeerConfig{{Name: "osaka", Address: proxy.Address()}}},
 		Queues: []adapter.QueueConfig{{Name: string(transferQueue), Transfer: adapter.TransferConfig{Peer: "osaka", Queue: string(r.a)}}},
 	}, transferQueue
 	if b.Workload == forwardWorkload {
-		sending.Link.Peers, sending.Queues, sending.Network.Discovery, through = nil, nil, []string{"static:(" + line.address() + ")"}, r.a
+		sending.Link.Peers, sending.Queues, sending.Network.Discovery, through = nil, nil, []string{"static:(" + proxy.Address() + ")"}, r.a
 	}
 	tokyo, err := b.startSite(ctx, sending)
 	if err != nil {
@@ -68,7 +70,7 @@ func (b *bench) transfer(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return r.transferThrough(ctx, line, sender, through)
+	return r.transferThrough(ctx, proxy, osaka.LinkAddress(), sender, through)
 }
 
 func (b *bench) startSite(ctx context.Context, config adapter.Config) (*adapter.Broker, error) {
@@ -84,7 +86,7 @@ func (r *round) onOrderedMessage(ctx context.Context, m *jms.Message) error {
 	return r.onMessage(ctx, m)
 }
 
-func (r *round) transferThrough(ctx context.Context, line *line, sender *jms.Session, q jms.Queue) error {
+func (r *round) transferThrough(ctx context.Context, proxy *faultproxy.Proxy, target string, sender *jms.Session, q jms.Queue) error {
 	producer, scratch, sent := sender.CreateProducer(), bytes.Clone(r.filler), int64(0)
 	send := func(count int) (err error) {
 		// A send that fails shows as a message that never arrives.
@@ -106,18 +108,26 @@ func (r *round) transferThrough(ctx context.Context, line *line, sender *jms.Ses
 		return err
 	}
 	r.finish(int64(r.Messages), time.Now())
-	for _, state := range []lineState{refusing, silent} {
-		r.bench.enter("the link is " + string(state))
-		line.set(state)
+	refuse := func() (restore func()) {
+		proxy.SetTarget("")
+		proxy.Cut()
+		return func() { proxy.SetTarget(target) }
+	}
+	for _, fault := range []struct {
+		state string
+		begin func() (restore func())
+	}{{"refusing", refuse}, {"silent", proxy.Silence}} {
+		r.bench.enter("the link is " + fault.state)
+		restore := fault.begin()
 		if err := cmp.Or(send(1), pause(ctx, outage)); err != nil {
 			return err
 		}
-		line.set(open)
+		restore()
 		back := time.Now()
 		if err := arrived(); err != nil {
 			return err
 		}
-		r.bench.note(fmt.Sprintf("resume_after_%s_s", state), time.Since(back).Seconds())
+		r.bench.note(fmt.Sprintf("resume_after_%s_s", fault.state), time.Since(back).Seconds())
 	}
 	return check("deliveries", r.received.Load(), sent)
 }
