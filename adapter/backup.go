@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/node"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // Backup writes the broker's store as it is at one instant, while the broker
@@ -18,7 +18,7 @@ func (b *Broker) Backup(ctx context.Context, w io.Writer) error {
 	session, err := b.ConnectionFactory().CreateSession(ctx, jms.AutoAcknowledge)
 	if err == nil {
 		defer session.Close()
-		err = inside.JMS.Session(session).Backup(ctx, w, 0)
+		err = admin.New(session).Backup(ctx, w, 0)
 	}
 	if err != nil {
 		return fmt.Errorf("back up: %w", err)

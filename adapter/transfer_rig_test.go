@@ -16,11 +16,13 @@ import (
 	"github.com/postbag/postbag/adapter/internal/link"
 	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 const (
 	anyPort     = "127.0.0.1:0"
@@ -73,7 +75,7 @@ func (s *site) restart() {
 func (s *site) ask(command wire.Command) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(s.Context(), testTimeout)
 	defer cancel()
-	return inside.JMS.Session(s.session).Ask(ctx, command)
+	return jmsHook.Session(s.session).Ask(ctx, command)
 }
 
 func (s *site) do(command wire.Command) []byte {

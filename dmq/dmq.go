@@ -15,11 +15,13 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // Cause says why a message died.
 type Cause string
@@ -86,7 +88,7 @@ type Filter struct {
 type Client struct{ session *client.Session }
 
 // New returns a client that works until the session is closed.
-func New(session *jms.Session) *Client { return &Client{inside.JMS.Session(session)} }
+func New(session *jms.Session) *Client { return &Client{jmsHook.Session(session)} }
 
 // List yields the entries that match, oldest first, without holding them all in
 // memory. They may be re-registered or deleted meanwhile, and later ones are left
@@ -126,7 +128,7 @@ func (f Filter) request() (wire.Browse, error) {
 }
 
 func entryOf(m client.Stored) *Entry {
-	e := &Entry{ID: m.Ref.EntryID(), Message: inside.JMS.Message(m), Time: time.Unix(0, m.Ref.Arrived)}
+	e := &Entry{ID: m.Ref.EntryID(), Message: jmsHook.Message(m), Time: time.Unix(0, m.Ref.Arrived)}
 	e.Origin = e.Message.Destination()
 	// There is no record for a message that was in the queue before it became the DMQ.
 	if death := m.Death; death != nil {

@@ -11,7 +11,6 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/backup"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -19,7 +18,7 @@ import (
 func (r *rig) backUp() []byte {
 	r.Helper()
 	var file bytes.Buffer
-	ok(r, inside.JMS.Session(r.operator()).Backup(r.ctx, &file, patience))
+	ok(r, jmsHook.Session(r.operator()).Backup(r.ctx, &file, patience))
 	return file.Bytes()
 }
 

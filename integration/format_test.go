@@ -14,7 +14,6 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -160,7 +159,7 @@ func TestS8_TheFirstIDTravelsWithAMessageAndOnlyToThoseWhoReadIt(t *testing.T) {
 	}})
 	osaka.awaitLog("a link is up")
 	must(tokyo.dmq().Reregister(tokyo.ctx, dead.ID))(t)
-	equal(t, "the first ID at the peer", inside.JMS.Stored(osaka.awaitDead(1)[0].Message).FirstID, first)
+	equal(t, "the first ID at the peer", jmsHook.Stored(osaka.awaitDead(1)[0].Message).FirstID, first)
 }
 
 func checkFormat(t *testing.T, dir string) {

@@ -17,10 +17,12 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // placement is where a rig's broker runs, and how its clients reach it.
 type placement string
@@ -179,12 +181,12 @@ func (r *rig) operator() *jms.Session {
 }
 
 func (r *rig) command(command wire.Command) error {
-	return errorOf(inside.JMS.Session(r.operator()).Ask(r.ctx, command))
+	return errorOf(jmsHook.Session(r.operator()).Ask(r.ctx, command))
 }
 
 func (r *rig) info(q jms.Queue) wire.QueueInfo {
 	r.Helper()
-	return must(inside.JMS.Session(r.operator()).Queues(r.ctx, wire.ListQueues{Name: string(q)}))(r)[0]
+	return must(jmsHook.Session(r.operator()).Queues(r.ctx, wire.ListQueues{Name: string(q)}))(r)[0]
 }
 
 func (r *rig) awaitDepth(q jms.Queue, depth int) {

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -55,7 +54,7 @@ func twoSites(t *testing.T, where placement, receiver adapter.Config) (tokyo, os
 func (r *rig) peer(name string) wire.PeerInfo {
 	r.Helper()
 	var peers []wire.PeerInfo
-	ok(r, json.Unmarshal(must(inside.JMS.Session(r.operator()).Ask(r.ctx, &wire.TransferStatus{}))(r), &peers))
+	ok(r, json.Unmarshal(must(jmsHook.Session(r.operator()).Ask(r.ctx, &wire.TransferStatus{}))(r), &peers))
 	if i := slices.IndexFunc(peers, func(p wire.PeerInfo) bool { return p.Name == name }); i >= 0 {
 		return peers[i]
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -69,7 +68,7 @@ func (x *torture) letSubscribersCatchUp() {
 	signalProducers(syscall.SIGSTOP)
 	defer signalProducers(syscall.SIGCONT)
 	eventually(x, "the subscribers catch up", func() bool {
-		all := must(inside.JMS.Session(x.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)
+		all := must(jmsHook.Session(x.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)
 		return !slices.ContainsFunc(all, func(q wire.QueueInfo) bool { return q.Subscription != nil && q.Depth > 50 })
 	})
 }

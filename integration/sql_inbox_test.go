@@ -11,7 +11,6 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
@@ -184,7 +183,7 @@ func TestSQLInboxTellsMessagesApart(t *testing.T) {
 }
 
 func (s *sqlRig) subscriptionsAreEmpty() bool {
-	for _, q := range must(inside.JMS.Session(s.operator()).Queues(s.ctx, wire.ListQueues{All: true}))(s) {
+	for _, q := range must(jmsHook.Session(s.operator()).Queues(s.ctx, wire.ListQueues{All: true}))(s) {
 		if q.Subscription != nil && q.Depth > 0 {
 			return false
 		}

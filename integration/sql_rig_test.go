@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/friend"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 	"github.com/postbag/postbag/mdb/sqltx"
@@ -121,7 +121,7 @@ func (s *sqlRig) serve(store *sqltx.Store, spec mdb.ActivationSpec, handler sqlH
 	container, started := &mdb.Container{Factory: s.logging(s.factory())}, make(chan bool)
 	ok(s, store.Handle(container, spec, handler))
 	stop = s.run(func(ctx context.Context) error {
-		return container.Run(friend.OnStarted(ctx, func() { close(started) }))
+		return container.Run(hook.OnStarted(ctx, func() { close(started) }))
 	})
 	await(s, started, "the container")
 	return stop

@@ -8,8 +8,7 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/friend"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
@@ -26,7 +25,7 @@ func (r *rig) publish(texts ...string) {
 
 func (r *rig) subscription(name string) wire.QueueInfo {
 	r.Helper()
-	for _, q := range must(inside.JMS.Session(r.operator()).Queues(r.ctx, wire.ListQueues{All: true}))(r) {
+	for _, q := range must(jmsHook.Session(r.operator()).Queues(r.ctx, wire.ListQueues{All: true}))(r) {
 		if q.Subscription != nil && q.Name == name {
 			return q
 		}
@@ -68,7 +67,7 @@ func (r *rig) startAuditor(spec mdb.ActivationSpec) *auditor {
 	})
 	outcome := make(chan error, 2)
 	a.stop = r.run(func(ctx context.Context) error {
-		outcome <- container.Run(friend.OnStarted(ctx, func() { outcome <- nil }))
+		outcome <- container.Run(hook.OnStarted(ctx, func() { outcome <- nil }))
 		return nil
 	})
 	ok(r, await(r, outcome, "the container"))
@@ -204,7 +203,7 @@ func TestS1_AHandlerOnAnotherTopicIsRefused(t *testing.T) {
 	container.HandleFunc(spec, forward)
 	ctx, stop := context.WithCancel(r.ctx)
 	defer stop()
-	fails(t, container.Run(friend.OnStarted(ctx, stop)), jms.ErrInUse, `"news"`, `"sport"`, "subscription delete")
+	fails(t, container.Run(hook.OnStarted(ctx, stop)), jms.ErrInUse, `"news"`, `"sport"`, "subscription delete")
 	r.startAuditor(auditSpec("")).expect("eu-1")
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/friend"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
@@ -149,7 +149,7 @@ func TestAPoolOnATopicGetsEachMessageOnce(t *testing.T) {
 		container.HandleFunc(spec, forward)
 		started := make(chan bool)
 		r.run(func(ctx context.Context) error {
-			return container.Run(friend.OnStarted(ctx, func() { close(started) }))
+			return container.Run(hook.OnStarted(ctx, func() { close(started) }))
 		})
 		await(t, started, "the container")
 	}

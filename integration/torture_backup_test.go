@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/inside"
 )
 
 // Only the sinks pause, so that the ledger knows what had left at the backup's instant.
@@ -23,7 +22,7 @@ func TestTortureAcrossABackupAndARestore(t *testing.T) {
 	progress(300)
 	certain := x.ledger.ConfirmedSoFar()
 	file := &pausingWriter{pause: func() { progress(300) }}
-	ok(t, inside.JMS.Session(x.operator()).Backup(x.ctx, file, patience))
+	ok(t, jmsHook.Session(x.operator()).Backup(x.ctx, file, patience))
 
 	for _, c := range x.clients {
 		c.kill()

@@ -18,7 +18,6 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/ledger"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -262,7 +261,7 @@ func (x *torture) finish() []string {
 	for remaining, changed := -1, time.Now(); remaining != 0 || time.Since(changed) < calm; time.Sleep(50 * time.Millisecond) {
 		left = nil
 		for _, r := range x.brokers() { // in the direction of travel, so that no message is missed
-			left = append(left, must(inside.JMS.Session(r.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)...)
+			left = append(left, must(jmsHook.Session(r.operator()).Queues(x.ctx, wire.ListQueues{All: true}))(x)...)
 			for _, other := range r.status().Brokers {
 				left = append(left, wire.QueueInfo{Name: "for " + other.Name, Depth: other.Backlog})
 			}

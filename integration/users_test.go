@@ -14,7 +14,6 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -61,11 +60,11 @@ func (r *rig) as(user string, mode jms.SessionMode) *jms.Session {
 func (r *rig) commandAs(user string, command wire.Command) error {
 	s := r.as(user, jms.AutoAcknowledge)
 	defer s.Close()
-	return errorOf(inside.JMS.Session(s).Ask(r.ctx, command))
+	return errorOf(jmsHook.Session(s).Ask(r.ctx, command))
 }
 
 func (r *rig) namesSeenBy(user string) (names []string) {
-	for _, q := range must(inside.JMS.Session(r.as(user, jms.AutoAcknowledge)).Queues(r.ctx, wire.ListQueues{All: true}))(r) {
+	for _, q := range must(jmsHook.Session(r.as(user, jms.AutoAcknowledge)).Queues(r.ctx, wire.ListQueues{All: true}))(r) {
 		names = append(names, q.Name)
 	}
 	return names
@@ -236,7 +235,7 @@ func TestRepliesNeedNoRightButTheirQueueCannotBeTakenOver(t *testing.T) {
 func TestALateAcknowledgementNeedsTheRightToReceive(t *testing.T) {
 	r := parallelRig(t, overTCP, withUsers(t, adapter.Config{}))
 	r.send(orders, "tea")
-	for m, err := range inside.JMS.Session(r.operator()).Browse(r.ctx, wire.Browse{Queue: "orders"}) {
+	for m, err := range jmsHook.Session(r.operator()).Browse(r.ctx, wire.Browse{Queue: "orders"}) {
 		ok(t, errors.Join(err, r.commandAs("shop", &wire.LateAck{Ref: m.Ref})))
 		equal(t, "the depth after a stranger's", r.info(orders).Depth, 1)
 		ok(t, r.commandAs("billing", &wire.LateAck{Ref: m.Ref}))

@@ -48,12 +48,16 @@ func (f *ConnectionFactory) CreateSession(ctx context.Context, mode SessionMode)
 	if err := mode.check(); err != nil {
 		return nil, err
 	}
-	core, err := client.Open(ctx, client.Options{
-		URL: f.URL, ClientID: f.ClientID, User: f.User, Password: f.Password, TLS: f.TLS,
-		OnException: f.OnException, Logger: f.Logger, InProcess: f.inProcess, Through: f.through,
-	}, client.Mode(mode))
+	core, err := client.Open(ctx, f.options(), client.Mode(mode))
 	if err != nil {
 		return nil, failed("connect", err)
 	}
-	return &Session{core}, nil
+	return &Session{core: core}, nil
+}
+
+func (f *ConnectionFactory) options() client.Options {
+	return client.Options{
+		URL: f.URL, ClientID: f.ClientID, User: f.User, Password: f.Password, TLS: f.TLS,
+		OnException: f.OnException, Logger: f.Logger, InProcess: f.inProcess, Through: f.through,
+	}
 }

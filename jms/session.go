@@ -38,7 +38,10 @@ func (m SessionMode) check() error {
 //
 // Goroutines that share a session share its transaction, and what
 // [Session.Acknowledge] covers.
-type Session struct{ core *client.Session }
+type Session struct {
+	grant
+	core *client.Session
+}
 
 // CreateSession returns another session on the same connection, which ends
 // when the last of its sessions is closed.
@@ -50,7 +53,7 @@ func (s *Session) CreateSession(ctx context.Context, mode SessionMode) (*Session
 	if err != nil {
 		return nil, failed("create a session", err)
 	}
-	return &Session{core}, nil
+	return &Session{core: core}, nil
 }
 
 // Acknowledge settles every message that a [ClientAcknowledge] session has

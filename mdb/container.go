@@ -14,11 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/friend"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/jms"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 const (
 	defaultDrainTimeout = 30 * time.Second
@@ -82,7 +83,7 @@ func (c *Container) Run(ctx context.Context) error {
 	}
 
 	confirmSelectors(ctx, workers)
-	friend.Started(ctx)
+	hook.Started(ctx)
 	group, listening := errgroup.WithContext(ctx)
 	drainTimeout := cmp.Or(c.DrainTimeout, defaultDrainTimeout)
 	handling, stopHandlers := linger(listening, drainTimeout)
@@ -98,7 +99,7 @@ func (c *Container) Run(ctx context.Context) error {
 func confirmSelectors(ctx context.Context, workers []*worker) {
 	for i, w := range workers {
 		if w.spec.SubscriptionName != "" && (i == 0 || workers[i-1].pool != w.pool) && ctx.Err() == nil {
-			inside.JMS.Consumer(w.consumer).ConfirmSelector(ctx)
+			jmsHook.Consumer(w.consumer).ConfirmSelector(ctx)
 		}
 	}
 }

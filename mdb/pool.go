@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -42,9 +41,9 @@ func (p *pool) consume(ctx context.Context, session *jms.Session, privateName st
 	selector := jms.WithSelector(p.spec.Selector)
 	switch topic, isTopic := p.spec.Destination.(jms.Topic); {
 	case p.spec.Durable:
-		return session.CreateSharedDurableConsumer(ctx, topic, p.spec.SubscriptionName, selector, inside.JMS.KeepBacklog)
+		return session.CreateSharedDurableConsumer(ctx, topic, p.spec.SubscriptionName, selector, jmsHook.KeepBacklog())
 	case isTopic && (p.spec.SubscriptionName != "" || p.spec.MaxSessions > 1):
-		return session.CreateSharedConsumer(ctx, topic, cmp.Or(p.spec.SubscriptionName, privateName), selector, inside.JMS.KeepBacklog)
+		return session.CreateSharedConsumer(ctx, topic, cmp.Or(p.spec.SubscriptionName, privateName), selector, jmsHook.KeepBacklog())
 	}
 	return session.CreateConsumer(ctx, p.spec.Destination, selector)
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/tracing"
 	"github.com/postbag/postbag/jms"
 )
@@ -42,7 +41,7 @@ func (w *worker) listen(listening, handling context.Context, logger *slog.Logger
 		}
 		return err
 	}
-	return inside.JMS.Consumer(w.consumer).Listen(listening, listener)
+	return jmsHook.Consumer(w.consumer).Listen(listening, listener)
 }
 
 // followLink makes the handlers' context end with a link.
@@ -68,7 +67,7 @@ func (w *worker) handle(handling context.Context, m client.Stored, logger *slog.
 	}
 	permit := new(client.Permit)
 	defer permit.Revoke()
-	delivery := &Delivery{Message: inside.JMS.Message(m), Producer: inside.JMS.Producer(w.session, permit)}
+	delivery := &Delivery{Message: jmsHook.Message(m), Producer: jmsHook.Producer(w.session, permit)}
 	returned, verdict := make(chan struct{}), client.ErrGoexit
 	go func() {
 		defer close(returned)

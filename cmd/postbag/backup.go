@@ -15,7 +15,6 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/internal/backup"
 	"github.com/postbag/postbag/internal/display"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/safefile"
 )
 
@@ -83,7 +82,7 @@ group. The directory is not changed, and $TMPDIR needs room for a copy of it.`,
 }
 
 func (c *connection) download(ctx context.Context, w io.Writer) error {
-	return inside.JMS.Session(c.session).Backup(ctx, w, c.timeout)
+	return c.admin.Backup(ctx, w, c.timeout)
 }
 
 func backUpDirectory(ctx context.Context, out *console, dir, file string, yes bool) error {

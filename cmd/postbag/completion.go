@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/postbag/postbag/internal/wire"
 )
 
 // completeNames has the shell ask the broker for the names of queues.
@@ -43,7 +41,7 @@ func queueNames(ctx context.Context, flags *clientFlags) (names []string) {
 		return nil
 	}
 	defer conn.session.Close()
-	queues, _ := listQueues(ctx, conn, wire.ListQueues{})
+	queues, _ := fetch(ctx, conn, conn.admin.Queues)
 	for _, q := range queues {
 		names = append(names, q.Name)
 	}

@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/inside"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 const (
@@ -26,6 +24,7 @@ type connection struct {
 	factory *jms.ConnectionFactory
 	// session is in ClientAcknowledge mode.
 	session *jms.Session
+	admin   *admin.Client
 	timeout time.Duration
 }
 
@@ -54,10 +53,15 @@ func clientCommand(cmd *cobra.Command, action clientAction) *cobra.Command {
 
 func connect(ctx context.Context, factory *jms.ConnectionFactory, timeout time.Duration) (*connection, error) {
 	conn := &connection{factory: factory, timeout: timeout}
-	return conn, conn.request(ctx, func(ctx context.Context) (err error) {
-		conn.session, err = conn.factory.CreateSession(ctx, jms.ClientAcknowledge)
-		return err
+	session, err := fetch(ctx, conn, func(ctx context.Context) (*jms.Session, error) {
+		return factory.CreateSession(ctx, jms.ClientAcknowledge)
 	})
+	if err != nil {
+		return nil, err
+	}
+	conn.session = session
+	conn.admin = admin.New(session)
+	return conn, nil
 }
 
 // request applies --timeout to one call.
@@ -71,10 +75,10 @@ func (c *connection) request(ctx context.Context, call func(context.Context) err
 	return err
 }
 
-// ask makes a request that package jms has no method for.
-func (c *connection) ask(ctx context.Context, command wire.Command) (result []byte, err error) {
+// fetch is request for a call that has a result.
+func fetch[T any](ctx context.Context, c *connection, call func(context.Context) (T, error)) (result T, err error) {
 	err = c.request(ctx, func(ctx context.Context) (err error) {
-		result, err = inside.JMS.Session(c.session).Ask(ctx, command)
+		result, err = call(ctx)
 		return err
 	})
 	return result, err
@@ -99,13 +103,6 @@ func whileAnswering[T any](ctx context.Context, c *connection, list func(context
 	}
 }
 
-// browseStored lists what package jms has no method for.
-func browseStored(ctx context.Context, c *connection, request wire.Browse) iter.Seq2[client.Stored, error] {
-	return whileAnswering(ctx, c, func(ctx context.Context) iter.Seq2[client.Stored, error] {
-		return inside.JMS.Session(c.session).Browse(ctx, request)
-	})
-}
-
 func (c *connection) pingUntilFailure(ctx context.Context) error {
 	for {
 		select {
@@ -120,7 +117,7 @@ func (c *connection) pingUntilFailure(ctx context.Context) error {
 }
 
 func (c *connection) ping(ctx context.Context) error {
-	if _, err := c.ask(ctx, &wire.Ping{}); err != nil {
+	if err := c.request(ctx, c.admin.Ping); err != nil {
 		return fmt.Errorf("the broker stopped answering: %w", err)
 	}
 	return nil

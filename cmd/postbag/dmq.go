@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/triage"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newDMQCommand() *cobra.Command {
@@ -47,10 +47,12 @@ func (f *deadFilter) entries(ctx context.Context, conn *connection) iter.Seq2[*d
 }
 
 // headers yields the entries that match up to a number, or all for 0, without their bodies.
-func (f *deadFilter) headers(ctx context.Context, conn *connection, through uint64) iter.Seq2[client.Stored, error] {
+func (f *deadFilter) headers(ctx context.Context, conn *connection, through uint64) iter.Seq2[admin.StoredMessage, error] {
 	origin := newDestinationObject(f.Origin)
 	filter := triage.Filter{Origin: origin.address(), Cause: message.Cause(f.Cause), Selector: f.Selector, Through: through}
-	return browseStored(ctx, conn, filter.Request())
+	return whileAnswering(ctx, conn, func(ctx context.Context) iter.Seq2[admin.StoredMessage, error] {
+		return conn.admin.DeadMessages(ctx, filter.Query())
+	})
 }
 
 func (f *deadFilter) census(ctx context.Context, conn *connection, keys []triage.Key) (*triage.Census, error) {

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newDMQReregisterCommand() *cobra.Command {
@@ -186,10 +186,10 @@ func (r *repair) change(ctx context.Context, conn *connection, id string) (repai
 	return result, err
 }
 
-func entryIDs(entries iter.Seq2[client.Stored, error]) iter.Seq2[string, error] {
+func entryIDs(entries iter.Seq2[admin.StoredMessage, error]) iter.Seq2[string, error] {
 	return func(yield func(string, error) bool) {
 		for m, err := range entries {
-			if !yield(m.Ref.EntryID(), err) {
+			if !yield(m.EntryID, err) {
 				return
 			}
 		}

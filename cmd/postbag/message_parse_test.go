@@ -8,14 +8,13 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/message"
 )
 
 var somewhere = message.Destination{Name: "orders"}
 
 func exported(t testing.TB, e *message.Envelope) []byte {
-	object, err := newMessageObject(inside.JMS.Message(client.Stored{Envelope: e, Expires: e.Expiration(), Count: 1}))
+	object, err := newMessageObject(jmsHook.Message(client.Stored{Envelope: e, Expires: e.Expiration(), Count: 1}))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newNetworkCommand() *cobra.Command {
@@ -20,7 +19,7 @@ func newNetworkCommand() *cobra.Command {
 type forgetObject struct {
 	Name string `json:"name"`
 	// Forgotten is nil if the first answer, and so the count, was lost.
-	*wire.Forgotten
+	*admin.Forgotten
 }
 
 func newForgetCommand() *cobra.Command {
@@ -36,22 +35,24 @@ down go to the dead message queue, marked as possibly delivered. Run it at each 
 	}
 	yesFlag(cmd, &yes)
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		done := forgetObject{Name: args[0]}
-		var result []byte
-		err := out.confirm(yes, fmt.Sprintf("Delete the copies that wait for broker %.255q?", done.Name))
-		if err == nil {
-			result, err = conn.ask(ctx, &wire.ForgetBroker{Name: done.Name})
+		if err := forget(ctx, conn, out, yes, args[0]); err != nil {
+			return fmt.Errorf("forget broker %.255q: %w", args[0], err)
 		}
-		if err == nil && len(result) > 0 {
-			err = json.Unmarshal(result, &done.Forgotten)
-		}
-		switch {
-		case err != nil:
-			return fmt.Errorf("forget broker %.255q: %w", done.Name, err)
-		case done.Forgotten == nil:
-			return out.printResult(done, "forgot broker %q", done.Name)
-		}
-		return out.printResult(done, "forgot broker %q: deleted %s, and moved %s in doubt to the dead message queue",
-			done.Name, english.Plural(done.Deleted, "copy", "copies"), english.Plural(done.Abandoned, "message", ""))
+		return nil
 	})
+}
+
+func forget(ctx context.Context, conn *connection, out *console, yes bool, name string) error {
+	if err := out.confirm(yes, fmt.Sprintf("Delete the copies that wait for broker %.255q?", name)); err != nil {
+		return err
+	}
+	forgotten, err := fetch(ctx, conn, func(ctx context.Context) (admin.Forgotten, error) { return conn.admin.ForgetBroker(ctx, name) })
+	if err != nil {
+		return err
+	}
+	if forgotten.Deleted == admin.CountUnknown {
+		return out.printResult(forgetObject{Name: name}, "forgot broker %q", name)
+	}
+	return out.printResult(forgetObject{name, &forgotten}, "forgot broker %q: deleted %s, and moved %s in doubt to the dead message queue",
+		name, english.Plural(forgotten.Deleted, "copy", "copies"), english.Plural(forgotten.Abandoned, "message", ""))
 }

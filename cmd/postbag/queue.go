@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -11,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newQueueCommand() *cobra.Command {
@@ -55,32 +54,13 @@ func queueError(verb, name string, err error) error {
 	return fmt.Errorf("%s %s: %w", verb, message.Destination{Name: name}, err)
 }
 
-func listQueues(ctx context.Context, conn *connection, request wire.ListQueues) (queues []wire.QueueInfo, err error) {
-	err = conn.request(ctx, func(ctx context.Context) (err error) {
-		queues, err = inside.JMS.Session(conn.session).Queues(ctx, request)
-		return err
-	})
-	return queues, err
-}
-
-func describeQueue(ctx context.Context, conn *connection, name string) (wire.QueueInfo, error) {
-	// To the broker an empty name means every queue.
-	if err := message.CheckName(name); err != nil {
-		return wire.QueueInfo{}, err
-	}
-	queues, err := listQueues(ctx, conn, wire.ListQueues{Name: name})
-	if err != nil {
-		return wire.QueueInfo{}, err
-	}
-	if len(queues) != 1 {
-		return wire.QueueInfo{}, fmt.Errorf("the broker described %d queues", len(queues))
-	}
-	return queues[0], nil
+func describeQueue(ctx context.Context, conn *connection, name string) (admin.Queue, error) {
+	return fetch(ctx, conn, func(ctx context.Context) (admin.Queue, error) { return conn.admin.Queue(ctx, name) })
 }
 
 // changeQueue makes a request, and prints the state that the queue is then in.
-func changeQueue(ctx context.Context, conn *connection, out *console, name string, change wire.Command) error {
-	if _, err := conn.ask(ctx, change); err != nil {
+func changeQueue(ctx context.Context, conn *connection, out *console, name string, change func(context.Context) error) error {
+	if err := conn.request(ctx, change); err != nil {
 		return err
 	}
 	queue, err := describeQueue(ctx, conn, name)
@@ -92,7 +72,7 @@ func changeQueue(ctx context.Context, conn *connection, out *console, name strin
 }
 
 func newQueueCreateCommand() *cobra.Command {
-	var settings wire.QueueSettings
+	var settings admin.QueueSettings
 	var mode adapter.QueueMode
 	cmd := &cobra.Command{
 		Use:   "create QUEUE",
@@ -110,12 +90,12 @@ func newQueueCreateCommand() *cobra.Command {
 	transferFlags(cmd, &settings.Transfer)
 	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
 		settings.Serial = mode == adapter.Serial
-		return changeQueue(ctx, conn, out, name, &wire.CreateQueue{Name: name, Settings: settings})
+		return changeQueue(ctx, conn, out, name, func(ctx context.Context) error { return conn.admin.CreateQueue(ctx, name, settings) })
 	})
 }
 
 // transferFlags are those that make a transfer queue.
-func transferFlags(cmd *cobra.Command, t *wire.TransferSettings) {
+func transferFlags(cmd *cobra.Command, t *admin.TransferSettings) {
 	var qos adapter.QoS
 	parsedFlag(cmd, &t.Peer, "peer", parseNonEmpty, "make it a transfer queue to the broker `NAME`")
 	parsedFlag(cmd, &t.Queue, "peer-queue", parseNonEmpty, "the `QUEUE` there")
@@ -125,7 +105,7 @@ func transferFlags(cmd *cobra.Command, t *wire.TransferSettings) {
 	parsedFlag(cmd, &t.ResendCount, "resend-count", parseIntFrom(1), "use the long interval after `N` resends (default 10)")
 	parsedFlag(cmd, &t.LongResendInterval, "long-resend-interval", parsePositiveDuration, "the long interval, a `DURATION` (default 30s)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *t == (wire.TransferSettings{}) && qos == "" {
+		if *t == (admin.TransferSettings{}) && qos == "" {
 			return nil
 		}
 		if t.InOrder = qos != adapter.ExactlyOnce; t.Peer == "" || t.Queue == "" {
@@ -137,7 +117,7 @@ func transferFlags(cmd *cobra.Command, t *wire.TransferSettings) {
 
 func parseMaxDeliveryNum(text string) (int, error) {
 	n, err := parseIntBetween(0, wire.MaxDeliveryLimit)(text)
-	return cmp.Or(n, wire.NoDeliveryLimit), err
+	return cmp.Or(n, admin.NoDeliveryLimit), err
 }
 
 func newQueueListCommand() *cobra.Command {
@@ -148,7 +128,7 @@ func newQueueListCommand() *cobra.Command {
 		Args:    argumentCount(0, 0),
 	}
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
-		queues, err := listQueues(ctx, conn, wire.ListQueues{})
+		queues, err := fetch(ctx, conn, conn.admin.Queues)
 		if err != nil {
 			return fmt.Errorf("list queues: %w", err)
 		}
@@ -174,10 +154,28 @@ func newQueueSwitchCommand(stopped bool, cmd *cobra.Command) *cobra.Command {
 	send := cmd.Flags().Bool("send", false, cmd.Name()+" sending to the queue")
 	receive := cmd.Flags().Bool("receive", false, cmd.Name()+" receiving from the queue")
 	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
-		both := !cmd.Flags().Changed("send") && !cmd.Flags().Changed("receive")
-		return changeQueue(ctx, conn, out, name,
-			&wire.StopQueue{Name: name, Send: *send || both, Receive: *receive || both, Stopped: stopped})
+		change := conn.admin.StartQueue
+		if stopped {
+			change = conn.admin.StopQueue
+		}
+		return changeQueue(ctx, conn, out, name, func(ctx context.Context) error {
+			return change(ctx, name, chosenDirection(cmd, *send, *receive))
+		})
 	})
+}
+
+// chosenDirection is both when neither --send nor --receive is given.
+func chosenDirection(cmd *cobra.Command, send, receive bool) (d admin.Direction) {
+	if !cmd.Flags().Changed("send") && !cmd.Flags().Changed("receive") {
+		return admin.Both
+	}
+	if send {
+		d |= admin.Send
+	}
+	if receive {
+		d |= admin.Receive
+	}
+	return d
 }
 
 func newQueuePurgeCommand() *cobra.Command {
@@ -192,19 +190,16 @@ func newQueuePurgeCommand() *cobra.Command {
 		if err := confirmLoss(ctx, conn, out, yes, "Purge", name); err != nil {
 			return err
 		}
-		result, err := conn.ask(ctx, &wire.PurgeQueue{Name: name})
+		count, err := fetch(ctx, conn, func(ctx context.Context) (int, error) { return conn.admin.PurgeQueue(ctx, name) })
 		if err != nil {
 			return err
 		}
 		purge := purgeObject{Name: name}
-		// The number is lost if the purge's first answer was.
-		if len(result) == 0 {
+		if count == admin.CountUnknown {
 			return out.printResult(purge, "purged queue %q", name)
 		}
-		if err := json.Unmarshal(result, &purge.Purged); err != nil {
-			return err
-		}
-		return out.printResult(purge, "purged %s from queue %q", english.Plural(*purge.Purged, "message", ""), name)
+		purge.Purged = &count
+		return out.printResult(purge, "purged %s from queue %q", english.Plural(count, "message", ""), name)
 	})
 }
 
@@ -220,7 +215,8 @@ func newQueueDeleteCommand() *cobra.Command {
 		if err := confirmLoss(ctx, conn, out, yes, "Delete", name); err != nil {
 			return err
 		}
-		if _, err := conn.ask(ctx, &wire.DeleteQueue{Name: name}); err != nil {
+		err := conn.request(ctx, func(ctx context.Context) error { return conn.admin.DeleteQueue(ctx, name) })
+		if err != nil {
 			return err
 		}
 		return out.printResult(deletedObject{Name: name, Deleted: true}, "deleted queue %q", name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"maps"
 	"slices"
 	"unicode/utf8"
@@ -11,10 +12,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/safefile"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 type movedObject struct {
@@ -24,7 +24,7 @@ type movedObject struct {
 
 func newQueueExportCommand() *cobra.Command {
 	var yes bool
-	request := wire.Browse{All: true}
+	var query admin.MessageQuery
 	cmd := &cobra.Command{
 		Use:   "export QUEUE [FILE]",
 		Short: "Copy a queue's messages to JSON Lines, with their types",
@@ -34,11 +34,10 @@ Delayed messages and those in flight are included. The queue keeps them all.`,
   postbag queue export orders --selector "region = 'EU'" | gzip > eu.jsonl.gz`,
 		Args: argumentCount(1, 2),
 	}
-	selectorFlag(cmd, &request.Selector)
+	selectorFlag(cmd, &query.Selector)
 	yesFlag(cmd, &yes)
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		request.Queue = args[0]
-		return queueError("export", args[0], export(ctx, conn, out, request, yes, fileArgument(args)))
+		return queueError("export", args[0], export(ctx, conn, out, args[0], query, yes, fileArgument(args)))
 	})
 }
 
@@ -50,21 +49,24 @@ func fileArgument(args []string) string {
 	return args[1]
 }
 
-func export(ctx context.Context, conn *connection, out *console, request wire.Browse, yes bool, path string) error {
+func export(ctx context.Context, conn *connection, out *console, queue string, query admin.MessageQuery, yes bool, path string) error {
 	// To a browser, a misspelt queue would look empty.
-	if _, err := describeQueue(ctx, conn, request.Queue); err != nil {
+	if _, err := describeQueue(ctx, conn, queue); err != nil {
 		return err
 	}
-	done := movedObject{Name: request.Queue}
+	done := movedObject{Name: queue}
+	list := func(ctx context.Context) iter.Seq2[admin.StoredMessage, error] {
+		return conn.admin.Messages(ctx, queue, query)
+	}
 	write := func(w io.Writer) error {
 		ctx, stop := untilSignal(ctx)
 		defer stop()
-		for m, err := range browseStored(ctx, conn, request) {
+		for m, err := range whileAnswering(ctx, conn, list) {
 			if err == nil {
-				err = checkExportable(m)
+				err = checkExportable(m.Message)
 			}
 			if err == nil {
-				err = messageListing.printObject(&console{stdout: w}, inside.JMS.Message(m))
+				err = messageListing.printObject(&console{stdout: w}, m.Message)
 			}
 			if err != nil {
 				return orInterrupted(ctx, err)
@@ -86,13 +88,13 @@ func export(ctx context.Context, conn *connection, out *console, request wire.Br
 }
 
 // checkExportable refuses the text that JSON would change. Bodies and values have base64 instead.
-func checkExportable(m client.Stored) error {
-	texts := slices.AppendSeq([]string{m.ID, m.CorrelationID, m.Type}, maps.Keys(inside.JMS.Message(m).Properties()))
-	if fields, err := inside.JMS.Message(m).Map(); err == nil {
+func checkExportable(m *jms.Message) error {
+	texts := slices.AppendSeq([]string{m.ID(), m.CorrelationID, m.Type}, maps.Keys(m.Properties()))
+	if fields, err := m.Map(); err == nil {
 		texts = slices.AppendSeq(texts, maps.Keys(fields))
 	}
 	if slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
-		return fmt.Errorf("message %s has a header or a name that is not UTF-8: leave it out with --selector, or use postbag backup", m.ID)
+		return fmt.Errorf("message %s has a header or a name that is not UTF-8: leave it out with --selector, or use postbag backup", m.ID())
 	}
 	return nil
 }

@@ -16,10 +16,13 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // maxLine holds the largest message, with every byte escaped.
 const maxLine = 256 << 20
@@ -62,7 +65,7 @@ func (o *importOptions) run(ctx context.Context, conn *connection, out *console,
 		return errors.New("give a FILE, or pipe the lines in")
 	}
 	to := message.Destination{Name: queue}
-	if _, err := conn.ask(ctx, &wire.CheckSend{Destination: to}); err != nil {
+	if err := conn.sendRaw(ctx, &wire.CheckSend{Destination: to}); err != nil {
 		return err
 	}
 	batch := &importBatch{conn: conn, out: out}
@@ -135,7 +138,7 @@ func (b *importBatch) commit(ctx context.Context) error {
 	const slowestRate = 4 << 20
 	patient := *b.conn
 	patient.timeout += time.Duration(b.bytes) * time.Second / slowestRate
-	if _, err := patient.ask(ctx, &wire.Commit{Sends: b.sends}); err != nil {
+	if err := patient.sendRaw(ctx, &wire.Commit{Sends: b.sends}); err != nil {
 		return err
 	}
 	b.stored, b.sends, b.bytes = b.stored+len(b.sends), nil, 0
@@ -151,4 +154,12 @@ func (b *importBatch) explain(ctx context.Context, err error) error {
 		return fmt.Errorf("%w; %s messages were imported: go on with --from-line %d", err, humanize.Comma(int64(b.stored)), b.firstLine)
 	}
 	return fmt.Errorf("%w; nothing was imported", err)
+}
+
+// sendRaw goes below package jms, whose producer would give each message a new ID and timestamp.
+func (c *connection) sendRaw(ctx context.Context, command wire.Command) error {
+	return c.request(ctx, func(ctx context.Context) error {
+		_, err := jmsHook.Session(c.session).Ask(ctx, command)
+		return err
+	})
 }

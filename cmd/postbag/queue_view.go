@@ -8,7 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // queueObject has the limits in force, where 0 is none.
@@ -49,7 +49,7 @@ type deletedObject struct {
 	Deleted bool   `json:"deleted"`
 }
 
-func newQueueObject(q wire.QueueInfo) queueObject {
+func newQueueObject(q admin.Queue) queueObject {
 	o := queueObject{
 		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, WaitingForRoom: q.WaitingForRoom, Bytes: q.Bytes,
 		Consumers: q.Consumers, OldestAgeSeconds: q.OldestAge.Seconds(),
@@ -63,10 +63,10 @@ func newQueueObject(q wire.QueueInfo) queueObject {
 	return o
 }
 
-var queueListing = listing[wire.QueueInfo, queueObject]{
+var queueListing = listing[admin.Queue, queueObject]{
 	header: []string{"NAME", "DEPTH", "IN FLIGHT", "DELAYED", "SIZE", "CONSUMERS", "OLDEST", "SEND", "RECEIVE"},
-	object: func(q wire.QueueInfo) (queueObject, error) { return newQueueObject(q), nil },
-	row: func(q wire.QueueInfo) ([]string, error) {
+	object: func(q admin.Queue) (queueObject, error) { return newQueueObject(q), nil },
+	row: func(q admin.Queue) ([]string, error) {
 		return []string{
 			q.Name, strconv.Itoa(q.Depth), strconv.Itoa(q.InFlight), strconv.Itoa(q.Delayed), formatSize(q.Bytes),
 			strconv.Itoa(q.Consumers), formatOldest(q), formatStopped(q.SendStopped), formatStopped(q.ReceiveStopped),
@@ -74,7 +74,7 @@ var queueListing = listing[wire.QueueInfo, queueObject]{
 	},
 }
 
-func queueDetails(q wire.QueueInfo) [][]string {
+func queueDetails(q admin.Queue) [][]string {
 	name, leaving := q.Name, "Receive"
 	if q.Settings.IsTransfer() {
 		leaving = "Transmit"
@@ -106,7 +106,7 @@ func queueDetails(q wire.QueueInfo) [][]string {
 	return append(rows, []string{"Mode", string(modeOf(q))}, []string{"Max delivery num", formatLimit(q.DeliveryLimit, strconv.Itoa)})
 }
 
-func modeOf(q wire.QueueInfo) adapter.QueueMode {
+func modeOf(q admin.Queue) adapter.QueueMode {
 	if q.Settings.Serial {
 		return adapter.Serial
 	}
@@ -115,7 +115,7 @@ func modeOf(q wire.QueueInfo) adapter.QueueMode {
 
 func formatSize(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 
-func formatOldest(q wire.QueueInfo) string {
+func formatOldest(q admin.Queue) string {
 	if q.Depth == 0 {
 		return "-"
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/postbag/postbag/internal/display"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/selector"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -112,7 +111,7 @@ func (o *receiveOptions) checkTerms(ctx context.Context, conn *connection, from 
 	if o.subscription == "" {
 		return nil
 	}
-	all, err := listQueues(ctx, conn, wire.ListQueues{All: true})
+	all, err := fetch(ctx, conn, conn.admin.AllQueues)
 	for _, q := range all {
 		s := q.Subscription
 		if s != nil && s.Durable && s.ClientID == "" && q.Name == o.subscription && (s.Topic != from.Name || !sameSelector(s.Selector, o.selector)) {

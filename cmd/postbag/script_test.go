@@ -17,8 +17,8 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 	"github.com/postbag/postbag/mdb"
 )
 
@@ -111,7 +111,7 @@ func stopOsaka(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check((*ts.Value(osakaKey{}).(**adapter.Broker)).Close())
 	withBroker(ts, func(ctx context.Context, conn *connection) {
 		for up := true; up; time.Sleep(10 * time.Millisecond) {
-			peers, err := transferStatus(ctx, conn, wire.TransferStatus{})
+			peers, err := transferStatus(ctx, conn, admin.TransferQuery{})
 			ts.Check(err)
 			up = len(peers) > 0 && peers[0].Up
 		}

@@ -11,8 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -33,7 +32,7 @@ A standby answers too. It exits with 1 only if no node does.`,
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), flags.timeout)
 		defer cancel()
-		nodes, err := client.Survey(ctx, client.Options{URL: factory.URL, User: factory.User, Password: factory.Password, TLS: factory.TLS})
+		nodes, err := admin.Status(ctx, factory)
 		if err != nil {
 			return flags.explain(err)
 		}
@@ -51,16 +50,20 @@ A standby answers too. It exits with 1 only if no node does.`,
 
 type statusObject struct {
 	URL string `json:"url"`
-	wire.NodeStatus
+	admin.NodeStatus
 }
 
 // newStatusObject has [] for an empty list, as the other commands do.
-func newStatusObject(node client.NodeReport) statusObject {
+func newStatusObject(node admin.Node) statusObject {
 	s := node.Status
 	if node.Err != nil {
-		s = wire.NodeStatus{Role: "unreachable", Problem: node.Err.Error()}
+		s = admin.NodeStatus{Role: "unreachable", Problem: node.Err.Error()}
 	}
-	s.Replicas, s.Peers, s.Bridges, s.Brokers, s.Discovered = orEmpty(s.Replicas), orEmpty(s.Peers), orEmpty(s.Bridges), orEmpty(s.Brokers), orEmpty(s.Discovered)
+	s.Replicas = orEmpty(s.Replicas)
+	s.Peers = orEmpty(s.Peers)
+	s.Bridges = orEmpty(s.Bridges)
+	s.Brokers = orEmpty(s.Brokers)
+	s.Discovered = orEmpty(s.Discovered)
 	for i := range s.Bridges {
 		s.Bridges[i].Wanted = orEmpty(s.Bridges[i].Wanted)
 	}
@@ -69,9 +72,9 @@ func newStatusObject(node client.NodeReport) statusObject {
 
 func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
 
-func printStatus(out *console, nodes []client.NodeReport) error {
+func printStatus(out *console, nodes []admin.Node) error {
 	rows := [][]string{{"URL", "BROKER", "NODE", "MODE", "ROLE", "READY", "MASTER", "PROBLEM"}}
-	var serving []wire.NodeStatus
+	var serving []admin.NodeStatus
 	for _, node := range nodes {
 		s := newStatusObject(node)
 		if out.asJSON {
@@ -80,9 +83,9 @@ func printStatus(out *console, nodes []client.NodeReport) error {
 			}
 		}
 		rows = append(rows, []string{
-			s.URL, cmp.Or(s.Name, "-"), cmp.Or(s.Node, "-"), cmp.Or(s.Mode, "-"), s.Role, formatChoice(s.Ready, "yes", "no"), cmp.Or(s.Master, "-"), s.Problem,
+			s.URL, cmp.Or(s.Name, "-"), cmp.Or(s.Node, "-"), cmp.Or(s.Mode, "-"), string(s.Role), formatChoice(s.Ready, "yes", "no"), cmp.Or(s.Master, "-"), s.Problem,
 		})
-		switch same := slices.IndexFunc(serving, func(other wire.NodeStatus) bool { return other.Name == s.Name }); {
+		switch same := slices.IndexFunc(serving, func(other admin.NodeStatus) bool { return other.Name == s.Name }); {
 		case !s.Ready:
 		case same < 0:
 			serving = append(serving, s.NodeStatus)
@@ -97,7 +100,7 @@ func printStatus(out *console, nodes []client.NodeReport) error {
 }
 
 // servingTables starts each row with its broker's name if there are several.
-func servingTables(brokers []wire.NodeStatus) [][][]string {
+func servingTables(brokers []admin.NodeStatus) [][][]string {
 	tables := [][][]string{
 		{{"OF", "REPLICA", "STATE", "LAG"}},
 		{{"OF", "PEER", "LINK", "PROBLEM"}},

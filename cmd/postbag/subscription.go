@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newSubscriptionCommand() *cobra.Command {
@@ -20,18 +20,18 @@ func newSubscriptionCommand() *cobra.Command {
 
 type subscriptionObject struct {
 	Name string `json:"name"`
-	*wire.SubscriptionInfo
+	*admin.Subscription
 	Depth     int `json:"depth"`
 	InFlight  int `json:"in_flight"`
 	Consumers int `json:"consumers"`
 }
 
-var subscriptionListing = listing[wire.QueueInfo, subscriptionObject]{
+var subscriptionListing = listing[admin.Queue, subscriptionObject]{
 	header: []string{"TOPIC", "NAME", "CLIENT ID", "DURABLE", "DEPTH", "CONSUMERS", "OLDEST", "SELECTOR"},
-	object: func(q wire.QueueInfo) (subscriptionObject, error) {
+	object: func(q admin.Queue) (subscriptionObject, error) {
 		return subscriptionObject{q.Name, q.Subscription, q.Depth, q.InFlight, q.Consumers}, nil
 	},
-	row: func(q wire.QueueInfo) ([]string, error) {
+	row: func(q admin.Queue) ([]string, error) {
 		s := q.Subscription
 		return []string{
 			s.Topic, q.Name, s.ClientID, strconv.FormatBool(s.Durable), strconv.Itoa(q.Depth),
@@ -43,12 +43,12 @@ var subscriptionListing = listing[wire.QueueInfo, subscriptionObject]{
 func newSubscriptionListCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the subscriptions and their depths", Example: "  postbag subscription list", Args: argumentCount(0, 0)}
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
-		all, err := listQueues(ctx, conn, wire.ListQueues{All: true})
+		all, err := fetch(ctx, conn, conn.admin.AllQueues)
 		if err != nil {
 			return fmt.Errorf("list subscriptions: %w", err)
 		}
-		subscriptions := slices.DeleteFunc(all, func(q wire.QueueInfo) bool { return q.Subscription == nil })
-		if slices.ContainsFunc(subscriptions, func(q wire.QueueInfo) bool { return q.Subscription.Owner != "" }) {
+		subscriptions := slices.DeleteFunc(all, func(q admin.Queue) bool { return q.Subscription == nil })
+		if slices.ContainsFunc(subscriptions, func(q admin.Queue) bool { return q.Subscription.Owner != "" }) {
 			return withOwners(subscriptionListing).print(out, each(subscriptions), "no subscriptions")
 		}
 		return subscriptionListing.print(out, each(subscriptions), "no subscriptions")
@@ -56,19 +56,25 @@ func newSubscriptionListCommand() *cobra.Command {
 }
 
 // withOwners adds a column that is of use only on a broker with users.
-func withOwners(l listing[wire.QueueInfo, subscriptionObject]) listing[wire.QueueInfo, subscriptionObject] {
+func withOwners(l listing[admin.Queue, subscriptionObject]) listing[admin.Queue, subscriptionObject] {
 	const afterClientID = 3
 	plainRow := l.row
 	l.header = slices.Insert(slices.Clone(l.header), afterClientID, "OWNER")
-	l.row = func(q wire.QueueInfo) ([]string, error) {
+	l.row = func(q admin.Queue) ([]string, error) {
 		row, err := plainRow(q)
 		return slices.Insert(row, afterClientID, q.Subscription.Owner), err
 	}
 	return l
 }
 
+type ownerObject struct {
+	Name     string `json:"name"`
+	ClientID string `json:"client_id"`
+	Owner    string `json:"owner"`
+}
+
 func newSubscriptionUpdateCommand() *cobra.Command {
-	var update wire.SetOwner
+	var update ownerObject
 	cmd := &cobra.Command{
 		Use:   "update NAME",
 		Short: "Give a durable subscription to another user",
@@ -85,7 +91,10 @@ user that opens it.`,
 	_ = cmd.MarkFlagRequired("owner") // it fails only for a flag that does not exist
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
 		update.Name = args[0]
-		if _, err := conn.ask(ctx, &update); err != nil {
+		err := conn.request(ctx, func(ctx context.Context) error {
+			return conn.admin.SetSubscriptionOwner(ctx, update.Name, update.ClientID, update.Owner)
+		})
+		if err != nil {
 			return fmt.Errorf("update subscription %q: %w", update.Name, err)
 		}
 		if update.Owner == "" {

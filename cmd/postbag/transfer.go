@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func newTransferCommand() *cobra.Command {
@@ -37,17 +37,13 @@ func newTransferCommand() *cobra.Command {
 	return group
 }
 
-func transferStatus(ctx context.Context, conn *connection, request wire.TransferStatus) (peers []wire.PeerInfo, err error) {
-	result, err := conn.ask(ctx, &request)
-	if err != nil {
-		return nil, err
-	}
-	return peers, json.Unmarshal(result, &peers)
+func transferStatus(ctx context.Context, conn *connection, query admin.TransferQuery) ([]admin.Peer, error) {
+	return fetch(ctx, conn, func(ctx context.Context) ([]admin.Peer, error) { return conn.admin.Transfers(ctx, query) })
 }
 
 func newTransferStatusCommand() *cobra.Command {
 	const usualMessages = 10
-	request := wire.TransferStatus{Messages: usualMessages}
+	request := admin.TransferQuery{Messages: usualMessages}
 	cmd := &cobra.Command{
 		Use:     "status [PEER|QUEUE]",
 		Short:   "Show the links, each transfer's position, and the messages in doubt, held or stuck",
@@ -60,7 +56,7 @@ func newTransferStatusCommand() *cobra.Command {
 		if len(args) > 0 {
 			request.Name, err = args[0], message.CheckName(args[0])
 		}
-		var peers []wire.PeerInfo
+		var peers []admin.Peer
 		if err == nil {
 			peers, err = transferStatus(ctx, conn, request)
 		}
@@ -76,11 +72,16 @@ func newTransferSwitchCommand(stopped bool, cmd *cobra.Command) *cobra.Command {
 	send := cmd.Flags().Bool("send", false, cmd.Name()+" transmitting; applications can send to a transfer queue regardless")
 	receive := cmd.Flags().Bool("receive", false, cmd.Name()+" taking the peer's messages")
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		name, both := args[0], !cmd.Flags().Changed("send") && !cmd.Flags().Changed("receive")
-		if _, err := conn.ask(ctx, &wire.StopTransfer{Name: name, Send: *send || both, Receive: *receive || both, Stopped: stopped}); err != nil {
+		name := args[0]
+		change := conn.admin.StartTransfer
+		if stopped {
+			change = conn.admin.StopTransfer
+		}
+		err := conn.request(ctx, func(ctx context.Context) error { return change(ctx, name, chosenDirection(cmd, *send, *receive)) })
+		if err != nil {
 			return fmt.Errorf("%s the transfer of %.255q: %w", cmd.Name(), name, err)
 		}
-		peers, err := transferStatus(ctx, conn, wire.TransferStatus{Name: name})
+		peers, err := transferStatus(ctx, conn, admin.TransferQuery{Name: name})
 		if err != nil {
 			return fmt.Errorf("done, but the transfer's state is unknown: %w", err)
 		}
@@ -99,7 +100,7 @@ func newTransferSwitchCommand(stopped bool, cmd *cobra.Command) *cobra.Command {
 	})
 }
 
-func parsePosition(text string) (at wire.Position, err error) {
+func parsePosition(text string) (at admin.Position, err error) {
 	group, number, _ := strings.Cut(text, "/")
 	var groupErr, numberErr error
 	at.Group, groupErr = strconv.ParseUint(group, 10, 62)
@@ -111,7 +112,7 @@ func parsePosition(text string) (at wire.Position, err error) {
 }
 
 func newTransferSkipCommand() *cobra.Command {
-	var skip wire.SkipTransfer
+	var skip admin.Skip
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "skip PEER QUEUE POSITION",
@@ -133,7 +134,7 @@ If the message arrives later, it is refused and goes to the sender's dead messag
 		what := fmt.Sprintf("%v from queue %.255q of peer %.255q", skip.Position, skip.Source, skip.Peer)
 		err := out.confirm(yes, fmt.Sprintf("Skip %s? It will then never be delivered here.", what))
 		if err == nil {
-			_, err = conn.ask(ctx, &skip)
+			err = conn.request(ctx, func(ctx context.Context) error { return conn.admin.SkipTransfer(ctx, skip) })
 		}
 		if err != nil {
 			return fmt.Errorf("skip: %w", err)
@@ -166,25 +167,25 @@ A MESSAGE is an ID or a GROUP/NUMBER, as status shows them. The peer may have an
 	cmd.Flags().BoolVar(&all, "all", false, "every message of the queue that is in doubt")
 	yesFlag(cmd, &yes)
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		return queueError("abandon messages of", args[0], abandon(ctx, conn, out, yes, wire.AbandonTransfer{Queue: args[0], Messages: args[1:], All: all}))
+		return queueError("abandon messages of", args[0], abandon(ctx, conn, out, yes, all, args[0], args[1:]))
 	})
 }
 
-func abandon(ctx context.Context, conn *connection, out *console, yes bool, request wire.AbandonTransfer) error {
+func abandon(ctx context.Context, conn *connection, out *console, yes, all bool, queue string, messages []string) error {
 	if err := out.confirm(yes, "The peer may have these messages already. Move them to the dead message queue?"); err != nil {
 		return err
 	}
-	result, err := conn.ask(ctx, &request)
+	count, err := fetch(ctx, conn, func(ctx context.Context) (int, error) {
+		if all {
+			return conn.admin.AbandonAll(ctx, queue)
+		}
+		return conn.admin.AbandonMessages(ctx, queue, messages...)
+	})
 	if err != nil {
 		return err
 	}
-	done := abandonObject{Name: request.Queue}
-	// The number is lost if the first answer was.
-	if len(result) == 0 {
-		return out.printResult(done, "abandoned the messages of queue %q", done.Name)
+	if count == admin.CountUnknown {
+		return out.printResult(abandonObject{Name: queue}, "abandoned the messages of queue %q", queue)
 	}
-	if err := json.Unmarshal(result, &done.Abandoned); err != nil {
-		return err
-	}
-	return out.printResult(done, "abandoned %s of queue %q", english.Plural(*done.Abandoned, "message", ""), done.Name)
+	return out.printResult(abandonObject{queue, &count}, "abandoned %s of queue %q", english.Plural(count, "message", ""), queue)
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 type peerObject struct {
@@ -35,7 +35,7 @@ type channelObject struct {
 	Source string      `json:"source"`
 	Target string      `json:"target"`
 	QoS    adapter.QoS `json:"qos"`
-	wire.Position
+	admin.Position
 	Closed           bool            `json:"closed"`
 	Waiting          string          `json:"waiting"`
 	Stuck            int             `json:"stuck"`
@@ -44,12 +44,12 @@ type channelObject struct {
 }
 
 type transitObject struct {
-	ID    string            `json:"id"`
-	State wire.TransitState `json:"state"`
-	wire.Position
-	Cause      message.Cause `json:"cause,omitempty"`
-	Detail     string        `json:"detail,omitempty"`
-	AgeSeconds float64       `json:"age_seconds"`
+	ID    string              `json:"id"`
+	State admin.TransferState `json:"state"`
+	admin.Position
+	Cause      dmq.Cause `json:"cause,omitempty"`
+	Detail     string    `json:"detail,omitempty"`
+	AgeSeconds float64   `json:"age_seconds"`
 }
 
 func qosOf(inOrder bool) adapter.QoS {
@@ -59,7 +59,7 @@ func qosOf(inOrder bool) adapter.QoS {
 	return adapter.ExactlyOnce
 }
 
-func newPeerObject(p wire.PeerInfo) peerObject {
+func newPeerObject(p admin.Peer) peerObject {
 	o := peerObject{p.Name, p.Up, p.Problem, p.SendStopped, p.ReceiveStopped, []outboundObject{}, []inboundObject{}}
 	for _, c := range p.Outbound {
 		o.Outbound = append(o.Outbound, outboundObject{newChannelObject(c.Channel), c.Backlog, c.InDoubt})
@@ -70,7 +70,7 @@ func newPeerObject(p wire.PeerInfo) peerObject {
 	return o
 }
 
-func newChannelObject(c wire.Channel) channelObject {
+func newChannelObject(c admin.Channel) channelObject {
 	o := channelObject{c.Source, c.Target, qosOf(c.InOrder), c.Position, c.Closed, c.Waiting, c.Stuck, c.OldestAge.Seconds(), []transitObject{}}
 	for _, m := range c.Messages {
 		o.Messages = append(o.Messages, transitObject{m.ID, m.State, m.Position, m.Cause, m.Detail, m.Age.Seconds()})
@@ -78,7 +78,7 @@ func newChannelObject(c wire.Channel) channelObject {
 	return o
 }
 
-func printPeers(out *console, peers []wire.PeerInfo) error {
+func printPeers(out *console, peers []admin.Peer) error {
 	if out.asJSON {
 		for _, p := range peers {
 			if err := out.printJSON(newPeerObject(p)); err != nil {
@@ -94,12 +94,12 @@ func printPeers(out *console, peers []wire.PeerInfo) error {
 	return out.printTables(peerTables(peers))
 }
 
-func peerTables(peers []wire.PeerInfo) [][][]string {
+func peerTables(peers []admin.Peer) [][][]string {
 	links := [][]string{{"PEER", "LINK", "SEND", "RECEIVE", "PROBLEM"}}
 	outbound := [][]string{{"QUEUE", "TO PEER", "TARGET", "QOS", "POSITION", "BACKLOG", "IN DOUBT", "STUCK", "OLDEST", "WAITING"}}
 	inbound := [][]string{{"FROM PEER", "QUEUE", "TARGET", "QOS", "POSITION", "HELD", "STUCK", "OLDEST", "WAITING"}}
 	messages := [][]string{{"PEER", "QUEUE", "POSITION", "STATE", "AGE", "MESSAGE ID", "DETAIL"}}
-	list := func(peer string, c wire.Channel) {
+	list := func(peer string, c admin.Channel) {
 		for _, m := range c.Messages {
 			messages = append(messages, []string{peer, c.Source, formatPosition(m.Position, false), string(m.State), formatAge(m.Age), m.ID, m.Detail})
 		}
@@ -124,7 +124,7 @@ func peerTables(peers []wire.PeerInfo) [][][]string {
 	return [][][]string{links, outbound, inbound, messages}
 }
 
-func formatPosition(at wire.Position, closed bool) string {
+func formatPosition(at admin.Position, closed bool) string {
 	switch {
 	case at.Group == 0:
 		return "-"

@@ -11,11 +11,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/selector"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // Filter chooses dead messages. A zero field matches all.
 type Filter struct {
@@ -27,12 +32,17 @@ type Filter struct {
 	After, Through uint64
 }
 
-// Request lists the entries that match, without their bodies.
-func (f Filter) Request() wire.Browse {
-	return wire.Browse{
-		Dead: &wire.DeadFilter{Origin: f.Origin, Cause: f.Cause}, Selector: f.Selector,
-		After: wire.Cursor{Seq: f.After, Last: f.Through}, NoBodies: true,
+// Query lists the entries that match, without their bodies.
+func (f Filter) Query() admin.DeadQuery {
+	q := admin.DeadQuery{
+		MessageQuery: admin.MessageQuery{Selector: f.Selector, After: f.After, Through: f.Through, NoBodies: true},
+		Origin:       jms.Queue(f.Origin.Name),
+		Cause:        dmq.Cause(f.Cause),
 	}
+	if f.Origin.Topic {
+		q.Origin = jms.Topic(f.Origin.Name)
+	}
+	return q
 }
 
 // DeathOf is zero for a message that was in the queue before that became the DMQ.
@@ -117,7 +127,8 @@ type Group struct {
 }
 
 // Add counts an entry.
-func (c *Census) Add(m client.Stored) {
+func (c *Census) Add(entry admin.StoredMessage) {
+	m := jmsHook.Stored(entry.Message)
 	c.Total++
 	c.Last = m.Ref.Seq
 	values := make([]string, len(c.Keys))

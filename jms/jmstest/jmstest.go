@@ -19,11 +19,12 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/friend"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // patience is a variable for this package's own tests.
 var patience = 30 * time.Second
@@ -76,12 +77,12 @@ func (b *Broker) start() {
 	running, err := adapter.Start(context.Background(), b.config)
 	b.check(err)
 	b.running = running
-	b.dial.Store(new(inside.JMS.Dial(running.ConnectionFactory())))
+	b.dial.Store(new(jmsHook.Options(running.ConnectionFactory()).InProcess))
 }
 
 // ConnectionFactory returns a new factory, whose sessions outlast a [Broker.Restart].
 func (b *Broker) ConnectionFactory() *jms.ConnectionFactory {
-	return inside.JMS.InProcess(func(user, password string) (net.Conn, error) {
+	return jmsHook.InProcess(func(user, password string) (net.Conn, error) {
 		dial := b.dial.Load()
 		if dial != nil {
 			if conn, err := (*dial)(user, password); err == nil || b.dial.Load() == dial {
@@ -111,7 +112,7 @@ func (b *Broker) Run(container *mdb.Container) {
 		container.Factory = b.ConnectionFactory()
 	}
 	started, ended := make(chan struct{}), make(chan error, 1)
-	ctx, stop := context.WithCancel(friend.OnStarted(context.Background(), func() { close(started) }))
+	ctx, stop := context.WithCancel(hook.OnStarted(context.Background(), func() { close(started) }))
 	go func() { ended <- container.Run(ctx) }()
 	select {
 	case <-started:

@@ -7,8 +7,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/inside"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // WaitIdle waits until the consumers have nothing left to do: no message is
@@ -16,7 +15,7 @@ import (
 // to the dead message queue. Messages for which no consumer is open do not count.
 func (b *Broker) WaitIdle() {
 	b.t.Helper()
-	busy := func(q wire.QueueInfo) bool { return q.Busy }
+	busy := func(q admin.Queue) bool { return q.Busy }
 	if !poll(patience, func() bool { return !slices.ContainsFunc(b.queues(), busy) }) {
 		b.t.Fatalf("jmstest: the broker is still busy after %v%s", patience, b.state())
 	}
@@ -52,11 +51,11 @@ func poll(limit time.Duration, holds func() bool) bool {
 	return true
 }
 
-func (b *Broker) queues() []wire.QueueInfo {
+func (b *Broker) queues() []admin.Queue {
 	b.t.Helper()
 	ctx, cancel := b.context()
 	defer cancel()
-	queues, err := inside.JMS.Session(b.session).Queues(ctx, wire.ListQueues{All: true})
+	queues, err := admin.New(b.session).AllQueues(ctx)
 	b.check(err)
 	return queues
 }

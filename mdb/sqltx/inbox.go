@@ -10,11 +10,13 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/logging"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // pruneStep bounds the rows that one statement of Prune locks.
 const pruneStep = 10_000
@@ -47,8 +49,8 @@ func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handle
 	container.HandleFunc(spec, func(ctx context.Context, d *mdb.Delivery) error {
 		entry := inboxEntry{
 			source:  sourceOf(spec, container.Factory.ClientID, private, d.Message),
-			message: inside.JMS.Stored(d.Message),
-			session: inside.JMS.SessionOf(d.Producer),
+			message: jmsHook.Stored(d.Message),
+			session: jmsHook.SessionOf(d.Producer),
 		}
 		stopWatching := watchdog.watch(ctx, entry.session, logging.OrDefault(container.Factory.Logger))
 		defer stopWatching()
@@ -64,7 +66,7 @@ func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handle
 // Its forms are stored, and must never change.
 func sourceOf(spec mdb.ActivationSpec, clientID, private string, m *jms.Message) string {
 	topic, isTopic := spec.Destination.(jms.Topic)
-	switch stored := inside.JMS.Stored(m); {
+	switch stored := jmsHook.Stored(m); {
 	case !isTopic && stored.Death != nil: // a topic's message can die once in each subscription
 		return fmt.Sprintf("queue %+q entry %s", spec.Destination, stored.Ref.EntryID())
 	case !isTopic:

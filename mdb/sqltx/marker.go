@@ -10,7 +10,6 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -46,7 +45,7 @@ func openMarkerQueue(ctx context.Context, factory *jms.ConnectionFactory, name j
 	if err != nil {
 		return nil, err
 	}
-	q := &markerQueue{name: name, outbox: outbox, session: session, core: inside.JMS.Session(session)}
+	q := &markerQueue{name: name, outbox: outbox, session: session, core: jmsHook.Session(session)}
 	q.consumer, err = session.CreateConsumer(ctx, name, jms.WithSelector(outboxProperty+" = '"+strings.ReplaceAll(outbox, "'", "''")+"'"))
 	if err == nil {
 		_, err = q.core.Ask(ctx, &wire.CheckSend{Destination: message.Destination{Name: string(name)}})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms"
 )
@@ -33,7 +32,7 @@ func (s *Store) Send(ctx context.Context, tx *sql.Tx, send func(*jms.Producer) e
 
 // write returns how many rows it has added.
 func (s *Store) write(ctx context.Context, tx *sql.Tx, send func(*jms.Producer) error) (int, error) {
-	envelopes, err := client.Collect(ctx, func(session *client.Session) error { return send(inside.JMS.ProducerOn(session)) })
+	envelopes, err := client.Collect(ctx, func(session *client.Session) error { return send(jmsHook.ProducerOn(session)) })
 	if err != nil {
 		return 0, err
 	}

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/triage"
 	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 const (
@@ -40,10 +40,10 @@ func (v *visit) choice() (chosen choice, err error) {
 	return chosen, err
 }
 
-func (c choice) request() wire.Browse {
-	request := c.Request()
-	request.Dead.Entry = c.Entry
-	return request
+func (c choice) query() admin.DeadQuery {
+	query := c.Query()
+	query.EntryID = c.Entry
+	return query
 }
 
 // Link returns the address of a page about the same entries.
@@ -115,8 +115,11 @@ func (c *Console) showDead(v *visit) error {
 		group.Choice.Origin = g.Origin
 		row.Count, row.Groups = row.Count+g.Count, append(row.Groups, group)
 	}
+	query := chosen.query()
+	query.NoBodies = false
 	var more bool
-	if page.Messages, more, err = v.list(chosen.request()); err != nil {
+	page.Messages, more, err = v.list(deadListing(query))
+	if err != nil {
 		return err
 	}
 	if more {
@@ -128,7 +131,7 @@ func (c *Console) showDead(v *visit) error {
 func (v *visit) count(chosen choice, patience time.Duration) (census *triage.Census, complete bool, err error) {
 	census, complete = &triage.Census{Keys: []triage.Key{triage.ByCause, triage.ByOrigin}}, true
 	deadline := time.Now().Add(patience)
-	err = v.browse(chosen.request(), func(m client.Stored) bool {
+	err = v.browse(deadListing(chosen.query()), func(m admin.StoredMessage) bool {
 		census.Add(m)
 		complete = time.Now().Before(deadline)
 		return complete
@@ -141,7 +144,7 @@ func (c *Console) showEntry(v *visit) error {
 	if _, err := wire.ParseEntryID(id); err != nil {
 		return err
 	}
-	m, err := v.one(wire.Browse{Dead: &wire.DeadFilter{Entry: id}})
+	m, err := v.one(deadListing(admin.DeadQuery{EntryID: id}))
 	if err != nil {
 		return err
 	}
@@ -202,10 +205,10 @@ func (c *Console) repair(v *visit) error {
 		return err
 	}
 	deadline := time.Now().Add(repairPatience)
-	err = v.browse(page.request(), func(m client.Stored) bool {
+	err = v.browse(deadListing(page.query()), func(m admin.StoredMessage) bool {
 		if page.Unfinished = time.Now().After(deadline); !page.Unfinished {
-			page.After = m.Ref.Seq
-			page.note(v.repairOne(m.Ref.EntryID(), page.Deletes))
+			page.After = m.Number
+			page.note(v.repairOne(m.EntryID, page.Deletes))
 		}
 		return !page.Unfinished
 	})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 const (
@@ -29,10 +30,6 @@ type sample struct {
 	added, removed uint64
 }
 
-func sampleOf(q wire.QueueInfo, at time.Time) sample {
-	return sample{at, q.Depth, q.Added, q.Removed}
-}
-
 func (h *history) sample(ctx context.Context, read func() []wire.QueueInfo) {
 	for tick := time.Tick(sampleEvery); ; {
 		select {
@@ -51,7 +48,7 @@ func (h *history) record(queues []wire.QueueInfo, now time.Time) {
 	kept := map[uint64][]sample{}
 	for _, q := range queues[:min(len(queues), maxSampled)] {
 		past := h.byQueue[q.ID]
-		kept[q.ID] = append(past[max(len(past)+1-maxSamples, 0):], sampleOf(q, now))
+		kept[q.ID] = append(past[max(len(past)+1-maxSamples, 0):], sample{now, q.Depth, q.Added, q.Removed})
 	}
 	h.byQueue = kept
 }
@@ -63,13 +60,13 @@ type trend struct {
 }
 
 // trendOf ends with the queue as it is now.
-func (h *history) trendOf(q wire.QueueInfo, now time.Time) trend {
+func (h *history) trendOf(q admin.Queue, now time.Time) trend {
 	h.mu.Lock()
 	samples := slices.Clone(h.byQueue[q.ID])
 	h.mu.Unlock()
 	// A rate over a moment would be noise.
 	samples = slices.DeleteFunc(samples, func(s sample) bool { return now.Sub(s.at) < time.Second })
-	samples = append(samples, sampleOf(q, now))
+	samples = append(samples, sample{now, q.Depth, q.Added, q.Removed})
 
 	var depth, in, out []point
 	for i, s := range samples {

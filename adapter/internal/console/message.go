@@ -8,13 +8,15 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/display"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/triage"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // maxShown is where a page cuts a body, and maxFields a map or a stream.
 const maxShown, maxFields = 64 << 10, 1000
@@ -36,10 +38,11 @@ type messageView struct {
 
 type field struct{ Name, Type, Value string }
 
-func previewOf(m client.Stored) messageView {
+func previewOf(listed admin.StoredMessage) messageView {
+	m := jmsHook.Stored(listed.Message)
 	view := messageView{
-		ID: m.ID, Entry: m.Ref.EntryID(), Number: strconv.FormatUint(m.Ref.Seq, 10), Sent: time.Unix(0, m.Timestamp), Arrived: time.Unix(0, m.Ref.Arrived),
-		Destination: m.Destination, Priority: m.Priority, Death: *triage.DeathOf(m), Kind: inside.JMS.Message(m).Kind(), Size: int64(len(m.Body)),
+		ID: m.ID, Entry: listed.EntryID, Number: strconv.FormatUint(listed.Number, 10), Sent: time.Unix(0, m.Timestamp), Arrived: listed.Arrived,
+		Destination: m.Destination, Priority: m.Priority, Death: *triage.DeathOf(m), Kind: listed.Message.Kind(), Size: int64(len(m.Body)),
 	}
 	if m.Kind == message.TextBody {
 		view.Body = string(m.Body[:min(len(m.Body), 1024)])
@@ -47,8 +50,10 @@ func previewOf(m client.Stored) messageView {
 	return view
 }
 
-func viewOf(stored client.Stored) messageView {
-	view, m := previewOf(stored), inside.JMS.Message(stored)
+func viewOf(listed admin.StoredMessage) messageView {
+	view := previewOf(listed)
+	m := listed.Message
+	stored := jmsHook.Stored(m)
 	var replyTo string
 	if m.ReplyTo != nil {
 		replyTo = stored.ReplyTo.String()

@@ -2,26 +2,26 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"strings"
 	"time"
 
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // The most rows on a page.
 const maxQueueRows, maxMessageRows = 200, 50
 
 type queueRow struct {
-	wire.QueueInfo
+	admin.Queue
 	Trend trend
 }
 
 type queuesPage struct {
 	Search                string
-	DMQ                   *wire.QueueInfo
+	DMQ                   *admin.Queue
 	Queues, Subscriptions []queueRow
 	Hidden                int
 }
@@ -30,7 +30,11 @@ func (c *Console) showQueues(v *visit) error {
 	if !v.frame.Status.Ready {
 		return c.showLinks(v)
 	}
-	all, err := v.queues(wire.ListQueues{All: true})
+	broker, err := v.connect()
+	if err != nil {
+		return err
+	}
+	all, err := broker.AllQueues(v.ctx)
 	if err != nil {
 		return err
 	}
@@ -70,11 +74,15 @@ func (c *Console) showQueue(v *visit) error {
 	if err = cmp.Or(err, message.CheckName(name)); err != nil {
 		return err
 	}
-	found, err := v.queues(wire.ListQueues{Name: name})
+	broker, err := v.connect()
 	if err != nil {
 		return err
 	}
-	q, rights := found[0], v.frame.Rights
+	q, err := broker.Queue(v.ctx, name)
+	if err != nil {
+		return err
+	}
+	rights := v.frame.Rights
 	if q.DMQ {
 		rights = rights.On(name)
 	}
@@ -83,7 +91,7 @@ func (c *Console) showQueue(v *visit) error {
 		MayAdminister: rights.MayAdminister(message.Destination{Name: name}),
 	}
 	var more bool
-	page.Messages, more, err = v.list(wire.Browse{Queue: name, Selector: page.Selector, All: true, After: wire.Cursor{Seq: after}})
+	page.Messages, more, err = v.list(queueListing(name, admin.MessageQuery{Selector: page.Selector, After: after}))
 	if err != nil {
 		page.Problem = err.Error()
 	} else if more {
@@ -93,9 +101,8 @@ func (c *Console) showQueue(v *visit) error {
 }
 
 // list returns one page of messages, and whether there are more.
-func (v *visit) list(request wire.Browse) (messages []messageView, more bool, err error) {
-	request.NoBodies = false
-	err = v.browse(request, func(m client.Stored) bool {
+func (v *visit) list(list listing) (messages []messageView, more bool, err error) {
+	err = v.browse(list, func(m admin.StoredMessage) bool {
 		if more = len(messages) == maxMessageRows; !more {
 			messages = append(messages, previewOf(m))
 		}
@@ -109,15 +116,16 @@ func (c *Console) showMessage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	m, err := v.one(wire.Browse{Queue: v.value("queue"), All: true, After: wire.Cursor{Seq: max(number, 1) - 1, Last: max(number, 1)}})
+	number = max(number, 1)
+	m, err := v.one(queueListing(v.value("queue"), admin.MessageQuery{After: number - 1, Through: number}))
 	if err != nil {
 		return err
 	}
 	return show(v, "message", m.ID, m)
 }
 
-func (v *visit) one(request wire.Browse) (found *messageView, err error) {
-	err = v.browse(request, func(m client.Stored) bool {
+func (v *visit) one(list listing) (found *messageView, err error) {
+	err = v.browse(list, func(m admin.StoredMessage) bool {
 		found = new(viewOf(m))
 		return false
 	})
@@ -127,22 +135,29 @@ func (v *visit) one(request wire.Browse) (found *messageView, err error) {
 	return found, err
 }
 
-// switched reads a button such as "stop send".
-func (v *visit) switched() (send, receive, stopped bool, err error) {
-	verb, direction, _ := strings.Cut(v.value("switch"), " ")
-	if (verb != "stop" && verb != "start") || (direction != "send" && direction != "receive") {
-		err = fault.New(fault.InvalidArgument, "the form does not say what to stop or start")
-	}
-	return direction == "send", direction == "receive", verb == "stop", err
-}
+// A switcher is a method of admin.Client that stops or starts something.
+type switcher func(*admin.Client, context.Context, string, admin.Direction) error
 
-func (c *Console) switchQueue(v *visit) (err error) {
-	stop := &wire.StopQueue{Name: v.value("name")}
-	if stop.Send, stop.Receive, stop.Stopped, err = v.switched(); err == nil {
-		_, err = v.ask(stop)
+var directions = map[string]admin.Direction{"send": admin.Send, "receive": admin.Receive}
+
+// applySwitch acts on a button such as "stop send".
+func (v *visit) applySwitch(stop, start switcher) error {
+	verb, word, _ := strings.Cut(v.value("switch"), " ")
+	apply := map[string]switcher{"stop": stop, "start": start}[verb]
+	direction, known := directions[word]
+	if apply == nil || !known {
+		return fault.New(fault.InvalidArgument, "the form does not say what to stop or start")
 	}
+	broker, err := v.connect()
 	if err != nil {
 		return err
 	}
-	return v.redirect(link("/queue", "name", stop.Name))
+	return apply(broker, v.ctx, v.value("name"), direction)
+}
+
+func (c *Console) switchQueue(v *visit) error {
+	if err := v.applySwitch((*admin.Client).StopQueue, (*admin.Client).StartQueue); err != nil {
+		return err
+	}
+	return v.redirect(link("/queue", "name", v.value("name")))
 }

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/hmac"
+	"iter"
 	"net/http"
 	"strconv"
 
-	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // visit is one request of somebody who has logged in.
@@ -93,7 +92,7 @@ func (v *visit) number(name string) (uint64, error) {
 	return n, nil
 }
 
-func (v *visit) connect() (_ *client.Session, err error) {
+func (v *visit) connect() (_ *admin.Client, err error) {
 	if status := v.frame.Status; !status.Ready {
 		return nil, fault.New(fault.Unavailable, "this node does not serve clients: %s", status.Problem)
 	}
@@ -106,32 +105,31 @@ func (v *visit) connect() (_ *client.Session, err error) {
 			return nil, err
 		}
 	}
-	return inside.JMS.Session(v.session), nil
+	return admin.New(v.session), nil
 }
 
-func (v *visit) ask(command wire.Command) ([]byte, error) {
-	session, err := v.connect()
-	if err != nil {
-		return nil, err
+// A listing chooses the messages of a page.
+type listing func(context.Context, *admin.Client) iter.Seq2[admin.StoredMessage, error]
+
+func queueListing(queue string, query admin.MessageQuery) listing {
+	return func(ctx context.Context, broker *admin.Client) iter.Seq2[admin.StoredMessage, error] {
+		return broker.Messages(ctx, queue, query)
 	}
-	return session.Ask(v.ctx, command)
 }
 
-func (v *visit) queues(list wire.ListQueues) ([]wire.QueueInfo, error) {
-	session, err := v.connect()
-	if err != nil {
-		return nil, err
+func deadListing(query admin.DeadQuery) listing {
+	return func(ctx context.Context, broker *admin.Client) iter.Seq2[admin.StoredMessage, error] {
+		return broker.DeadMessages(ctx, query)
 	}
-	return session.Queues(v.ctx, list)
 }
 
-// browse visits messages for as long as more are wanted.
-func (v *visit) browse(request wire.Browse, more func(client.Stored) bool) error {
-	session, err := v.connect()
+// browse passes messages to more until that returns false.
+func (v *visit) browse(list listing, more func(admin.StoredMessage) bool) error {
+	broker, err := v.connect()
 	if err != nil {
 		return err
 	}
-	for m, err := range session.Browse(v.ctx, request) {
+	for m, err := range list(v.ctx, broker) {
 		if err != nil || !more(m) {
 			return err
 		}

@@ -14,11 +14,13 @@ import (
 	"github.com/postbag/postbag/adapter/internal/metrics"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/textfile"
 	"github.com/postbag/postbag/jms"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // ownStreams is how many streams a broker needs beside its queues'.
 const ownStreams = 4
@@ -155,7 +157,7 @@ func (e clusterEndpoint) connectFrontend(options ...nats.Option) (*nats.Conn, er
 }
 
 func (e clusterEndpoint) connectionFactory() *jms.ConnectionFactory {
-	return inside.JMS.Through(func(options ...nats.Option) (*nats.Conn, error) {
+	return jmsHook.Through(func(options ...nats.Option) (*nats.Conn, error) {
 		if e.ctx.Err() != nil {
 			return nil, errClosed
 		}

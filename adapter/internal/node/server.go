@@ -12,7 +12,6 @@ import (
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/inside"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -114,7 +113,7 @@ func (s *server) connectFrontend(options ...nats.Option) (*nats.Conn, error) {
 }
 
 func (s *server) connectionFactory() *jms.ConnectionFactory {
-	return inside.JMS.InProcess(func(user, password string) (net.Conn, error) {
+	return jmsHook.InProcess(func(user, password string) (net.Conn, error) {
 		// The server checks too, but its refusal can be lost as it closes the pipe.
 		if !s.config.Users.LoginInProcess(user, password) {
 			return nil, fault.New(fault.Security, "the broker refused the user or the password")

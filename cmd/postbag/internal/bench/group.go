@@ -18,9 +18,8 @@ import (
 	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 const (
@@ -100,10 +99,10 @@ func (g group) settled(ctx context.Context) (*node, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		reports, err := client.Survey(ctx, client.Options{URL: g.url()})
-		at := slices.IndexFunc(reports, func(r client.NodeReport) bool { return r.Status.Role == wire.Master && r.Status.Ready })
-		if at >= 0 && !slices.ContainsFunc(reports, func(r client.NodeReport) bool { return r.Err != nil || (r.Status.Ready && r.Status.Problem != "") }) &&
-			!slices.ContainsFunc(reports[at].Status.Replicas, func(r wire.ReplicaInfo) bool { return !r.Current }) {
+		reports, err := admin.Status(ctx, &jms.ConnectionFactory{URL: g.url()})
+		at := slices.IndexFunc(reports, func(r admin.Node) bool { return r.Status.Role == admin.Master && r.Status.Ready })
+		if at >= 0 && !slices.ContainsFunc(reports, func(r admin.Node) bool { return r.Err != nil || (r.Status.Ready && r.Status.Problem != "") }) &&
+			!slices.ContainsFunc(reports[at].Status.Replicas, func(r admin.Replica) bool { return !r.Current }) {
 			return g[at], nil
 		}
 		if err = cmp.Or(err, pause(ctx, 20*time.Millisecond)); err != nil {

@@ -8,12 +8,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/postbag/postbag/internal/inside"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
+
+var jmsHook = hook.Open(jms.Session{})
 
 // NoteQueue holds a note of each batch that Postbag has stored and ActiveMQ may still have.
 // A note is committed with its batch, and removed when ActiveMQ has let the batch go.
@@ -51,14 +54,14 @@ func (j *journal) ask(ctx context.Context, command wire.Command, bytes int) erro
 	const slowestRate = 1 << 20
 	ctx, cancel := context.WithTimeout(ctx, j.timeout+time.Duration(bytes)*time.Second/slowestRate)
 	defer cancel()
-	_, err := inside.JMS.Session(j.session).Ask(ctx, command)
+	_, err := jmsHook.Session(j.session).Ask(ctx, command)
 	return err
 }
 
-func (j *journal) queues(ctx context.Context) ([]wire.QueueInfo, error) {
+func (j *journal) queues(ctx context.Context) ([]admin.Queue, error) {
 	ctx, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
-	return inside.JMS.Session(j.session).Queues(ctx, wire.ListQueues{})
+	return admin.New(j.session).Queues(ctx)
 }
 
 func (j *journal) open(ctx context.Context) error {
@@ -67,13 +70,13 @@ func (j *journal) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(queues, func(q wire.QueueInfo) bool { return q.Name == NoteQueue })
+	i := slices.IndexFunc(queues, func(q admin.Queue) bool { return q.Name == NoteQueue })
 	if i < 0 {
 		return j.ask(ctx, &wire.CreateQueue{Name: NoteQueue, Settings: wire.QueueSettings{MaxDeliveryNum: wire.NoDeliveryLimit}}, 0)
 	}
 	ctx, cancel := context.WithTimeout(ctx, j.timeout)
 	defer cancel()
-	for stored, err := range inside.JMS.Session(j.session).Browse(ctx, wire.Browse{Queue: NoteQueue}) {
+	for stored, err := range jmsHook.Session(j.session).Browse(ctx, wire.Browse{Queue: NoteQueue}) {
 		var n note
 		if err == nil {
 			err = json.Unmarshal(stored.Body, &n)
@@ -140,7 +143,7 @@ func (j *journal) close(ctx context.Context, spent func(note) bool) (kept []note
 		}
 	}
 	queues, err := j.queues(ctx)
-	if err == nil && slices.ContainsFunc(queues, func(q wire.QueueInfo) bool { return q.Name == NoteQueue && q.Depth == 0 }) {
+	if err == nil && slices.ContainsFunc(queues, func(q admin.Queue) bool { return q.Name == NoteQueue && q.Depth == 0 }) {
 		err = j.ask(ctx, &wire.DeleteQueue{Name: NoteQueue}, 0)
 	}
 	return kept, err

@@ -12,8 +12,8 @@ import (
 
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // ClientID is taken at both brokers, so that a move starts only when each has seen the last one end.
@@ -189,7 +189,7 @@ func (m *mover) reconcile(ctx context.Context, tallies []*Tally) error {
 	}
 	queues, err := m.journal.queues(ctx)
 	for _, t := range tallies {
-		if i := slices.IndexFunc(queues, func(q wire.QueueInfo) bool { return (t.Dead && q.DMQ) || (!t.Dead && q.Name == t.Queue) }); i >= 0 {
+		if i := slices.IndexFunc(queues, func(q admin.Queue) bool { return (t.Dead && q.DMQ) || (!t.Dead && q.Name == t.Queue) }); i >= 0 {
 			t.Depth = queues[i].Depth
 		} else if err == nil && !t.Dead && t.Problem == "" {
 			err = m.journal.createEmpty(ctx, t.Queue)

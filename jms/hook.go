@@ -1,0 +1,47 @@
+package jms
+
+import (
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/hook"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// internals is what Postbag's other packages may use, through package hook.
+type internals struct{}
+
+// grant gives the field that Session embeds an unexported name.
+type grant = hook.Grant[internals]
+
+// InProcess returns a factory whose sessions open no socket.
+func (internals) InProcess(dial client.Dial) *ConnectionFactory {
+	return &ConnectionFactory{inProcess: dial}
+}
+
+// Through returns a factory whose sessions use the NATS connections that connect makes.
+func (internals) Through(connect client.Connect) *ConnectionFactory {
+	return &ConnectionFactory{through: connect}
+}
+
+func (internals) Options(f *ConnectionFactory) client.Options { return f.options() }
+func (internals) Session(s *Session) *client.Session          { return s.core }
+func (internals) Consumer(c *Consumer) *client.Consumer       { return c.core }
+func (internals) Message(s client.Stored) *Message            { return received(s) }
+func (internals) Stored(m *Message) client.Stored             { return m.origin }
+func (internals) SessionOf(p *Producer) *client.Session       { return p.session }
+
+// Producer returns a producer that works until the permit is revoked.
+func (internals) Producer(s *Session, permit *client.Permit) *Producer {
+	p := s.CreateProducer()
+	p.permit = permit
+	return p
+}
+
+// ProducerOn is the reverse of SessionOf.
+func (internals) ProducerOn(core *client.Session) *Producer {
+	return (&Session{core: core}).CreateProducer()
+}
+
+// KeepBacklog sets the field of that name in wire.OpenConsumer.
+func (internals) KeepBacklog() ConsumerOption {
+	return ConsumerOption{func(spec *wire.OpenConsumer) { spec.KeepBacklog = true }}
+}
