@@ -131,7 +131,7 @@ type QueueConfig struct {
 	// or Unlimited. By default the broker's applies.
 	MaxDeliveryNum int
 
-	// Mode says how many messages are handed over at once. The default is
+	// Mode says how many messages are delivered at once. The default is
 	// Parallel, so messages may complete out of order.
 	Mode QueueMode
 
@@ -144,7 +144,7 @@ type QueueConfig struct {
 type QueueMode string
 
 const (
-	// Parallel hands over the next message without waiting for earlier ones.
+	// Parallel delivers the next message without waiting for earlier ones.
 	Parallel QueueMode = "parallel"
 
 	// Serial allows one unsettled message at a time, across all consumers.

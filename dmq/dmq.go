@@ -67,7 +67,7 @@ type Entry struct {
 	// Detail is the handler's last error, cut to 4 KiB, or "".
 	Detail string
 
-	// Deliveries is how often it was handed over.
+	// Deliveries is how often it was delivered.
 	Deliveries int
 
 	// Time is when it died.

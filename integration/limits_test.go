@@ -137,7 +137,7 @@ func TestAMalformedRequestIsAnsweredAndHarmsNobody(t *testing.T) {
 		address := wire.UserToken("") + "." + name
 		inbox := must(raw.SubscribeSync(wire.ToClient + address))(t)
 		ok(t, raw.Publish(wire.ToBroker+address, frame))
-		for link := new(wire.Link); ; {
+		for link := new(wire.Stream); ; {
 			frame := must(wire.DecodeFrame(must(inbox.NextMsg(patience))(t).Data))(t)
 			if frame.Reset != nil {
 				return frame.Reset
@@ -152,7 +152,7 @@ func TestAMalformedRequestIsAnsweredAndHarmsNobody(t *testing.T) {
 	}
 	carrying := func(data ...byte) []byte { return (&wire.Frame{Data: data}).Append(nil) }
 	asking := func(commands ...wire.Command) []byte {
-		var link wire.Link
+		var link wire.Stream
 		for i, command := range commands {
 			link.Write(&wire.Request{ID: uint64(i + 1), Command: command})
 		}

@@ -19,7 +19,7 @@ type rawLink struct {
 	conn    *nats.Conn
 	address string
 	answers *nats.Subscription
-	stream  wire.Link
+	stream  wire.Stream
 }
 
 func (r *rig) rawLink(user string, options ...nats.Option) *rawLink {
@@ -55,7 +55,7 @@ func TestARawClientReachesNoStreamAndNoOtherUser(t *testing.T) {
 	ok(t, victim.conn.Flush())
 	for _, subject := range []string{
 		">", "postbag.>", wire.ToClient + "*.*", wire.ToBroker + "*.*", wire.ToClient + victim.address, wire.ToBroker + shop.address,
-		wire.ToDesk + ">", "_INBOX.>", "$JS.>", "$SYS.>", "POSTBAG_JOURNAL.>",
+		wire.ToStatus + ">", "_INBOX.>", "$JS.>", "$SYS.>", "POSTBAG_JOURNAL.>",
 	} {
 		must(shop.conn.QueueSubscribeSync(subject, "spies"))(t)
 		fails(t, await(t, violations, "a refusal of "+subject), nats.ErrPermissionViolation, subject)
@@ -63,7 +63,7 @@ func TestARawClientReachesNoStreamAndNoOtherUser(t *testing.T) {
 	for _, subject := range []string{
 		"$JS.API.STREAM.LIST", "$JS.API.STREAM.PURGE.POSTBAG_JOURNAL", "$JS.API.DIRECT.GET.POSTBAG_JOURNAL", "POSTBAG_JOURNAL.entry",
 		"$SYS.REQ.ACCOUNT.PING.CONNZ", wire.ToClient + victim.address, wire.ToBroker + victim.address, wire.ToBroker + "u.link",
-		wire.ToBroker + "tick.tick", wire.ToDesk + "master." + victim.address,
+		wire.ToBroker + "tick.tick", wire.ToStatus + "master." + victim.address,
 	} {
 		ok(t, shop.conn.PublishRequest(subject, shop.answers.Subject, []byte("{}")))
 		fails(t, await(t, violations, "a refusal of "+subject), nats.ErrPermissionViolation, subject)

@@ -22,9 +22,9 @@ type worker struct {
 	*pool
 	session  *jms.Session
 	consumer *jms.Consumer
-	// link is the context of the last delivery's link, and connected is the handlers' on that link.
-	link, connected context.Context
-	outlastedDrain  bool
+	// transport is the context of the last delivery's transport, and connected is the handlers' on that transport.
+	transport, connected context.Context
+	outlastedDrain       bool
 }
 
 // listen takes messages until listening ends. The handlers' contexts outlive it.
@@ -33,7 +33,7 @@ func (w *worker) listen(listening, handling context.Context, logger *slog.Logger
 	listener := client.Listener{Commit: true}
 	listener.Delay, listener.MaxDelay = w.spec.delays()
 	listener.Handle = func(_ context.Context, d *client.Delivery) error {
-		w.followLink(handling, d.LinkContext())
+		w.followTransport(handling, d.TransportContext())
 		err := w.handle(handling, d.Stored, logger)
 		w.outlastedDrain = handling.Err() != nil
 		if err != nil {
@@ -44,14 +44,14 @@ func (w *worker) listen(listening, handling context.Context, logger *slog.Logger
 	return jmsHook.Consumer(w.consumer).Listen(listening, listener)
 }
 
-// followLink makes the handlers' context end with a link.
-func (w *worker) followLink(handling, link context.Context) {
-	if w.link == link {
+// followTransport makes the handlers' context end with a transport.
+func (w *worker) followTransport(handling, transport context.Context) {
+	if w.transport == transport {
 		return
 	}
 	connected, interrupt := context.WithCancelCause(handling)
-	context.AfterFunc(link, func() { interrupt(errInterrupted) })
-	w.link, w.connected = link, connected
+	context.AfterFunc(transport, func() { interrupt(errInterrupted) })
+	w.transport, w.connected = transport, connected
 }
 
 // handle runs the handler on a goroutine of its own, so that one which outstays its

@@ -31,12 +31,12 @@ func completeNames(cmd *cobra.Command, flags *clientFlags) {
 
 // queueNames gives none rather than an error, a question or a wait.
 func queueNames(ctx context.Context, flags *clientFlags) (names []string) {
-	const patience = 2 * time.Second
+	const timeout = 2 * time.Second
 	factory, err := flags.factory(&console{stderr: io.Discard})
 	if err != nil {
 		return nil
 	}
-	conn, err := connect(ctx, factory, patience)
+	conn, err := connect(ctx, factory, timeout)
 	if err != nil {
 		return nil
 	}

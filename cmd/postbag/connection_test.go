@@ -16,7 +16,7 @@ import (
 func TestAListingOutlastsTheTimeoutOnlyWhileTheBrokerAnswers(t *testing.T) {
 	t.Parallel()
 	serve := startServe(t)
-	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: serve.awaitURL()}, patience)
+	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: serve.awaitURL()}, testTimeout)
 	check(t, err)
 	defer conn.session.Close()
 	defer serve.signal(syscall.SIGCONT)
@@ -24,7 +24,7 @@ func TestAListingOutlastsTheTimeoutOnlyWhileTheBrokerAnswers(t *testing.T) {
 
 	slowList := func(ctx context.Context) iter.Seq2[int, error] {
 		return func(yield func(int, error) bool) {
-			for _, silence := range []time.Duration{2 * conn.timeout, patience} {
+			for _, silence := range []time.Duration{2 * conn.timeout, testTimeout} {
 				select {
 				case <-time.After(silence):
 				case <-ctx.Done():

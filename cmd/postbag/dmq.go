@@ -55,15 +55,15 @@ func (f *deadFilter) headers(ctx context.Context, conn *connection, through uint
 	})
 }
 
-func (f *deadFilter) census(ctx context.Context, conn *connection, keys []triage.Key) (*triage.Census, error) {
-	census := &triage.Census{Keys: keys}
+func (f *deadFilter) summarize(ctx context.Context, conn *connection, keys []triage.Key) (*triage.Summary, error) {
+	summary := &triage.Summary{Keys: keys}
 	for m, err := range f.headers(ctx, conn, 0) {
 		if err != nil {
 			return nil, fmt.Errorf("count dead messages: %w", err)
 		}
-		census.Add(m)
+		summary.Add(m)
 	}
-	return census, nil
+	return summary, nil
 }
 
 func newDMQListCommand() *cobra.Command {
@@ -85,14 +85,14 @@ func newDMQListCommand() *cobra.Command {
 		if keys == nil {
 			return entryListing.print(out, filter.entries(ctx, conn), filter.ifEmpty())
 		}
-		census, err := filter.census(ctx, conn, keys)
+		summary, err := filter.summarize(ctx, conn, keys)
 		if err != nil {
 			return err
 		}
-		if census.Ungrouped > 0 {
-			defer out.note(fmt.Sprintf("%d messages are left out, because there are more than %d groups", census.Ungrouped, triage.MaxGroups))
+		if summary.Ungrouped > 0 {
+			defer out.note(fmt.Sprintf("%d messages are left out, because there are more than %d groups", summary.Ungrouped, triage.MaxGroups))
 		}
-		return groupListing(keys).print(out, each(census.Groups()), filter.ifEmpty())
+		return groupListing(keys).print(out, each(summary.Groups()), filter.ifEmpty())
 	})
 }
 

@@ -90,15 +90,15 @@ func (r *repair) checkChoice(_ *cobra.Command, ids []string) error {
 func (r *repair) run(ctx context.Context, conn *connection, out *console, named []string) error {
 	ids, total := each(named), len(named)
 	if r.all {
-		census, err := r.filter.census(ctx, conn, nil)
+		summary, err := r.filter.summarize(ctx, conn, nil)
 		if err != nil {
 			return err
 		}
-		if census.Total == 0 {
+		if summary.Total == 0 {
 			out.note(r.filter.ifEmpty())
 			return nil
 		}
-		ids, total = entryIDs(r.filter.headers(ctx, conn, census.Last)), census.Total
+		ids, total = entryIDs(r.filter.headers(ctx, conn, summary.Last)), summary.Total
 	}
 	// To re-register destroys nothing, so only a person is asked, and only about all.
 	if !r.dryRun && (r.deletes || (r.all && isTerminal(out.stdin))) {

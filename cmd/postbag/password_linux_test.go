@@ -34,7 +34,7 @@ func TestAnInterruptedPasswordPromptTurnsTheEchoBackOn(t *testing.T) {
 	p.Stdin = terminal
 	p.start()
 	// A terminal gives no signal of a change.
-	for deadline := time.Now().Add(patience); echoes(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); echoes(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("the password would be echoed")
 		}

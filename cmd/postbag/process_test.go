@@ -23,7 +23,7 @@ type process struct {
 
 // newProcess inherits no POSTBAG_ variable, and is killed if it outlasts the test.
 func newProcess(t *testing.T, args ...string) *process {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	p := &process{Cmd: exec.CommandContext(ctx, "postbag", args...), t: t}
 	p.Dir = t.TempDir()

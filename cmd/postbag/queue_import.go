@@ -136,9 +136,9 @@ func (b *importBatch) commit(ctx context.Context) error {
 		return nil
 	}
 	const slowestRate = 4 << 20
-	patient := *b.conn
-	patient.timeout += time.Duration(b.bytes) * time.Second / slowestRate
-	if err := patient.sendRaw(ctx, &wire.Commit{Sends: b.sends}); err != nil {
+	extended := *b.conn
+	extended.timeout += time.Duration(b.bytes) * time.Second / slowestRate
+	if err := extended.sendRaw(ctx, &wire.Commit{Sends: b.sends}); err != nil {
 		return err
 	}
 	b.stored, b.sends, b.bytes = b.stored+len(b.sends), nil, 0

@@ -59,7 +59,7 @@ func TestReceiveAcknowledgesOnlyWhatItsFileHasOnDisk(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "received"))
 	check(t, err)
 	defer file.Close()
-	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: url}, patience)
+	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: url}, testTimeout)
 	check(t, err)
 
 	o := receiveOptions{count: 1}

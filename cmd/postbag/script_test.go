@@ -24,7 +24,7 @@ import (
 
 const (
 	anyLoopbackPort = "127.0.0.1:0"
-	patience        = time.Minute
+	testTimeout     = time.Minute
 	// The race detector otherwise sleeps for a second as each process exits.
 	promptExit = "atexit_sleep_ms=0"
 )
@@ -125,9 +125,9 @@ func number(ts *testscript.TestScript, text string) int {
 }
 
 func withBroker(ts *testscript.TestScript, use func(context.Context, *connection)) {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
 	defer cancel()
-	conn, err := connect(ctx, &jms.ConnectionFactory{URL: ts.Getenv(urlVariable)}, patience)
+	conn, err := connect(ctx, &jms.ConnectionFactory{URL: ts.Getenv(urlVariable)}, testTimeout)
 	ts.Check(err)
 	defer conn.session.Close()
 	use(ctx, conn)

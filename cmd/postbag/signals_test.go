@@ -46,7 +46,7 @@ func TestAnInterruptedExportSaysSo(t *testing.T) {
 }
 
 func TestAnInterruptedBackupSaysSo(t *testing.T) {
-	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: startServe(t).awaitURL()}, patience)
+	conn, err := connect(t.Context(), &jms.ConnectionFactory{URL: startServe(t).awaitURL()}, testTimeout)
 	check(t, err)
 	defer conn.session.Close()
 	ctx, interrupt := context.WithCancel(t.Context())

@@ -90,11 +90,11 @@ func checkInvoices(ctx context.Context, out io.Writer, session *jms.Session) err
 		return err
 	}
 	invoiced, total := map[string]bool{}, 0
-	for patience := time.Minute; ; total++ {
+	for timeout := time.Minute; ; total++ {
 		if len(invoiced) == count {
-			patience = time.Second // one too many would come now
+			timeout = time.Second // one too many would come now
 		}
-		message, err := consumer.ReceiveTimeout(ctx, patience)
+		message, err := consumer.ReceiveTimeout(ctx, timeout)
 		if errors.Is(err, jms.ErrNoMessage) {
 			fmt.Fprintf(out, "%d invoices for %d of the %d orders\n", total, len(invoiced), count)
 			return nil

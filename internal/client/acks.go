@@ -6,7 +6,7 @@ import "github.com/postbag/postbag/internal/wire"
 const confirmEvery = 256
 
 // lazyAcks are the acknowledgements that nobody waited for. They are kept
-// until a later reply shows them stored, and repeated on a new link. They
+// until a later reply shows them stored, and repeated on a new transport. They
 // cannot pile up: the next deliveries wait for the same journal.
 type lazyAcks struct {
 	unconfirmed []wire.Ref
@@ -22,8 +22,8 @@ func (a *lazyAcks) confirm(written uint64) {
 }
 
 func (c *Conn) ackLazily(d *Delivery) {
-	if d.link == c.link {
-		c.tell(&wire.Ack{DeliveryID: d.handover})
+	if d.transport == c.transport {
+		c.tell(&wire.Ack{DeliveryID: d.id})
 	} else {
 		c.tell(&wire.LateAck{Ref: d.Ref})
 	}

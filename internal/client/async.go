@@ -12,8 +12,8 @@ import (
 const (
 	asyncMessages = 1024
 	asyncBytes    = 16 << 20
-	// callbackPatience is how long Close waits for the last callbacks.
-	callbackPatience = time.Second
+	// callbackTimeout is how long Close waits for the last callbacks.
+	callbackTimeout = time.Second
 )
 
 // asyncSends are the sends whose callbacks have yet to run, in order.
@@ -149,7 +149,7 @@ func (s *Session) finishAsync(ctx context.Context) {
 	for _, send := range s.async.queue {
 		s.conn.abandon(send.call, errSessionClosed)
 	}
-	last, cancel := context.WithTimeout(context.Background(), callbackPatience)
+	last, cancel := context.WithTimeout(context.Background(), callbackTimeout)
 	defer cancel()
 	s.awaitCallbacks(last)
 }

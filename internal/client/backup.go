@@ -10,10 +10,10 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// Backup writes a backup file of the broker. Patience limits the wait for each part, unless it is zero.
-func (s *Session) Backup(ctx context.Context, w io.Writer, patience time.Duration) error {
+// Backup writes a backup file of the broker. timeout limits the wait for each part, unless it is zero.
+func (s *Session) Backup(ctx context.Context, w io.Writer, timeout time.Duration) error {
 	for offset := uint64(0); ; {
-		asking, cancel := context.WithTimeout(ctx, cmp.Or(patience, math.MaxInt64))
+		asking, cancel := context.WithTimeout(ctx, cmp.Or(timeout, math.MaxInt64))
 		part, err := s.Ask(asking, &wire.Backup{Offset: offset})
 		if cancel(); err != nil || len(part) == 0 {
 			return err

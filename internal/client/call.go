@@ -9,14 +9,14 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// call is a request that awaits its reply. It keeps its ID on a new link,
+// call is a request that awaits its reply. It keeps its ID on a new transport,
 // which is how the broker knows a retry.
 type call struct {
 	id      uint64
 	command wire.Command
-	// volatile says that only the broker's memory records the outcome.
-	volatile bool
-	// onlyNow says that there is no point in asking again on another link.
+	// transient says that only the broker's memory records the outcome.
+	transient bool
+	// onlyNow says that there is no point in asking again on another transport.
 	onlyNow bool
 	// session and consumer, if set, give the call up when they are closed.
 	session  *Session
@@ -35,7 +35,7 @@ type call struct {
 	err    error
 }
 
-func (k *call) endsWithLink() bool {
+func (k *call) endsWithTransport() bool {
 	switch k.command.(type) {
 	case *wire.Hello, *wire.Bye, *wire.OpenConsumer, *wire.Probe, *wire.Release, *wire.Claim:
 		return true
@@ -49,7 +49,7 @@ func (k *call) inDoubt() bool {
 	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent:
 		return false
 	}
-	return !k.sentAt.IsZero() && !k.endsWithLink()
+	return !k.sentAt.IsZero() && !k.endsWithTransport()
 }
 
 func (c *Conn) register(k *call) *call {
@@ -59,34 +59,34 @@ func (c *Conn) register(k *call) *call {
 	return k
 }
 
-// start sends a request now, or as soon as there is a link.
+// start sends a request now, or as soon as there is a transport.
 func (c *Conn) start(k *call) *call {
 	c.register(k)
 	switch {
 	case c.ctx.Err() != nil:
 		c.abandon(k, context.Cause(c.ctx))
-	case c.link == nil && k.endsWithLink():
-		c.end(k, nil, errLinkLost)
-	case c.link == nil:
+	case c.transport == nil && k.endsWithTransport():
+		c.end(k, nil, errTransportLost)
+	case c.transport == nil:
 		c.limitWait(k)
-	case k.endsWithLink() || c.link.ctx.Err() == nil:
-		c.transmit(c.link, k)
+	case k.endsWithTransport() || c.transport.ctx.Err() == nil:
+		c.transmit(c.transport, k)
 	}
 	return k
 }
 
-func (c *Conn) transmit(l *link, k *call) {
+func (c *Conn) transmit(t *transport, k *call) {
 	floor, _, _ := c.calls.Min()
-	if k.sentAt = time.Now(); l == c.link {
+	if k.sentAt = time.Now(); t == c.transport {
 		k.confirms = c.acks.written()
 	}
-	l.write(&wire.Request{ID: k.id, Floor: floor, Command: k.command})
+	t.write(&wire.Request{ID: k.id, Floor: floor, Command: k.command})
 }
 
-// tell sends a request that has no reply, if there is a link.
+// tell sends a request that has no reply, if there is a transport.
 func (c *Conn) tell(command wire.Command) {
-	if c.link != nil {
-		c.link.write(&wire.Request{Command: command})
+	if c.transport != nil {
+		c.transport.write(&wire.Request{Command: command})
 	}
 }
 
@@ -157,7 +157,7 @@ func (c *Conn) ask(ctx context.Context, command wire.Command) ([]byte, error) {
 	return k.result, err
 }
 
-// ping ends once all that was asked on this link is stored, or the link ends.
+// ping ends once all that was asked on this transport is stored, or the transport ends.
 func (c *Conn) ping() *call {
 	k := &call{command: &wire.Ping{}, onlyNow: true}
 	k.then = func() { c.welcomed(k) }

@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	// closePatience is how long a Close waits for the broker.
-	closePatience = 3 * time.Second
-	// answerPatience is how long a call that should not block waits for it.
-	answerPatience = 5 * time.Second
-	// startPatience is how long a first connection waits for a broker that
+	// closeTimeout is how long a Close waits for the broker.
+	closeTimeout = 3 * time.Second
+	// answerTimeout is how long a call that should not block waits for it.
+	answerTimeout = 5 * time.Second
+	// startTimeout is how long a first connection waits for a broker that
 	// accepts sockets but is still recovering.
-	startPatience = 30 * time.Second
+	startTimeout = 30 * time.Second
 )
 
 // Conn is a connection to a broker. It ends with its last session.
@@ -34,10 +34,10 @@ type Conn struct {
 	ended    chan struct{}
 
 	mu sync.Mutex
-	// link is nil while no broker has welcomed the connection, and outage says why.
-	link   *link
-	outage error
-	// outages counts the links that have ended.
+	// transport is nil while no broker has welcomed the connection, and outage says why.
+	transport *transport
+	outage    error
+	// outages counts the transports that have ended.
 	outages uint64
 	// known says that a broker should remember the connection, by its id.
 	id    string
@@ -53,7 +53,7 @@ type Conn struct {
 	sessions    int
 	temporaries map[message.Destination]bool
 	consumers   map[*Consumer]bool
-	// numbered holds the consumers by their number on this link.
+	// numbered holds the consumers by their number on this transport.
 	numbered     map[uint64]*Consumer
 	lastConsumer uint64
 }
@@ -80,9 +80,9 @@ func Open(ctx context.Context, o Options, mode Mode) (*Session, error) {
 		c.report("the URL has options without effect", err)
 	}
 	go c.stayConnected()
-	if o.timeout > 0 || !o.patient {
+	if o.timeout > 0 || !o.waitsForListener {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, cmp.Or(o.timeout, startPatience))
+		ctx, cancel = context.WithTimeout(ctx, cmp.Or(o.timeout, startTimeout))
 		defer cancel()
 	}
 	select {
@@ -102,7 +102,7 @@ func Open(ctx context.Context, o Options, mode Mode) (*Session, error) {
 
 // unavailable explains a wait for the broker that ended with nothing done.
 func (c *Conn) unavailable(cause error) error {
-	if c.link == nil && c.outage != nil {
+	if c.transport == nil && c.outage != nil {
 		return fault.New(fault.Unavailable, "%w, with no broker at %s (%v)", cause, c.options.URL, c.outage)
 	}
 	return fault.New(fault.Unavailable, "%w", cause)
@@ -122,7 +122,7 @@ func (c *Conn) leave(ctx context.Context) {
 	<-c.ended
 }
 
-// handle acts on one event of the current link.
+// handle acts on one event of the current transport.
 func (c *Conn) handle(event wire.Event) error {
 	switch e := event.(type) {
 	case *wire.Reply:

@@ -15,7 +15,7 @@ import (
 // interruption asks again.
 const reopenEvery = time.Second
 
-// Consumer is a buffer of deliveries. It opens itself again on each new link.
+// Consumer is a buffer of deliveries. It opens itself again on each new transport.
 type Consumer struct {
 	session *Session
 	conn    *Conn
@@ -33,11 +33,11 @@ type Consumer struct {
 	// disturbances rises with whatever makes the answer to a Probe out of date.
 	disturbances uint64
 	pace         pace
-	onLink
+	onTransport
 }
 
-// onLink is the part of a consumer that ends with its link.
-type onLink struct {
+// onTransport is the part of a consumer that ends with its transport.
+type onTransport struct {
 	number uint64
 	opened bool
 	// buffer is in order of priority, then of arrival.
@@ -69,11 +69,11 @@ func decodeStored(s wire.Stored) (Stored, error) {
 // Delivery is one hand-over of a message.
 type Delivery struct {
 	Stored
-	consumer       *Consumer
-	link           *link
-	handover       wire.DeliveryID
-	size           uint64
-	suspect, alone bool
+	consumer                 *Consumer
+	transport                *transport
+	id                       wire.DeliveryID
+	size                     uint64
+	maybeDelivered, isolated bool
 }
 
 func (d *Delivery) grouped() bool { return d.Property(message.GroupProperty) != nil }
@@ -121,8 +121,8 @@ func (c *Consumer) broken() error {
 }
 
 func (c *Consumer) open() {
-	conn, l := c.conn, c.conn.link
-	if l == nil || c.closed {
+	conn, t := c.conn, c.conn.transport
+	if t == nil || c.closed {
 		return
 	}
 	conn.lastConsumer++
@@ -133,7 +133,7 @@ func (c *Consumer) open() {
 	k := &call{command: &spec}
 	k.then = func() {
 		switch {
-		case conn.link != l:
+		case conn.transport != t:
 		case k.err == nil:
 			c.opened, c.established, c.refusal = true, true, nil
 		default:
@@ -145,7 +145,7 @@ func (c *Consumer) open() {
 }
 
 func (c *Consumer) refused(err error) {
-	l := c.conn.link
+	t := c.conn.transport
 	if c.established && c.refusal == nil {
 		c.conn.report("a consumer could not be opened again; still trying", err)
 	}
@@ -155,7 +155,7 @@ func (c *Consumer) refused(err error) {
 		time.AfterFunc(reopenEvery, func() {
 			c.conn.mu.Lock()
 			defer c.conn.mu.Unlock()
-			if c.conn.link == l {
+			if c.conn.transport == t {
 				c.open()
 			}
 		})
@@ -163,7 +163,7 @@ func (c *Consumer) refused(err error) {
 }
 
 func (c *Consumer) detach() {
-	c.onLink = onLink{}
+	c.onTransport = onTransport{}
 	c.disturbances++
 	c.changed.raise()
 }
@@ -182,8 +182,8 @@ func (c *Consumer) accept(e *wire.Delivery) error {
 		return err
 	}
 	d := &Delivery{
-		Stored: stored, consumer: c, link: c.conn.link, handover: e.DeliveryID,
-		size: size, suspect: e.MaybeDelivered, alone: e.Isolated,
+		Stored: stored, consumer: c, transport: c.conn.transport, id: e.DeliveryID,
+		size: size, maybeDelivered: e.MaybeDelivered, isolated: e.Isolated,
 	}
 	at := len(c.buffer)
 	for at > 0 && c.buffer[at-1].Priority < d.Priority && !c.buffer[at-1].holdsUpGroup() {
@@ -200,7 +200,7 @@ func (c *Consumer) Close() {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
 	if k := c.close(); k != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		c.conn.outlast(ctx, k)
 	}

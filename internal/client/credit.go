@@ -59,7 +59,7 @@ func (c *Consumer) grant() {
 		return
 	}
 	for _, d := range c.buffer {
-		flow.Taken = min(flow.Taken, d.handover.Number-1)
+		flow.Taken = min(flow.Taken, d.id.Number-1)
 	}
 	c.told, c.granted = flow, max(c.granted, flow.UpTo)
 	c.conn.tell(&flow)
@@ -83,14 +83,14 @@ func (c *Consumer) release() {
 
 // putBack releases a message that left the buffer but never reached application code.
 func (c *Consumer) putBack(d *Delivery) {
-	if d.link == c.conn.link {
-		c.sendRelease([]uint64{d.handover.Number})
+	if d.transport == c.conn.transport {
+		c.sendRelease([]uint64{d.id.Number})
 	}
 }
 
 func (c *Consumer) sendRelease(numbers []uint64) *call {
 	for _, d := range c.buffer {
-		numbers = append(numbers, d.handover.Number)
+		numbers = append(numbers, d.id.Number)
 	}
 	if len(c.buffer) > 0 {
 		c.pace.window /= 2
@@ -98,10 +98,10 @@ func (c *Consumer) sendRelease(numbers []uint64) *call {
 	c.buffer, c.bufferedBytes = nil, 0
 	c.releases++
 	c.disturbances++
-	l := c.conn.link
+	t := c.conn.transport
 	k := &call{command: &wire.Release{Consumer: c.number, Numbers: numbers, Received: c.received, Close: c.closed}}
 	k.then = func() {
-		if c.conn.link == l {
+		if c.conn.transport == t {
 			c.releases--
 			c.told, c.granted = wire.Flow{UpTo: c.received}, c.received
 			c.changed.raise()
@@ -110,9 +110,9 @@ func (c *Consumer) sendRelease(numbers []uint64) *call {
 	return c.conn.start(k)
 }
 
-// head returns the message that is next, if one may be handed over now.
+// head returns the message that is next, if one may be delivered now.
 func (c *Consumer) head(now time.Time) *Delivery {
-	if len(c.buffer) == 0 || c.closed || c.session.stopped || !c.conn.link.alive(now) {
+	if len(c.buffer) == 0 || c.closed || c.session.stopped || !c.conn.transport.alive(now) {
 		return nil
 	}
 	d := c.buffer[0]

@@ -14,8 +14,8 @@ type handlerKey struct{}
 
 // handlerCall is what one call of a handler has done, on any session.
 type handlerCall struct {
-	// sentForGood says that it has stored a message outside a transaction.
-	sentForGood atomic.Bool
+	// sentOutsideTransaction says that it has stored a message outside a transaction.
+	sentOutsideTransaction atomic.Bool
 }
 
 // ForHandler marks a context as that of one call of a handler.
@@ -30,9 +30,9 @@ func noteSend(ctx context.Context, err error) {
 		return
 	}
 	if err == nil {
-		call.sentForGood.Store(true)
+		call.sentOutsideTransaction.Store(true)
 	} else if lack, found := errors.AsType[*shortage](err); found {
-		lack.retryDoubles = call.sentForGood.Load()
+		lack.retryDoubles = call.sentOutsideTransaction.Load()
 	}
 }
 
@@ -45,8 +45,8 @@ func (s *Session) isReply(ctx context.Context, e *message.Envelope) bool {
 	return ctx.Value(handlerKey{}) != nil || (s.mode == Transacted && len(s.held) > 0) || s.insideListener(ctx)
 }
 
-// LinkContext ends with the link that the message came on. The delivery can then no longer commit.
-func (d *Delivery) LinkContext() context.Context { return d.link.ctx }
+// TransportContext ends with the transport that the message came on. The delivery can then no longer commit.
+func (d *Delivery) TransportContext() context.Context { return d.transport.ctx }
 
 // Fingerprint names the session's connection to [Session.FindAbsent].
 func (s *Session) Fingerprint() wire.Fingerprint {

@@ -32,12 +32,12 @@ type Rejection struct{ Reason error }
 func (r *Rejection) Error() string { return r.Reason.Error() }
 func (r *Rejection) Unwrap() error { return r.Reason }
 
-func (l *Listener) delayAfter(d *Delivery) time.Duration {
-	delay := l.Delay
-	for count := uint32(1); count < d.Count && delay > 0 && delay < l.MaxDelay; count++ {
-		delay += min(delay, l.MaxDelay-delay)
+func (t *Listener) delayAfter(d *Delivery) time.Duration {
+	delay := t.Delay
+	for count := uint32(1); count < d.Count && delay > 0 && delay < t.MaxDelay; count++ {
+		delay += min(delay, t.MaxDelay-delay)
 	}
-	return min(delay, l.MaxDelay)
+	return min(delay, t.MaxDelay)
 }
 
 // verdictOn returns nil for success. An error's methods are application code too.
@@ -68,13 +68,13 @@ func Recovering(logger *slog.Logger, run func() error) (err error) {
 
 // Listen hands messages to a listener until ctx ends or the consumer closes. It
 // fails if the connection is given up.
-func (c *Consumer) Listen(ctx context.Context, l Listener) error {
+func (c *Consumer) Listen(ctx context.Context, t Listener) error {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
 	if err := c.mayReceive(); err != nil && (c.closed || c.listening) {
 		return err
 	}
-	// Closing ends the wait for a turn, but not the context of a running listener.
+	// Closing ends the wait for the locks, but not the context of a running listener.
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
 	c.listening, c.interrupt = true, stopWaiting
@@ -84,7 +84,7 @@ func (c *Consumer) Listen(ctx context.Context, l Listener) error {
 		if err := c.session.roomToHold(); err != nil {
 			return err
 		}
-		c.takeTurn(ctx, waiting, &l)
+		c.handleNext(ctx, waiting, &t)
 	}
 	if !c.closed && ctx.Err() == nil {
 		return context.Cause(c.conn.ctx)
@@ -96,7 +96,7 @@ func (c *Consumer) stopListening() {
 	c.listening = false
 	c.release()
 	if c.conn.ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		c.conn.flush(ctx)
 	}
@@ -117,62 +117,62 @@ func (c *Consumer) awaitHead(ctx context.Context) bool {
 	return false
 }
 
-// takeTurn waits until the listener may run, and gives it the message that is
+// handleNext waits until the listener may run, and gives it the message that is
 // next by then. Until that moment the message can still be recalled.
-func (c *Consumer) takeTurn(ctx, waiting context.Context, l *Listener) {
-	s, alone := c.session, c.buffer[0].alone
-	leaveGate := c.awaitTurn(waiting, alone)
-	if leaveGate == nil {
+func (c *Consumer) handleNext(ctx, waiting context.Context, t *Listener) {
+	s, isolated := c.session, c.buffer[0].isolated
+	unlock := c.lockForListener(waiting, isolated)
+	if unlock == nil {
 		return
 	}
-	defer func() { <-s.turn }()
-	defer leaveGate()
+	defer func() { <-s.listenerLock }()
+	defer unlock()
 	now := time.Now()
 	d := c.head(now)
-	if d == nil || (d.alone && !alone) || ctx.Err() != nil {
+	if d == nil || (d.isolated && !isolated) || ctx.Err() != nil {
 		return
 	}
 	c.pop(now)
 	c.stopWaiting()
 	if c.claim(ctx, d) {
-		c.run(ctx, l, d)
+		c.run(ctx, t, d)
 	}
 }
 
-// awaitTurn returns nil if waiting ends first. It keeps the lock unless it has to
+// lockForListener returns nil if waiting ends first. It keeps the lock unless it has to
 // wait, and only then answers a recall that came with the message.
-func (c *Consumer) awaitTurn(waiting context.Context, alone bool) (leaveGate func()) {
-	turn := c.session.turn
+func (c *Consumer) lockForListener(waiting context.Context, isolated bool) (unlock func()) {
+	listenerLock := c.session.listenerLock
 	select {
-	case turn <- struct{}{}:
-		if leaveGate = listeners.tryEnter(alone); leaveGate != nil {
-			return leaveGate
+	case listenerLock <- struct{}{}:
+		if unlock = isolation.tryLock(isolated); unlock != nil {
+			return unlock
 		}
-		<-turn
+		<-listenerLock
 	default:
 	}
 	c.stopWaiting()
 	c.conn.unlocked(func() {
 		select {
-		case turn <- struct{}{}:
-			leaveGate = listeners.enter(waiting, alone)
+		case listenerLock <- struct{}{}:
+			unlock = isolation.lock(waiting, isolated)
 		case <-waiting.Done():
 		}
 	})
-	return leaveGate
+	return unlock
 }
 
 // ErrGoexit is the verdict on a handler that neither returned nor panicked.
 var ErrGoexit = errors.New("the handler ended its goroutine")
 
-func (c *Consumer) run(ctx context.Context, l *Listener, d *Delivery) {
+func (c *Consumer) run(ctx context.Context, t *Listener, d *Delivery) {
 	s, logger := c.session, c.conn.options.Logger
 	s.hold(d)
-	s.running = &listenerCall{listening: ctx, delay: l.delayAfter(d)}
+	s.running = &listenerCall{listening: ctx, delay: t.delayAfter(d)}
 	marked := context.WithValue(ctx, listenerKey{s}, s.running)
 	failure := &Verdict{Detail: ErrGoexit.Error()}
 	defer func() {
-		c.settle(marked, l, d, failure)
+		c.settle(marked, t, d, failure)
 		s.running = nil
 		s.idle.raise()
 		if s.closed {
@@ -181,35 +181,35 @@ func (c *Consumer) run(ctx context.Context, l *Listener, d *Delivery) {
 	}()
 	c.conn.unlocked(func() {
 		asListener(func() {
-			failure = verdictOn(Recovering(logger, func() error { return l.Handle(marked, d) }), logger)
+			failure = verdictOn(Recovering(logger, func() error { return t.Handle(marked, d) }), logger)
 		})
 	})
 }
 
-func (c *Consumer) settle(ctx context.Context, l *Listener, d *Delivery, failure *Verdict) {
+func (c *Consumer) settle(ctx context.Context, t *Listener, d *Delivery, failure *Verdict) {
 	s := c.session
 	switch {
 	case failure != nil:
 		failure.Delay = s.running.delay
-		verdict := s.excuse(*failure)
-		if s.letGo(d) {
+		verdict := s.applyShortage(*failure)
+		if s.unhold(d) {
 			s.giveBack([]*Delivery{d}, verdict)
 		}
 		if s.mode == Transacted {
 			s.discard()
 			s.giveBack(s.takeHeld(), Verdict{Delay: s.running.delay, Uncharged: verdict.shortage != nil})
 		}
-	case l.Commit:
+	case t.Commit:
 		if s.commitHandled(ctx, d) {
 			return
 		}
 	case s.mode == AutoAcknowledge || s.mode == DupsOKAcknowledge:
-		if s.letGo(d) {
+		if s.unhold(d) {
 			c.conn.ackLazily(d)
 		}
 	}
 	// The next message may kill the process, and must not take this verdict with it.
-	if d.suspect {
+	if d.maybeDelivered {
 		_ = s.perform(ctx, &call{command: &wire.Ping{}, onlyNow: true})
 	}
 }

@@ -1,5 +1,5 @@
 // Package client is the client's side of the protocol: one connection that
-// outlives its links, and the sessions and consumers on it.
+// outlives its transports, and the sessions and consumers on it.
 //
 // One lock per connection guards all of them. Nothing blocks, and no
 // application code runs, while it is held.

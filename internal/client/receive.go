@@ -29,22 +29,22 @@ func (c *Consumer) Receive(ctx context.Context) (*Delivery, error) {
 func (c *Consumer) ReceiveWithin(ctx context.Context, wait time.Duration) (*Delivery, error) {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
-	if d := c.atHand(ctx); d != nil {
+	if d := c.takeBuffered(ctx); d != nil {
 		return d, nil
 	}
-	patience := answerPatience
+	timeout := answerTimeout
 	if wait > 0 {
 		if d, err := c.receiveFor(ctx, wait, false); d != nil || err != nil {
 			return d, err
 		}
-		if patience = lastLook; c.conn.link == nil {
-			patience = 0
+		if timeout = lastLook; c.conn.transport == nil {
+			timeout = 0
 		}
 	}
-	d, err := c.receiveFor(ctx, patience, true)
+	d, err := c.receiveFor(ctx, timeout, true)
 	// A broker that is there may need longer, to take a selector through a deep queue.
-	for wait <= 0 && d == nil && err == nil && ctx.Err() == nil && c.conn.link != nil {
-		d, err = c.receiveFor(ctx, patience, true)
+	for wait <= 0 && d == nil && err == nil && ctx.Err() == nil && c.conn.transport != nil {
+		d, err = c.receiveFor(ctx, timeout, true)
 	}
 	switch {
 	case d != nil || err != nil:
@@ -53,28 +53,28 @@ func (c *Consumer) ReceiveWithin(ctx context.Context, wait time.Duration) (*Deli
 		return nil, c.interrupted(ctx)
 	case wait <= 0:
 		return nil, c.conn.unavailable(errors.New("the broker did not say whether there is a message"))
-	case c.conn.link == nil:
+	case c.conn.transport == nil:
 		return nil, c.conn.unavailable(fault.NoMessage)
 	}
 	return nil, fault.NoMessage
 }
 
-// atHand hands over a buffered message that needs no wait, and so no timer.
-func (c *Consumer) atHand(ctx context.Context) *Delivery {
+// takeBuffered delivers a buffered message that needs no wait, and so no timer.
+func (c *Consumer) takeBuffered(ctx context.Context) *Delivery {
 	c.pace.asked()
 	now := time.Now()
 	d := c.head(now)
-	if d == nil || d.suspect || c.session.mode == AutoAcknowledge || ctx.Err() != nil || c.mayReceive() != nil {
+	if d == nil || d.maybeDelivered || c.session.mode == AutoAcknowledge || ctx.Err() != nil || c.mayReceive() != nil {
 		return nil
 	}
 	c.pop(now)
 	c.stopWaiting()
-	c.handOver(ctx, d)
+	c.deliver(ctx, d)
 	return d
 }
 
 func (c *Consumer) interrupted(ctx context.Context) error {
-	if c.conn.link == nil {
+	if c.conn.transport == nil {
 		return c.conn.unavailable(ctx.Err())
 	}
 	return ctx.Err()
@@ -84,7 +84,7 @@ func (c *Consumer) interrupted(ctx context.Context) error {
 func (c *Consumer) receiveFor(ctx context.Context, wait time.Duration, probe bool) (*Delivery, error) {
 	finding, cancelFinding := context.WithTimeout(ctx, wait)
 	defer cancelFinding()
-	settling, cancelSettling := context.WithTimeout(ctx, max(wait, wait+answerPatience)) // the sum may overflow
+	settling, cancelSettling := context.WithTimeout(ctx, max(wait, wait+answerTimeout)) // the sum may overflow
 	defer cancelSettling()
 	return c.receive(finding, settling, probe)
 }
@@ -98,7 +98,7 @@ func (c *Consumer) receive(finding, settling context.Context, probe bool) (*Deli
 		if d == nil {
 			return nil, err
 		}
-		if c.handOver(settling, d) {
+		if c.deliver(settling, d) {
 			return d, nil
 		}
 	}
@@ -150,9 +150,9 @@ func (s *Session) roomToHold() error {
 	return nil
 }
 
-// handOver does what the session's mode asks before a receive returns. It
+// deliver does what the session's mode asks before a receive returns. It
 // reports whether the message is still the caller's.
-func (c *Consumer) handOver(ctx context.Context, d *Delivery) bool {
+func (c *Consumer) deliver(ctx context.Context, d *Delivery) bool {
 	s := c.session
 	s.handing++
 	defer func() {
@@ -174,7 +174,7 @@ func (c *Consumer) handOver(ctx context.Context, d *Delivery) bool {
 }
 
 // acknowledge stores the acknowledgement before the application has the
-// message. It waits no longer than the message may still be handed over.
+// message. It waits no longer than the message may still be delivered.
 func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
 	if d.Expires != 0 {
 		const margin = time.Millisecond
@@ -182,7 +182,7 @@ func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
 		ctx, cancel = context.WithDeadline(ctx, time.Unix(0, d.Expires).Add(-c.conn.skew-margin))
 		defer cancel()
 	}
-	k := &call{command: &wire.Commit{Acks: []wire.DeliveryID{d.handover}}, volatile: d.NonPersistent, session: c.session, consumer: c}
+	k := &call{command: &wire.Commit{Acks: []wire.DeliveryID{d.id}}, transient: d.NonPersistent, session: c.session, consumer: c}
 	switch err := c.conn.await(ctx, c.conn.start(k)); {
 	case errors.Is(err, fault.OutcomeUnknown):
 		// It may be gone from the broker, so the application must have it.
@@ -194,13 +194,13 @@ func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
 	return true
 }
 
-// claim has the broker journal that a suspect is about to reach application
+// claim has the broker journal that a maybeDelivered message is about to reach application
 // code, so that a crash is charged to it and not to its neighbours.
 func (c *Consumer) claim(ctx context.Context, d *Delivery) bool {
-	if !d.suspect {
+	if !d.maybeDelivered {
 		return true
 	}
-	_, err := c.conn.ask(ctx, &wire.Claim{DeliveryID: d.handover})
+	_, err := c.conn.ask(ctx, &wire.Claim{DeliveryID: d.id})
 	if errors.Is(err, fault.RolledBack) {
 		return false // a late acknowledgement has settled it
 	}

@@ -13,52 +13,52 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-var errLinkLost = fault.New(fault.Unavailable, "the connection to the broker was interrupted")
+var errTransportLost = fault.New(fault.Unavailable, "the connection to the broker was interrupted")
 
-// serve greets the broker, and returns why the link ended.
-func (c *Conn) serve(l *link) error {
+// serve greets the broker, and returns why the transport ended.
+func (c *Conn) serve(t *transport) error {
 	c.mu.Lock()
 	hello := c.register(&call{command: &wire.Hello{Connection: c.id, ClientID: c.options.ClientID, Resume: c.known, Envelope: message.EnvelopeVersion}})
 	hello.then = func() {
 		switch {
 		case hello.err == nil:
-			c.attach(l, hello)
+			c.attach(t, hello)
 			return
 		case errors.Is(hello.err, fault.OutcomeUnknown):
 			// Under the old name, the last broker would take later calls in doubt for new ones.
 			c.id, c.known = rand.Text(), false
 			c.giveUp(hello.err, (*call).inDoubt)
 		}
-		l.end(hello.err)
+		t.end(hello.err)
 	}
-	c.transmit(l, hello)
+	c.transmit(t, hello)
 	c.mu.Unlock()
 
 	var writer sync.WaitGroup
-	writer.Go(l.transmit)
-	l.watch()
+	writer.Go(t.transmit)
+	t.watch()
 	writer.Wait()
-	l.nats.Close()
+	t.nats.Close()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.end(hello, nil, errLinkLost)
-	return context.Cause(l.ctx)
+	c.end(hello, nil, errTransportLost)
+	return context.Cause(t.ctx)
 }
 
-// attach carries the connection over to a link that the broker has welcomed.
-func (c *Conn) attach(l *link, hello *call) {
+// attach carries the connection over to a transport that the broker has welcomed.
+func (c *Conn) attach(t *transport, hello *call) {
 	if c.outage != nil && c.run != "" {
-		go c.options.Logger.Info("connected to the broker again", "url", l.server)
+		go c.options.Logger.Info("connected to the broker again", "url", t.server)
 	}
 	previous := c.run
-	c.link, c.outage, c.known = l, nil, true
+	c.transport, c.outage, c.known = t, nil, true
 	c.welcomed(hello)
 	if previous == "" {
 		close(c.attached)
 	} else if c.run != previous {
 		c.giveUp(errors.New("the broker restarted, and keeps no record of non-persistent messages"),
-			func(k *call) bool { return k.inDoubt() && k.volatile })
+			func(k *call) bool { return k.inDoubt() && k.transient })
 	}
 	// Acknowledgements go first, so that their messages are not delivered again.
 	for _, ref := range c.acks.unconfirmed {
@@ -73,7 +73,7 @@ func (c *Conn) attach(l *link, hello *call) {
 		consumer.open()
 	}
 	for _, k := range waiting {
-		c.transmit(l, k)
+		c.transmit(t, k)
 	}
 }
 
@@ -84,23 +84,23 @@ func (c *Conn) welcomed(k *call) {
 		return
 	}
 	c.run, c.skew = welcome.Run, 0
-	// A difference is rounded up, so that nothing is handed over after its expiry.
+	// A difference is rounded up, so that nothing is delivered after its expiry.
 	if there := time.Unix(0, welcome.Now); there.Before(k.sentAt) || there.After(time.Now()) {
 		c.skew = there.Sub(k.sentAt)
 	}
 }
 
-// detach forgets what belonged to the link that has ended.
+// detach forgets what belonged to the transport that has ended.
 func (c *Conn) detach(cause error) {
-	c.link = nil
+	c.transport = nil
 	c.outages++
 	clear(c.numbered)
 	for consumer := range c.consumers {
 		consumer.detach()
 	}
 	for _, k := range c.calls.Values() {
-		if k.endsWithLink() {
-			c.end(k, nil, errLinkLost)
+		if k.endsWithTransport() {
+			c.end(k, nil, errTransportLost)
 		} else {
 			c.limitWait(k)
 		}

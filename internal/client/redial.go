@@ -20,7 +20,7 @@ type attempt struct {
 	errs             []error
 }
 
-// stayConnected replaces each link that ends, until the connection does.
+// stayConnected replaces each transport that ends, until the connection does.
 func (c *Conn) stayConnected() {
 	defer c.finish()
 	servers := c.options.order()
@@ -39,7 +39,7 @@ func (c *Conn) stayConnected() {
 	}
 }
 
-// try returns when every server has failed, or one has served and its link has ended.
+// try returns when every server has failed, or one has served and its transport has ended.
 func (c *Conn) try(servers []string) (a attempt) {
 	for i := 0; i < len(servers) && !a.served && c.ctx.Err() == nil; i++ {
 		err := c.visit(servers[i], &a)
@@ -47,7 +47,7 @@ func (c *Conn) try(servers []string) (a attempt) {
 			err = c.visit(servers[i], &a)
 		}
 		c.mu.Lock()
-		if a.served = c.link != nil; a.served {
+		if a.served = c.transport != nil; a.served {
 			c.detach(err)
 			a.errs = nil
 			// It is asked first, since only it may know the outcome of what was under
@@ -68,11 +68,11 @@ func (c *Conn) try(servers []string) (a attempt) {
 }
 
 func (c *Conn) visit(server string, a *attempt) error {
-	l, err := c.dial(server)
+	t, err := c.dial(server)
 	if a.answered = a.answered || err == nil || errors.Is(err, ErrRestarting); err != nil {
 		return err
 	}
-	return c.serve(l)
+	return c.serve(t)
 }
 
 // err returns a broker's refusal if there was one, and otherwise every failure.
@@ -108,7 +108,7 @@ func (c *Conn) reasonToGiveUp(a attempt, failures int) error {
 		return err
 	case first && a.refusal() != nil && (failures >= inUseAttempts || !errors.Is(err, fault.InUse)):
 		return err
-	case first && !a.answered && !o.patient:
+	case first && !a.answered && !o.waitsForListener:
 		return asUnavailable(err)
 	case first && o.firstAttempts != endless && failures > o.firstAttempts:
 		return fault.New(fault.Unavailable|fault.Closed, "no broker was found, and the URL allows no attempt after number %d (%v)", failures, err)
@@ -138,7 +138,7 @@ func asUnavailable(err error) error {
 	return fault.New(fault.Unavailable, "%w", err)
 }
 
-// limitWait applies the URL's timeout to a call that has no link.
+// limitWait applies the URL's timeout to a call that has no transport.
 func (c *Conn) limitWait(k *call) {
 	timeout, outages := c.options.timeout, c.outages
 	if timeout == 0 {
@@ -147,7 +147,7 @@ func (c *Conn) limitWait(k *call) {
 	time.AfterFunc(timeout, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.link == nil && c.outages == outages {
+		if c.transport == nil && c.outages == outages {
 			c.abandon(k, fmt.Errorf("the URL's timeout of %v has passed", timeout))
 		}
 	})

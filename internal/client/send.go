@@ -44,7 +44,7 @@ func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit)
 }
 
 func (s *Session) sendCall(ctx context.Context, e *message.Envelope, data []byte) *call {
-	return &call{command: &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}, volatile: e.NonPersistent}
+	return &call{command: &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}, transient: e.NonPersistent}
 }
 
 func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, permit *Permit) error {
@@ -52,7 +52,7 @@ func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, 
 		return err
 	}
 	isReply := s.isReply(ctx, e)
-	if !isReply && !s.checked[e.Destination] && s.conn.link != nil && permit.check() == nil {
+	if !isReply && !s.checked[e.Destination] && s.conn.transport != nil && permit.check() == nil {
 		if err := s.perform(ctx, &call{command: &wire.CheckSend{Destination: e.Destination}}); err != nil {
 			return err
 		}

@@ -25,8 +25,8 @@ const (
 type Session struct {
 	conn *Conn
 	mode Mode
-	// turn is held by the one listener that may run.
-	turn chan struct{}
+	// listenerLock is held by the one listener that may run.
+	listenerLock chan struct{}
 
 	closed, stopped bool
 	consumers       map[*Consumer]bool
@@ -61,7 +61,7 @@ var errSessionClosed = fault.New(fault.Closed, "the session is closed")
 func (c *Conn) newSession(mode Mode) *Session {
 	c.sessions++
 	return &Session{
-		conn: c, mode: mode, turn: make(chan struct{}, 1),
+		conn: c, mode: mode, listenerLock: make(chan struct{}, 1),
 		consumers: map[*Consumer]bool{}, checked: map[message.Destination]bool{},
 	}
 }
@@ -104,7 +104,7 @@ func (s *Session) perform(ctx context.Context, k *call) error {
 	}
 	if k.session = s; !s.conn.outlast(ctx, s.conn.start(k)) && s.finishing(ctx) {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.Background(), answerPatience)
+		ctx, cancel = context.WithTimeout(context.Background(), answerTimeout)
 		defer cancel()
 	}
 	err := s.conn.await(ctx, k)
@@ -139,7 +139,7 @@ func (s *Session) CreateTemporary(ctx context.Context, topic bool) (message.Dest
 	}
 	defer s.exit()
 	d := message.Destination{Topic: topic, Name: message.NewTemporaryName(s.conn.options.User)}
-	// Listed first, so that a new link restores it even if the answer is lost.
+	// Listed first, so that a new transport restores it even if the answer is lost.
 	s.conn.temporaries[d] = true
 	if err := s.perform(ctx, &call{command: &wire.Temporary{Destination: d}}); err != nil {
 		delete(s.conn.temporaries, d)
@@ -215,7 +215,7 @@ func (s *Session) Close() {
 	s.async.changed.raise()
 	listening := s.running != nil
 	if listening {
-		ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		s.finishAsync(ctx)
 	}
@@ -226,11 +226,11 @@ func (s *Session) Close() {
 }
 
 func (s *Session) tearDown() {
-	ctx, cancel := context.WithTimeout(context.Background(), closePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	s.conn.mu.Lock()
 	s.discard()
-	s.giveBack(s.takeHeld(), s.excuse(Verdict{}))
+	s.giveBack(s.takeHeld(), s.applyShortage(Verdict{}))
 	s.finishAsync(ctx)
 	s.conn.flush(ctx)
 	s.conn.giveUp(errSessionClosed, func(k *call) bool { return k.session == s })

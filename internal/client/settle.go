@@ -40,7 +40,7 @@ func (s *Session) hold(d *Delivery) {
 	}
 	if d.Count > 1 && s.mode == ClientAcknowledge {
 		// The stale ones are at the front, and come again in their order.
-		for i := 0; i < len(s.held) && s.held[i].link != d.link; i++ {
+		for i := 0; i < len(s.held) && s.held[i].transport != d.transport; i++ {
 			if s.held[i].Ref == d.Ref {
 				copy(s.held[1:], s.held[:i])
 				s.held = s.held[1:]
@@ -51,8 +51,8 @@ func (s *Session) hold(d *Delivery) {
 	s.held = append(s.held, d)
 }
 
-// letGo takes one message out of the session's hands, if it is still there.
-func (s *Session) letGo(d *Delivery) bool {
+// unhold takes one message out of the session's hands, if it is still there.
+func (s *Session) unhold(d *Delivery) bool {
 	for i, held := range slices.Backward(s.held) {
 		if held == d {
 			s.held = slices.Delete(s.held, i, i+1)
@@ -130,11 +130,11 @@ func (s *Session) Recover(ctx context.Context) error {
 }
 
 // redeliver cannot fail: a broker that does not hear of it takes the messages
-// back when the link ends.
+// back when the transport ends.
 func (s *Session) redeliver(ctx context.Context) {
 	if len(s.held) > 0 {
 		s.releasePrefetch()
-		s.giveBack(s.takeHeld(), s.excuse(Verdict{}))
+		s.giveBack(s.takeHeld(), s.applyShortage(Verdict{}))
 		_ = s.conn.await(ctx, s.conn.ping())
 	}
 }
@@ -162,7 +162,7 @@ func (s *Session) refusal(err error) Verdict {
 		v.Delay = s.running.delay
 	}
 	s.shortage, _ = errors.AsType[*shortage](err)
-	return s.excuse(v)
+	return s.applyShortage(v)
 }
 
 // tryCommit leaves it to the caller to give the messages back after a failure.
@@ -174,13 +174,13 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 	}
 	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.DeliveryID, len(held)), Replies: tx.replies}
 	for i, d := range held {
-		if d.link != s.conn.link {
+		if d.transport != s.conn.transport {
 			return s.conn.takenBack()
 		}
-		commit.Acks[i] = d.handover
+		commit.Acks[i] = d.id
 		tx.durable = tx.durable || !d.NonPersistent
 	}
-	err := s.perform(ctx, &call{command: commit, volatile: !tx.durable})
+	err := s.perform(ctx, &call{command: commit, transient: !tx.durable})
 	if err == nil || errors.Is(err, fault.OutcomeUnknown) || errors.Is(err, fault.RolledBack) {
 		return err
 	}
@@ -189,7 +189,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 }
 
 func (c *Conn) takenBack() error {
-	if c.link == nil {
+	if c.transport == nil {
 		return c.unavailable(errTakenBack)
 	}
 	return errTakenBack
@@ -200,14 +200,14 @@ func (c *Conn) takenBack() error {
 func (s *Session) giveBack(deliveries []*Delivery, v Verdict) {
 	fail := &wire.Fail{Delay: v.Delay, Reject: v.Reject, Uncharged: v.Uncharged, Awaits: v.awaits, Detail: message.CutDetail(v.Detail)}
 	for _, d := range deliveries {
-		if d.link != s.conn.link {
+		if d.transport != s.conn.transport {
 			continue
 		}
 		// The rest of its group must not overtake it from the buffer.
 		if d.grouped() {
 			d.consumer.release()
 		}
-		fail.Deliveries = append(fail.Deliveries, d.handover)
+		fail.Deliveries = append(fail.Deliveries, d.id)
 	}
 	if len(fail.Deliveries) > 0 {
 		s.conn.tell(fail)

@@ -35,8 +35,8 @@ func (s *Session) noteShortage(err error) {
 	}
 }
 
-// excuse changes the verdict on messages whose handling met a shortage.
-func (s *Session) excuse(v Verdict) Verdict {
+// applyShortage changes the verdict on messages whose handling met a shortage.
+func (s *Session) applyShortage(v Verdict) Verdict {
 	own := s.shortage
 	s.shortage = nil
 	v.shortage = cmp.Or(own, v.shortage)

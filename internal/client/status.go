@@ -38,21 +38,21 @@ func Survey(ctx context.Context, o Options) ([]NodeReport, error) {
 }
 
 func askNode(ctx context.Context, o Options, server string) (status wire.NodeStatus, err error) {
-	l := (&Conn{options: o, ctx: ctx}).newLink()
-	defer l.end(nil)
-	if err := l.connect(server); err != nil {
+	t := (&Conn{options: o, ctx: ctx}).newTransport()
+	defer t.end(nil)
+	if err := t.connect(server); err != nil {
 		return status, asUnavailable(err)
 	}
-	defer l.nats.Close()
-	// A server that is not Postbag's own has no desk, but may lead to the master's.
-	if status, err = AskDesk(l.ctx, l.nats, l.nats.ConnectedServerId(), o.User); errors.Is(err, errNotServing) {
-		return AskDesk(l.ctx, l.nats, wire.MasterDesk, o.User)
+	defer t.nats.Close()
+	// A server that is not Postbag's own has no status endpoint, but may lead to the master's.
+	if status, err = AskEndpoint(t.ctx, t.nats, t.nats.ConnectedServerId(), o.User); errors.Is(err, errNotServing) {
+		return AskEndpoint(t.ctx, t.nats, wire.MasterEndpoint, o.User)
 	}
 	return status, err
 }
 
-// AskDesk asks one desk, on a connection of the given user.
-func AskDesk(ctx context.Context, conn *nats.Conn, desk, user string) (status wire.NodeStatus, err error) {
+// AskEndpoint asks one status endpoint, on a connection of the given user.
+func AskEndpoint(ctx context.Context, conn *nats.Conn, endpoint, user string) (status wire.NodeStatus, err error) {
 	address := wire.NewAddress(user)
 	answers, err := conn.SubscribeSync(wire.ToClient + address)
 	if err != nil {
@@ -60,7 +60,7 @@ func AskDesk(ctx context.Context, conn *nats.Conn, desk, user string) (status wi
 	}
 	defer func() { _ = answers.Unsubscribe() }()
 	var answer *nats.Msg
-	if err = conn.PublishRequest(wire.ToDesk+desk+"."+address, answers.Subject, nil); err == nil {
+	if err = conn.PublishRequest(wire.ToStatus+endpoint+"."+address, answers.Subject, nil); err == nil {
 		answer, err = answers.NextMsgWithContext(ctx)
 	}
 	switch {

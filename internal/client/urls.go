@@ -24,11 +24,11 @@ type failover struct {
 	randomize bool
 	backOff   composite.BackOff
 	// An attempt tries every server once. attempts limits those after a lost
-	// link, and firstAttempts those after the very first.
+	// transport, and firstAttempts those after the very first.
 	attempts, firstAttempts int
-	// patient has a first connection wait although nothing listens.
-	patient bool
-	// timeout is how long a call waits while there is no link, or 0 for its own deadline.
+	// waitsForListener has a first connection wait although nothing listens.
+	waitsForListener bool
+	// timeout is how long a call waits while there is no transport, or 0 for its own deadline.
 	timeout time.Duration
 	// ignored names the options that have no effect.
 	ignored []string
@@ -44,7 +44,7 @@ func newFailover(servers ...string) failover {
 // parseURLs reads one URL, several between commas, or failover:(...).
 func parseURLs(text string) (failover, error) {
 	f, members := newFailover(), strings.Split(text, ",")
-	if f.patient = strings.HasPrefix(strings.ToLower(text), "failover:"); f.patient {
+	if f.waitsForListener = strings.HasPrefix(strings.ToLower(text), "failover:"); f.waitsForListener {
 		u, err := composite.Parse(text)
 		if err == nil {
 			members, err = u.Members, f.readOptions(u.Options)
@@ -86,7 +86,7 @@ func (f *failover) addServer(text string) error {
 	if err != nil || u.Hostname() == "" {
 		return fmt.Errorf("URL %d is not of the form %s", len(f.servers)+1, DefaultURL)
 	}
-	if f.patient {
+	if f.waitsForListener {
 		u.Scheme = cmp.Or(activeMQSchemes[u.Scheme], u.Scheme)
 	}
 	server := u.Scheme + "://" + u.Host

@@ -103,11 +103,11 @@ func bySelector(condition string) (Key, error) {
 	}}, err
 }
 
-// MaxGroups bounds a census. Later values are counted as Ungrouped.
+// MaxGroups bounds a summary. Later values are counted as Ungrouped.
 const MaxGroups = 10_000
 
-// Census counts entries as they are added, oldest first.
-type Census struct {
+// Summary counts entries as they are added, oldest first.
+type Summary struct {
 	Keys             []Key
 	Total, Ungrouped int
 	// Last is the number of the newest entry.
@@ -127,7 +127,7 @@ type Group struct {
 }
 
 // Add counts an entry.
-func (c *Census) Add(entry admin.StoredMessage) {
+func (c *Summary) Add(entry admin.StoredMessage) {
 	m := jmsHook.Stored(entry.Message)
 	c.Total++
 	c.Last = m.Ref.Seq
@@ -153,7 +153,7 @@ func (c *Census) Add(entry admin.StoredMessage) {
 }
 
 // Groups returns the largest first.
-func (c *Census) Groups() []*Group {
+func (c *Summary) Groups() []*Group {
 	return slices.SortedFunc(maps.Values(c.groups), func(x, y *Group) int {
 		return cmp.Or(cmp.Compare(y.Count, x.Count), slices.Compare(x.Values, y.Values))
 	})

@@ -17,7 +17,7 @@ func FingerprintOf(connection string) Fingerprint {
 }
 
 // FindAbsent is answered with a []Fingerprint: those of the listed connections that
-// the broker knows and has no link to. Nothing that they have received can commit.
+// the broker knows and has no transport to. Nothing that they have received can commit.
 type FindAbsent struct {
 	Connections []Fingerprint `json:"connections"`
 }

@@ -62,7 +62,7 @@ type QueueInfo struct {
 	// Added and Removed count messages since the broker last started.
 	Added   uint64 `json:"added"`
 	Removed uint64 `json:"removed"`
-	// Busy says that a message is in flight or dying, or awaits a consumer that is open.
+	// Busy says that a message is in flight, is on its way to the DMQ, or awaits a consumer that is open.
 	Busy bool `json:"busy,omitempty"`
 	// Subscription is set for a subscription, whose Name is "" if it is a plain one.
 	Subscription *SubscriptionInfo `json:"subscription,omitempty"`

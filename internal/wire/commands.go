@@ -16,9 +16,9 @@ const (
 	MaxPrefetchBytes = 4 << 20
 )
 
-// Hello is the first request on a link. It is answered with a Welcome.
+// Hello is the first request on a transport. It is answered with a Welcome.
 type Hello struct {
-	// Connection is chosen by the client, and outlives its links.
+	// Connection is chosen by the client, and outlives its transports.
 	Connection string `json:"connection"`
 	ClientID   string `json:"client_id,omitempty"`
 	// Resume says that the client means to retry earlier requests. A broker that
@@ -43,13 +43,13 @@ type Bye struct{}
 // Ping is answered once everything before it is stored.
 type Ping struct{}
 
-// DeliveryID names one delivery to one consumer. It means nothing on another link.
+// DeliveryID names one delivery to one consumer. It means nothing on another transport.
 type DeliveryID struct {
 	Consumer uint64
 	Number   uint64
 }
 
-// Ref names a stored message on any link.
+// Ref names a stored message on any transport.
 type Ref struct {
 	Queue uint64 `json:"queue"`
 	Seq   uint64 `json:"seq"`
@@ -78,7 +78,7 @@ type CheckSend struct {
 // Ack acknowledges a message without waiting.
 type Ack struct{ DeliveryID }
 
-// LateAck repeats an Ack whose link was lost. It has no effect on a message
+// LateAck repeats an Ack whose transport was lost. It has no effect on a message
 // that another application has been given since.
 type LateAck struct{ Ref }
 
@@ -98,7 +98,7 @@ type Fail struct {
 	Awaits *Room
 }
 
-// Claim journals that a suspect is about to reach application code.
+// Claim journals that a message marked MaybeDelivered is about to reach application code.
 type Claim struct{ DeliveryID }
 
 // OpenConsumer creates a consumer, with no credit, under a number that the
@@ -120,7 +120,7 @@ type OpenConsumer struct {
 }
 
 // Subscription says which of a topic's subscriptions a consumer wants. For a
-// plain one the client makes up a name, by which it finds it on its next link.
+// plain one the client makes up a name, by which it finds it on its next transport.
 type Subscription struct {
 	Name    string `json:"name"`
 	Durable bool   `json:"durable,omitempty"`

@@ -2,13 +2,13 @@ package wire
 
 import "github.com/postbag/postbag/internal/codec"
 
-// ToDesk starts the subjects on which a node says how it is, whatever its role.
-// They end in <desk>.<user>.<link>, and the answer is a NodeStatus, as JSON, on
-// the link's own subject.
-const ToDesk = "postbag.v1.desk."
+// ToStatus starts the subjects on which a node says how it is, whatever its role.
+// They end in <endpoint>.<user>.<transport>, and the answer is a NodeStatus, as JSON, on
+// the transport's own subject.
+const ToStatus = "postbag.v1.desk."
 
-// MasterDesk is the master's. Each node's own is named after its server's ID.
-const MasterDesk = "master"
+// MasterEndpoint is the master's status endpoint. Each node's own is named after its server's ID.
+const MasterEndpoint = "master"
 
 // The roles of a node.
 const (
@@ -76,7 +76,7 @@ type BridgeInfo struct {
 // RemoteInfo describes another broker of the network.
 type RemoteInfo struct {
 	Name string `json:"name"`
-	// Hops is 0 while there is no way to it, and Via the first broker on the way.
+	// Hops is 0 while there is no route to it, and Via the first broker of the route.
 	Hops int    `json:"hops"`
 	Via  string `json:"via"`
 	// Subscriptions counts those that this broker makes copies for, and Backlog

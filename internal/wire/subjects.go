@@ -1,4 +1,4 @@
-// Package wire is the client protocol: requests and events, and the link that
+// Package wire is the client protocol: requests and events, and the stream that
 // carries them as an ordered stream of bytes over NATS subjects.
 package wire
 
@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Subjects end in <user>.<link>. A user may publish and subscribe only under
+// Subjects end in <user>.<transport>. A user may publish and subscribe only under
 // its own token, which is how the broker knows who is asking.
 const (
 	ToBroker = "postbag.v1.broker."
@@ -26,7 +26,7 @@ const (
 // UserToken returns a user's name as one subject token.
 func UserToken(user string) string { return "u" + hex.EncodeToString([]byte(user)) }
 
-// UserOf returns whose a <user>.<link> is. A token that UserToken did not make stands for itself.
+// UserOf returns whose a <user>.<transport> is. A token that UserToken did not make stands for itself.
 func UserOf(address string) string {
 	token, _, _ := strings.Cut(address, ".")
 	if name, err := hex.DecodeString(strings.TrimPrefix(token, "u")); err == nil && UserToken(string(name)) == token {
@@ -35,8 +35,8 @@ func UserOf(address string) string {
 	return token
 }
 
-// NewAddress returns the <user>.<link> of a new link.
+// NewAddress returns the <user>.<transport> of a new transport.
 func NewAddress(user string) string { return UserToken(user) + "." + rand.Text() }
 
-// Address returns the <user>.<link> of a subject on which a client wrote.
+// Address returns the <user>.<transport> of a subject on which a client wrote.
 func Address(subject string) string { return strings.TrimPrefix(subject, ToBroker) }

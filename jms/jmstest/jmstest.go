@@ -26,8 +26,8 @@ import (
 
 var jmsHook = hook.Open(jms.Session{})
 
-// patience is a variable for this package's own tests.
-var patience = 30 * time.Second
+// timeout is a variable for this package's own tests.
+var timeout = 30 * time.Second
 
 // Broker is one test's broker.
 type Broker struct {
@@ -69,7 +69,7 @@ func (b *Broker) check(err error) {
 
 // context is not the test's own, which has ended by the time of its cleanups.
 func (b *Broker) context() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), patience)
+	return context.WithTimeout(context.Background(), timeout)
 }
 
 func (b *Broker) start() {
@@ -127,7 +127,7 @@ func (b *Broker) Run(container *mdb.Container) {
 	case err := <-ended:
 		stop()
 		b.check(err)
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		stop()
 		b.check(errors.Join(errors.New("the container did not start"), <-ended))
 	}

@@ -70,8 +70,8 @@ func TestAWaitThatGivesUpSaysWhereTheMessagesAre(t *testing.T) {
 	r := recorder{t, make(chan string)}
 	broker := Start(r)
 	broker.Send(jms.Queue("misspelt"), new(jms.Message))
-	defer func(before time.Duration) { patience = before }(patience)
-	patience = time.Second
+	defer func(before time.Duration) { timeout = before }(timeout)
+	timeout = time.Second
 	go broker.Receive("orders")
 	if failure := <-r.failure; !strings.Contains(failure, `queue "misspelt": 1 messages`) {
 		t.Fatal(failure)

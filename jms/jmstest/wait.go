@@ -16,8 +16,8 @@ import (
 func (b *Broker) WaitIdle() {
 	b.t.Helper()
 	busy := func(q admin.Queue) bool { return q.Busy }
-	if !poll(patience, func() bool { return !slices.ContainsFunc(b.queues(), busy) }) {
-		b.t.Fatalf("jmstest: the broker is still busy after %v%s", patience, b.state())
+	if !poll(timeout, func() bool { return !slices.ContainsFunc(b.queues(), busy) }) {
+		b.t.Fatalf("jmstest: the broker is still busy after %v%s", timeout, b.state())
 	}
 }
 
@@ -25,8 +25,8 @@ func (b *Broker) WaitIdle() {
 // returns the oldest. The entry stays there.
 func (b *Broker) WaitDead(filter dmq.Filter) (found *dmq.Entry) {
 	b.t.Helper()
-	if !poll(patience, func() bool { found = b.firstDead(filter); return found != nil }) {
-		b.t.Fatalf("jmstest: no dead message matches %+v after %v%s", filter, patience, b.state())
+	if !poll(timeout, func() bool { found = b.firstDead(filter); return found != nil }) {
+		b.t.Fatalf("jmstest: no dead message matches %+v after %v%s", filter, timeout, b.state())
 	}
 	return found
 }

@@ -1,4 +1,4 @@
-// Package console is the HTTP front door: the operator's pages, the metrics and
+// Package console is the HTTP front end: the operator's pages, the metrics and
 // the health checks. A page is a client of the broker, under the name of
 // whoever has logged in, so rights and the audit are the broker's own.
 package console
@@ -35,27 +35,27 @@ type Console struct {
 	routes  http.Handler
 	logins  logins
 	history history
-	// visits bounds the pages that are being made.
-	visits chan struct{}
-	// ctx ends with the console, and so does every visit.
+	// requests bounds the pages that are being made.
+	requests chan struct{}
+	// ctx ends with the console, and so does every request.
 	ctx     context.Context
 	stop    context.CancelFunc
 	sampler sync.WaitGroup
 }
 
 const (
-	maxVisits = 16
-	maxForm   = 256 << 10
-	// visitPatience is how long a page, or a repair, may take.
-	visitPatience = time.Minute
+	maxRequests = 16
+	maxForm     = 256 << 10
+	// pageTimeout is how long a page, or a repair, may take.
+	pageTimeout = time.Minute
 )
 
 // New returns a console that samples the queues until it is closed.
 func New(o Options) *Console {
-	c := &Console{Options: o, logins: newLogins(), visits: make(chan struct{}, maxVisits)}
+	c := &Console{Options: o, logins: newLogins(), requests: make(chan struct{}, maxRequests)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	pages := http.NewServeMux()
-	for pattern, page := range map[string]func(*visit) error{
+	for pattern, page := range map[string]func(*pageRequest) error{
 		"GET /{$}": c.showQueues, "GET /queue": c.showQueue, "GET /message": c.showMessage, "POST /queue/switch": c.switchQueue,
 		"GET /dmq": c.showDead, "GET /dmq/entry": c.showEntry, "GET /dmq/confirm": c.confirmRepair, "POST /dmq/repair": c.repair,
 		"GET /links": c.showLinks, "POST /links/switch": c.switchTransfer, "POST /logout": c.logOut,
@@ -80,8 +80,8 @@ func New(o Options) *Console {
 func (c *Console) Close() {
 	c.stop()
 	c.sampler.Wait()
-	for range maxVisits {
-		c.visits <- struct{}{}
+	for range maxRequests {
+		c.requests <- struct{}{}
 	}
 }
 

@@ -14,11 +14,11 @@ import (
 )
 
 const (
-	// censusPatience is how long the overview counts a deep DMQ.
-	censusPatience = 3 * time.Second
-	// repairPatience is how long one request repairs. The page then offers to go on.
-	repairPatience = 20 * time.Second
-	maxProblems    = 10
+	// countTimeout is how long the overview counts a deep DMQ.
+	countTimeout = 3 * time.Second
+	// repairTimeout is how long one request repairs. The page then offers to go on.
+	repairTimeout = 20 * time.Second
+	maxProblems   = 10
 )
 
 // choice is the entries that a page is about: one, or those of a filter.
@@ -27,15 +27,15 @@ type choice struct {
 	Entry string
 }
 
-func (v *visit) choice() (chosen choice, err error) {
-	chosen = choice{Entry: v.value("id"), Filter: triage.Filter{
-		Origin: message.Destination{Name: v.value("origin")}, Cause: message.Cause(v.value("cause")), Selector: v.value("selector"),
+func (p *pageRequest) choice() (chosen choice, err error) {
+	chosen = choice{Entry: p.value("id"), Filter: triage.Filter{
+		Origin: message.Destination{Name: p.value("origin")}, Cause: message.Cause(p.value("cause")), Selector: p.value("selector"),
 	}}
-	if topic := v.value("topic"); topic != "" {
+	if topic := p.value("topic"); topic != "" {
 		chosen.Origin = message.Destination{Topic: true, Name: topic}
 	}
-	if chosen.After, err = v.number("after"); err == nil {
-		chosen.Through, err = v.number("through")
+	if chosen.After, err = p.number("after"); err == nil {
+		chosen.Through, err = p.number("through")
 	}
 	return chosen, err
 }
@@ -92,63 +92,63 @@ type deadPage struct {
 	Next     string
 }
 
-func (c *Console) showDead(v *visit) error {
-	chosen, err := v.choice()
+func (c *Console) showDead(p *pageRequest) error {
+	chosen, err := p.choice()
 	if err != nil {
 		return err
 	}
 	page, all := deadPage{choice: chosen}, chosen
 	all.After = 0
-	census, complete, err := v.count(all, censusPatience)
+	summary, complete, err := p.count(all, countTimeout)
 	if err != nil {
 		return err
 	}
-	page.Total, page.Partial = census.Total, !complete
-	groups := census.Groups()
+	page.Total, page.Partial = summary.Total, !complete
+	groups := summary.Groups()
 	for _, g := range groups[:min(len(groups), maxQueueRows)] {
 		i := slices.IndexFunc(page.Causes, func(row *causeRow) bool { return row.Cause == g.Cause })
 		if i < 0 {
 			i, page.Causes = len(page.Causes), append(page.Causes, &causeRow{choice: choice{Filter: triage.Filter{Cause: g.Cause, Origin: chosen.Origin, Selector: chosen.Selector}}})
 		}
 		row := page.Causes[i]
-		group := groupRow{row.choice, g, v.frame.Rights.MayAdminister(g.Origin)}
+		group := groupRow{row.choice, g, p.frame.Rights.MayAdminister(g.Origin)}
 		group.Choice.Origin = g.Origin
 		row.Count, row.Groups = row.Count+g.Count, append(row.Groups, group)
 	}
 	query := chosen.query()
 	query.NoBodies = false
 	var more bool
-	page.Messages, more, err = v.list(deadListing(query))
+	page.Messages, more, err = p.list(deadListing(query))
 	if err != nil {
 		return err
 	}
 	if more {
 		page.Next = chosen.Link("/dmq", "after", page.Messages[maxMessageRows-1].Number)
 	}
-	return show(v, "dead", "Dead messages", page)
+	return show(p, "dead", "Dead messages", page)
 }
 
-func (v *visit) count(chosen choice, patience time.Duration) (census *triage.Census, complete bool, err error) {
-	census, complete = &triage.Census{Keys: []triage.Key{triage.ByCause, triage.ByOrigin}}, true
-	deadline := time.Now().Add(patience)
-	err = v.browse(deadListing(chosen.query()), func(m admin.StoredMessage) bool {
-		census.Add(m)
+func (p *pageRequest) count(chosen choice, timeout time.Duration) (summary *triage.Summary, complete bool, err error) {
+	summary, complete = &triage.Summary{Keys: []triage.Key{triage.ByCause, triage.ByOrigin}}, true
+	deadline := time.Now().Add(timeout)
+	err = p.browse(deadListing(chosen.query()), func(m admin.StoredMessage) bool {
+		summary.Add(m)
 		complete = time.Now().Before(deadline)
 		return complete
 	})
-	return census, complete, err
+	return summary, complete, err
 }
 
-func (c *Console) showEntry(v *visit) error {
-	id := v.value("id")
+func (c *Console) showEntry(p *pageRequest) error {
+	id := p.value("id")
 	if _, err := wire.ParseEntryID(id); err != nil {
 		return err
 	}
-	m, err := v.one(deadListing(admin.DeadQuery{EntryID: id}))
+	m, err := p.one(deadListing(admin.DeadQuery{EntryID: id}))
 	if err != nil {
 		return err
 	}
-	return show(v, "entry", "Dead message "+id, m)
+	return show(p, "entry", "Dead message "+id, m)
 }
 
 // repairPage asks about a repair, or tells what came of one.
@@ -173,42 +173,42 @@ func (p repairPage) Target() string {
 	return p.Link("/dmq/repair", "action", action, "after", fmt.Sprint(p.After), "through", fmt.Sprint(p.Through))
 }
 
-func (v *visit) repairPage() (page repairPage, err error) {
-	action := v.value("action")
-	if page.choice, err = v.choice(); err == nil && action != "delete" && action != "reregister" {
+func (p *pageRequest) repairPage() (page repairPage, err error) {
+	action := p.value("action")
+	if page.choice, err = p.choice(); err == nil && action != "delete" && action != "reregister" {
 		err = fault.New(fault.InvalidArgument, "the action is neither reregister nor delete")
 	}
 	page.Deletes = action == "delete"
 	return page, err
 }
 
-func (c *Console) confirmRepair(v *visit) error {
-	page, err := v.repairPage()
+func (c *Console) confirmRepair(p *pageRequest) error {
+	page, err := p.repairPage()
 	if err != nil {
 		return err
 	}
-	census, complete, err := v.count(page.choice, repairPatience)
+	summary, complete, err := p.count(page.choice, repairTimeout)
 	if err != nil {
 		return err
 	}
-	groups := census.Groups()
-	page.Total, page.Through, page.Groups, page.Unfinished = census.Total, census.Last, groups[:min(len(groups), maxQueueRows)], !complete
-	return show(v, "confirm", "Are you sure?", page)
+	groups := summary.Groups()
+	page.Total, page.Through, page.Groups, page.Unfinished = summary.Total, summary.Last, groups[:min(len(groups), maxQueueRows)], !complete
+	return show(p, "confirm", "Are you sure?", page)
 }
 
-func (c *Console) repair(v *visit) error {
-	page, err := v.repairPage()
+func (c *Console) repair(p *pageRequest) error {
+	page, err := p.repairPage()
 	if err == nil && page.Entry == "" && page.Through == 0 {
 		err = fault.New(fault.InvalidArgument, "the form does not say which messages were confirmed")
 	}
 	if err != nil {
 		return err
 	}
-	deadline := time.Now().Add(repairPatience)
-	err = v.browse(deadListing(page.query()), func(m admin.StoredMessage) bool {
+	deadline := time.Now().Add(repairTimeout)
+	err = p.browse(deadListing(page.query()), func(m admin.StoredMessage) bool {
 		if page.Unfinished = time.Now().After(deadline); !page.Unfinished {
 			page.After = m.Number
-			page.note(v.repairOne(m.EntryID, page.Deletes))
+			page.note(p.repairOne(m.EntryID, page.Deletes))
 		}
 		return !page.Unfinished
 	})
@@ -218,14 +218,14 @@ func (c *Console) repair(v *visit) error {
 	if err != nil {
 		page.Unfinished, page.Problems = true, append(page.Problems, err.Error())
 	}
-	return show(v, "repaired", "Dead messages", page)
+	return show(p, "repaired", "Dead messages", page)
 }
 
-func (v *visit) repairOne(id string, deletes bool) error {
+func (p *pageRequest) repairOne(id string, deletes bool) error {
 	if deletes {
-		return dmq.New(v.session).Delete(v.ctx, id)
+		return dmq.New(p.session).Delete(p.ctx, id)
 	}
-	_, err := dmq.New(v.session).Reregister(v.ctx, id)
+	_, err := dmq.New(p.session).Reregister(p.ctx, id)
 	return err
 }
 

@@ -11,26 +11,26 @@ type linksPage struct {
 }
 
 // showLinks works on a standby too.
-func (c *Console) showLinks(v *visit) error {
+func (c *Console) showLinks(p *pageRequest) error {
 	var page linksPage
-	if v.frame.Rights.SeesAll() && v.frame.Status.Ready {
-		broker, err := v.connect()
+	if p.frame.Rights.SeesAll() && p.frame.Status.Ready {
+		broker, err := p.connect()
 		if err != nil {
 			return err
 		}
-		page.Transfers, err = broker.Transfers(v.ctx, admin.TransferQuery{})
+		page.Transfers, err = broker.Transfers(p.ctx, admin.TransferQuery{})
 		if err != nil {
 			return err
 		}
-		page.Serving = v.frame.Status.Serving
+		page.Serving = p.frame.Status.Serving
 	}
-	v.frame.Live = true
-	return show(v, "links", "Links and cluster", page)
+	p.frame.Live = true
+	return show(p, "links", "Links and cluster", page)
 }
 
-func (c *Console) switchTransfer(v *visit) error {
-	if err := v.applySwitch((*admin.Client).StopTransfer, (*admin.Client).StartTransfer); err != nil {
+func (c *Console) switchTransfer(p *pageRequest) error {
+	if err := p.applySwitch((*admin.Client).StopTransfer, (*admin.Client).StartTransfer); err != nil {
 		return err
 	}
-	return v.redirect("/links")
+	return p.redirect("/links")
 }

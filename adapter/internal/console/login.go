@@ -128,10 +128,10 @@ func (c *Console) logIn(w http.ResponseWriter, r *http.Request) {
 // ownPage keeps a login from leading to another site.
 var ownPage = regexp.MustCompile(`^(/[a-z]+)+(\?[[:graph:]]*)?$`)
 
-func (c *Console) logOut(v *visit) error {
-	cookie := cookieOf(v.request)
+func (c *Console) logOut(p *pageRequest) error {
+	cookie := cookieOf(p.request)
 	c.logins.end(cookie.Value)
 	cookie.Value, cookie.MaxAge = "", -1
-	http.SetCookie(v.writer, cookie)
-	return v.redirect("/")
+	http.SetCookie(p.writer, cookie)
+	return p.redirect("/")
 }

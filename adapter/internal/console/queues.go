@@ -26,19 +26,19 @@ type queuesPage struct {
 	Hidden                int
 }
 
-func (c *Console) showQueues(v *visit) error {
-	if !v.frame.Status.Ready {
-		return c.showLinks(v)
+func (c *Console) showQueues(p *pageRequest) error {
+	if !p.frame.Status.Ready {
+		return c.showLinks(p)
 	}
-	broker, err := v.connect()
+	broker, err := p.connect()
 	if err != nil {
 		return err
 	}
-	all, err := broker.AllQueues(v.ctx)
+	all, err := broker.AllQueues(p.ctx)
 	if err != nil {
 		return err
 	}
-	page, now := queuesPage{Search: v.value("search")}, time.Now()
+	page, now := queuesPage{Search: p.value("search")}, time.Now()
 	for _, q := range all {
 		rows, name := &page.Queues, q.Name
 		if q.Subscription != nil {
@@ -55,8 +55,8 @@ func (c *Console) showQueues(v *visit) error {
 			*rows = append(*rows, queueRow{q, c.history.trendOf(q, now)})
 		}
 	}
-	v.frame.Live = true
-	return show(v, "queues", "Queues", page)
+	p.frame.Live = true
+	return show(p, "queues", "Queues", page)
 }
 
 type queuePage struct {
@@ -68,41 +68,41 @@ type queuePage struct {
 	Problem, Next string
 }
 
-func (c *Console) showQueue(v *visit) error {
-	name := v.value("name")
-	after, err := v.number("after")
+func (c *Console) showQueue(p *pageRequest) error {
+	name := p.value("name")
+	after, err := p.number("after")
 	if err = cmp.Or(err, message.CheckName(name)); err != nil {
 		return err
 	}
-	broker, err := v.connect()
+	broker, err := p.connect()
 	if err != nil {
 		return err
 	}
-	q, err := broker.Queue(v.ctx, name)
+	q, err := broker.Queue(p.ctx, name)
 	if err != nil {
 		return err
 	}
-	rights := v.frame.Rights
+	rights := p.frame.Rights
 	if q.DMQ {
 		rights = rights.On(name)
 	}
 	page := queuePage{
-		queueRow: queueRow{q, c.history.trendOf(q, time.Now())}, Selector: v.value("selector"),
+		queueRow: queueRow{q, c.history.trendOf(q, time.Now())}, Selector: p.value("selector"),
 		MayAdminister: rights.MayAdminister(message.Destination{Name: name}),
 	}
 	var more bool
-	page.Messages, more, err = v.list(queueListing(name, admin.MessageQuery{Selector: page.Selector, After: after}))
+	page.Messages, more, err = p.list(queueListing(name, admin.MessageQuery{Selector: page.Selector, After: after}))
 	if err != nil {
 		page.Problem = err.Error()
 	} else if more {
 		page.Next = link("/queue", "name", name, "selector", page.Selector, "after", page.Messages[maxMessageRows-1].Number)
 	}
-	return show(v, "queue", name, page)
+	return show(p, "queue", name, page)
 }
 
 // list returns one page of messages, and whether there are more.
-func (v *visit) list(list listing) (messages []messageView, more bool, err error) {
-	err = v.browse(list, func(m admin.StoredMessage) bool {
+func (p *pageRequest) list(list listing) (messages []messageView, more bool, err error) {
+	err = p.browse(list, func(m admin.StoredMessage) bool {
 		if more = len(messages) == maxMessageRows; !more {
 			messages = append(messages, previewOf(m))
 		}
@@ -111,21 +111,21 @@ func (v *visit) list(list listing) (messages []messageView, more bool, err error
 	return messages, more, err
 }
 
-func (c *Console) showMessage(v *visit) error {
-	number, err := v.number("number")
+func (c *Console) showMessage(p *pageRequest) error {
+	number, err := p.number("number")
 	if err != nil {
 		return err
 	}
 	number = max(number, 1)
-	m, err := v.one(queueListing(v.value("queue"), admin.MessageQuery{After: number - 1, Through: number}))
+	m, err := p.one(queueListing(p.value("queue"), admin.MessageQuery{After: number - 1, Through: number}))
 	if err != nil {
 		return err
 	}
-	return show(v, "message", m.ID, m)
+	return show(p, "message", m.ID, m)
 }
 
-func (v *visit) one(list listing) (found *messageView, err error) {
-	err = v.browse(list, func(m admin.StoredMessage) bool {
+func (p *pageRequest) one(list listing) (found *messageView, err error) {
+	err = p.browse(list, func(m admin.StoredMessage) bool {
 		found = new(viewOf(m))
 		return false
 	})
@@ -141,23 +141,23 @@ type switcher func(*admin.Client, context.Context, string, admin.Direction) erro
 var directions = map[string]admin.Direction{"send": admin.Send, "receive": admin.Receive}
 
 // applySwitch acts on a button such as "stop send".
-func (v *visit) applySwitch(stop, start switcher) error {
-	verb, word, _ := strings.Cut(v.value("switch"), " ")
+func (p *pageRequest) applySwitch(stop, start switcher) error {
+	verb, word, _ := strings.Cut(p.value("switch"), " ")
 	apply := map[string]switcher{"stop": stop, "start": start}[verb]
 	direction, known := directions[word]
 	if apply == nil || !known {
 		return fault.New(fault.InvalidArgument, "the form does not say what to stop or start")
 	}
-	broker, err := v.connect()
+	broker, err := p.connect()
 	if err != nil {
 		return err
 	}
-	return apply(broker, v.ctx, v.value("name"), direction)
+	return apply(broker, p.ctx, p.value("name"), direction)
 }
 
-func (c *Console) switchQueue(v *visit) error {
-	if err := v.applySwitch((*admin.Client).StopQueue, (*admin.Client).StartQueue); err != nil {
+func (c *Console) switchQueue(p *pageRequest) error {
+	if err := p.applySwitch((*admin.Client).StopQueue, (*admin.Client).StartQueue); err != nil {
 		return err
 	}
-	return v.redirect(link("/queue", "name", v.value("name")))
+	return p.redirect(link("/queue", "name", p.value("name")))
 }

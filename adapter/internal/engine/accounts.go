@@ -58,7 +58,7 @@ func (a *authenticator) Check(client server.ClientAuthentication) bool {
 		!inProcess && a.users.Login(offered.Username, offered.Password, from.String()):
 		own := wire.UserToken(offered.Username) + ".*"
 		user.Permissions = &server.Permissions{
-			Publish:   &server.SubjectPermission{Allow: []string{wire.ToBroker + own, wire.ToDesk + "*." + own}},
+			Publish:   &server.SubjectPermission{Allow: []string{wire.ToBroker + own, wire.ToStatus + "*." + own}},
 			Subscribe: &server.SubjectPermission{Allow: []string{wire.ToClient + own}},
 		}
 	default:

@@ -32,7 +32,7 @@ type reader struct {
 
 type inLane struct {
 	*seal
-	link      *wire.Link
+	link      *wire.Stream
 	maxPacket int
 	heard     time.Time
 	packets   [][]byte

@@ -42,7 +42,7 @@ type Session struct {
 
 	mu sync.Mutex
 	// sending writes batches and reads their reports; receiving does the reverse.
-	sending, receiving wire.Link
+	sending, receiving wire.Stream
 }
 
 func newSession(ctx context.Context, h *Hub, peer string, dialled bool) *Session {
@@ -77,7 +77,7 @@ func (s *Session) Backlog() int {
 	return s.sending.Unread()
 }
 
-func (s *Session) send(link *wire.Link, packet []byte) (backlog int) {
+func (s *Session) send(link *wire.Stream, packet []byte) (backlog int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() == nil {
@@ -116,7 +116,7 @@ func (s *Session) run(key []byte, connected func() bool) error {
 func (s *Session) write(key []byte) error {
 	lanes := []struct {
 		name string
-		link *wire.Link
+		link *wire.Stream
 		*seal
 	}{
 		{verdicts, &s.receiving, newSeal(key, s.streams.ours, verdicts, s.encrypted)},

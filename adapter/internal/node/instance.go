@@ -101,7 +101,7 @@ func (n *Node) startNative(i *instance) error {
 		return err
 	}
 	i.frontends = append(i.frontends, server)
-	return native.ServeStatus(conn, wire.MasterDesk, n.config.Users, func() wire.NodeStatus { return n.statusOf(i) })
+	return native.ServeStatus(conn, wire.MasterEndpoint, n.config.Users, func() wire.NodeStatus { return n.statusOf(i) })
 }
 
 // stopInstance closes the broker before the front ends, because its last events go

@@ -46,7 +46,7 @@ func (n *Node) servingStatus() wire.NodeStatus {
 	if conn := n.backend.masterConn(); conn != nil && n.ctx.Err() == nil {
 		ctx, cancel := context.WithTimeout(n.ctx, 2*statusTimeout)
 		defer cancel()
-		if master, err := client.AskDesk(ctx, conn, wire.MasterDesk, ""); err == nil {
+		if master, err := client.AskEndpoint(ctx, conn, wire.MasterEndpoint, ""); err == nil {
 			s.Name = master.Name
 			s.Ready = master.Ready
 			s.Problem = master.Problem

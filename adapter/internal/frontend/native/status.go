@@ -15,7 +15,7 @@ import (
 // answers on the asker's own subject, never on one that the asker names.
 func ServeStatus(conn *nats.Conn, name string, users *access.Users, status func() wire.NodeStatus) error {
 	const maxWaiting = 256
-	prefix := wire.ToDesk + name + "."
+	prefix := wire.ToStatus + name + "."
 	questions, err := conn.Subscribe(prefix+"*.*", func(m *nats.Msg) {
 		address := strings.TrimPrefix(m.Subject, prefix)
 		s := status()

@@ -25,7 +25,7 @@ type transport struct {
 	silentTicks int
 
 	mu           sync.Mutex
-	stream       wire.Link
+	stream       wire.Stream
 	sentThisTick bool
 	dropped      bool
 	// probing has the next frame find out whether the client is still there.
@@ -136,7 +136,7 @@ func (t *transport) Drop(cause error) {
 	t.flush()
 	t.dropped = true
 	t.server.growPartial(-t.stream.Partial())
-	t.stream = wire.Link{}
+	t.stream = wire.Stream{}
 	t.server.mu.Lock()
 	delete(t.server.transports, t.address)
 	t.server.mu.Unlock()

@@ -17,7 +17,7 @@ var scaleWorkloads = map[string]func(*bench, context.Context) error{
 	"idle": (*bench).idle, "deep": (*bench).deep, "stuck": (*bench).stuck, "many": (*bench).many,
 }
 
-const crowd = 16
+const manyProducers = 16
 
 func (b *bench) note(name string, figure float64) {
 	b.result.Scale[name] = math.Round(figure*100) / 100
@@ -77,7 +77,7 @@ func (b *bench) ratesAt(ctx context.Context, q jms.Queue, name string, count int
 	var sends, drains []float64
 	for range 3 {
 		b.enter("rates when " + name)
-		r := b.newRound(Settings{Producers: crowd, Size: b.Size, Messages: count}, new(Result))
+		r := b.newRound(Settings{Producers: manyProducers, Size: b.Size, Messages: count}, new(Result))
 		r.a = q
 		sent, err := r.produce(ctx)
 		sends = append(sends, float64(sent)/time.Since(r.start).Seconds())

@@ -58,14 +58,14 @@ func (q *queueMove) run(ctx context.Context) (err error) {
 }
 
 func (q *queueMove) info(prefetch int32) openwire.ConsumerInfo {
-	return openwire.ConsumerInfo{Consumer: q.link.newConsumer(), Destination: openwire.Destination{Kind: openwire.Queue, Name: q.Queue}, Prefetch: prefetch}
+	return openwire.ConsumerInfo{Consumer: q.conn.newConsumer(), Destination: openwire.Destination{Kind: openwire.Queue, Name: q.Queue}, Prefetch: prefetch}
 }
 
 // look browses until it has seen enough that could move. ActiveMQ reads all that is browsed into its memory.
 func (q *queueMove) look(enough int) (seen, movable int, err error) {
 	browser, ended := q.info(int32(enough+q.refusals)), false
 	browser.Browser = true
-	err = q.link.consume(browser, func(m *openwire.Message) error {
+	err = q.conn.consume(browser, func(m *openwire.Message) error {
 		if ended = m == nil; !ended {
 			if seen++; !q.refused[nameOf(m.MessageID)] {
 				movable++
@@ -74,7 +74,7 @@ func (q *queueMove) look(enough int) (seen, movable int, err error) {
 		return nil
 	}, func() (err error) {
 		for !ended && movable < enough && err == nil {
-			err = q.link.next(nil)
+			err = q.conn.next(nil)
 		}
 		return err
 	})
@@ -83,9 +83,9 @@ func (q *queueMove) look(enough int) (seen, movable int, err error) {
 
 func (q *queueMove) drain(ctx context.Context, pause time.Duration) error {
 	q.consumer = q.info(prefetch)
-	return q.link.consume(q.consumer, func(m *openwire.Message) error { return q.take(ctx, m) }, func() (err error) {
+	return q.conn.consume(q.consumer, func(m *openwire.Message) error { return q.take(ctx, m) }, func() (err error) {
 		for quiet := time.NewTimer(pause); err == nil; quiet.Reset(pause) {
-			if err = q.link.next(quiet.C); errors.Is(err, errQuiet) && len(q.taken)+len(q.link.awaited) > 0 {
+			if err = q.conn.next(quiet.C); errors.Is(err, errQuiet) && len(q.taken)+len(q.conn.awaited) > 0 {
 				err = q.flush(ctx)
 			}
 		}
@@ -175,9 +175,9 @@ func (q *queueMove) flush(ctx context.Context) (err error) {
 		}
 	}
 	q.Stored, q.Earlier = q.Stored+len(stored), q.Earlier+len(taken)-len(stored)
-	q.link.acknowledge(q.consumer, taken, func(err error) error {
+	q.conn.acknowledge(q.consumer, taken, func(err error) error {
 		if err != nil { // this run does not know the note, and would store its messages again
-			q.link.stop(err)
+			q.conn.stop(err)
 			return err
 		}
 		q.Taken += len(taken)

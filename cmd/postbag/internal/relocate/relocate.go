@@ -55,7 +55,7 @@ type Tally struct {
 
 type mover struct {
 	Options
-	link    *link
+	conn    *connection
 	journal *journal
 }
 
@@ -70,7 +70,7 @@ func Run(ctx context.Context, o Options) (tallies []*Tally, err error) {
 	if err := m.onceFree(ctx, "ActiveMQ", m.connectToActiveMQ); err != nil {
 		return nil, fmt.Errorf("connect to ActiveMQ at %s: %w", o.From.Address, err)
 	}
-	defer m.link.close()
+	defer m.conn.close()
 	if _, err := m.list(); err != nil {
 		return nil, err
 	}
@@ -106,7 +106,7 @@ const loginTries = 5
 
 func (m *mover) connectToActiveMQ(ctx context.Context) (busy bool, err error) {
 	for range loginTries {
-		if m.link, err = m.From.dial(ctx, m.Timeout); !errors.Is(err, errLost) {
+		if m.conn, err = m.From.dial(ctx, m.Timeout); !errors.Is(err, errLost) {
 			break
 		}
 	}
@@ -128,7 +128,7 @@ func (m *mover) onceFree(ctx context.Context, broker string, connect func(contex
 // list returns the chosen queues. ActiveMQ names all to a new consumer of its advisories, before it answers that.
 func (m *mover) list() (names []string, err error) {
 	advisories := openwire.Destination{Kind: openwire.Topic, Name: "ActiveMQ.Advisory.Queue"}
-	err = m.link.consume(openwire.ConsumerInfo{Consumer: m.link.newConsumer(), Destination: advisories, Prefetch: math.MaxInt32}, func(advisory *openwire.Message) error {
+	err = m.conn.consume(openwire.ConsumerInfo{Consumer: m.conn.newConsumer(), Destination: advisories, Prefetch: math.MaxInt32}, func(advisory *openwire.Message) error {
 		if advisory != nil {
 			if info, ok := advisory.Advice.(*openwire.DestinationInfo); ok && !info.Remove {
 				names = append(names, info.Destination.Name)
@@ -165,8 +165,8 @@ func (m *mover) move(ctx context.Context, t *Tally) error {
 		}
 	}
 	switch {
-	case m.link.ctx.Err() != nil:
-		return context.Cause(m.link.ctx)
+	case m.conn.ctx.Err() != nil:
+		return context.Cause(m.conn.ctx)
 	case errors.Is(err, jms.ErrUnavailable) || errors.Is(err, jms.ErrOutcomeUnknown):
 		return err
 	case err != nil:

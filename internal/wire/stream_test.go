@@ -20,21 +20,21 @@ type rawPacket []byte
 
 func (p rawPacket) encode(c *codec.Coder) { *c = *codec.Writer(append(c.Data(), p...)) }
 
-// linkEnd is a Link with the frames that are on their way from it.
-type linkEnd struct {
-	Link
+// streamEnd is a Stream with the frames that are on their way from it.
+type streamEnd struct {
+	Stream
 	written, arrived [][]byte
 	inFlight         []Frame
 	framedBytes      int
 	acceptedBytes    int
 }
 
-func (e *linkEnd) write(packet []byte) {
+func (e *streamEnd) write(packet []byte) {
 	e.Write(rawPacket(packet))
 	e.written = append(e.written, packet)
 }
 
-func (e *linkEnd) frame(t rapid.TB) Frame {
+func (e *streamEnd) frame(t rapid.TB) Frame {
 	f, err := DecodeFrame(e.AppendFrame(nil))
 	if err != nil || len(f.Data) > maxFrameData {
 		t.Fatalf("a frame of %d bytes, and the error %v", len(f.Data), err)
@@ -44,13 +44,13 @@ func (e *linkEnd) frame(t rapid.TB) Frame {
 	return f
 }
 
-func (e *linkEnd) flush(t rapid.TB) {
+func (e *streamEnd) flush(t rapid.TB) {
 	for e.Ready() {
 		e.frame(t)
 	}
 }
 
-func (e *linkEnd) carry(t rapid.TB, to *linkEnd, frames int) {
+func (e *streamEnd) carry(t rapid.TB, to *streamEnd, frames int) {
 	for ; frames > 0 && len(e.inFlight) > 0; frames-- {
 		var err error
 		if to.arrived, err = to.Accept(e.inFlight[0], to.arrived); err != nil {
@@ -61,14 +61,14 @@ func (e *linkEnd) carry(t rapid.TB, to *linkEnd, frames int) {
 	}
 }
 
-// drain sends no heartbeats, so it shows that a link moves without them.
-func drain(t rapid.TB, a, b *linkEnd) {
+// drain sends no heartbeats, so it shows that a stream moves without them.
+func drain(t rapid.TB, a, b *streamEnd) {
 	for a.Ready() || b.Ready() || len(a.inFlight)+len(b.inFlight) > 0 {
 		a.flush(t)
 		a.carry(t, b, len(a.inFlight))
 		a, b = b, a
 	}
-	for _, ends := range [][2]*linkEnd{{a, b}, {b, a}} {
+	for _, ends := range [][2]*streamEnd{{a, b}, {b, a}} {
 		from, to := ends[0], ends[1]
 		if !slices.EqualFunc(from.written, to.arrived, bytes.Equal) || from.Backlog() != 0 || to.Partial() != 0 {
 			t.Fatalf("the %d packets that arrived are not the %d written; %d bytes are unsent and %d partial",
@@ -88,7 +88,7 @@ func TestPacketsArriveWholeAndInOrder(t *testing.T) {
 	// Sizes just short of a frame split the next packet's length between two.
 	size := rapid.OneOf(rapid.IntRange(0, 9), rapid.IntRange(0, 5000), rapid.IntRange(maxFrameData-9, maxFrameData+1))
 	rapid.Check(t, func(t *rapid.T) {
-		a, b := new(linkEnd), new(linkEnd)
+		a, b := new(streamEnd), new(streamEnd)
 		t.Repeat(map[string]func(*rapid.T){
 			"write":              func(t *rapid.T) { a.write(data[len(a.written)%900:][:size.Draw(t, "size")]) },
 			"frame or heartbeat": func(t *rapid.T) { a.frame(t) },
@@ -100,26 +100,26 @@ func TestPacketsArriveWholeAndInOrder(t *testing.T) {
 }
 
 func TestWindowHoldsUntilThePeerReads(t *testing.T) {
-	a, b := new(linkEnd), new(linkEnd)
-	large := noise(2*linkWindow + 1)
+	a, b := new(streamEnd), new(streamEnd)
+	large := noise(2*streamWindow + 1)
 	a.write(large)
 	a.write([]byte("behind it"))
 	b.write(large[1:])
 	a.flush(t)
-	if heartbeat := a.frame(t); a.framedBytes != linkWindow || len(heartbeat.Data) > 0 {
-		t.Fatalf("%d bytes were sent into a window of %d", a.framedBytes, linkWindow)
+	if heartbeat := a.frame(t); a.framedBytes != streamWindow || len(heartbeat.Data) > 0 {
+		t.Fatalf("%d bytes were sent into a window of %d", a.framedBytes, streamWindow)
 	}
 	a.carry(t, b, 3)
 	b.frame(t)
 	b.carry(t, a, 1)
-	if a.flush(t); a.framedBytes != b.acceptedBytes+linkWindow {
+	if a.flush(t); a.framedBytes != b.acceptedBytes+streamWindow {
 		t.Fatalf("%d bytes were sent after %d were read", a.framedBytes, b.acceptedBytes)
 	}
 	drain(t, a, b)
 }
 
 func TestLostOrRepeatedFrameIsAGap(t *testing.T) {
-	var sender linkEnd
+	var sender streamEnd
 	sender.write([]byte("first"))
 	first := sender.frame(t)
 	sender.write([]byte("second"))
@@ -130,7 +130,7 @@ func TestLostOrRepeatedFrameIsAGap(t *testing.T) {
 		"repeated":                {first, first},
 		"receipt for unsent data": {{Received: 1}},
 	} {
-		var receiver Link
+		var receiver Stream
 		for i, f := range frames {
 			packets, err := receiver.Accept(f, nil)
 			if last := i == len(frames)-1; errors.Is(err, ErrGap) != last || (last && len(packets) > 0) {
@@ -141,24 +141,24 @@ func TestLostOrRepeatedFrameIsAGap(t *testing.T) {
 }
 
 func TestOversizedPacketIsRefusedAtItsLength(t *testing.T) {
-	_, err := new(Link).Accept(Frame{Data: binary.BigEndian.AppendUint32(nil, maxPacket+1)}, nil)
+	_, err := new(Stream).Accept(Frame{Data: binary.BigEndian.AppendUint32(nil, maxPacket+1)}, nil)
 	if !errors.Is(err, fault.LimitExceeded) {
 		t.Errorf("got %v", err)
 	}
 }
 
 // However a stream is cut into frames, its packets and the rest add up to it.
-func FuzzLinkAccept(f *testing.F) {
+func FuzzStreamAccept(f *testing.F) {
 	f.Add([]byte{0, 0, 0, 2, 'h', 'i', 0, 0, 0, 0, 0, 0, 0, 9, 1}, uint8(2))
 	f.Add(binary.BigEndian.AppendUint32(nil, maxPacket), uint8(0))
 	f.Fuzz(func(t *testing.T, stream []byte, cut uint8) {
-		var link Link
+		var receiver Stream
 		var packets [][]byte
 		var err error
 		codectest.Frugal(t, stream, func() {
 			var offset uint64
 			for data := range slices.Chunk(stream, int(cut)+1) {
-				if packets, err = link.Accept(Frame{Offset: offset, Data: data}, packets); err != nil {
+				if packets, err = receiver.Accept(Frame{Offset: offset, Data: data}, packets); err != nil {
 					return
 				}
 				offset += uint64(len(data))
@@ -169,8 +169,8 @@ func FuzzLinkAccept(f *testing.F) {
 			whole = append(binary.BigEndian.AppendUint32(whole, uint32(len(packet))), packet...)
 		}
 		rest, ok := bytes.CutPrefix(stream, whole)
-		if !ok || (err == nil && len(rest) != link.Partial()) || (err != nil && !errors.Is(err, fault.LimitExceeded)) {
-			t.Fatalf("got the packets %x, %d partial bytes and the error %v", packets, link.Partial(), err)
+		if !ok || (err == nil && len(rest) != receiver.Partial()) || (err != nil && !errors.Is(err, fault.LimitExceeded)) {
+			t.Fatalf("got the packets %x, %d partial bytes and the error %v", packets, receiver.Partial(), err)
 		}
 	})
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/postbag/postbag/jms/admin"
 )
 
-// visit is one request of somebody who has logged in.
-type visit struct {
+// pageRequest is one request of somebody who has logged in.
+type pageRequest struct {
 	ctx     context.Context
 	console *Console
 	writer  http.ResponseWriter
@@ -24,44 +24,44 @@ type visit struct {
 	session *jms.Session
 }
 
-func (c *Console) page(serve func(*visit) error) http.Handler {
+func (c *Console) page(serve func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rights := c.identify(r)
 		if rights == nil {
 			c.askForLogin(w, loginPage{Next: r.URL.RequestURI()})
 			return
 		}
-		ctx, cancel := context.WithTimeout(r.Context(), visitPatience)
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
 		defer context.AfterFunc(c.ctx, cancel)()
 		select {
-		case c.visits <- struct{}{}:
-			defer func() { <-c.visits }()
+		case c.requests <- struct{}{}:
+			defer func() { <-c.requests }()
 		case <-ctx.Done():
 			http.Error(w, "the console is busy", http.StatusServiceUnavailable)
 			return
 		}
-		v := &visit{ctx: ctx, console: c, writer: w, request: r}
-		v.frame = frame{Status: c.Status(), Rights: rights, LoggedIn: c.Users.Required(), Token: c.logins.token(rights.User)}
-		err := v.checkForm()
+		p := &pageRequest{ctx: ctx, console: c, writer: w, request: r}
+		p.frame = frame{Status: c.Status(), Rights: rights, LoggedIn: c.Users.Required(), Token: c.logins.token(rights.User)}
+		err := p.checkForm()
 		if err == nil {
-			err = serve(v)
+			err = serve(p)
 		}
-		if v.session != nil {
-			v.session.Close()
+		if p.session != nil {
+			p.session.Close()
 		}
 		if err != nil {
-			v.frame.Title, v.frame.Page = "That did not work", err.Error()
-			render(w, statusOf(err), "error", v.frame)
+			p.frame.Title, p.frame.Page = "That did not work", err.Error()
+			render(w, statusOf(err), "error", p.frame)
 		}
 	})
 }
 
-func (v *visit) checkForm() error {
-	if err := v.request.ParseForm(); err != nil {
+func (p *pageRequest) checkForm() error {
+	if err := p.request.ParseForm(); err != nil {
 		return fault.New(fault.InvalidArgument, "%w", err)
 	}
-	if v.request.Method == http.MethodPost && !hmac.Equal([]byte(v.request.PostFormValue("token")), []byte(v.frame.Token)) {
+	if p.request.Method == http.MethodPost && !hmac.Equal([]byte(p.request.PostFormValue("token")), []byte(p.frame.Token)) {
 		return fault.New(fault.Security, "the form is not this console's, or the broker has restarted: go back, and load the page again")
 	}
 	return nil
@@ -81,31 +81,31 @@ func statusOf(err error) int {
 	return http.StatusConflict
 }
 
-func (v *visit) value(name string) string { return v.request.Form.Get(name) }
+func (p *pageRequest) value(name string) string { return p.request.Form.Get(name) }
 
 // number is 0 for a field that is absent.
-func (v *visit) number(name string) (uint64, error) {
-	n, err := strconv.ParseUint(cmp.Or(v.value(name), "0"), 10, 63)
+func (p *pageRequest) number(name string) (uint64, error) {
+	n, err := strconv.ParseUint(cmp.Or(p.value(name), "0"), 10, 63)
 	if err != nil {
 		return 0, fault.New(fault.InvalidArgument, "%s is not a number", name)
 	}
 	return n, nil
 }
 
-func (v *visit) connect() (_ *admin.Client, err error) {
-	if status := v.frame.Status; !status.Ready {
+func (p *pageRequest) connect() (_ *admin.Client, err error) {
+	if status := p.frame.Status; !status.Ready {
 		return nil, fault.New(fault.Unavailable, "this node does not serve clients: %s", status.Problem)
 	}
-	if v.session == nil {
-		factory := v.console.Factory()
-		if factory.User = v.frame.Rights.User; v.console.Users.Required() {
-			factory.Password = v.console.Users.Pass()
+	if p.session == nil {
+		factory := p.console.Factory()
+		if factory.User = p.frame.Rights.User; p.console.Users.Required() {
+			factory.Password = p.console.Users.Pass()
 		}
-		if v.session, err = factory.CreateSession(v.ctx, jms.AutoAcknowledge); err != nil {
+		if p.session, err = factory.CreateSession(p.ctx, jms.AutoAcknowledge); err != nil {
 			return nil, err
 		}
 	}
-	return admin.New(v.session), nil
+	return admin.New(p.session), nil
 }
 
 // A listing chooses the messages of a page.
@@ -124,12 +124,12 @@ func deadListing(query admin.DeadQuery) listing {
 }
 
 // browse passes messages to more until that returns false.
-func (v *visit) browse(list listing, more func(admin.StoredMessage) bool) error {
-	broker, err := v.connect()
+func (p *pageRequest) browse(list listing, more func(admin.StoredMessage) bool) error {
+	broker, err := p.connect()
 	if err != nil {
 		return err
 	}
-	for m, err := range list(v.ctx, broker) {
+	for m, err := range list(p.ctx, broker) {
 		if err != nil || !more(m) {
 			return err
 		}
@@ -137,13 +137,13 @@ func (v *visit) browse(list listing, more func(admin.StoredMessage) bool) error 
 	return nil
 }
 
-func show[Page any](v *visit, name, title string, page Page) error {
-	v.frame.Title, v.frame.Page = title, page
-	render(v.writer, http.StatusOK, name, v.frame)
+func show[Page any](p *pageRequest, name, title string, page Page) error {
+	p.frame.Title, p.frame.Page = title, page
+	render(p.writer, http.StatusOK, name, p.frame)
 	return nil
 }
 
-func (v *visit) redirect(to string) error {
-	http.Redirect(v.writer, v.request, to, http.StatusSeeOther)
+func (p *pageRequest) redirect(to string) error {
+	http.Redirect(p.writer, p.request, to, http.StatusSeeOther)
 	return nil
 }

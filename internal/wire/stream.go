@@ -13,19 +13,19 @@ const (
 	// maxFrameData keeps frames small, so that heartbeats are never stuck
 	// behind a large message.
 	maxFrameData = 256 << 10
-	// linkWindow bounds what waits inside NATS for a slow reader.
-	linkWindow = 4 << 20
+	// streamWindow bounds what waits inside NATS for a slow reader.
+	streamWindow = 4 << 20
 	// maxPacket leaves room for the headers of the largest transaction.
 	maxPacket  = MaxTransactionBytes + 96<<20
 	lengthSize = 4
 )
 
-// ErrGap means that a frame was lost, so the link cannot go on.
+// ErrGap means that a frame was lost, so the stream cannot go on.
 var ErrGap = errors.New("a frame was lost")
 
-// Frame is one NATS message of a link.
+// Frame is one NATS message of a stream.
 type Frame struct {
-	// Reset, when set, ends the link and says why.
+	// Reset, when set, ends the stream and says why.
 	Reset *fault.Error
 	// Offset is the position of Data in the sender's stream.
 	Offset uint64
@@ -53,7 +53,7 @@ func (f *Frame) Append(buf []byte) []byte {
 	return c.Data()
 }
 
-// Opens reports whether the frame can be the first of a link.
+// Opens reports whether the frame can be the first of a stream.
 func (f *Frame) Opens() bool { return f.Offset == 0 && len(f.Data) > 0 }
 
 // DecodeFrame reads a frame. Its Data aliases data.
@@ -66,9 +66,9 @@ func DecodeFrame(data []byte) (Frame, error) {
 	return f, nil
 }
 
-// Link is one end of an ordered stream of packets. It does no I/O and no
+// Stream is one end of an ordered stream of packets. It does no I/O and no
 // locking. It never repairs a loss: the client attaches afresh instead.
-type Link struct {
+type Stream struct {
 	// FrameSize, if set, makes frames smaller than the usual.
 	FrameSize int
 
@@ -92,73 +92,73 @@ type Raw []byte
 func (r Raw) encode(c *codec.Coder) { *c = *codec.Writer(append(c.Data(), r...)) }
 
 // Write queues a packet.
-func (l *Link) Write(p Packet) {
-	start := len(l.out)
-	c := codec.Writer(append(l.out, 0, 0, 0, 0))
+func (s *Stream) Write(p Packet) {
+	start := len(s.out)
+	c := codec.Writer(append(s.out, 0, 0, 0, 0))
 	p.encode(c)
-	l.out = c.Data()
-	binary.BigEndian.PutUint32(l.out[start:], uint32(len(l.out)-start-lengthSize))
+	s.out = c.Data()
+	binary.BigEndian.PutUint32(s.out[start:], uint32(len(s.out)-start-lengthSize))
 }
 
 // Backlog returns how many bytes wait to be framed.
-func (l *Link) Backlog() int { return len(l.out) - l.framed }
+func (s *Stream) Backlog() int { return len(s.out) - s.framed }
 
 // Unread returns how many bytes the other end is not yet known to have.
-func (l *Link) Unread() int { return l.Backlog() + int(l.sent-l.peerReceived) }
+func (s *Stream) Unread() int { return s.Backlog() + int(s.sent-s.peerReceived) }
 
 // Partial returns how many bytes of an unfinished packet are buffered.
-func (l *Link) Partial() int { return len(l.partial) }
+func (s *Stream) Partial() int { return len(s.partial) }
 
 // Ready reports whether there is a frame worth sending.
-func (l *Link) Ready() bool { return l.sendable() > 0 || l.received-l.announced >= linkWindow/4 }
+func (s *Stream) Ready() bool { return s.sendable() > 0 || s.received-s.announced >= streamWindow/4 }
 
-func (l *Link) sendable() int {
-	return min(l.Backlog(), cmp.Or(l.FrameSize, maxFrameData), linkWindow-int(l.sent-l.peerReceived))
+func (s *Stream) sendable() int {
+	return min(s.Backlog(), cmp.Or(s.FrameSize, maxFrameData), streamWindow-int(s.sent-s.peerReceived))
 }
 
 // AppendFrame appends the next frame to buf. Without data it is a heartbeat.
-func (l *Link) AppendFrame(buf []byte) []byte {
-	size := l.sendable()
-	frame := Frame{Offset: l.sent, Received: l.received, Data: l.out[l.framed : l.framed+size]}
+func (s *Stream) AppendFrame(buf []byte) []byte {
+	size := s.sendable()
+	frame := Frame{Offset: s.sent, Received: s.received, Data: s.out[s.framed : s.framed+size]}
 	buf = frame.Append(buf)
-	l.sent += uint64(size)
-	l.framed += size
-	l.announced = l.received
+	s.sent += uint64(size)
+	s.framed += size
+	s.announced = s.received
 	// Let go of the room that a burst needed, as it drains.
-	l.oversized = l.oversized || cap(l.out) > 6*maxFrameData
-	switch drained := l.framed == len(l.out); {
-	case l.oversized && drained:
-		l.out, l.framed, l.oversized = nil, 0, false
-	case l.oversized:
-		l.out, l.framed = l.out[l.framed:], 0
+	s.oversized = s.oversized || cap(s.out) > 6*maxFrameData
+	switch drained := s.framed == len(s.out); {
+	case s.oversized && drained:
+		s.out, s.framed, s.oversized = nil, 0, false
+	case s.oversized:
+		s.out, s.framed = s.out[s.framed:], 0
 	case drained:
-		l.out, l.framed = l.out[:0], 0
+		s.out, s.framed = s.out[:0], 0
 	}
 	return buf
 }
 
 // Accept takes the peer's next frame and appends the packets that it completes.
-func (l *Link) Accept(f Frame, packets [][]byte) ([][]byte, error) {
-	if f.Offset != l.received || f.Received > l.sent || f.Received < l.peerReceived {
+func (s *Stream) Accept(f Frame, packets [][]byte) ([][]byte, error) {
+	if f.Offset != s.received || f.Received > s.sent || f.Received < s.peerReceived {
 		return packets, ErrGap
 	}
-	l.peerReceived = f.Received
-	l.received += uint64(len(f.Data))
+	s.peerReceived = f.Received
+	s.received += uint64(len(f.Data))
 	for data := f.Data; len(data) > 0; {
 		// Only a packet that spans frames is copied.
-		spans := len(l.partial) > 0 || len(data) < lengthSize || packetEnd(data) > uint64(len(data))
+		spans := len(s.partial) > 0 || len(data) < lengthSize || packetEnd(data) > uint64(len(data))
 		if !spans {
 			end := packetEnd(data)
 			packets, data = append(packets, data[lengthSize:end:end]), data[end:]
 			continue
 		}
-		take := min(packetEnd(l.partial)-uint64(len(l.partial)), uint64(len(data)))
-		l.partial, data = append(l.partial, data[:take]...), data[take:]
-		switch end := packetEnd(l.partial); {
+		take := min(packetEnd(s.partial)-uint64(len(s.partial)), uint64(len(data)))
+		s.partial, data = append(s.partial, data[:take]...), data[take:]
+		switch end := packetEnd(s.partial); {
 		case end > lengthSize+maxPacket:
 			return packets, fault.New(fault.LimitExceeded, "a packet of %d bytes is past the limit of %d", end-lengthSize, maxPacket)
-		case end == uint64(len(l.partial)):
-			packets, l.partial = append(packets, l.partial[lengthSize:end:end]), nil
+		case end == uint64(len(s.partial)):
+			packets, s.partial = append(packets, s.partial[lengthSize:end:end]), nil
 		}
 	}
 	return packets, nil

@@ -30,9 +30,9 @@ type Source struct {
 	TLS                     *tls.Config
 }
 
-// link is a connection to ActiveMQ, for one goroutine. It writes behind,
+// connection leads to ActiveMQ, for one goroutine. It writes behind,
 // because ActiveMQ reads nothing while it waits to write a delivery.
-type link struct {
+type connection struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	socket  net.Conn
@@ -49,7 +49,7 @@ type link struct {
 	consumers map[openwire.ConsumerID]func(*openwire.Message) error
 }
 
-func (s Source) dial(ctx context.Context, timeout time.Duration) (*link, error) {
+func (s Source) dial(ctx context.Context, timeout time.Duration) (*connection, error) {
 	dialer := &net.Dialer{Timeout: timeout}
 	dial := dialer.DialContext
 	if s.TLS != nil {
@@ -59,65 +59,65 @@ func (s Source) dial(ctx context.Context, timeout time.Duration) (*link, error) 
 	if err != nil {
 		return nil, err
 	}
-	l := &link{
+	c := &connection{
 		socket: socket, incoming: make(chan openwire.Structure), outgoing: make(chan []byte, 4*prefetch),
 		session: openwire.SessionID{Connection: "ID:" + ClientID + "-" + nuid.Next(), Session: 1},
 		awaited: map[int32]func(error) error{}, consumers: map[openwire.ConsumerID]func(*openwire.Message) error{},
 	}
-	l.ctx, l.stop = context.WithCancelCause(ctx)
-	context.AfterFunc(l.ctx, func() { socket.Close() })
-	agreed, err := l.greet(timeout)
+	c.ctx, c.stop = context.WithCancelCause(ctx)
+	context.AfterFunc(c.ctx, func() { socket.Close() })
+	agreed, err := c.greet(timeout)
 	if err == nil {
-		l.workers.Go(func() { l.fail(l.read(agreed)) })
-		l.workers.Go(func() { l.fail(l.write(agreed)) })
-		err = l.call(&openwire.ConnectionInfo{Connection: l.connection(), ClientID: ClientID, User: s.User, Password: s.Password})
+		c.workers.Go(func() { c.fail(c.read(agreed)) })
+		c.workers.Go(func() { c.fail(c.write(agreed)) })
+		err = c.call(&openwire.ConnectionInfo{Connection: c.id(), ClientID: ClientID, User: s.User, Password: s.Password})
 	}
 	if err == nil {
-		err = l.call(&openwire.SessionInfo{Session: l.session})
+		err = c.call(&openwire.SessionInfo{Session: c.session})
 	}
 	if err != nil {
-		l.drop()
+		c.drop()
 		return nil, err
 	}
-	return l, nil
+	return c, nil
 }
 
-func (l *link) connection() openwire.ConnectionID {
-	return openwire.ConnectionID{Name: l.session.Connection}
+func (c *connection) id() openwire.ConnectionID {
+	return openwire.ConnectionID{Name: c.session.Connection}
 }
 
 var errLost = errors.New("the connection to ActiveMQ was lost")
 
-func (l *link) fail(cause error) { l.stop(fmt.Errorf("%w: %w", errLost, cause)) }
+func (c *connection) fail(cause error) { c.stop(fmt.Errorf("%w: %w", errLost, cause)) }
 
 // greet returns how long an end may be silent.
-func (l *link) greet(timeout time.Duration) (time.Duration, error) {
+func (c *connection) greet(timeout time.Duration) (time.Duration, error) {
 	own := openwire.WireFormatInfo{Version: openwire.Version, Silence: silence, MaxFrame: math.MaxInt64}
 	greeting, err := openwire.Append(nil, &own, maxGreeting)
-	if err = cmp.Or(err, l.socket.SetDeadline(time.Now().Add(timeout))); err == nil {
-		_, err = l.socket.Write(greeting)
+	if err = cmp.Or(err, c.socket.SetDeadline(time.Now().Add(timeout))); err == nil {
+		_, err = c.socket.Write(greeting)
 	}
 	if err != nil {
 		return 0, err
 	}
-	size, err := openwire.ReadSize(l.socket, maxGreeting)
+	size, err := openwire.ReadSize(c.socket, maxGreeting)
 	if err != nil {
 		return 0, fmt.Errorf("no OpenWire greeting came: %w", err)
 	}
-	first, err := openwire.ReadFrame(l.socket, size)
+	first, err := openwire.ReadFrame(c.socket, size)
 	if err == nil {
 		own, err = own.Agree(first)
 	}
-	return own.Silence, cmp.Or(err, l.socket.SetDeadline(time.Time{}))
+	return own.Silence, cmp.Or(err, c.socket.SetDeadline(time.Time{}))
 }
 
-// patientReader fails after a silence, unless that is 0.
-type patientReader struct {
+// timeoutReader fails after a silence, unless that is 0.
+type timeoutReader struct {
 	net.Conn
 	silence time.Duration
 }
 
-func (r patientReader) Read(buf []byte) (int, error) {
+func (r timeoutReader) Read(buf []byte) (int, error) {
 	if r.silence > 0 {
 		if err := r.SetReadDeadline(time.Now().Add(2 * r.silence)); err != nil {
 			return 0, err
@@ -126,8 +126,8 @@ func (r patientReader) Read(buf []byte) (int, error) {
 	return r.Conn.Read(buf)
 }
 
-func (l *link) read(silence time.Duration) error {
-	for r := bufio.NewReaderSize(patientReader{l.socket, silence}, 64<<10); ; {
+func (c *connection) read(silence time.Duration) error {
+	for r := bufio.NewReaderSize(timeoutReader{c.socket, silence}, 64<<10); ; {
 		var frame openwire.Structure
 		size, err := openwire.ReadSize(r, math.MaxInt32)
 		if err == nil && size > openwire.MaxFrame {
@@ -139,24 +139,24 @@ func (l *link) read(silence time.Duration) error {
 			return err
 		}
 		select {
-		case l.incoming <- frame:
-		case <-l.ctx.Done():
-			return l.ctx.Err()
+		case c.incoming <- frame:
+		case <-c.ctx.Done():
+			return c.ctx.Err()
 		}
 	}
 }
 
-func (l *link) write(silence time.Duration) error {
+func (c *connection) write(silence time.Duration) error {
 	keepAlive, err := openwire.Append(nil, &openwire.KeepAlive{}, maxGreeting)
-	for w, beat := bufio.NewWriterSize(l.socket, 64<<10), time.Tick(silence/4); err == nil; {
+	for w, beat := bufio.NewWriterSize(c.socket, 64<<10), time.Tick(silence/4); err == nil; {
 		frame := keepAlive
 		select {
-		case frame = <-l.outgoing:
+		case frame = <-c.outgoing:
 		case <-beat:
-		case <-l.ctx.Done():
-			return l.ctx.Err()
+		case <-c.ctx.Done():
+			return c.ctx.Err()
 		}
-		if _, err = w.Write(frame); err == nil && len(l.outgoing) == 0 {
+		if _, err = w.Write(frame); err == nil && len(c.outgoing) == 0 {
 			err = w.Flush()
 		}
 	}
@@ -164,32 +164,32 @@ func (l *link) write(silence time.Duration) error {
 }
 
 // send asks for a response if there is something to do with it. A failure shows in next.
-func (l *link) send(command openwire.Command, then func(error) error) {
-	l.lastID++
-	if *command.Head() = (openwire.Header{ID: l.lastID, WantsResponse: then != nil}); then != nil {
-		l.awaited[l.lastID] = then
+func (c *connection) send(command openwire.Command, then func(error) error) {
+	c.lastID++
+	if *command.Head() = (openwire.Header{ID: c.lastID, WantsResponse: then != nil}); then != nil {
+		c.awaited[c.lastID] = then
 	}
 	frame, err := openwire.Append(nil, command, openwire.MaxFrame)
 	if err != nil {
-		l.stop(err)
+		c.stop(err)
 		return
 	}
 	select {
-	case l.outgoing <- frame:
-	case <-l.ctx.Done():
+	case c.outgoing <- frame:
+	case <-c.ctx.Done():
 	}
 }
 
 // call handles whatever comes before its response.
-func (l *link) call(command openwire.Command) error {
-	l.send(command, func(err error) error { return err })
-	return l.settle()
+func (c *connection) call(command openwire.Command) error {
+	c.send(command, func(err error) error { return err })
+	return c.settle()
 }
 
 // settle waits for every response.
-func (l *link) settle() (err error) {
-	for len(l.awaited) > 0 && err == nil {
-		err = l.next(nil)
+func (c *connection) settle() (err error) {
+	for len(c.awaited) > 0 && err == nil {
+		err = c.next(nil)
 	}
 	return err
 }
@@ -200,37 +200,37 @@ var (
 )
 
 // next handles one frame.
-func (l *link) next(quiet <-chan time.Time) error {
-	if l.ctx.Err() != nil {
-		return context.Cause(l.ctx)
+func (c *connection) next(quiet <-chan time.Time) error {
+	if c.ctx.Err() != nil {
+		return context.Cause(c.ctx)
 	}
 	var frame openwire.Structure
 	select {
-	case frame = <-l.incoming:
+	case frame = <-c.incoming:
 	case <-quiet:
 		return errQuiet
-	case <-l.ctx.Done():
-		return context.Cause(l.ctx)
+	case <-c.ctx.Done():
+		return context.Cause(c.ctx)
 	}
 	switch f := frame.(type) {
 	case nil: // only a delivery is so large, and one consumer is open at a time
-		for _, deliver := range l.consumers {
+		for _, deliver := range c.consumers {
 			return deliver(oversized)
 		}
 	case *openwire.MessageDispatch:
-		if deliver := l.consumers[f.Consumer]; deliver != nil {
+		if deliver := c.consumers[f.Consumer]; deliver != nil {
 			return deliver(f.Message)
 		}
 	case *openwire.Response:
-		if then := l.awaited[f.To]; then != nil {
-			if delete(l.awaited, f.To); f.Failure != nil {
+		if then := c.awaited[f.To]; then != nil {
+			if delete(c.awaited, f.To); f.Failure != nil {
 				return then(fmt.Errorf("ActiveMQ answers: %w", f.Failure))
 			}
 			return then(nil)
 		}
 	case *openwire.ConnectionError: // an acknowledgement may have failed, so no commit can be trusted
-		l.fail(&f.Failure)
-		return context.Cause(l.ctx)
+		c.fail(&f.Failure)
+		return context.Cause(c.ctx)
 	}
 	return nil
 }
@@ -239,40 +239,40 @@ func (l *link) next(quiet <-chan time.Time) error {
 var oversized = new(openwire.Message)
 
 // consume opens a consumer for as long as a function runs. What it has not acknowledged goes back, uncounted.
-func (l *link) consume(info openwire.ConsumerInfo, deliver func(*openwire.Message) error, while func() error) error {
+func (c *connection) consume(info openwire.ConsumerInfo, deliver func(*openwire.Message) error, while func() error) error {
 	const noneSeen = -1
 	id := info.Consumer
-	l.consumers[id] = deliver
-	err := l.call(&info)
+	c.consumers[id] = deliver
+	err := c.call(&info)
 	if err == nil {
 		err = while()
 	}
-	delete(l.consumers, id)
-	return cmp.Or(err, l.call(&openwire.RemoveInfo{Object: &id, LastSeen: noneSeen}))
+	delete(c.consumers, id)
+	return cmp.Or(err, c.call(&openwire.RemoveInfo{Object: &id, LastSeen: noneSeen}))
 }
 
-func (l *link) newConsumer() openwire.ConsumerID {
-	l.lastNumber++
-	return openwire.ConsumerID{SessionID: l.session, Consumer: l.lastNumber}
+func (c *connection) newConsumer() openwire.ConsumerID {
+	c.lastNumber++
+	return openwire.ConsumerID{SessionID: c.session, Consumer: c.lastNumber}
 }
 
 // acknowledge uses a transaction, whose commit is the one answer that ActiveMQ gives only after a flush.
-func (l *link) acknowledge(by openwire.ConsumerInfo, ids []openwire.MessageID, then func(error) error) {
-	l.lastNumber++
-	tx := openwire.TransactionID{Number: l.lastNumber, Connection: l.connection()}
-	l.send(&openwire.TransactionInfo{Connection: tx.Connection, Transaction: tx, Step: openwire.Begin}, nil)
+func (c *connection) acknowledge(by openwire.ConsumerInfo, ids []openwire.MessageID, then func(error) error) {
+	c.lastNumber++
+	tx := openwire.TransactionID{Number: c.lastNumber, Connection: c.id()}
+	c.send(&openwire.TransactionInfo{Connection: tx.Connection, Transaction: tx, Step: openwire.Begin}, nil)
 	for _, id := range ids {
-		l.send(&openwire.MessageAck{Destination: by.Destination, Transaction: tx, Consumer: by.Consumer, Type: openwire.Individual, First: id, Last: id, Count: 1}, nil)
+		c.send(&openwire.MessageAck{Destination: by.Destination, Transaction: tx, Consumer: by.Consumer, Type: openwire.Individual, First: id, Last: id, Count: 1}, nil)
 	}
-	l.send(&openwire.TransactionInfo{Connection: tx.Connection, Transaction: tx, Step: openwire.Commit}, then)
+	c.send(&openwire.TransactionInfo{Connection: tx.Connection, Transaction: tx, Step: openwire.Commit}, then)
 }
 
-func (l *link) close() {
-	_ = l.call(&openwire.RemoveInfo{Object: new(l.connection())}) // closing the socket does as much
-	l.drop()
+func (c *connection) close() {
+	_ = c.call(&openwire.RemoveInfo{Object: new(c.id())}) // closing the socket does as much
+	c.drop()
 }
 
-func (l *link) drop() {
-	l.stop(net.ErrClosed)
-	l.workers.Wait()
+func (c *connection) drop() {
+	c.stop(net.ErrClosed)
+	c.workers.Wait()
 }
