@@ -130,7 +130,8 @@ func (h HAConfig) checkExternal() error {
 	}
 	// The NATS client's own complaint would repeat a password.
 	for i, server := range strings.Split(h.URL, ",") {
-		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+		server = strings.TrimSpace(server)
+		if !strings.Contains(server, "://") {
 			server = "nats://" + server
 		}
 		if u, err := url.Parse(server); err != nil || u.Hostname() == "" {

@@ -79,7 +79,8 @@ func TestABadClusterSettingFailsTheStartAndNamesItself(t *testing.T) {
 		}
 		spoil(&config)
 		_, err := config.resolved()
-		if assertConfigError(t, err, want); err != nil && strings.Contains(err.Error(), "hush") {
+		assertConfigError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), "hush") {
 			t.Errorf("a secret is in %v", err)
 		}
 	}

@@ -55,7 +55,8 @@ func (c Config) resolved() (Config, error) {
 	}
 	for i := range c.Queues {
 		q := &c.Queues[i]
-		q.MaxMessages, q.MaxBytes = max(q.MaxMessages, 0), max(q.MaxBytes, 0)
+		q.MaxMessages = max(q.MaxMessages, 0)
+		q.MaxBytes = max(q.MaxBytes, 0)
 		if err := c.peering().CheckQueue(q.declaration(), c.DeadMessageQueue); err != nil {
 			return Config{}, fault.New(fault.InvalidArgument, "configuration: Queues (queues): queue %q: Transfer (transfer): %v", q.Name, err)
 		}

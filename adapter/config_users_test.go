@@ -63,7 +63,8 @@ func TestASlipNearAPasswordIsNamedAndDoesNotShowIt(t *testing.T) {
 		"users: [{name: a, password: hunter2, send: [a*]}]":  "whole dot-separated parts",
 	} {
 		_, err := LoadConfig(writeConfigFile(t, "yaml", text))
-		if assertConfigError(t, err, cause); strings.Contains(fmt.Sprint(err), "hunter2") {
+		assertConfigError(t, err, cause)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%s gave the error %v", text, err)
 		}
 	}
@@ -83,7 +84,8 @@ func TestStartNamesWhatIsWrongWithTheUsers(t *testing.T) {
 	} {
 		c.DataDir = t.TempDir()
 		_, err := Start(t.Context(), c)
-		if assertConfigError(t, err, cause); strings.Contains(fmt.Sprint(err), "hunter2") {
+		assertConfigError(t, err, cause)
+		if strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the error is %v", err)
 		}
 	}

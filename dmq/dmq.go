@@ -132,7 +132,9 @@ func entryOf(m client.Stored) *Entry {
 	e.Origin = e.Message.Destination()
 	// There is no record for a message that was in the queue before it became the DMQ.
 	if death := m.Death; death != nil {
-		e.Cause, e.Detail, e.Deliveries = Cause(death.Cause), death.Detail, int(death.Deliveries)
+		e.Cause = Cause(death.Cause)
+		e.Detail = death.Detail
+		e.Deliveries = int(death.Deliveries)
 		if death.Durable || death.Shared {
 			e.Subscription = death.Subscription
 		}

@@ -62,7 +62,8 @@ func complete(spec *wire.OpenConsumer, from Destination, options []ConsumerOptio
 			option.apply(spec)
 		}
 	}
-	if spec.Destination, err = addressOf(from); err != nil {
+	spec.Destination, err = addressOf(from)
+	if err != nil {
 		return err
 	}
 	return client.CheckSelector(spec.Selector)

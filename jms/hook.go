@@ -12,6 +12,9 @@ type internals struct{}
 // grant gives the field that Session embeds an unexported name.
 type grant = hook.Grant[internals]
 
+// The field is read only through package hook, where the linter does not see it.
+var _ = hook.Open(Session{}.grant)
+
 // InProcess returns a factory whose sessions open no socket.
 func (internals) InProcess(dial client.Dial) *ConnectionFactory {
 	return &ConnectionFactory{inProcess: dial}

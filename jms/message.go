@@ -48,13 +48,16 @@ func received(s client.Stored) *Message {
 // fill puts what the application chose into an envelope.
 func (m *Message) fill(ctx context.Context, e *message.Envelope) (err error) {
 	if m.ReplyTo != nil {
-		if e.ReplyTo, err = addressOf(m.ReplyTo); err != nil {
+		e.ReplyTo, err = addressOf(m.ReplyTo)
+		if err != nil {
 			return failed("ReplyTo", err)
 		}
 	}
-	e.CorrelationID, e.Type = m.CorrelationID, m.Type
+	e.CorrelationID = m.CorrelationID
+	e.Type = m.Type
 	e.Properties = message.EncodeMap(tracing.Inject(ctx, m.properties, m.origin.Envelope))
-	e.Kind, e.Body = message.BodyKind(m.kind), m.body
+	e.Kind = message.BodyKind(m.kind)
+	e.Body = m.body
 	return m.bodyErr
 }
 

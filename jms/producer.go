@@ -130,7 +130,8 @@ func (p *Producer) envelope(ctx context.Context, to Destination, m *Message) (*m
 		Priority: uint8(p.priority), NonPersistent: p.mode == NonPersistent,
 	}
 	var err error
-	switch e.Destination, err = addressOf(to); {
+	e.Destination, err = addressOf(to)
+	switch {
 	case err != nil:
 		return e, err
 	case m == nil:

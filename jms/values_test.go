@@ -108,7 +108,8 @@ func expectCopies[T any](t *testing.T, body func() T, create func(T) *jms.Messag
 	for range 2 {
 		spoil(given)
 		var err error
-		if given, err = read(m); err != nil || !reflect.DeepEqual(given, body()) {
+		given, err = read(m)
+		if err != nil || !reflect.DeepEqual(given, body()) {
 			t.Fatalf("got %#v and the error %v, want %#v", given, err, body())
 		}
 	}
@@ -131,7 +132,8 @@ func TestJ10_PropertiesReturnsACopy(t *testing.T) {
 	if err := m.SetProperty("p", 1); err != nil {
 		t.Fatal(err)
 	}
-	if clear(m.Properties()); m.Property("p") != 1 {
+	clear(m.Properties())
+	if m.Property("p") != 1 {
 		t.Error("clearing the copy changed the message")
 	}
 }

@@ -77,7 +77,8 @@ func (c *Container) Run(ctx context.Context) error {
 	var workers []*worker
 	defer func() { closeAll(connection, workers) }()
 	for _, p := range pools {
-		if workers, err = p.open(ctx, connection, workers); err != nil && ctx.Err() == nil {
+		workers, err = p.open(ctx, connection, workers)
+		if err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s: %w", p.spec.label(), err)
 		}
 	}

@@ -22,7 +22,7 @@ type worker struct {
 	*pool
 	session  *jms.Session
 	consumer *jms.Consumer
-	// transport is the context of the last delivery's transport, and connected is the handlers' on that transport.
+	// transport ends with the last delivery's transport. connected is the handlers' context until then.
 	transport, connected context.Context
 	outlastedDrain       bool
 }
@@ -51,13 +51,15 @@ func (w *worker) followTransport(handling, transport context.Context) {
 	}
 	connected, interrupt := context.WithCancelCause(handling)
 	context.AfterFunc(transport, func() { interrupt(errInterrupted) })
-	w.transport, w.connected = transport, connected
+	w.transport = transport
+	w.connected = connected
 }
 
 // handle runs the handler on a goroutine of its own, so that one which outstays its
 // time can be given up. After an interruption it is awaited, since MaxSessions still holds.
 func (w *worker) handle(handling context.Context, m client.Stored, logger *slog.Logger) error {
-	ctx, inTime := tracing.Extract(client.ForHandler(w.connected), m.Envelope), handling
+	ctx := tracing.Extract(client.ForHandler(w.connected), m.Envelope)
+	inTime := handling
 	if w.spec.Timeout > 0 {
 		var cancel, stopWaiting context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, w.spec.Timeout)
@@ -68,7 +70,8 @@ func (w *worker) handle(handling context.Context, m client.Stored, logger *slog.
 	permit := new(client.Permit)
 	defer permit.Revoke()
 	delivery := &Delivery{Message: jmsHook.Message(m), Producer: jmsHook.Producer(w.session, permit)}
-	returned, verdict := make(chan struct{}), client.ErrGoexit
+	returned := make(chan struct{})
+	verdict := client.ErrGoexit
 	go func() {
 		defer close(returned)
 		verdict = client.Recovering(logger, func() error { return w.handler.OnMessage(ctx, delivery) })

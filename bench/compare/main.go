@@ -59,7 +59,9 @@ func main() {
 			// Go has no JIT compiler to wait for.
 			a := r.measure(*own, "bench --warmup 2 "+r.ownFlags)
 			b := r.measure(*peer, r.peerFlags)
-			owns, peers, ratios = append(owns, a), append(peers, b), append(ratios, a/b)
+			owns = append(owns, a)
+			peers = append(peers, b)
+			ratios = append(ratios, a/b)
 		}
 		ratio := median(ratios)
 		fmt.Printf("| %s | %.0f | %.0f | %.2f | %.2f–%.2f | %g | %g | %s |\n",

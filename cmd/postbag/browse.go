@@ -56,7 +56,8 @@ func (o *browseOptions) first(all iter.Seq2[*jms.Message, error]) iter.Seq2[*jms
 	return func(yield func(*jms.Message, error) bool) {
 		listed := 0
 		for m, err := range all {
-			if listed++; !yield(m, err) || listed == o.count {
+			listed++
+			if !yield(m, err) || listed == o.count {
 				return
 			}
 		}

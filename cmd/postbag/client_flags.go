@@ -66,7 +66,8 @@ func (f *clientFlags) factory(out *console) (_ *jms.ConnectionFactory, err error
 	if factory.User == "" && !strings.Contains(factory.URL, "@") {
 		factory.User = os.Getenv(userVariable)
 	}
-	if factory.Password, err = f.password(out, factory.User); err != nil {
+	factory.Password, err = f.password(out, factory.User)
+	if err != nil {
 		return nil, err
 	}
 	f.lacksPassword = factory.User != "" && factory.Password == ""
@@ -92,7 +93,8 @@ func (f *clientFlags) password(out *console, user string) (string, error) {
 
 func (f *clientFlags) tls() (config *tls.Config, err error) {
 	authorities := cmp.Or(f.authorities, os.Getenv(authoritiesVariable))
-	cert, key := cmp.Or(f.cert, os.Getenv(certVariable)), cmp.Or(f.key, os.Getenv(keyVariable))
+	cert := cmp.Or(f.cert, os.Getenv(certVariable))
+	key := cmp.Or(f.key, os.Getenv(keyVariable))
 	switch {
 	case authorities+cert+key == "":
 		return nil, nil
@@ -103,8 +105,10 @@ func (f *clientFlags) tls() (config *tls.Config, err error) {
 }
 
 func loadTLS(authorities, cert, key string) (config *tls.Config, err error) {
-	if config = new(tls.Config); authorities != "" {
-		if config.RootCAs, err = pemfile.Authorities(authorities); err != nil {
+	config = new(tls.Config)
+	if authorities != "" {
+		config.RootCAs, err = pemfile.Authorities(authorities)
+		if err != nil {
 			return nil, fmt.Errorf("read the TLS authorities: %w", err)
 		}
 	}

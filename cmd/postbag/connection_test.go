@@ -40,7 +40,8 @@ func TestAListingOutlastsTheTimeoutOnlyWhileTheBrokerAnswers(t *testing.T) {
 	_, err, _ = next()
 	check(t, err)
 	serve.signal(syscall.SIGSTOP)
-	if _, err, _ = next(); err == nil || !strings.Contains(err.Error(), "the broker stopped answering") {
+	_, err, _ = next()
+	if err == nil || !strings.Contains(err.Error(), "the broker stopped answering") {
 		t.Errorf("with a frozen broker the listing gave %v", err)
 	}
 }

@@ -89,7 +89,8 @@ func (c *console) confirm(yes bool, question string) error {
 	}
 	const longestAnswer = 64
 	answer, _ := bufio.NewReader(io.LimitReader(c.stdin, longestAnswer)).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer == "y" || answer == "yes" {
 		return nil
 	}
 	if !isTerminal(c.stdin) {

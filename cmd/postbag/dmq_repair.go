@@ -88,7 +88,8 @@ func (r *repair) checkChoice(_ *cobra.Command, ids []string) error {
 }
 
 func (r *repair) run(ctx context.Context, conn *connection, out *console, named []string) error {
-	ids, total := each(named), len(named)
+	ids := each(named)
+	total := len(named)
 	if r.all {
 		summary, err := r.filter.summarize(ctx, conn, nil)
 		if err != nil {
@@ -98,7 +99,8 @@ func (r *repair) run(ctx context.Context, conn *connection, out *console, named 
 			out.note(r.filter.ifEmpty())
 			return nil
 		}
-		ids, total = entryIDs(r.filter.headers(ctx, conn, summary.Last)), summary.Total
+		ids = entryIDs(r.filter.headers(ctx, conn, summary.Last))
+		total = summary.Total
 	}
 	// To re-register destroys nothing, so only a person is asked, and only about all.
 	if !r.dryRun && (r.deletes || (r.all && isTerminal(out.stdin))) {
@@ -124,9 +126,11 @@ func (r *repair) work(ctx context.Context, conn *connection, out *console, ids i
 	if r.all && !r.dryRun && (quiet || !isTerminal(out.stdout)) {
 		steps = total
 	}
-	bar, done := out.progress(formatChoice(r.deletes, "deleting", "re-registering"), int64(steps)), 0
+	bar := out.progress(formatChoice(r.deletes, "deleting", "re-registering"), int64(steps))
+	done := 0
 	defer func() {
-		if endProgress(bar); r.all {
+		endProgress(bar)
+		if r.all {
 			out.note(fmt.Sprintf("%s %s of %s", r.verb(), humanize.Comma(int64(done)), english.Plural(total, "dead message", "")))
 		}
 	}()
@@ -138,7 +142,8 @@ func (r *repair) work(ctx context.Context, conn *connection, out *console, ids i
 			return errors.New("interrupted; the other messages are still in the dead message queue")
 		}
 		result, err := r.change(ctx, conn, id)
-		switch _ = bar.Add(1); {
+		_ = bar.Add(1)
+		switch {
 		case errors.Is(err, jms.ErrUnavailable) || errors.Is(err, jms.ErrOutcomeUnknown): // every later one would wait as long
 			return err
 		case err != nil:
@@ -148,7 +153,8 @@ func (r *repair) work(ctx context.Context, conn *connection, out *console, ids i
 			continue
 		}
 		line := r.verb() + " " + id
-		if done++; result.MessageID != "" {
+		done++
+		if result.MessageID != "" {
 			line += " as " + result.MessageID
 		}
 		if !quiet {
@@ -168,7 +174,8 @@ func (r *repair) verb() string {
 }
 
 func (r *repair) change(ctx context.Context, conn *connection, id string) (repairObject, error) {
-	result, dead := repairObject{ID: id, DryRun: r.dryRun}, dmq.New(conn.session)
+	result := repairObject{ID: id, DryRun: r.dryRun}
+	dead := dmq.New(conn.session)
 	err := conn.request(ctx, func(ctx context.Context) (err error) {
 		var receipt jms.Receipt
 		switch {

@@ -58,7 +58,8 @@ func prepareErrors(cmd *cobra.Command) {
 	cmd.PreRunE, cmd.RunE = markRunErrors(cmd.PreRunE), markRunErrors(cmd.RunE)
 	if cmd.HasSubCommands() && !cmd.Runnable() {
 		// Left alone, cobra answers a bare group with its help and success.
-		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, refuseGroup
+		cmd.Args = cobra.ArbitraryArgs
+		cmd.RunE = refuseGroup
 		cmd.DisableFlagsInUseLine = true
 	}
 	for _, sub := range cmd.Commands() {

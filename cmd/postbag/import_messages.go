@@ -74,15 +74,18 @@ func parseActiveMQ(text string) (source relocate.Source, err error) {
 }
 
 func (o *importMessagesOptions) source(out *console) (s relocate.Source, err error) {
-	if s = o.from; o.authorities+o.cert != "" {
+	s = o.from
+	if o.authorities+o.cert != "" {
 		if s.TLS == nil {
 			return s, usageError{errors.New("--from-tls-ca and --from-tls-cert need an ssl:// URL")}
 		}
-		if s.TLS, err = loadTLS(o.authorities, o.cert, o.key); err != nil {
+		s.TLS, err = loadTLS(o.authorities, o.cert, o.key)
+		if err != nil {
 			return s, err
 		}
 	}
-	switch s.User, s.Password = cmp.Or(o.user, s.User), cmp.Or(s.Password, os.Getenv(sourcePasswordVariable)); {
+	s.User, s.Password = cmp.Or(o.user, s.User), cmp.Or(s.Password, os.Getenv(sourcePasswordVariable))
+	switch {
 	case o.passwordFile != "":
 		s.Password, err = textfile.Secret(o.passwordFile)
 	case s.User != "" && s.Password == "" && isTerminal(out.stdin):
@@ -108,7 +111,9 @@ func (o *importMessagesOptions) run(ctx context.Context, conn *connection, out *
 	}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	bar, moved, reported := out.progress("moving", -1), 0, time.Time{}
+	bar := out.progress("moving", -1)
+	moved := 0
+	reported := time.Time{}
 	tallies, err := relocate.Run(ctx, relocate.Options{
 		From: source, To: *conn.factory, Timeout: conn.timeout, Queues: o.queues, IsDead: o.isDead,
 		Warn: func(text string) {
@@ -118,7 +123,8 @@ func (o *importMessagesOptions) run(ctx context.Context, conn *connection, out *
 		Progress: func(queue string, messages int) {
 			bar.Describe(display.Escape(queue))
 			_ = bar.Add(messages) // it fails only past a total
-			if moved += messages; !isTerminal(out.stderr) && time.Since(reported) >= time.Second {
+			moved += messages
+			if !isTerminal(out.stderr) && time.Since(reported) >= time.Second {
 				out.note(fmt.Sprintf("moved %s so far; now at queue %q", humanize.Comma(int64(moved)), queue))
 				reported = time.Now()
 			}
@@ -150,7 +156,9 @@ func printTallies(out *console, tallies []*relocate.Tally) (err error) {
 		if t.Left >= relocate.MostCounted {
 			row[5] += "+"
 		}
-		if rows, taken = append(rows, row), taken+t.Taken; out.asJSON {
+		rows = append(rows, row)
+		taken = taken + t.Taken
+		if out.asJSON {
 			err = cmp.Or(err, out.printJSON(t))
 		}
 		if t.Problem != "" {
@@ -160,7 +168,8 @@ func printTallies(out *console, tallies []*relocate.Tally) (err error) {
 	if !out.asJSON {
 		err = out.printRows(rows)
 	}
-	if err = cmp.Or(err, errors.Join(problems...)); err == nil {
+	err = cmp.Or(err, errors.Join(problems...))
+	if err == nil {
 		out.note(fmt.Sprintf("moved %s; these queues are now empty in ActiveMQ", english.Plural(taken, "message", "")))
 	}
 	return err

@@ -36,7 +36,8 @@ func parseMessage(line []byte, to message.Destination, asNew bool, now time.Time
 	if object.Priority < 0 || object.Priority > message.MaxPriority {
 		return nil, fmt.Errorf("priority %d is not between 0 and 9", object.Priority)
 	}
-	if e.ReplyTo, err = object.ReplyTo.parse(); err != nil {
+	e.ReplyTo, err = object.ReplyTo.parse()
+	if err != nil {
 		return nil, fmt.Errorf("reply_to: %w", err)
 	}
 	if err := object.fillTimes(e, now); err != nil {
@@ -46,7 +47,8 @@ func parseMessage(line []byte, to message.Destination, asNew bool, now time.Time
 		e.ID = message.NewID()
 	}
 	if asNew {
-		e.Timestamp, e.Delay = now.UnixNano(), 0
+		e.Timestamp = now.UnixNano()
+		e.Delay = 0
 	}
 	properties, err := parseProperties(object.Properties)
 	if err != nil {
@@ -147,7 +149,8 @@ func (o *messageObject) fillTimes(e *message.Envelope, now time.Time) error {
 		return err
 	}
 	sent := cmp.Or(o.Timestamp.Time, now)
-	if e.Timestamp = sent.UnixNano(); !o.DeliveryTime.IsZero() {
+	e.Timestamp = sent.UnixNano()
+	if !o.DeliveryTime.IsZero() {
 		e.Delay = max(o.DeliveryTime.Sub(sent), 0)
 	}
 	if !o.Expiration.IsZero() {
@@ -168,7 +171,8 @@ func (o *messageObject) fillBody(e *message.Envelope) (err error) {
 		e.Kind = message.TextBody
 		e.Body, err = typedValue{Value: o.Body, Encoding: o.BodyEncoding}.bytes()
 	case kind == "bytes" || kind == "object":
-		if e.Kind = message.BytesBody; kind == "object" {
+		e.Kind = message.BytesBody
+		if kind == "object" {
 			e.Kind = message.ObjectBody
 		}
 		e.Body, err = typedValue{Value: o.Body, Encoding: cmp.Or(o.BodyEncoding, "base64")}.bytes()
@@ -200,7 +204,8 @@ func parseStreamBody(body json.RawMessage) (_ []byte, err error) {
 	}
 	values := make([]any, len(typed))
 	for i := range typed {
-		if values[i], err = typed[i].parse(); err != nil {
+		values[i], err = typed[i].parse()
+		if err != nil {
 			return nil, fmt.Errorf("value %d: %w", i+1, err)
 		}
 	}
@@ -219,7 +224,8 @@ func parseProperties(typed map[string]typedValue) (map[string]any, error) {
 func parseFields(typed map[string]typedValue) (_ map[string]any, err error) {
 	fields := make(map[string]any, len(typed))
 	for _, name := range slices.Sorted(maps.Keys(typed)) {
-		if fields[name], err = typed[name].parse(); err != nil {
+		fields[name], err = typed[name].parse()
+		if err != nil {
 			return nil, fmt.Errorf("%.64q: %w", name, err)
 		}
 	}
@@ -228,7 +234,8 @@ func parseFields(typed map[string]typedValue) (_ map[string]any, err error) {
 
 // parse is the reverse of newTypedValue. A number may be in quotes, where other tools keep all its digits.
 func (v typedValue) parse() (any, error) {
-	javaType, text := strings.ToLower(strings.TrimSpace(v.Type)), string(v.Value)
+	javaType := strings.ToLower(strings.TrimSpace(v.Type))
+	text := string(v.Value)
 	switch absent := text == "" || text == "null"; {
 	case javaType == "null" && absent:
 		return nil, nil

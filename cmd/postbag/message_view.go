@@ -81,7 +81,8 @@ func newMessageObject(m *jms.Message) (_ messageObject, err error) {
 	if m.ReplyTo != nil {
 		object.ReplyTo = new(newDestinationObject(m.ReplyTo))
 	}
-	if object.Properties, err = convertMap(m.Properties(), newTypedValue); err != nil {
+	object.Properties, err = convertMap(m.Properties(), newTypedValue)
+	if err != nil {
 		return object, err
 	}
 	object.Body, object.BodyEncoding, err = jsonBody(m)

@@ -19,7 +19,8 @@ func setProperty(m *jms.Message, assignment string) error {
 	}
 	name, javaType := declaration, "string"
 	if colon := strings.LastIndex(declaration, ":"); colon >= 0 {
-		name, javaType = declaration[:colon], declaration[colon+1:]
+		name = declaration[:colon]
+		javaType = declaration[colon+1:]
 	}
 	if name != strings.TrimSpace(name) {
 		return fmt.Errorf("the name %.64q begins or ends with white space", name)

@@ -108,7 +108,8 @@ func transferFlags(cmd *cobra.Command, t *admin.TransferSettings) {
 		if *t == (admin.TransferSettings{}) && qos == "" {
 			return nil
 		}
-		if t.InOrder = qos != adapter.ExactlyOnce; t.Peer == "" || t.Queue == "" {
+		t.InOrder = qos != adapter.ExactlyOnce
+		if t.Peer == "" || t.Queue == "" {
 			return usageError{errors.New("a transfer queue needs both --peer and --peer-queue")}
 		}
 		return nil

@@ -126,7 +126,9 @@ func (b *importBatch) add(ctx context.Context, e *message.Envelope, line int) er
 	if len(b.sends) == 0 {
 		b.firstLine = line
 	}
-	b.sends, b.bytes, b.lastLine = append(b.sends, data), b.bytes+len(data), line
+	b.sends = append(b.sends, data)
+	b.bytes = b.bytes + len(data)
+	b.lastLine = line
 	return nil
 }
 
@@ -141,13 +143,16 @@ func (b *importBatch) commit(ctx context.Context) error {
 	if err := extended.sendRaw(ctx, &wire.Commit{Sends: b.sends}); err != nil {
 		return err
 	}
-	b.stored, b.sends, b.bytes = b.stored+len(b.sends), nil, 0
+	b.stored = b.stored + len(b.sends)
+	b.sends = nil
+	b.bytes = 0
 	return nil
 }
 
 func (b *importBatch) explain(ctx context.Context, err error) error {
 	inDoubt := errors.Is(err, jms.ErrOutcomeUnknown)
-	switch err = orInterrupted(ctx, err); {
+	err = orInterrupted(ctx, err)
+	switch {
 	case inDoubt:
 		return fmt.Errorf("%w; lines %d to %d are all in the queue or none is: look before you import them again", err, b.firstLine, b.lastLine)
 	case b.stored > 0:

@@ -28,7 +28,8 @@ For a replicated group, do this on every node before any starts. As FILE, - is s
 		if dir == "" {
 			return usageError{errors.New("--data is required")}
 		}
-		out, done := newConsole(cmd, *asJSON), backupObject{File: args[0]}
+		out := newConsole(cmd, *asJSON)
+		done := backupObject{File: args[0]}
 		source, err := openBackup(out, done.File)
 		if err != nil {
 			return err

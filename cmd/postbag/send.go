@@ -88,7 +88,8 @@ func (o *sendOptions) readBody(cmd *cobra.Command, args []string) (err error) {
 	if isTerminal(source) {
 		cmd.PrintErrln("Type the body, then Ctrl-D.")
 	}
-	if o.body, err = io.ReadAll(io.LimitReader(source, message.MaxBody+1)); err != nil {
+	o.body, err = io.ReadAll(io.LimitReader(source, message.MaxBody+1))
+	if err != nil {
 		return fmt.Errorf("read the body: %w", err)
 	}
 	if len(o.body) > message.MaxBody {
@@ -129,7 +130,9 @@ func (o *sendOptions) message() (m *jms.Message, err error) {
 	} else {
 		m = jms.NewTextMessage(string(o.body))
 	}
-	m.CorrelationID, m.Type, m.ReplyTo = o.headers.CorrelationID, o.headers.Type, o.headers.ReplyTo
+	m.CorrelationID = o.headers.CorrelationID
+	m.Type = o.headers.Type
+	m.ReplyTo = o.headers.ReplyTo
 	for name, value := range o.headers.Properties() {
 		if err := m.SetProperty(name, value); err != nil {
 			return nil, err

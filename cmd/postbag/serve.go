@@ -112,7 +112,8 @@ func (o *serveOptions) config() (adapter.Config, error) {
 		return config, err
 	}
 	// On an external cluster the clients connect to that, unless they are given an address here.
-	if config.Listen = cmp.Or(o.listen, config.Listen); config.HA.Mode != adapter.External {
+	config.Listen = cmp.Or(o.listen, config.Listen)
+	if config.HA.Mode != adapter.External {
 		config.Listen = cmp.Or(config.Listen, defaultListen)
 	}
 	if o.http != nil {

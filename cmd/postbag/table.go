@@ -33,7 +33,8 @@ func (t *table) add(cells []string) error {
 			t.widths[i] = max(t.widths[i], runewidth.StringWidth(row[i]))
 		}
 	}
-	if t.rows = append(t.rows, row); len(t.rows) < tableBatch {
+	t.rows = append(t.rows, row)
+	if len(t.rows) < tableBatch {
 		return nil
 	}
 	return t.flush()

@@ -123,7 +123,8 @@ If the message arrives later, it is refused and goes to the sender's dead messag
 		Example: "  postbag transfer skip tokyo to.osaka 3/17",
 		Args:    argumentCount(3, 3),
 		PreRunE: func(_ *cobra.Command, args []string) (err error) {
-			skip.Peer, skip.Source = args[0], args[1]
+			skip.Peer = args[0]
+			skip.Source = args[1]
 			skip.Position, err = parsePosition(args[2])
 			return err
 		},

@@ -27,11 +27,13 @@ func newTypedValue(value any) (_ typedValue, err error) {
 	case float64:
 		value = nameIfNotFinite(v)
 	case []byte:
-		value, typed.Encoding = append([]byte{}, v...), "base64" // a nil slice would be null
+		value = append([]byte{}, v...)
+		typed.Encoding = "base64" // a nil slice would be null
 	case string:
 		// A JSON string would replace the invalid bytes.
 		if !utf8.ValidString(v) {
-			value, typed.Encoding = []byte(v), "base64"
+			value = []byte(v)
+			typed.Encoding = "base64"
 		}
 	}
 	typed.Value, err = encodeJSON(value)
@@ -60,7 +62,8 @@ func bareValue(value any) (json.RawMessage, error) {
 func convertMap[T any](fields map[string]any, convert func(any) (T, error)) (_ map[string]T, err error) {
 	converted := make(map[string]T, len(fields))
 	for name, value := range fields {
-		if converted[name], err = convert(value); err != nil {
+		converted[name], err = convert(value)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -70,7 +73,8 @@ func convertMap[T any](fields map[string]any, convert func(any) (T, error)) (_ m
 func convertList[T any](values []any, convert func(any) (T, error)) (_ []T, err error) {
 	converted := make([]T, len(values))
 	for i, value := range values {
-		if converted[i], err = convert(value); err != nil {
+		converted[i], err = convert(value)
+		if err != nil {
 			return nil, err
 		}
 	}

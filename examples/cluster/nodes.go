@@ -47,9 +47,12 @@ func startNodes(ctx context.Context) (c *cluster, err error) {
 	if err != nil {
 		return nil, err
 	}
-	forClients, forNodes, secret := addresses[:3], addresses[3:], rand.Text()
+	forClients := addresses[:3]
+	forNodes := addresses[3:]
+	secret := rand.Text()
 	c = &cluster{urls: strings.Join(forClients, ","), masters: make(chan *exec.Cmd, 100)}
-	if c.dir, err = os.MkdirTemp("", "postbag-cluster-"); err != nil {
+	c.dir, err = os.MkdirTemp("", "postbag-cluster-")
+	if err != nil {
 		return nil, err
 	}
 	for i := range forNodes {
@@ -71,7 +74,8 @@ func (c *cluster) start(ctx context.Context, settings ...string) error {
 		return err
 	}
 	node := exec.CommandContext(ctx, self)
-	node.Env, node.Stderr = append(append(os.Environ(), "CLUSTER_EXAMPLE_NODE=1"), settings...), os.Stderr
+	node.Env = append(append(os.Environ(), "CLUSTER_EXAMPLE_NODE=1"), settings...)
+	node.Stderr = os.Stderr
 	_, noInput := node.StdinPipe()
 	log, noOutput := node.StdoutPipe()
 	if err := errors.Join(noInput, noOutput, node.Start()); err != nil {

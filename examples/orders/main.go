@@ -78,9 +78,11 @@ func (s *shop) takeOrders(ctx context.Context) error {
 	fmt.Fprintln(s.out, "\nThe shop takes five orders while billing is down:")
 	const offerLasts = 200 * time.Millisecond
 	for i, item := range []string{"kettle", "teapot", "cups", "ice cream", "tray"} {
-		producer, note := s.session.CreateProducer(), ""
+		producer := s.session.CreateProducer()
+		note := ""
 		if item == "ice cream" {
-			producer, note = producer.WithTimeToLive(offerLasts), fmt.Sprintf(", good for %v only", offerLasts)
+			producer = producer.WithTimeToLive(offerLasts)
+			note = fmt.Sprintf(", good for %v only", offerLasts)
 		}
 		order := jms.NewTextMessage(item)
 		order.CorrelationID = fmt.Sprint("order ", i+1)

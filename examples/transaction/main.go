@@ -22,7 +22,8 @@ func main() {
 	defer broker.Close()
 	session := must(broker.ConnectionFactory().CreateSession(ctx, jms.Transacted))
 	defer session.Close()
-	producer, consumer := session.CreateProducer(), must(session.CreateConsumer(ctx, payments))
+	producer := session.CreateProducer()
+	consumer := must(session.CreateConsumer(ctx, payments))
 	report := func(step string, err error) {
 		must(step, err)
 		fmt.Printf("%-11s payments %d, debits %d, credits %d\n", step+":",

@@ -93,7 +93,8 @@ func Read(r io.Reader, visit func(entry []byte) error) (header Header, err error
 		return header, fault.New(fault.InvalidArgument, "the backup has format %d, and this version reads formats up to %d: it is newer, or damaged", header.Format, Format)
 	}
 	for {
-		if record, err = readRecord(summed); err != nil {
+		record, err = readRecord(summed)
+		if err != nil {
 			return header, err
 		}
 		if len(record) == 0 {

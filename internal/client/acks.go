@@ -17,7 +17,8 @@ func (a *lazyAcks) written() uint64 { return a.confirmed + uint64(len(a.unconfir
 
 func (a *lazyAcks) confirm(written uint64) {
 	if written > a.confirmed {
-		a.unconfirmed, a.confirmed = a.unconfirmed[written-a.confirmed:], written
+		a.unconfirmed = a.unconfirmed[written-a.confirmed:]
+		a.confirmed = written
 	}
 }
 

@@ -63,7 +63,8 @@ func (s *Session) SendAsync(ctx context.Context, e *message.Envelope, permit *Pe
 		return err
 	}
 	defer s.exit()
-	send, a := asyncSend{size: len(data), done: done}, &s.async
+	send := asyncSend{size: len(data), done: done}
+	a := &s.async
 	send.deadline, _ = ctx.Deadline()
 	switch err := s.awaitRoom(ctx, send.size); {
 	case err != nil:
@@ -96,7 +97,8 @@ func (s *Session) complete() {
 	a := &s.async
 	defer func() {
 		if a.calling { // it ended the goroutine, as t.Fatal does
-			if a.called(); len(a.queue) > 0 {
+			a.called()
+			if len(a.queue) > 0 {
 				go s.complete()
 			}
 		}
@@ -143,7 +145,8 @@ func (s *Session) awaitCallbacks(ctx context.Context) {
 
 // finishAsync gives every send its outcome, or says that it has none.
 func (s *Session) finishAsync(ctx context.Context) {
-	if s.awaitCallbacks(ctx); ctx.Err() == nil {
+	s.awaitCallbacks(ctx)
+	if ctx.Err() == nil {
 		return
 	}
 	for _, send := range s.async.queue {

@@ -24,7 +24,8 @@ func (s *Session) Browse(ctx context.Context, request wire.Browse) iter.Seq2[Sto
 					return
 				}
 			}
-			browse.After, done = page.Next, page.Done
+			browse.After = page.Next
+			done = page.Done
 		}
 	}
 }

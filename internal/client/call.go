@@ -77,7 +77,8 @@ func (c *Conn) start(k *call) *call {
 
 func (c *Conn) transmit(t *transport, k *call) {
 	floor, _, _ := c.calls.Min()
-	if k.sentAt = time.Now(); t == c.transport {
+	k.sentAt = time.Now()
+	if t == c.transport {
 		k.confirms = c.acks.written()
 	}
 	t.write(&wire.Request{ID: k.id, Floor: floor, Command: k.command})
@@ -108,7 +109,9 @@ func (c *Conn) end(k *call, result []byte, err error) {
 		return
 	}
 	c.calls.Delete(k.id)
-	k.ended, k.result, k.err = true, result, err
+	k.ended = true
+	k.result = result
+	k.err = err
 	k.done.raise()
 	if k.then != nil {
 		k.then()

@@ -80,7 +80,7 @@ func Open(ctx context.Context, o Options, mode Mode) (*Session, error) {
 		c.report("the URL has options without effect", err)
 	}
 	go c.stayConnected()
-	if o.timeout > 0 || !o.waitsForListener {
+	if o.timeout > 0 || !o.waitsForBroker {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, cmp.Or(o.timeout, startTimeout))
 		defer cancel()
@@ -111,7 +111,8 @@ func (c *Conn) unavailable(cause error) error {
 // leave ends one session's use of the connection.
 func (c *Conn) leave(ctx context.Context) {
 	c.mu.Lock()
-	if c.sessions--; c.sessions > 0 {
+	c.sessions--
+	if c.sessions > 0 {
 		c.mu.Unlock()
 		return
 	}

@@ -127,7 +127,8 @@ func (c *Consumer) open() {
 	}
 	conn.lastConsumer++
 	spec := c.spec
-	spec.Consumer, c.number = conn.lastConsumer, conn.lastConsumer
+	spec.Consumer = conn.lastConsumer
+	c.number = conn.lastConsumer
 	spec.Resume = c.established
 	conn.numbered[c.number] = c
 	k := &call{command: &spec}
@@ -135,7 +136,9 @@ func (c *Consumer) open() {
 		switch {
 		case conn.transport != t:
 		case k.err == nil:
-			c.opened, c.established, c.refusal = true, true, nil
+			c.opened = true
+			c.established = true
+			c.refusal = nil
 		default:
 			c.refused(k.err)
 		}
@@ -150,7 +153,8 @@ func (c *Consumer) refused(err error) {
 		c.conn.report("a consumer could not be opened again; still trying", err)
 	}
 	delete(c.conn.numbered, c.number)
-	c.number, c.refusal = 0, err
+	c.number = 0
+	c.refusal = err
 	if c.established {
 		time.AfterFunc(reopenEvery, func() {
 			c.conn.mu.Lock()
@@ -211,7 +215,8 @@ func (c *Consumer) close() (k *call) {
 	if c.closed {
 		return nil
 	}
-	if c.closed = true; c.listening {
+	c.closed = true
+	if c.listening {
 		c.interrupt()
 	}
 	if c.number != 0 {

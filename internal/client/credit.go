@@ -61,14 +61,16 @@ func (c *Consumer) grant() {
 	for _, d := range c.buffer {
 		flow.Taken = min(flow.Taken, d.id.Number-1)
 	}
-	c.told, c.granted = flow, max(c.granted, flow.UpTo)
+	c.told = flow
+	c.granted = max(c.granted, flow.UpTo)
 	c.conn.tell(&flow)
 }
 
 // recall answers the broker's call for the prefetch. A receive or a listener that has just
 // been woken takes its message first, or two could pass one back and forth for ever.
 func (c *Consumer) recall() {
-	if c.recalled = true; c.waiters == 0 || len(c.buffer) == 0 {
+	c.recalled = true
+	if c.waiters == 0 || len(c.buffer) == 0 {
 		c.release()
 	}
 }
@@ -76,7 +78,8 @@ func (c *Consumer) recall() {
 // release gives back, uncounted, the buffer and whatever is on its way.
 func (c *Consumer) release() {
 	owed := c.recalled || len(c.buffer) > 0 || c.granted > c.received
-	if c.recalled = false; owed && c.opened && c.releases == 0 && !c.closed {
+	c.recalled = false
+	if owed && c.opened && c.releases == 0 && !c.closed {
 		c.sendRelease(nil)
 	}
 }
@@ -95,7 +98,8 @@ func (c *Consumer) sendRelease(numbers []uint64) *call {
 	if len(c.buffer) > 0 {
 		c.pace.window /= 2
 	}
-	c.buffer, c.bufferedBytes = nil, 0
+	c.buffer = nil
+	c.bufferedBytes = 0
 	c.releases++
 	c.disturbances++
 	t := c.conn.transport
@@ -103,7 +107,8 @@ func (c *Consumer) sendRelease(numbers []uint64) *call {
 	k.then = func() {
 		if c.conn.transport == t {
 			c.releases--
-			c.told, c.granted = wire.Flow{UpTo: c.received}, c.received
+			c.told = wire.Flow{UpTo: c.received}
+			c.granted = c.received
 			c.changed.raise()
 		}
 	}

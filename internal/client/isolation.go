@@ -45,13 +45,15 @@ func (l *isolationLock) lock(ctx context.Context, isolated bool) (unlock func())
 		return l.admit(isolated)
 	}
 	empty := make(chan struct{})
-	l.reserved, l.empty = make(chan struct{}), empty
+	l.reserved = make(chan struct{})
+	l.empty = empty
 	l.mu.Unlock()
 	select {
 	case <-empty:
 	case <-time.After(isolationTimeout):
 		l.mu.Lock()
-		l.running, l.empty = 0, nil
+		l.running = 0
+		l.empty = nil
 		l.epoch++
 		l.mu.Unlock()
 	case <-ctx.Done():
@@ -95,7 +97,8 @@ func (l *isolationLock) unlockShared(epoch uint64) {
 	if epoch != l.epoch {
 		return
 	}
-	if l.running--; l.running == 0 && l.empty != nil {
+	l.running--
+	if l.running == 0 && l.empty != nil {
 		l.closeEmpty()
 	}
 }

@@ -77,7 +77,8 @@ func (c *Consumer) Listen(ctx context.Context, t Listener) error {
 	// Closing ends the wait for the locks, but not the context of a running listener.
 	waiting, stopWaiting := context.WithCancel(ctx)
 	defer stopWaiting()
-	c.listening, c.interrupt = true, stopWaiting
+	c.listening = true
+	c.interrupt = stopWaiting
 	c.changed.raise()
 	defer c.stopListening()
 	for c.awaitHead(ctx) {
@@ -139,13 +140,14 @@ func (c *Consumer) handleNext(ctx, waiting context.Context, t *Listener) {
 	}
 }
 
-// lockForListener returns nil if waiting ends first. It keeps the lock unless it has to
+// lockForListener returns nil if waiting ends first. It keeps the connection's lock unless it has to
 // wait, and only then answers a recall that came with the message.
 func (c *Consumer) lockForListener(waiting context.Context, isolated bool) (unlock func()) {
 	listenerLock := c.session.listenerLock
 	select {
 	case listenerLock <- struct{}{}:
-		if unlock = isolation.tryLock(isolated); unlock != nil {
+		unlock = isolation.tryLock(isolated)
+		if unlock != nil {
 			return unlock
 		}
 		<-listenerLock

@@ -51,9 +51,13 @@ type Options struct {
 func (o Options) resolved() (_ Options, err error) {
 	o.Logger = logging.OrDefault(o.Logger)
 	if o.InProcess != nil || o.Through != nil {
-		o.failover, o.TLS = newFailover("nats://in-process"), nil
-	} else if o.failover, err = parseURLs(cmp.Or(strings.TrimSpace(o.URL), DefaultURL)); err != nil {
-		return o, fault.New(fault.InvalidArgument, "%w", err)
+		o.failover = newFailover("nats://in-process")
+		o.TLS = nil
+	} else {
+		o.failover, err = parseURLs(cmp.Or(strings.TrimSpace(o.URL), DefaultURL))
+		if err != nil {
+			return o, fault.New(fault.InvalidArgument, "%w", err)
+		}
 	}
 	if o.user != nil && o.User == "" {
 		o.User = o.user.Username()

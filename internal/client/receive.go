@@ -37,7 +37,8 @@ func (c *Consumer) ReceiveWithin(ctx context.Context, wait time.Duration) (*Deli
 		if d, err := c.receiveFor(ctx, wait, false); d != nil || err != nil {
 			return d, err
 		}
-		if timeout = lastLook; c.conn.transport == nil {
+		timeout = lastLook
+		if c.conn.transport == nil {
 			timeout = 0
 		}
 	}
@@ -123,7 +124,8 @@ func (c *Consumer) find(ctx context.Context, probe bool) (*Delivery, error) {
 		if probe && c.opened && c.releases == 0 && len(c.buffer) == 0 {
 			before := c.disturbances
 			_, err := c.conn.ask(ctx, &wire.Probe{Consumer: c.number, After: c.received})
-			if none = err == nil && c.disturbances == before; errors.Is(err, fault.LimitExceeded) {
+			none = err == nil && c.disturbances == before
+			if errors.Is(err, fault.LimitExceeded) {
 				c.conn.sleep(ctx, &c.changed)
 			}
 		} else {
@@ -194,7 +196,7 @@ func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
 	return true
 }
 
-// claim has the broker journal that a maybeDelivered message is about to reach application
+// claim has the broker journal that a message that may have been delivered is about to reach application
 // code, so that a crash is charged to it and not to its neighbours.
 func (c *Consumer) claim(ctx context.Context, d *Delivery) bool {
 	if !d.maybeDelivered {

@@ -26,7 +26,8 @@ func (c *Conn) serve(t *transport) error {
 			return
 		case errors.Is(hello.err, fault.OutcomeUnknown):
 			// Under the old name, the last broker would take later calls in doubt for new ones.
-			c.id, c.known = rand.Text(), false
+			c.id = rand.Text()
+			c.known = false
 			c.giveUp(hello.err, (*call).inDoubt)
 		}
 		t.end(hello.err)
@@ -52,7 +53,9 @@ func (c *Conn) attach(t *transport, hello *call) {
 		go c.options.Logger.Info("connected to the broker again", "url", t.server)
 	}
 	previous := c.run
-	c.transport, c.outage, c.known = t, nil, true
+	c.transport = t
+	c.outage = nil
+	c.known = true
 	c.welcomed(hello)
 	if previous == "" {
 		close(c.attached)
@@ -83,7 +86,8 @@ func (c *Conn) welcomed(k *call) {
 	if k.err != nil || json.Unmarshal(k.result, &welcome) != nil {
 		return
 	}
-	c.run, c.skew = welcome.Run, 0
+	c.run = welcome.Run
+	c.skew = 0
 	// A difference is rounded up, so that nothing is delivered after its expiry.
 	if there := time.Unix(0, welcome.Now); there.Before(k.sentAt) || there.After(time.Now()) {
 		c.skew = there.Sub(k.sentAt)

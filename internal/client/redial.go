@@ -26,7 +26,8 @@ func (c *Conn) stayConnected() {
 	servers := c.options.order()
 	for failures := 0; c.ctx.Err() == nil; {
 		a := c.try(servers)
-		if failures++; a.served {
+		failures++
+		if a.served {
 			failures = 0
 		}
 		if cause := c.reasonToGiveUp(a, failures); cause != nil {
@@ -47,7 +48,8 @@ func (c *Conn) try(servers []string) (a attempt) {
 			err = c.visit(servers[i], &a)
 		}
 		c.mu.Lock()
-		if a.served = c.transport != nil; a.served {
+		a.served = c.transport != nil
+		if a.served {
 			c.detach(err)
 			a.errs = nil
 			// It is asked first, since only it may know the outcome of what was under
@@ -69,7 +71,8 @@ func (c *Conn) try(servers []string) (a attempt) {
 
 func (c *Conn) visit(server string, a *attempt) error {
 	t, err := c.dial(server)
-	if a.answered = a.answered || err == nil || errors.Is(err, ErrRestarting); err != nil {
+	a.answered = a.answered || err == nil || errors.Is(err, ErrRestarting)
+	if err != nil {
 		return err
 	}
 	return c.serve(t)
@@ -102,13 +105,15 @@ func (a *attempt) refusal() error {
 // reasonToGiveUp returns nil while another attempt is due. Without failover:, a
 // first connection fails at once, unless a broker is there and not yet ready.
 func (c *Conn) reasonToGiveUp(a attempt, failures int) error {
-	o, err, first := &c.options, a.err(), !c.wasAttached()
+	o := &c.options
+	err := a.err()
+	first := !c.wasAttached()
 	switch {
 	case !a.answered && errors.Is(err, fault.Closed):
 		return err
 	case first && a.refusal() != nil && (failures >= inUseAttempts || !errors.Is(err, fault.InUse)):
 		return err
-	case first && !a.answered && !o.waitsForListener:
+	case first && !a.answered && !o.waitsForBroker:
 		return asUnavailable(err)
 	case first && o.firstAttempts != endless && failures > o.firstAttempts:
 		return fault.New(fault.Unavailable|fault.Closed, "no broker was found, and the URL allows no attempt after number %d (%v)", failures, err)

@@ -102,7 +102,8 @@ func (s *Session) perform(ctx context.Context, k *call) error {
 	if err := s.expired(ctx); err != nil {
 		return err
 	}
-	if k.session = s; !s.conn.outlast(ctx, s.conn.start(k)) && s.finishing(ctx) {
+	k.session = s
+	if !s.conn.outlast(ctx, s.conn.start(k)) && s.finishing(ctx) {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.Background(), answerTimeout)
 		defer cancel()

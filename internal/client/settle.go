@@ -51,7 +51,7 @@ func (s *Session) hold(d *Delivery) {
 	s.held = append(s.held, d)
 }
 
-// unhold takes one message out of the session's hands, if it is still there.
+// unhold removes one message from those that the session holds, if it is still there.
 func (s *Session) unhold(d *Delivery) bool {
 	for i, held := range slices.Backward(s.held) {
 		if held == d {
@@ -82,7 +82,8 @@ func (s *Session) Commit(ctx context.Context) error {
 	}
 	defer s.exit()
 	discards := s.discards
-	if s.awaitCallbacks(ctx); s.discards != discards {
+	s.awaitCallbacks(ctx)
+	if s.discards != discards {
 		return fault.New(fault.RolledBack, "the session was rolled back or closed while the commit waited for callbacks")
 	}
 	return s.commit(ctx)

@@ -45,7 +45,8 @@ func askNode(ctx context.Context, o Options, server string) (status wire.NodeSta
 	}
 	defer t.nats.Close()
 	// A server that is not Postbag's own has no status endpoint, but may lead to the master's.
-	if status, err = AskEndpoint(t.ctx, t.nats, t.nats.ConnectedServerId(), o.User); errors.Is(err, errNotServing) {
+	status, err = AskEndpoint(t.ctx, t.nats, t.nats.ConnectedServerId(), o.User)
+	if errors.Is(err, errNotServing) {
 		return AskEndpoint(t.ctx, t.nats, wire.MasterEndpoint, o.User)
 	}
 	return status, err
@@ -60,7 +61,8 @@ func AskEndpoint(ctx context.Context, conn *nats.Conn, endpoint, user string) (s
 	}
 	defer func() { _ = answers.Unsubscribe() }()
 	var answer *nats.Msg
-	if err = conn.PublishRequest(wire.ToStatus+endpoint+"."+address, answers.Subject, nil); err == nil {
+	err = conn.PublishRequest(wire.ToStatus+endpoint+"."+address, answers.Subject, nil)
+	if err == nil {
 		answer, err = answers.NextMsgWithContext(ctx)
 	}
 	switch {

@@ -83,7 +83,8 @@ func (t *transport) connect(server string) (err error) {
 	if o.TLS != nil {
 		options = append(options, nats.Secure(o.TLS))
 	}
-	if t.server = server; o.Through != nil {
+	t.server = server
+	if o.Through != nil {
 		t.nats, err = o.Through(options...)
 	} else {
 		t.nats, err = nats.Connect(server, options...)
@@ -96,7 +97,8 @@ func (t *transport) connect(server string) (err error) {
 	if err == nil {
 		return nil
 	}
-	if t.end(err); t.reached && o.InProcess != nil { // its server has stopped in mid-greeting
+	t.end(err)
+	if t.reached && o.InProcess != nil { // its server has stopped in mid-greeting
 		return ErrRestarting
 	}
 	return context.Cause(t.ctx)
@@ -107,10 +109,14 @@ func (t *transport) connect(server string) (err error) {
 func (t *transport) Dial(network, address string) (socket net.Conn, err error) {
 	if inProcess := t.conn.options.InProcess; inProcess == nil {
 		socket, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(t.ctx, network, address)
-	} else if socket, err = inProcess(t.conn.options.User, t.conn.options.Password); err != nil {
-		t.end(err) // nats.go would replace the cause with its own
+	} else {
+		socket, err = inProcess(t.conn.options.User, t.conn.options.Password)
+		if err != nil {
+			t.end(err) // nats.go would replace the cause with its own
+		}
 	}
-	if t.reached = err == nil; t.reached {
+	t.reached = err == nil
+	if t.reached {
 		context.AfterFunc(t.ctx, func() { socket.Close() })
 	}
 	return socket, err
@@ -140,7 +146,8 @@ func (t *transport) transmit() {
 		ready := t.stream.Ready() || t.beat
 		if ready {
 			frame = t.stream.AppendFrame(frame[:0])
-			t.quiet, t.beat = false, false
+			t.quiet = false
+			t.beat = false
 		}
 		more := t.stream.Ready()
 		t.conn.mu.Unlock()
@@ -214,7 +221,8 @@ func (t *transport) read(m *nats.Msg) error {
 		return frame.Reset
 	}
 	t.heard = time.Now()
-	if t.packets, err = t.stream.Accept(frame, t.packets[:0]); err != nil {
+	t.packets, err = t.stream.Accept(frame, t.packets[:0])
+	if err != nil {
 		return err
 	}
 	defer clear(t.packets)

@@ -26,8 +26,8 @@ type failover struct {
 	// An attempt tries every server once. attempts limits those after a lost
 	// transport, and firstAttempts those after the very first.
 	attempts, firstAttempts int
-	// waitsForListener has a first connection wait although nothing listens.
-	waitsForListener bool
+	// waitsForBroker has a first connection wait although nothing listens.
+	waitsForBroker bool
 	// timeout is how long a call waits while there is no transport, or 0 for its own deadline.
 	timeout time.Duration
 	// ignored names the options that have no effect.
@@ -43,11 +43,14 @@ func newFailover(servers ...string) failover {
 
 // parseURLs reads one URL, several between commas, or failover:(...).
 func parseURLs(text string) (failover, error) {
-	f, members := newFailover(), strings.Split(text, ",")
-	if f.waitsForListener = strings.HasPrefix(strings.ToLower(text), "failover:"); f.waitsForListener {
+	f := newFailover()
+	members := strings.Split(text, ",")
+	f.waitsForBroker = strings.HasPrefix(strings.ToLower(text), "failover:")
+	if f.waitsForBroker {
 		u, err := composite.Parse(text)
 		if err == nil {
-			members, err = u.Members, f.readOptions(u.Options)
+			members = u.Members
+			err = f.readOptions(u.Options)
 		}
 		if err != nil {
 			return f, fmt.Errorf("the failover: URL: %w", err)
@@ -64,7 +67,8 @@ func parseURLs(text string) (failover, error) {
 func (f *failover) readOptions(o *composite.Options) error {
 	f.randomize, f.backOff = o.Switch("randomize", true), o.BackOff(f.backOff)
 	f.attempts = o.Number("maxReconnectAttempts", endless, endless)
-	if f.firstAttempts = o.Number("startupMaxReconnectAttempts", endless, endless); f.firstAttempts == endless {
+	f.firstAttempts = o.Number("startupMaxReconnectAttempts", endless, endless)
+	if f.firstAttempts == endless {
 		f.firstAttempts = f.attempts
 	}
 	f.timeout = max(o.Milliseconds("timeout", 0, -1), 0)
@@ -86,7 +90,7 @@ func (f *failover) addServer(text string) error {
 	if err != nil || u.Hostname() == "" {
 		return fmt.Errorf("URL %d is not of the form %s", len(f.servers)+1, DefaultURL)
 	}
-	if f.waitsForListener {
+	if f.waitsForBroker {
 		u.Scheme = cmp.Or(activeMQSchemes[u.Scheme], u.Scheme)
 	}
 	server := u.Scheme + "://" + u.Host

@@ -117,7 +117,8 @@ func String[T ~string](c *Coder, v *T) {
 		return
 	}
 	var text []byte
-	if c.Bytes(&text); c.err == nil {
+	c.Bytes(&text)
+	if c.err == nil {
 		*v = T(text)
 	}
 }

@@ -47,7 +47,8 @@ func sample() *record {
 
 func TestReaderGetsWhatWasWritten(t *testing.T) {
 	got, c := new(record), codec.Reader(sample().encode())
-	if got.code(c); c.Err() != nil || c.More() {
+	got.code(c)
+	if c.Err() != nil || c.More() {
 		t.Fatalf("error %v, with %d bytes left", c.Err(), len(c.Data()))
 	}
 	if diff := cmp.Diff(sample(), got); diff != "" {
@@ -67,7 +68,8 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 	data := sample().encode()
 	for size := range data {
 		c := codec.Reader(data[:size])
-		if new(record).code(c); c.Err() == nil {
+		new(record).code(c)
+		if c.Err() == nil {
 			t.Errorf("the first %d of %d bytes were accepted", size, len(data))
 		}
 	}
@@ -84,7 +86,8 @@ func TestValuesOutOfRangeAreErrors(t *testing.T) {
 		"list":    {[]byte{2, 0, 0}, func(c *codec.Coder) { codec.Slice(c, new([]int16), 1, codeElement) }},
 	} {
 		c := codec.Reader(test.data)
-		if test.read(c); c.Err() == nil {
+		test.read(c)
+		if c.Err() == nil {
 			t.Errorf("%s: no error", name)
 		}
 	}
@@ -107,7 +110,8 @@ func TestAppendingToReadBytesSparesTheInput(t *testing.T) {
 	data := []byte{1, 'a', 'z'}
 	var field []byte
 	codec.Reader(data).Bytes(&field)
-	if field = append(field, 'b'); string(field) != "ab" || data[2] != 'z' {
+	field = append(field, 'b')
+	if string(field) != "ab" || data[2] != 'z' {
 		t.Errorf("the field is %q and the input %q", field, data)
 	}
 }

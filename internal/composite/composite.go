@@ -27,10 +27,12 @@ func Parse(text string) (URL, error) {
 	rest = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(rest), "//"))
 	list, query, _ := strings.Cut(rest, "?")
 	if inner, bracketed := strings.CutPrefix(rest, "("); bracketed {
-		if list, rest, found = strings.Cut(inner, ")"); !found {
+		list, rest, found = strings.Cut(inner, ")")
+		if !found {
 			return URL{}, errors.New("its bracket is not closed")
 		}
-		if query, found = strings.CutPrefix(strings.TrimSpace(rest), "?"); !found && query != "" {
+		query, found = strings.CutPrefix(strings.TrimSpace(rest), "?")
+		if !found && query != "" {
 			return URL{}, errors.New("only ?options may follow the closing bracket, and brackets do not nest")
 		}
 	}
@@ -39,7 +41,8 @@ func Parse(text string) (URL, error) {
 	}
 	u := URL{Scheme: strings.ToLower(strings.TrimSpace(scheme))}
 	for member := range strings.SplitSeq(list, ",") {
-		if member = strings.TrimSpace(member); member != "" {
+		member = strings.TrimSpace(member)
+		if member != "" {
 			u.Members = append(u.Members, member)
 		}
 	}

@@ -174,7 +174,8 @@ func (e *Envelope) Property(name string) (found any) {
 	}
 	for c := codec.Reader(e.Properties); c.More(); skipValue(c) {
 		var candidate []byte
-		if c.Bytes(&candidate); string(candidate) == name {
+		c.Bytes(&candidate)
+		if string(candidate) == name {
 			codeValue(&found, c)
 			break
 		}

@@ -101,7 +101,8 @@ func TestCheckRefusesWhatAClientMayNotSend(t *testing.T) {
 	} {
 		for name, change := range changes {
 			e := sendable()
-			if change(e); !errors.Is(e.Check(), kind) {
+			change(e)
+			if !errors.Is(e.Check(), kind) {
 				t.Errorf("%s: got %v, want %v", name, e.Check(), kind)
 			}
 		}
@@ -116,7 +117,8 @@ func FuzzDecode(f *testing.F) {
 		var e *message.Envelope
 		var err, refusal error
 		codectest.Frugal(t, data, func() {
-			if e, err = message.Decode(data); err == nil {
+			e, err = message.Decode(data)
+			if err == nil {
 				refusal = e.Check()
 			}
 		})
@@ -161,7 +163,8 @@ func fuzzBody[T any](f *testing.F, decode func([]byte) (T, error), encode func(T
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var body T
 		var err error
-		if codectest.Frugal(t, data, func() { body, err = decode(data) }); err != nil {
+		codectest.Frugal(t, data, func() { body, err = decode(data) })
+		if err != nil {
 			if !errors.Is(err, fault.MessageFormat) {
 				t.Fatalf("%v is of another kind", err)
 			}

@@ -22,7 +22,8 @@ func Matches(pattern, name string) bool {
 		case !morePattern:
 			return true
 		}
-		pattern, name = restOfPattern, restOfName
+		pattern = restOfPattern
+		name = restOfName
 	}
 }
 
@@ -47,7 +48,8 @@ func (d Destination) MatchesAny(patterns []string) bool {
 
 func splitKind(text string) (kind, pattern string) {
 	kind, pattern, found := strings.Cut(text, "://")
-	if kind = strings.ToLower(kind); found && (kind == "queue" || kind == "topic") {
+	kind = strings.ToLower(kind)
+	if found && (kind == "queue" || kind == "topic") {
 		return kind, pattern
 	}
 	return "", text

@@ -34,7 +34,8 @@ func (s *Selectable) Field(name string) any {
 	}
 	// A few lookups are cheaper than decoding every property; a long selector's are not.
 	const fewLookups = 4
-	if s.lookups++; s.lookups <= fewLookups {
+	s.lookups++
+	if s.lookups <= fewLookups {
 		return s.Property(name)
 	}
 	if s.decoded == nil {

@@ -98,7 +98,8 @@ func codeValue(value *any, c *codec.Coder) {
 
 func skipValue(c *codec.Coder) {
 	var tag uint8
-	switch codec.Uint(c, &tag); tag {
+	codec.Uint(c, &tag)
+	switch tag {
 	case tagNil:
 	case tagString, tagBytes:
 		c.Bytes(new([]byte))

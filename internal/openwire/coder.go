@@ -33,7 +33,8 @@ func (c *coder) take(size int) (data []byte) {
 		c.fail("a length of %d does not fit the %d bytes that are left", size, len(c.buf))
 	}
 	if c.err == nil {
-		data, c.buf = c.buf[:size:size], c.buf[size:]
+		data = c.buf[:size:size]
+		c.buf = c.buf[size:]
 	}
 	return data
 }
@@ -77,7 +78,8 @@ func (c *coder) pad(size int) {
 // block is bytes behind a length of 32 bits.
 func (c *coder) block(v *[]byte) {
 	size := int32(len(*v))
-	if number(c, &size); c.reading {
+	number(c, &size)
+	if c.reading {
 		*v = c.take(int(size))
 	} else {
 		c.buf = append(c.buf, *v...)
@@ -98,7 +100,8 @@ func (c *coder) shortText(v *string) {
 		c.fail("a name or header of %d bytes is past OpenWire's limit of %d", len(encoded), math.MaxUint16)
 	}
 	size := uint16(len(encoded))
-	if number(c, &size); c.reading {
+	number(c, &size)
+	if c.reading {
 		*v = c.fromJava(c.take(int(size)))
 	} else {
 		c.buf = append(c.buf, encoded...)
@@ -107,7 +110,8 @@ func (c *coder) shortText(v *string) {
 
 func (c *coder) longText(v *string) {
 	encoded := []byte(toJava(*v))
-	if c.block(&encoded); c.reading {
+	c.block(&encoded)
+	if c.reading {
 		*v = c.fromJava(encoded)
 	}
 }
@@ -132,10 +136,12 @@ func (c *coder) typed(v *Structure) {
 	if !c.reading {
 		kind = (*v).kind()
 	}
-	if number(c, &kind); c.reading {
+	number(c, &kind)
+	if c.reading {
 		*v = newStructure(kind)
 	}
-	switch c.depth++; {
+	c.depth++
+	switch {
 	case c.err != nil:
 	case *v == nil:
 		c.fail("the type %d is not one that Postbag knows", kind)
@@ -156,7 +162,8 @@ func nested[T comparable, P interface {
 	if *v != *new(T) {
 		s = v
 	}
-	if c.structure(&s); !c.reading || s == nil || c.err != nil {
+	c.structure(&s)
+	if !c.reading || s == nil || c.err != nil {
 		return
 	}
 	if found, ok := s.(P); ok {

@@ -46,7 +46,8 @@ func (r *Response) kind() Type {
 
 func (r *Response) code(c *coder) {
 	r.Header.code(c)
-	if number(c, &r.To); r.Failure != nil {
+	number(c, &r.To)
+	if r.Failure != nil {
 		r.Failure.code(c)
 	}
 }

@@ -103,10 +103,12 @@ func (d *MessageDispatch) code(c *coder) {
 	var content Structure
 	var redeliveries int32
 	if d.Message != nil {
-		content, redeliveries = d.Message, d.Message.Redeliveries
+		content = d.Message
+		redeliveries = d.Message.Redeliveries
 	}
 	c.structure(&content)
-	if d.Message, _ = content.(*Message); d.Message == nil && content != nil {
+	d.Message, _ = content.(*Message)
+	if d.Message == nil && content != nil {
 		c.fail("what is delivered is no message")
 	}
 	number(c, &redeliveries)

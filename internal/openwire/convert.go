@@ -74,12 +74,15 @@ func (m *Message) fillBody(e *message.Envelope) error {
 	}
 	switch m.Kind {
 	case BytesMessage:
-		e.Kind, e.Body = message.BytesBody, content
+		e.Kind = message.BytesBody
+		e.Body = content
 	case ObjectMessage:
-		e.Kind, e.Body = message.ObjectBody, content
+		e.Kind = message.ObjectBody
+		e.Body = content
 	case TextMessage:
 		const null = "\xff\xff\xff\xff"
-		if e.Kind = message.NullTextBody; len(content) > 0 && string(content) != null {
+		e.Kind = message.NullTextBody
+		if len(content) > 0 && string(content) != null {
 			var text string
 			c := &coder{buf: content, reading: true}
 			c.longText(&text)
@@ -107,7 +110,8 @@ func (m *Message) content() ([]byte, error) {
 	limit := int64(MaxFrame + 1)
 	if m.Kind == BytesMessage { // it alone starts with its length, and the client packs its whole buffer
 		c := &coder{buf: packed, reading: true}
-		limit, packed = min(limit, int64(read[uint32](c))), c.buf
+		limit = min(limit, int64(read[uint32](c)))
+		packed = c.buf
 	}
 	inflating, err := zlib.NewReader(bytes.NewReader(packed))
 	if err != nil {
@@ -141,7 +145,8 @@ func FromEnvelope(e *message.Envelope) (*Message, error) {
 	if death := e.Death; death != nil {
 		m.Origin, properties[FailureProperty] = m.Destination, strings.TrimSuffix(string(death.Cause)+": "+death.Detail, ": ")
 	}
-	if delete(properties, message.GroupProperty); m.GroupSequence != 0 {
+	delete(properties, message.GroupProperty)
+	if m.GroupSequence != 0 {
 		delete(properties, groupSequenceProperty)
 	}
 	if len(properties) > 0 {
@@ -159,16 +164,20 @@ func (m *Message) takeBody(e *message.Envelope) (err error) {
 	case message.TextBody:
 		c := &coder{}
 		c.longText(new(string(e.Body)))
-		m.Kind, m.Content = TextMessage, c.buf
+		m.Kind = TextMessage
+		m.Content = c.buf
 	case message.BytesBody:
-		m.Kind, m.Content = BytesMessage, e.Body
+		m.Kind = BytesMessage
+		m.Content = e.Body
 	case message.ObjectBody:
-		if m.Kind = ObjectMessage; len(e.Body) > 0 {
+		m.Kind = ObjectMessage
+		if len(e.Body) > 0 {
 			m.Content = e.Body
 		}
 	case message.MapBody:
 		var fields map[string]any
-		if fields, err = message.DecodeMap(e.Body); err == nil {
+		fields, err = message.DecodeMap(e.Body)
+		if err == nil {
 			m.Content, err = encodeMap(fields)
 		}
 		m.Kind = MapMessage

@@ -42,7 +42,8 @@ func ReadFrame(r io.Reader, size int) (Structure, error) {
 // Decode reads a frame without its length. The result may alias it.
 func Decode(frame []byte) (s Structure, err error) {
 	c := &coder{buf: frame, reading: true}
-	if c.typed(&s); len(c.buf) > 0 {
+	c.typed(&s)
+	if len(c.buf) > 0 {
 		c.fail("%d bytes follow its last field", len(c.buf))
 	}
 	if c.err != nil {
@@ -91,7 +92,8 @@ func (w *WireFormatInfo) code(c *coder) {
 		c.fail("it does not start with %s", magic)
 	}
 	number(c, &w.Version)
-	if c.bytes(&properties); c.reading {
+	c.bytes(&properties)
+	if c.reading {
 		var options map[string]any
 		options, err = decodeMap(properties)
 		silence, _ := options["MaxInactivityDuration"].(int64)

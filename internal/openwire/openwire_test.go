@@ -203,7 +203,8 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if s, err = Decode(encode(t, delivered)); err != nil {
+		s, err = Decode(encode(t, delivered))
+		if err != nil {
 			t.Fatal(err)
 		}
 		again, err := s.(*Message).Envelope(time.Unix(1, 0))

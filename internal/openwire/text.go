@@ -37,7 +37,8 @@ func toJava(text string) string {
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		if unit, width := nextUnit(text); size == 1 && utf16.IsSurrogate(unit) {
-			r, size = unit, width
+			r = unit
+			size = width
 		}
 		if high, low := utf16.EncodeRune(r); r > math.MaxUint16 {
 			encoded = appendUnit(appendUnit(encoded, high), low)
@@ -71,7 +72,8 @@ func (c *coder) fromJava(encoded []byte) string {
 	text := make([]byte, 0, len(encoded))
 	for len(encoded) > 0 {
 		if _, size := utf8.DecodeRune(encoded); size == utf8.UTFMax { // as writeMapText has it
-			text, encoded = append(text, encoded[:size]...), encoded[size:]
+			text = append(text, encoded[:size]...)
+			encoded = encoded[size:]
 			continue
 		}
 		unit, width := nextUnit(encoded)
@@ -82,7 +84,8 @@ func (c *coder) fromJava(encoded []byte) string {
 		low, lowWidth := nextUnit(encoded[width:])
 		switch pair := utf16.DecodeRune(unit, low); {
 		case pair != utf8.RuneError:
-			text, width = utf8.AppendRune(text, pair), width+lowWidth
+			text = utf8.AppendRune(text, pair)
+			width = width + lowWidth
 		case unit == 0:
 			text = append(text, 0)
 		default:

@@ -157,7 +157,8 @@ func (c *coder) writeMapText(text string) {
 func decodeStream(data []byte) (values []any, err error) {
 	c := &coder{buf: data, reading: true}
 	for len(c.buf) > 0 && c.err == nil {
-		if values = append(values, c.readValue()); len(values) > maxValues {
+		values = append(values, c.readValue())
+		if len(values) > maxValues {
 			c.fail("a stream has more than %d values", maxValues)
 		}
 	}

@@ -16,7 +16,8 @@ import (
 
 // Write replaces the file at path with what fill writes. Only its owner can read it.
 func Write(path string, fill func(io.Writer) error) (err error) {
-	dir, partial := filepath.Dir(path), "."+filepath.Base(path)+"."
+	dir := filepath.Dir(path)
+	partial := "." + filepath.Base(path) + "."
 	defer func() { // nobody knows the temporary file by its name
 		if failed, ok := errors.AsType[*fs.PathError](err); ok && strings.HasPrefix(filepath.Base(failed.Path), partial) {
 			err = &fs.PathError{Op: failed.Op, Path: path, Err: failed.Err}

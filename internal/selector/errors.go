@@ -29,7 +29,8 @@ func quote(text string) string {
 // "a AND b + 1 != 2" the fault is not that b + 1 is no condition.
 func (p *parser) errorAt(offset int, problem string) error {
 	if p.next.kind == tokenInvalid {
-		offset, problem = p.next.offset, p.next.problem
+		offset = p.next.offset
+		problem = p.next.problem
 	}
 	return errorAt(p.text, offset, problem)
 }

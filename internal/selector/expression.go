@@ -66,7 +66,9 @@ type between struct {
 // NOT BETWEEN is defined by comparisons of its own, not as the opposite of
 // BETWEEN: for a string or NaN both are false.
 func (e *between) eval(message Fields) value {
-	subject, low, high := e.subject.eval(message), e.low.eval(message), e.high.eval(message)
+	subject := e.subject.eval(message)
+	low := e.low.eval(message)
+	high := e.high.eval(message)
 	if e.negated {
 		return join(true, compare(less, subject, low), compare(greater, subject, high))
 	}
@@ -126,7 +128,8 @@ type junction struct {
 func (e *junction) eval(message Fields) value {
 	result := boolValue(!e.decisive)
 	for _, term := range e.terms {
-		if result = join(e.decisive, result, term.eval(message)); result.is(e.decisive) {
+		result = join(e.decisive, result, term.eval(message))
+		if result.is(e.decisive) {
 			break
 		}
 	}

@@ -42,7 +42,8 @@ func (f *fingerprinter) after(text string) (string, bool) {
 	for len(text) >= len(f.segment) {
 		block = block[:0]
 		for _, r := range text {
-			if block = append(block, uint32(r)); len(block) == size {
+			block = append(block, uint32(r))
+			if len(block) == size {
 				break
 			}
 		}

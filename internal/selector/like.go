@@ -47,7 +47,8 @@ func splitPattern(text []rune, escape rune) []segment {
 			i++
 			current = append(current, text[i])
 		case r == '%':
-			segments, current = append(segments, current), nil
+			segments = append(segments, current)
+			current = nil
 		case r == '_':
 			current = append(current, anyCharacter)
 		default:
@@ -62,11 +63,13 @@ func (p *pattern) matches(text string) bool {
 	if !ok || !p.open {
 		return ok && text == ""
 	}
-	if text, ok = p.suffix.cutSuffix(text); !ok {
+	text, ok = p.suffix.cutSuffix(text)
+	if !ok {
 		return false
 	}
 	for _, s := range p.middle {
-		if text, ok = s.after(text); !ok {
+		text, ok = s.after(text)
+		if !ok {
 			return false
 		}
 	}

@@ -40,7 +40,8 @@ func parseNumber(text string, negative bool) (value, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, "_", ""))
 	floatingMarks, exponentMark := ".efd", "e"
 	if strings.HasPrefix(text, "0x") {
-		floatingMarks, exponentMark = "p", "p"
+		floatingMarks = "p"
+		exponentMark = "p"
 	}
 
 	var number value
@@ -68,11 +69,14 @@ func parseInteger(text string, negative bool) (value, error) {
 	var maxInt, maxLong uint64
 	switch {
 	case digits[0] == '0': // Hex, octal and binary spell out the sign bit too.
-		maxInt, maxLong = math.MaxUint32, math.MaxUint64
+		maxInt = math.MaxUint32
+		maxLong = math.MaxUint64
 	case negative:
-		maxInt, maxLong = -math.MinInt32, -math.MinInt64
+		maxInt = -math.MinInt32
+		maxLong = -math.MinInt64
 	default:
-		maxInt, maxLong = math.MaxInt32, math.MaxInt64
+		maxInt = math.MaxInt32
+		maxLong = math.MaxInt64
 	}
 	switch {
 	case err != nil || bits > maxLong:
@@ -85,9 +89,13 @@ func parseInteger(text string, negative bool) (value, error) {
 }
 
 func parseFloating(text, exponentMark string) (value, error) {
-	kind, size, errRange := kindDouble, 64, errDoubleRange
+	kind := kindDouble
+	size := 64
+	errRange := errDoubleRange
 	if strings.HasSuffix(text, "f") {
-		kind, size, errRange = kindFloat, 32, errFloatRange
+		kind = kindFloat
+		size = 32
+		errRange = errFloatRange
 	}
 	text = strings.TrimRight(text, "fd")
 	number, err := strconv.ParseFloat(text, size)

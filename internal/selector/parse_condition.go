@@ -147,7 +147,8 @@ func (p *parser) like(subject field) (expression, error) {
 	if p.next.kind != tokenString {
 		return nil, p.expected("a pattern in single quotes")
 	}
-	text, escape := p.take().unquoted(), noEscape
+	text := p.take().unquoted()
+	escape := noEscape
 	if p.accept(tokenEscape) {
 		if p.next.kind != tokenString || utf8.RuneCountInString(p.next.unquoted()) != 1 {
 			return nil, p.expected("one escape character in single quotes")

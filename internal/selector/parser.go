@@ -55,7 +55,8 @@ func parse(text string) (expression, error) {
 	var root operand
 	if p.next.kind != tokenEnd {
 		var err error
-		if root, err = p.whole(); err != nil {
+		root, err = p.whole()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -62,7 +62,8 @@ func (s *shiftAnd) after(text string) (string, bool) {
 		if i, ok := slices.BinarySearch(s.alphabet, r); ok {
 			allowed |= s.positions[i]
 		}
-		if state = (state<<1 | 1) & allowed; state&s.complete != 0 {
+		state = (state<<1 | 1) & allowed
+		if state&s.complete != 0 {
 			_, size := utf8.DecodeRuneInString(text[offset:])
 			return text[offset+size:], true
 		}

@@ -79,7 +79,8 @@ func restOfObject(decoder *json.Decoder) (map[string]any, error) {
 		if _, repeated := table[key]; repeated {
 			return nil, fmt.Errorf("the key %.64q is given twice", key)
 		}
-		if table[key], err = nextValue(decoder); err != nil {
+		table[key], err = nextValue(decoder)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -70,7 +70,8 @@ func ParseKeys(text string) (keys []Key, err error) {
 	parts := strings.Split(text, ",")
 	for i, part := range parts {
 		kind, argument, _ := strings.Cut(strings.TrimSpace(part), ":")
-		switch kind = strings.ToLower(kind); {
+		kind = strings.ToLower(kind)
+		switch {
 		case kind == "selector" && argument != "":
 			key, err := bySelector(strings.Join(append([]string{argument}, parts[i+1:]...), ","))
 			return append(keys, key), err
@@ -135,7 +136,8 @@ func (c *Summary) Add(entry admin.StoredMessage) {
 	for i, key := range c.Keys {
 		values[i] = message.CutDetail(key.of(m))
 	}
-	name, died := fmt.Sprintf("%q", values), time.Unix(0, m.Ref.Arrived)
+	name := fmt.Sprintf("%q", values)
+	died := time.Unix(0, m.Ref.Arrived)
 	g := c.groups[name]
 	if g == nil && len(c.groups) == MaxGroups {
 		c.Ungrouped++

@@ -23,7 +23,8 @@ func filled[T any](p T) T {
 	var last uint8
 	var fill func(v reflect.Value)
 	fill = func(v reflect.Value) {
-		switch last++; {
+		last++
+		switch {
 		case !v.CanSet():
 		case v.CanInt():
 			v.SetInt(-int64(last))
@@ -129,7 +130,8 @@ func fuzzDecoder[T comparable](f *testing.F, decode func([]byte) (T, error), enc
 		var value, none T
 		var err error
 		input := bytes.Clone(data)
-		if codectest.Frugal(t, data, func() { value, err = decode(input) }); err == nil && value != none {
+		codectest.Frugal(t, data, func() { value, err = decode(input) })
+		if err == nil && value != none {
 			expectDecodes(t, encode(value), decode, value)
 		}
 		if !bytes.Equal(input, data) {

@@ -61,7 +61,8 @@ func DecodeRequest(packet []byte) (Request, error) {
 	var r Request
 	var number uint64
 	c := codec.Reader(packet)
-	if r.codeHeader(c, &number); number >= uint64(len(commands)) {
+	r.codeHeader(c, &number)
+	if number >= uint64(len(commands)) {
 		c.Fail("command %d is not known to this broker", number)
 	} else {
 		r.Command = reflect.New(reflect.TypeOf(commands[number]).Elem()).Interface().(Command)
@@ -85,7 +86,8 @@ func codeJSON[T any](c *codec.Coder, v *T) {
 	if !c.Reading() {
 		data = Result(v)
 	}
-	if c.Bytes(&data); !c.Reading() || c.Err() != nil {
+	c.Bytes(&data)
+	if !c.Reading() || c.Err() != nil {
 		return
 	}
 	if len(data) > maxJSON {

@@ -60,7 +60,8 @@ func (f *Frame) Opens() bool { return f.Offset == 0 && len(f.Data) > 0 }
 func DecodeFrame(data []byte) (Frame, error) {
 	var f Frame
 	c := codec.Reader(data)
-	if f.code(c); c.Err() != nil {
+	f.code(c)
+	if c.Err() != nil {
 		return f, fault.New(fault.InvalidArgument, "malformed frame: %w", c.Err())
 	}
 	return f, nil
@@ -128,11 +129,15 @@ func (s *Stream) AppendFrame(buf []byte) []byte {
 	s.oversized = s.oversized || cap(s.out) > 6*maxFrameData
 	switch drained := s.framed == len(s.out); {
 	case s.oversized && drained:
-		s.out, s.framed, s.oversized = nil, 0, false
+		s.out = nil
+		s.framed = 0
+		s.oversized = false
 	case s.oversized:
-		s.out, s.framed = s.out[s.framed:], 0
+		s.out = s.out[s.framed:]
+		s.framed = 0
 	case drained:
-		s.out, s.framed = s.out[:0], 0
+		s.out = s.out[:0]
+		s.framed = 0
 	}
 	return buf
 }
@@ -149,16 +154,19 @@ func (s *Stream) Accept(f Frame, packets [][]byte) ([][]byte, error) {
 		spans := len(s.partial) > 0 || len(data) < lengthSize || packetEnd(data) > uint64(len(data))
 		if !spans {
 			end := packetEnd(data)
-			packets, data = append(packets, data[lengthSize:end:end]), data[end:]
+			packets = append(packets, data[lengthSize:end:end])
+			data = data[end:]
 			continue
 		}
 		take := min(packetEnd(s.partial)-uint64(len(s.partial)), uint64(len(data)))
-		s.partial, data = append(s.partial, data[:take]...), data[take:]
+		s.partial = append(s.partial, data[:take]...)
+		data = data[take:]
 		switch end := packetEnd(s.partial); {
 		case end > lengthSize+maxPacket:
 			return packets, fault.New(fault.LimitExceeded, "a packet of %d bytes is past the limit of %d", end-lengthSize, maxPacket)
 		case end == uint64(len(s.partial)):
-			packets, s.partial = append(packets, s.partial[lengthSize:end:end]), nil
+			packets = append(packets, s.partial[lengthSize:end:end])
+			s.partial = nil
 		}
 	}
 	return packets, nil

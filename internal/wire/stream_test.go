@@ -53,7 +53,8 @@ func (e *streamEnd) flush(t rapid.TB) {
 func (e *streamEnd) carry(t rapid.TB, to *streamEnd, frames int) {
 	for ; frames > 0 && len(e.inFlight) > 0; frames-- {
 		var err error
-		if to.arrived, err = to.Accept(e.inFlight[0], to.arrived); err != nil {
+		to.arrived, err = to.Accept(e.inFlight[0], to.arrived)
+		if err != nil {
 			t.Fatal(err)
 		}
 		to.acceptedBytes += len(e.inFlight[0].Data)
@@ -112,7 +113,8 @@ func TestWindowHoldsUntilThePeerReads(t *testing.T) {
 	a.carry(t, b, 3)
 	b.frame(t)
 	b.carry(t, a, 1)
-	if a.flush(t); a.framedBytes != b.acceptedBytes+streamWindow {
+	a.flush(t)
+	if a.framedBytes != b.acceptedBytes+streamWindow {
 		t.Fatalf("%d bytes were sent after %d were read", a.framedBytes, b.acceptedBytes)
 	}
 	drain(t, a, b)
@@ -158,7 +160,8 @@ func FuzzStreamAccept(f *testing.F) {
 		codectest.Frugal(t, stream, func() {
 			var offset uint64
 			for data := range slices.Chunk(stream, int(cut)+1) {
-				if packets, err = receiver.Accept(Frame{Offset: offset, Data: data}, packets); err != nil {
+				packets, err = receiver.Accept(Frame{Offset: offset, Data: data}, packets)
+				if err != nil {
 					return
 				}
 				offset += uint64(len(data))

@@ -111,7 +111,8 @@ func (b *Broker) Run(container *mdb.Container) {
 	if container.Factory == nil {
 		container.Factory = b.ConnectionFactory()
 	}
-	started, ended := make(chan struct{}), make(chan error, 1)
+	started := make(chan struct{})
+	ended := make(chan error, 1)
 	ctx, stop := context.WithCancel(hook.OnStarted(context.Background(), func() { close(started) }))
 	go func() { ended <- container.Run(ctx) }()
 	select {

@@ -38,7 +38,8 @@ func TestWaitIdleFollowsRetriesAndChainsAcrossARestart(t *testing.T) {
 	broker.Send(jms.Queue("unattended"), new(jms.Message))
 	for want := int32(1); want <= 3; want++ {
 		broker.Send(jms.Topic("first"), new(jms.Message))
-		if broker.WaitIdle(); finished.Load() != want {
+		broker.WaitIdle()
+		if finished.Load() != want {
 			t.Fatalf("idle with %d finished, want %d", finished.Load(), want)
 		}
 		broker.Restart()

@@ -50,7 +50,8 @@ func (s *Store) nextBatch(ctx context.Context, m marker, limit int, connection w
 		switch lineage {
 		case m.Lineage:
 		case m.Replaces:
-			if b.inDoubt, err = s.adopt(ctx, tx, m); err != nil {
+			b.inDoubt, err = s.adopt(ctx, tx, m)
+			if err != nil {
 				return err
 			}
 		default:
@@ -109,7 +110,8 @@ func (s *Store) oldest(ctx context.Context, tx *sql.Tx, limit int) (ids []int64,
 		if err := rows.Scan(&id, &size); err != nil {
 			return nil, err
 		}
-		if total += size; total <= maxBatchBytes || len(ids) == 0 {
+		total += size
+		if total <= maxBatchBytes || len(ids) == 0 {
 			ids = append(ids, id)
 		}
 	}

@@ -45,7 +45,8 @@ func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handle
 	if container == nil || handler == nil {
 		return fault.New(fault.InvalidArgument, "the container or the handler is nil")
 	}
-	private, watchdog := rand.Text(), newWatchdog(s.db)
+	private := rand.Text()
+	watchdog := newWatchdog(s.db)
 	container.HandleFunc(spec, func(ctx context.Context, d *mdb.Delivery) error {
 		entry := inboxEntry{
 			source:  sourceOf(spec, container.Factory.ClientID, private, d.Message),
@@ -131,7 +132,8 @@ func (s *Store) Prune(ctx context.Context, age time.Duration) (int64, error) {
 		if err != nil {
 			return total, fmt.Errorf("prune %s: %w", s.tables.inbox, err)
 		}
-		if total += deleted; deleted < pruneStep {
+		total += deleted
+		if deleted < pruneStep {
 			return total, nil
 		}
 	}

@@ -43,14 +43,16 @@ func (s *Store) record(ctx context.Context, tx *sql.Tx, entry inboxEntry) (bool,
 // on an advisory lock rather than on the row, because the holder of that can be found.
 func (s *Store) insert(ctx context.Context, tx *sql.Tx, entry inboxEntry, id string) (inserted bool, err error) {
 	sum := sha256.Sum256([]byte(entry.source + "\n" + id))
-	messageLock, connectionLock := int64(binary.BigEndian.Uint64(sum[:])), int64(entry.session.Fingerprint())
+	messageLock := int64(binary.BigEndian.Uint64(sum[:]))
+	connectionLock := int64(entry.session.Fingerprint())
 	attempt := func() (bool, error) {
 		rows, err := rowsAffected(tx.ExecContext(ctx, `INSERT INTO `+s.tables.inbox+` (source, message_id) SELECT $1, $2
 			WHERE pg_try_advisory_xact_lock_shared($3) AND pg_try_advisory_xact_lock($4) ON CONFLICT DO NOTHING`,
 			entry.source, asText(id), connectionLock, messageLock))
 		return rows == 1, err
 	}
-	if inserted, err = attempt(); inserted || err != nil {
+	inserted, err = attempt()
+	if inserted || err != nil {
 		return inserted, err
 	}
 	// A redelivery proves that the broker, whichever of a network it was, took the message back.

@@ -135,12 +135,15 @@ func (r *relay) disconnect() {
 	if r.queue != nil {
 		r.queue.close()
 	}
-	r.queue, r.held, r.idle = nil, nil, false
+	r.queue = nil
+	r.held = nil
+	r.idle = false
 }
 
 func (r *relay) identity(ctx context.Context) (outbox, lineage string, err error) {
 	table := r.store.tables.relay
-	if err = r.store.db.QueryRowContext(ctx, `SELECT outbox, lineage FROM `+table).Scan(&outbox, &lineage); err != nil {
+	err = r.store.db.QueryRowContext(ctx, `SELECT outbox, lineage FROM `+table).Scan(&outbox, &lineage)
+	if err != nil {
 		err = fmt.Errorf("read %s: %w", table, err)
 	}
 	return outbox, lineage, err
@@ -150,7 +153,8 @@ func (r *relay) identity(ctx context.Context) (outbox, lineage string, err error
 func (r *relay) takeMarker(ctx context.Context) error {
 	received, err := r.queue.consumer.ReceiveNoWait(ctx)
 	if errors.Is(err, jms.ErrNoMessage) {
-		if err = r.ensureMarker(ctx); err == nil {
+		err = r.ensureMarker(ctx)
+		if err == nil {
 			received, err = r.queue.consumer.ReceiveTimeout(ctx, longestPause)
 		}
 	}
@@ -174,7 +178,8 @@ func (r *relay) takeMarker(ctx context.Context) error {
 // renew exchanges the held marker for a copy, which has a fresh count and age.
 func (r *relay) renew(ctx context.Context) error {
 	m := *r.held
-	r.held, r.idle = nil, false
+	r.held = nil
+	r.idle = false
 	return r.queue.commit(ctx, m)
 }
 
@@ -205,10 +210,12 @@ func (r *relay) sendBatch(ctx context.Context) error {
 	if b.inDoubt > 0 {
 		r.report(fmt.Errorf("%d rows were parked %s", b.inDoubt, inDoubtFailure))
 	}
-	if r.idle = !b.superseded && len(b.rows) == 0; r.idle {
+	r.idle = !b.superseded && len(b.rows) == 0
+	if r.idle {
 		return nil
 	}
-	if r.held = nil; b.superseded {
+	r.held = nil
+	if b.superseded {
 		return r.queue.core.CommitUncharged(ctx)
 	}
 	next.Sent = make([]string, len(b.rows))

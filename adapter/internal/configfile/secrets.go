@@ -26,7 +26,8 @@ func parseSecret(value any) (string, error) {
 	case err != nil:
 		return "", errors.New("expected UTF-8 text in quotes, with no space at either end")
 	case reference != nil:
-		if secret = strings.TrimSpace(os.Getenv(reference[1])); secret == "" {
+		secret = strings.TrimSpace(os.Getenv(reference[1]))
+		if secret == "" {
 			return "", fmt.Errorf("the environment variable %s is not set, or empty", reference[1])
 		}
 	case strings.Contains(secret, "${"):

@@ -34,7 +34,8 @@ func (p *pageRequest) choice() (chosen choice, err error) {
 	if topic := p.value("topic"); topic != "" {
 		chosen.Origin = message.Destination{Topic: true, Name: topic}
 	}
-	if chosen.After, err = p.number("after"); err == nil {
+	chosen.After, err = p.number("after")
+	if err == nil {
 		chosen.Through, err = p.number("through")
 	}
 	return chosen, err
@@ -103,17 +104,20 @@ func (c *Console) showDead(p *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	page.Total, page.Partial = summary.Total, !complete
+	page.Total = summary.Total
+	page.Partial = !complete
 	groups := summary.Groups()
 	for _, g := range groups[:min(len(groups), maxQueueRows)] {
 		i := slices.IndexFunc(page.Causes, func(row *causeRow) bool { return row.Cause == g.Cause })
 		if i < 0 {
-			i, page.Causes = len(page.Causes), append(page.Causes, &causeRow{choice: choice{Filter: triage.Filter{Cause: g.Cause, Origin: chosen.Origin, Selector: chosen.Selector}}})
+			i = len(page.Causes)
+			page.Causes = append(page.Causes, &causeRow{choice: choice{Filter: triage.Filter{Cause: g.Cause, Origin: chosen.Origin, Selector: chosen.Selector}}})
 		}
 		row := page.Causes[i]
 		group := groupRow{row.choice, g, p.frame.Rights.MayAdminister(g.Origin)}
 		group.Choice.Origin = g.Origin
-		row.Count, row.Groups = row.Count+g.Count, append(row.Groups, group)
+		row.Count = row.Count + g.Count
+		row.Groups = append(row.Groups, group)
 	}
 	query := chosen.query()
 	query.NoBodies = false
@@ -129,7 +133,8 @@ func (c *Console) showDead(p *pageRequest) error {
 }
 
 func (p *pageRequest) count(chosen choice, timeout time.Duration) (summary *triage.Summary, complete bool, err error) {
-	summary, complete = &triage.Summary{Keys: []triage.Key{triage.ByCause, triage.ByOrigin}}, true
+	summary = &triage.Summary{Keys: []triage.Key{triage.ByCause, triage.ByOrigin}}
+	complete = true
 	deadline := time.Now().Add(timeout)
 	err = p.browse(deadListing(chosen.query()), func(m admin.StoredMessage) bool {
 		summary.Add(m)
@@ -175,7 +180,8 @@ func (p repairPage) Target() string {
 
 func (p *pageRequest) repairPage() (page repairPage, err error) {
 	action := p.value("action")
-	if page.choice, err = p.choice(); err == nil && action != "delete" && action != "reregister" {
+	page.choice, err = p.choice()
+	if err == nil && action != "delete" && action != "reregister" {
 		err = fault.New(fault.InvalidArgument, "the action is neither reregister nor delete")
 	}
 	page.Deletes = action == "delete"
@@ -192,7 +198,10 @@ func (c *Console) confirmRepair(p *pageRequest) error {
 		return err
 	}
 	groups := summary.Groups()
-	page.Total, page.Through, page.Groups, page.Unfinished = summary.Total, summary.Last, groups[:min(len(groups), maxQueueRows)], !complete
+	page.Total = summary.Total
+	page.Through = summary.Last
+	page.Groups = groups[:min(len(groups), maxQueueRows)]
+	page.Unfinished = !complete
 	return show(p, "confirm", "Are you sure?", page)
 }
 
@@ -206,7 +215,8 @@ func (c *Console) repair(p *pageRequest) error {
 	}
 	deadline := time.Now().Add(repairTimeout)
 	err = p.browse(deadListing(page.query()), func(m admin.StoredMessage) bool {
-		if page.Unfinished = time.Now().After(deadline); !page.Unfinished {
+		page.Unfinished = time.Now().After(deadline)
+		if !page.Unfinished {
 			page.After = m.Number
 			page.note(p.repairOne(m.EntryID, page.Deletes))
 		}
@@ -232,7 +242,10 @@ func (p *pageRequest) repairOne(id string, deletes bool) error {
 func (p *repairPage) note(err error) {
 	if err == nil {
 		p.Done++
-	} else if p.Failed++; p.Failed <= maxProblems {
-		p.Problems = append(p.Problems, err.Error())
+	} else {
+		p.Failed++
+		if p.Failed <= maxProblems {
+			p.Problems = append(p.Problems, err.Error())
+		}
 	}
 }

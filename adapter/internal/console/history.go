@@ -71,11 +71,13 @@ func (h *history) trendOf(q admin.Queue, now time.Time) trend {
 	var depth, in, out []point
 	for i, s := range samples {
 		ago := now.Sub(s.at)
-		if depth = append(depth, point{ago, float64(s.depth)}); i > 0 {
+		depth = append(depth, point{ago, float64(s.depth)})
+		if i > 0 {
 			before := samples[i-1]
 			seconds := s.at.Sub(before.at).Seconds()
 			// The counts start again with the broker.
-			rising, falling := float64(s.added-min(before.added, s.added))/seconds, float64(s.removed-min(before.removed, s.removed))/seconds
+			rising := float64(s.added-min(before.added, s.added)) / seconds
+			falling := float64(s.removed-min(before.removed, s.removed)) / seconds
 			in = append(in, point{depth[i-1].ago, rising}, point{ago, rising})
 			out = append(out, point{depth[i-1].ago, falling}, point{ago, falling})
 		}

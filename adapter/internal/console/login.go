@@ -109,7 +109,8 @@ func (c *Console) askForLogin(w http.ResponseWriter, page loginPage) {
 }
 
 func (c *Console) logIn(w http.ResponseWriter, r *http.Request) {
-	user, next := r.PostFormValue("user"), r.PostFormValue("next")
+	user := r.PostFormValue("user")
+	next := r.PostFormValue("next")
 	if !ownPage.MatchString(next) {
 		next = "/"
 	}
@@ -131,7 +132,8 @@ var ownPage = regexp.MustCompile(`^(/[a-z]+)+(\?[[:graph:]]*)?$`)
 func (c *Console) logOut(p *pageRequest) error {
 	cookie := cookieOf(p.request)
 	c.logins.end(cookie.Value)
-	cookie.Value, cookie.MaxAge = "", -1
+	cookie.Value = ""
+	cookie.MaxAge = -1
 	http.SetCookie(p.writer, cookie)
 	return p.redirect("/")
 }

@@ -68,7 +68,8 @@ func viewOf(listed admin.StoredMessage) messageView {
 	view.Properties = fieldsOf(m.Properties())
 
 	shown := stored.Body[:min(len(stored.Body), maxShown)]
-	switch view.Cut = len(shown) < len(stored.Body); stored.Kind {
+	view.Cut = len(shown) < len(stored.Body)
+	switch stored.Kind {
 	case message.TextBody:
 		view.Body = string(shown)
 	case message.BytesBody, message.ObjectBody:
@@ -84,7 +85,8 @@ func viewOf(listed admin.StoredMessage) messageView {
 	case message.NoBody, message.NullTextBody:
 	}
 	if len(view.Fields) > maxFields {
-		view.Fields, view.Cut = view.Fields[:maxFields], true
+		view.Fields = view.Fields[:maxFields]
+		view.Cut = true
 	}
 	return view
 }

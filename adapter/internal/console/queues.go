@@ -38,11 +38,13 @@ func (c *Console) showQueues(p *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	page, now := queuesPage{Search: p.value("search")}, time.Now()
+	page := queuesPage{Search: p.value("search")}
+	now := time.Now()
 	for _, q := range all {
 		rows, name := &page.Queues, q.Name
 		if q.Subscription != nil {
-			rows, name = &page.Subscriptions, q.Subscription.Topic+" "+q.Name
+			rows = &page.Subscriptions
+			name = q.Subscription.Topic + " " + q.Name
 		}
 		if q.DMQ {
 			page.DMQ = &q
@@ -71,7 +73,8 @@ type queuePage struct {
 func (c *Console) showQueue(p *pageRequest) error {
 	name := p.value("name")
 	after, err := p.number("after")
-	if err = cmp.Or(err, message.CheckName(name)); err != nil {
+	err = cmp.Or(err, message.CheckName(name))
+	if err != nil {
 		return err
 	}
 	broker, err := p.connect()
@@ -103,7 +106,8 @@ func (c *Console) showQueue(p *pageRequest) error {
 // list returns one page of messages, and whether there are more.
 func (p *pageRequest) list(list listing) (messages []messageView, more bool, err error) {
 	err = p.browse(list, func(m admin.StoredMessage) bool {
-		if more = len(messages) == maxMessageRows; !more {
+		more = len(messages) == maxMessageRows
+		if !more {
 			messages = append(messages, previewOf(m))
 		}
 		return !more

@@ -98,10 +98,12 @@ func (p *pageRequest) connect() (_ *admin.Client, err error) {
 	}
 	if p.session == nil {
 		factory := p.console.Factory()
-		if factory.User = p.frame.Rights.User; p.console.Users.Required() {
+		factory.User = p.frame.Rights.User
+		if p.console.Users.Required() {
 			factory.Password = p.console.Users.Pass()
 		}
-		if p.session, err = factory.CreateSession(p.ctx, jms.AutoAcknowledge); err != nil {
+		p.session, err = factory.CreateSession(p.ctx, jms.AutoAcknowledge)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -138,7 +140,8 @@ func (p *pageRequest) browse(list listing, more func(admin.StoredMessage) bool) 
 }
 
 func show[Page any](p *pageRequest, name, title string, page Page) error {
-	p.frame.Title, p.frame.Page = title, page
+	p.frame.Title = title
+	p.frame.Page = page
 	render(p.writer, http.StatusOK, name, p.frame)
 	return nil
 }

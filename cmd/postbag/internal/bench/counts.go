@@ -21,14 +21,16 @@ func check(what string, got, want int64) error {
 
 // await polls until a figure is as wanted, or stops changing.
 func await(ctx context.Context, what string, want int64, figure func() (int64, error)) error {
-	previous, changed := int64(-1), time.Now()
+	previous := int64(-1)
+	changed := time.Now()
 	for ; ctx.Err() == nil; time.Sleep(200 * time.Microsecond) {
 		got, err := figure()
 		switch {
 		case err != nil || got == want:
 			return err
 		case got != previous:
-			previous, changed = got, time.Now()
+			previous = got
+			changed = time.Now()
 		case time.Since(changed) > stallAfter:
 			return fmt.Errorf("%w: %w", errStalled, check(what, got, want))
 		}
@@ -44,7 +46,8 @@ func depth(ctx context.Context, s *jms.Session, q jms.Queue, limit int64) (count
 		return 0, err
 	}
 	for _, err := range browser.Messages(ctx) {
-		if count++; err != nil || count == limit {
+		count++
+		if err != nil || count == limit {
 			return count, err
 		}
 	}

@@ -51,7 +51,8 @@ func freeAddresses(count int) (addresses []string, err error) {
 }
 
 func (b *bench) planGroup() (g group, err error) {
-	count, secret := 2, rand.Text()
+	count := 2
+	secret := rand.Text()
 	if b.HA == string(adapter.Replicated) {
 		count = 3
 	}
@@ -105,7 +106,8 @@ func (g group) settled(ctx context.Context) (*node, error) {
 			!slices.ContainsFunc(reports[at].Status.Replicas, func(r admin.Replica) bool { return !r.Current }) {
 			return g[at], nil
 		}
-		if err = cmp.Or(err, pause(ctx, 20*time.Millisecond)); err != nil {
+		err = cmp.Or(err, pause(ctx, 20*time.Millisecond))
+		if err != nil {
 			return nil, fmt.Errorf("wait for the nodes: %w", err)
 		}
 	}
@@ -161,7 +163,8 @@ func (b *bench) failover(ctx context.Context, g group) error {
 			took, err = g.timeFailover(ctx, signal, send)
 			seconds = append(seconds, took.Seconds())
 		}
-		if slices.Sort(seconds); err != nil {
+		slices.Sort(seconds)
+		if err != nil {
 			return err
 		}
 		b.note("after_"+name+"_median_s", seconds[failovers/2])
@@ -173,7 +176,8 @@ func (b *bench) failover(ctx context.Context, g group) error {
 func (g group) timeFailover(ctx context.Context, signal os.Signal, send func() error) (time.Duration, error) {
 	master, err := g.settled(ctx)
 	// The pause lets a restarted node learn the routes, as an operator's would.
-	if err = cmp.Or(err, pause(ctx, time.Second), send()); err != nil {
+	err = cmp.Or(err, pause(ctx, time.Second), send())
+	if err != nil {
 		return 0, err
 	}
 	began := time.Now()

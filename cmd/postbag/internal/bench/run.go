@@ -43,7 +43,8 @@ func Run(ctx context.Context, s Settings) (_ Result, err error) {
 		Peer: "postbag", Workload: s.Workload, Durability: s.Durability, Transport: s.Transport,
 		Producers: s.Producers, Consumers: s.Consumers, Size: s.Size,
 	}}
-	if b.dir, err = os.MkdirTemp("", "postbag-bench-"); err != nil {
+	b.dir, err = os.MkdirTemp("", "postbag-bench-")
+	if err != nil {
 		return Result{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
@@ -92,7 +93,8 @@ func (b *bench) withEmbedded(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, stop()) }()
 	b.restart = func(ctx context.Context) (err error) {
-		if err = stop(); err == nil {
+		err = stop()
+		if err == nil {
 			broker, err = adapter.Start(ctx, config)
 		}
 		if err == nil {
@@ -123,13 +125,17 @@ func (b *bench) measure(ctx context.Context) error {
 func (b *bench) warmUp(ctx context.Context) error {
 	b.enter("warming up")
 	s := b.Settings
-	if s.Messages, s.Seconds, s.Restart = min(s.Messages, 5_000), 1, false; !s.prefilled() {
+	s.Messages = min(s.Messages, 5_000)
+	s.Seconds = 1
+	s.Restart = false
+	if !s.prefilled() {
 		s.Messages = 0
 	}
 	for end := time.Now().Add(time.Duration(b.Warmup) * time.Second); time.Now().Before(end); {
 		r := b.newRound(s, new(Result))
 		err := workloads[s.Workload].run(r, ctx)
-		if r.close(); err == nil {
+		r.close()
+		if err == nil {
 			err = r.discard(ctx)
 		}
 		if err != nil {
@@ -146,7 +152,8 @@ func (b *bench) enter(phase string) {
 
 // watch samples the memory and reports progress, until it is stopped.
 func (b *bench) watch() (stop func()) {
-	quit, done := make(chan struct{}), make(chan struct{})
+	quit := make(chan struct{})
+	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		for tick := time.Tick(100 * time.Millisecond); ; {
@@ -156,7 +163,8 @@ func (b *bench) watch() (stop func()) {
 				return
 			case <-tick:
 			}
-			if b.residentMiB(); b.Progress != nil {
+			b.residentMiB()
+			if b.Progress != nil {
 				b.Progress(*b.phase.Load(), b.handled.Load())
 			}
 		}

@@ -36,7 +36,8 @@ func (b *bench) idle(ctx context.Context) error { return b.noteIdle(ctx) }
 // leaves selectors waiting on it, and kills the broker.
 func (b *bench) deep(ctx context.Context) error {
 	full := int64(cmp.Or(b.Messages, 1_000_000))
-	b.result.Messages, b.result.Depth = full, int(full)
+	b.result.Messages = full
+	b.result.Depth = int(full)
 	r := b.newRound(b.Settings, new(Result))
 	defer r.close()
 	var have int64
@@ -57,14 +58,16 @@ func (b *bench) deep(ctx context.Context) error {
 	for i := 0; i < 4 && err == nil; i++ {
 		err = waitWithSelector(ctx, r, s, fmt.Sprint("rare = ", i))
 	}
-	if err = cmp.Or(err, b.noteIdle(ctx)); err != nil {
+	err = cmp.Or(err, b.noteIdle(ctx))
+	if err != nil {
 		return err
 	}
 	r.close()
 	if err := b.noteRecovery(ctx, r.a); err != nil {
 		return err
 	}
-	if s, err = r.session(ctx, jms.AutoAcknowledge); err != nil {
+	s, err = r.session(ctx, jms.AutoAcknowledge)
+	if err != nil {
 		return err
 	}
 	b.enter("counting")
@@ -84,7 +87,8 @@ func (b *bench) ratesAt(ctx context.Context, q jms.Queue, name string, count int
 		r.start = time.Now()
 		err = cmp.Or(err, r.consume(ctx, count))
 		drains = append(drains, float64(count)/time.Since(r.start).Seconds())
-		if r.close(); err != nil {
+		r.close()
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +112,8 @@ func (r *round) consume(ctx context.Context, count int) error {
 	listening, stop := context.WithCancel(ctx)
 	defer stop()
 	return consumer.Listen(listening, func(ctx context.Context, m *jms.Message) error {
-		if count--; count == 0 {
+		count--
+		if count == 0 {
 			stop()
 		}
 		return r.onMessage(ctx, m)
@@ -154,17 +159,20 @@ func (b *bench) stuck(ctx context.Context) error {
 		return err
 	}
 	holder, err := r.session(ctx, jms.ClientAcknowledge)
-	if err = cmp.Or(err, r.prefill(ctx, 0, 1)); err != nil {
+	err = cmp.Or(err, r.prefill(ctx, 0, 1))
+	if err != nil {
 		return err
 	}
 	consumer, err := holder.CreateConsumer(ctx, r.a)
 	if err == nil {
 		_, err = consumer.Receive(ctx)
 	}
-	if err = cmp.Or(err, b.ratesAt(ctx, r.a, "stuck", count), pause(ctx, 5*time.Second)); err != nil {
+	err = cmp.Or(err, b.ratesAt(ctx, r.a, "stuck", count), pause(ctx, 5*time.Second))
+	if err != nil {
 		return err
 	}
-	b.result.Messages, b.result.Rate = 3*int64(count), int64(b.result.Scale["stuck_send_per_s"])
+	b.result.Messages = 3 * int64(count)
+	b.result.Rate = int64(b.result.Scale["stuck_send_per_s"])
 	b.note("passed_mib", float64(3*count*b.Size>>20))
 	b.note("disk_mib", b.diskMiB())
 	return awaitDepth(ctx, holder, r.a, 1)
@@ -175,7 +183,8 @@ func (b *bench) stuck(ctx context.Context) error {
 func (b *bench) many(ctx context.Context) error {
 	const each = 20
 	connections := cmp.Or(b.Messages, 1000*each) / each
-	b.result.Producers, b.result.Consumers = connections, connections
+	b.result.Producers = connections
+	b.result.Consumers = connections
 	r := b.newRound(b.Settings, &b.result)
 	defer r.close()
 	b.enter("connecting")
@@ -189,7 +198,8 @@ func (b *bench) many(ctx context.Context) error {
 	}
 	err := r.begin(ctx, workers...)
 	r.finish(int64(connections*each), time.Now())
-	if err = cmp.Or(err, check("deliveries", r.received.Load(), int64(connections*each/2)), b.noteIdle(ctx)); err != nil {
+	err = cmp.Or(err, check("deliveries", r.received.Load(), int64(connections*each/2)), b.noteIdle(ctx))
+	if err != nil {
 		return err
 	}
 	r.close()
@@ -207,8 +217,10 @@ func (r *round) exchange(ctx context.Context, s *jms.Session, q jms.Queue, count
 	consumer, err := s.CreateConsumer(ctx, q)
 	for seq := int64(0); seq < count && err == nil; seq++ {
 		var m *jms.Message
-		if _, err = s.CreateProducer().Send(ctx, q, r.message(bytes.Clone(r.filler), seq)); err == nil && seq%2 == 1 {
-			if m, err = consumer.Receive(ctx); err == nil {
+		_, err = s.CreateProducer().Send(ctx, q, r.message(bytes.Clone(r.filler), seq))
+		if err == nil && seq%2 == 1 {
+			m, err = consumer.Receive(ctx)
+			if err == nil {
 				err = r.onMessage(ctx, m)
 			}
 		}

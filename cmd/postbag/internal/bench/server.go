@@ -35,7 +35,8 @@ func (b *bench) withServer(ctx context.Context, run func(*bench, context.Context
 		return err
 	}
 	b.result.StartupMS, b.result.IdleMiB = time.Since(began).Milliseconds(), b.residentMiB()
-	b.result.Transport, b.result.Scale = TCP, map[string]float64{}
+	b.result.Transport = TCP
+	b.result.Scale = map[string]float64{}
 	return run(b, ctx)
 }
 

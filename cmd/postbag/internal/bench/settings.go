@@ -70,7 +70,8 @@ func (s *Settings) Resolve() error {
 	if s.Workload == "tx" && s.Batch == 1 {
 		s.Messages = cmp.Or(s.Messages, 5_000)
 	}
-	if s.Messages = cmp.Or(s.Messages, workloads[s.Workload].depth); s.Messages == 0 {
+	s.Messages = cmp.Or(s.Messages, workloads[s.Workload].depth)
+	if s.Messages == 0 {
 		s.Seconds = cmp.Or(s.Seconds, 5)
 	}
 	switch {
@@ -79,7 +80,8 @@ func (s *Settings) Resolve() error {
 	case s.Workload == "send":
 		s.Consumers = 0
 	case s.Workload == "latency":
-		s.Producers, s.Consumers = 1, 1
+		s.Producers = 1
+		s.Consumers = 1
 	}
 	return nil
 }

@@ -45,10 +45,11 @@ func (b *bench) transfer(ctx context.Context) (err error) {
 	}
 	defer proxy.Close()
 	proxy.SetTarget(osaka.LinkAddress())
-	sending, through := adapter.Config{
+	sending := adapter.Config{
 		Name: "tokyo", Link: adapter.LinkConfig{Secret: secret, Peers: []adapter.PeerConfig{{Name: "osaka", Address: proxy.Address()}}},
 		Queues: []adapter.QueueConfig{{Name: string(transferQueue), Transfer: adapter.TransferConfig{Peer: "osaka", Queue: string(r.a)}}},
-	}, transferQueue
+	}
+	through := transferQueue
 	if b.Workload == forwardWorkload {
 		sending.Link.Peers, sending.Queues, sending.Network.Discovery, through = nil, nil, []string{"static:(" + proxy.Address() + ")"}, r.a
 	}
@@ -87,7 +88,9 @@ func (r *round) onOrderedMessage(ctx context.Context, m *jms.Message) error {
 }
 
 func (r *round) transferThrough(ctx context.Context, proxy *faultproxy.Proxy, target string, sender *jms.Session, q jms.Queue) error {
-	producer, scratch, sent := sender.CreateProducer(), bytes.Clone(r.filler), int64(0)
+	producer := sender.CreateProducer()
+	scratch := bytes.Clone(r.filler)
+	sent := int64(0)
 	send := func(count int) (err error) {
 		// A send that fails shows as a message that never arrives.
 		for ; count > 0 && err == nil; count, sent = count-1, sent+1 {

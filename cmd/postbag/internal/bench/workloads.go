@@ -61,7 +61,8 @@ func (r *round) prefill(ctx context.Context, from, to int64) error {
 		return err
 	}
 	defer s.Close()
-	producer, scratch := s.CreateProducer(), bytes.Clone(r.filler)
+	producer := s.CreateProducer()
+	scratch := bytes.Clone(r.filler)
 	perCommit := int64(min(1000, 64<<20/r.Size))
 	for seq := from; seq < to && err == nil; seq++ {
 		m := r.message(scratch, seq)
@@ -87,13 +88,15 @@ func (r *round) produce(ctx context.Context) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		producer, scratch := s.CreateProducer(), bytes.Clone(r.filler)
+		producer := s.CreateProducer()
+		scratch := bytes.Clone(r.filler)
 		workers = append(workers, func() error {
 			for seq := next.Add(1) - 1; r.more(seq); seq = next.Add(1) - 1 {
 				if _, err := producer.Send(ctx, r.a, r.message(scratch, seq)); err != nil {
 					return err
 				}
-				if sent.Add(1); r.Consumers == 0 {
+				sent.Add(1)
+				if r.Consumers == 0 {
 					r.bench.handled.Add(1)
 				}
 			}
@@ -106,7 +109,8 @@ func (r *round) produce(ctx context.Context) (int64, error) {
 
 func (r *round) send(ctx context.Context, observer *jms.Session) error {
 	sent, err := r.produce(ctx)
-	if r.finish(sent, time.Now()); err != nil {
+	r.finish(sent, time.Now())
+	if err != nil {
 		return err
 	}
 	return awaitDepth(ctx, observer, r.a, sent)
@@ -153,17 +157,23 @@ func (r *round) tx(ctx context.Context, observer *jms.Session) error {
 func (r *round) move(ctx context.Context, s *jms.Session) error {
 	consumer, err := s.CreateConsumer(ctx, r.a)
 	const wait = 10 * time.Millisecond
-	producer, open, idle := s.CreateProducer(), 0, time.Duration(0)
+	producer := s.CreateProducer()
+	open := 0
+	idle := time.Duration(0)
 	for err == nil && r.received.Load() < int64(r.Messages) && idle < stallAfter {
 		var m *jms.Message
-		if m, err = consumer.ReceiveTimeout(ctx, wait); errors.Is(err, jms.ErrNoMessage) {
-			idle, err = idle+wait, nil
+		m, err = consumer.ReceiveTimeout(ctx, wait)
+		if errors.Is(err, jms.ErrNoMessage) {
+			idle = idle + wait
+			err = nil
 		} else if err == nil {
-			idle, err = 0, r.copyTo(ctx, producer, m)
+			idle = 0
+			err = r.copyTo(ctx, producer, m)
 			open++
 		}
 		if err == nil && (open == r.Batch || m == nil) {
-			open, err = 0, s.Commit(ctx)
+			open = 0
+			err = s.Commit(ctx)
 		}
 	}
 	if err != nil {
@@ -191,13 +201,16 @@ func (r *round) latency(ctx context.Context, observer *jms.Session) error {
 		return err
 	}
 	s, err := r.session(ctx, jms.AutoAcknowledge)
-	if err = cmp.Or(err, r.begin(ctx)); err != nil {
+	err = cmp.Or(err, r.begin(ctx))
+	if err != nil {
 		return err
 	}
 	var samples []time.Duration
-	producer, scratch := s.CreateProducer(), bytes.Clone(r.filler)
+	producer := s.CreateProducer()
+	scratch := bytes.Clone(r.filler)
 	for seq := int64(0); r.more(seq); seq++ {
-		m, before := r.message(scratch, seq), time.Now()
+		m := r.message(scratch, seq)
+		before := time.Now()
 		if _, err := producer.Send(ctx, r.a, m); err != nil {
 			return err
 		}
@@ -226,13 +239,15 @@ func (r *round) selector(ctx context.Context, observer *jms.Session) error {
 		return err
 	}
 	r.mu.Lock()
-	received, matching := r.received.Load(), int64(0)
+	received := r.received.Load()
+	matching := int64(0)
 	for seq := range r.seen {
 		if seq%10 == 0 {
 			matching++
 		}
 	}
-	if r.finish(received, r.last); stalled {
+	r.finish(received, r.last)
+	if stalled {
 		r.result.Rate = 0
 	}
 	r.mu.Unlock()

@@ -38,7 +38,8 @@ func (im *importer) activeMQ(all *node) {
 	}
 	persistent := im.persistent.settle(im, "persistent")
 	im.memoryOnly = persistent != nil && !*persistent
-	policies, redeliveries := im.patternRules(all.below(element, "policyEntry")), im.patternRules(redeliveryPolicies(all))
+	policies := im.patternRules(all.below(element, "policyEntry"))
+	redeliveries := im.patternRules(redeliveryPolicies(all))
 
 	for _, broker := range brokers {
 		im.store(broker)
@@ -117,7 +118,8 @@ func (im *importer) brokerName(n *node) {
 	if !ok || !n.accepts(name) {
 		return
 	}
-	if n.mapped("name"); name != written {
+	n.mapped("name")
+	if name != written {
 		n.changed("name: %s, since it has no spaces", name)
 	}
 	im.name.propose(n, name)
@@ -209,12 +211,16 @@ func (im *importer) resolvedDirectory(n *node, data string) {
 }
 
 func (im *importer) diskSyncs(store *node) {
-	n, sync := store.attr("journalDiskSyncStrategy"), ""
+	n := store.attr("journalDiskSyncStrategy")
+	sync := ""
 	if n != nil {
 		sync, _ = n.oneOf("always", "periodic", "never")
-	} else if n = store.attr("enableJournalDiskSyncs"); n != nil {
-		given, _ := n.oneOf("true", "false")
-		sync = map[string]string{"true": "always", "false": "never"}[given]
+	} else {
+		n = store.attr("enableJournalDiskSyncs")
+		if n != nil {
+			given, _ := n.oneOf("true", "false")
+			sync = map[string]string{"true": "always", "false": "never"}[given]
+		}
 	}
 	im.leaveOpen(n, "sync")
 	switch sync {
@@ -250,7 +256,8 @@ func (im *importer) locker(store *node) {
 		if n := l.attr("lockAcquireSleepInterval"); l.is("lease-database-locker") {
 			im.leaveOpen(n, "ha", "lease")
 			if lease, ok := n.duration(time.Millisecond, 0); ok {
-				if n.mapped("ha.lease: %v", lease); lease < time.Second {
+				n.mapped("ha.lease: %v", lease)
+				if lease < time.Second {
 					n.changed("ha.lease: 1s, the least")
 				}
 				im.lease.propose(n, max(lease, time.Second))

@@ -39,7 +39,8 @@ func (im *importer) transportConnectors(broker *node) {
 		n := connector.attr("uri")
 		u, ok := n.url()
 		if n.isUnresolved() {
-			u, ok = knownPartsOf(n), true
+			u = knownPartsOf(n)
+			ok = true
 		}
 		switch {
 		case !ok:
@@ -89,7 +90,8 @@ func knownPartsOf(n *node) transportURL {
 	if parts == nil {
 		return u
 	}
-	u.host, u.unresolvedAddress = parts[1], ""
+	u.host = parts[1]
+	u.unresolvedAddress = ""
 	if port, err := strconv.ParseUint(parts[2], 10, 16); err == nil {
 		u.port = int(port)
 	} else {
@@ -105,13 +107,15 @@ func (u transportURL) address() string {
 // openWireListener keeps to loopback unless the imported broker has users, and every protection that the connector had.
 func (im *importer) openWireListener(n *node, u transportURL) {
 	u.host = cmp.Or(u.host, "0.0.0.0")
-	written, linked := u.address(), u
+	written := u.address()
+	linked := u
 	var needs, changes []string
 	if len(im.users.names) == 0 {
 		needs = append(needs, "add users or allow_anonymous")
 	}
 	if u.isEncrypted() {
-		needs, changes = append(needs, "set tls"), append(changes, "it has no TLS until you set tls.cert and tls.key")
+		needs = append(needs, "set tls")
+		changes = append(changes, "it has no TLS until you set tls.cert and tls.key")
 		if !isLoopback(u.host) {
 			linked.host = loopback
 		}

@@ -120,7 +120,8 @@ func (im *importer) networkConnectors(broker *node) {
 		c.attr("password").changed("brokers prove themselves by link.secret")
 
 		networkFilter(c.child(element, "excludedDestinations"), &im.network.Exclude, "network.exclude, for every bridge of this broker")
-		dynamic, static := c.child(element, "dynamicallyIncludedDestinations"), c.child(element, "staticallyIncludedDestinations")
+		dynamic := c.child(element, "dynamicallyIncludedDestinations")
+		static := c.child(element, "staticallyIncludedDestinations")
 		if filtered {
 			networkFilter(dynamic, &im.network.Include, "network.include, for every bridge of this broker")
 			networkFilter(static, &im.network.Include, "network.include, but "+onDemand)
@@ -143,7 +144,8 @@ func (im *importer) hops(connector *node) {
 		connector.changed("network, with ActiveMQ's default max_hops: 1")
 		im.maxHops.propose(connector, 1)
 	} else if hops, ok := n.number(-1, math.MaxInt32); ok {
-		if n.mapped("network.max_hops"); hops < 0 || hops > maxHops {
+		n.mapped("network.max_hops")
+		if hops < 0 || hops > maxHops {
 			hops = maxHops
 			n.changed("network.max_hops: %d, the most", hops)
 		} else if hops == 0 {

@@ -145,7 +145,8 @@ func (im *importer) exclusiveConsumers(r rule, n *node, queues []string) {
 // memoryLimit bounds a queue's depth only where ActiveMQ has all its messages in
 // memory and holds senders back. Elsewhere it sizes a cache.
 func (im *importer) memoryLimit(r rule, queues []string) {
-	n, flowControl := r.attr("memoryLimit"), r.attr("producerFlowControl")
+	n := r.attr("memoryLimit")
+	flowControl := r.attr("producerFlowControl")
 	limit, ok := n.size()
 	if !ok && !n.isUnresolved() {
 		return
@@ -213,7 +214,9 @@ func (im *importer) redeliveryRules(rules []rule) {
 		}
 		limit, ok := n.deliveries(key)
 		if n == nil {
-			n, limit, ok = r.node, activeMQDeliveries, true
+			n = r.node
+			limit = activeMQDeliveries
+			ok = true
 			n.changed("%s: %d, for ActiveMQ's default of 6 redeliveries", key, limit)
 		}
 		switch {

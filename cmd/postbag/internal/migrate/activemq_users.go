@@ -75,7 +75,8 @@ func (im *importer) authorization(broker *node, members groups) {
 	}
 	if len(plugins) == 0 {
 		for _, user := range members["*"] {
-			user.send, user.receive = []string{">"}, []string{">"}
+			user.send = []string{">"}
+			user.receive = []string{">"}
 		}
 		im.note("There is no authorizationPlugin, so every user may send and receive everywhere.")
 	}
@@ -106,7 +107,8 @@ func authorize(entry *node, members groups) {
 		entry.needsAction()
 		return
 	}
-	readers, writers := members.of(entry.attr("read"), "receive"), members.of(entry.attr("write"), "send")
+	readers := members.of(entry.attr("read"), "receive")
+	writers := members.of(entry.attr("write"), "send")
 	for _, n := range []*node{entry.attr("queue"), entry.attr("topic")} {
 		if n.isUnresolved() && len(readers)+len(writers) > 0 {
 			n.awaits("the users' rights")

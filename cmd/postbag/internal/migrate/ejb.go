@@ -135,7 +135,8 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 	kind := b.first("destinationType", "message-destination-type")
 	if text, ok := kind.text(); ok {
 		class := strings.ToLower(text[strings.LastIndex(text, ".")+1:])
-		if target.isTopic = class == "topic"; !target.isTopic && class != "queue" {
+		target.isTopic = class == "topic"
+		if !target.isTopic && class != "queue" {
 			kind.invalid("expected javax.jms.Queue or javax.jms.Topic, found %.64q", text)
 		}
 		kind.mapped("the type of ActivationSpec.Destination")
@@ -164,11 +165,14 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 	bound := slices.Compact(slices.Clone(im.jndi[strings.TrimPrefix(name, "java:comp/env/")]))
 	switch dynamicKind, dynamicName, _ := strings.Cut(name, "/"); {
 	case viaJNDI && len(bound) == 1:
-		target, viaJNDI = bound[0], false
+		target = bound[0]
+		viaJNDI = false
 	case dynamicKind == "dynamicQueues" || dynamicKind == "dynamicTopics":
-		target, viaJNDI = destination{strings.TrimSpace(dynamicName), dynamicKind == "dynamicTopics"}, false
+		target = destination{strings.TrimSpace(dynamicName), dynamicKind == "dynamicTopics"}
+		viaJNDI = false
 	default:
-		if target.name = name; kind == nil {
+		target.name = name
+		if kind == nil {
 			spec.WriteString("// The file does not say whether this is a queue or a topic.\n")
 		}
 	}
@@ -210,7 +214,8 @@ func beanSelector(n *node, spec *literal) {
 }
 
 func beanSubscription(b bean, spec *literal) {
-	durability, subscription := b.first("subscriptionDurability"), b.first("subscriptionName")
+	durability := b.first("subscriptionDurability")
+	subscription := b.first("subscriptionName")
 	choice, known := durability.oneOf("Durable", "NonDurable")
 	name, isNamed := subscription.text()
 	if isNamed {

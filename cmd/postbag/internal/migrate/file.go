@@ -66,7 +66,8 @@ func decodeText(path string, saved []byte, enc Encoding) (string, error) {
 	advice := "name the file's encoding, as in --encoding Shift_JIS"
 	if declared := declaredEncoding.FindSubmatch(saved); declared != nil {
 		var err error
-		if enc, err = ParseEncoding(string(declared[1])); err != nil {
+		enc, err = ParseEncoding(string(declared[1]))
+		if err != nil {
 			return "", errorAt(path, 1, "the XML declaration names %.64q: %v", declared[1], err)
 		}
 		if strings.HasPrefix(strings.ToLower(enc.name), "utf-16") {

@@ -27,7 +27,8 @@ func (im *importer) hitachiProperties(all *node) {
 }
 
 func (im *importer) hitachiProperty(n *node) {
-	if im.sawHitachi = true; n.value == "" {
+	im.sawHitachi = true
+	if n.value == "" {
 		n.mapped("it is empty, which means the default")
 		return
 	}
@@ -58,7 +59,8 @@ func (im *importer) hitachiProperty(n *node) {
 		if on, ok := n.boolean(); on {
 			n.changed("link.listen; the other system must be Postbag too, which does not speak the SOAP transfer protocol")
 			n.needsAction()
-			im.takesTransfer, im.needStore = true, append(im.needStore, n)
+			im.takesTransfer = true
+			im.needStore = append(im.needStore, n)
 		} else if ok {
 			n.mapped("only transfer queues make a link")
 		}

@@ -11,7 +11,8 @@ import (
 
 func (im *importer) hitachiStatements(all *node) {
 	for _, s := range all.below(statement) {
-		im.sawHitachi, im.sawStatements = true, true
+		im.sawHitachi = true
+		im.sawStatements = true
 		switch s.name {
 		case makeQueue:
 			im.queueStatement(s)
@@ -53,7 +54,8 @@ func (im *importer) queueStatement(s *node) {
 	if q.createdBy != nil && q.transfer != transfer {
 		s.invalid("%s creates %q too, as another kind of queue or with another target", q.createdBy.place(), name)
 	}
-	q.createdBy, q.transfer = s, transfer
+	q.createdBy = s
+	q.transfer = transfer
 	s.mapped("queues")
 	s.flag("-t").mapped("the kind of queue")
 	im.systemName(s.flag("-S"))
@@ -97,7 +99,9 @@ func (im *importer) queueStatement(s *node) {
 }
 
 func (im *importer) transferOptions(s *node) (t schema.Transfer, ok bool) {
-	a, v, j := s.flag("-a"), s.flag("-v"), s.flag("-j")
+	a := s.flag("-a")
+	v := s.flag("-v")
+	j := s.flag("-j")
 	if a == nil || v == nil && s.flag("-y") == nil {
 		s.invalid("-t transmit needs -a for the peer, and -v for its queue")
 		return t, false
@@ -121,7 +125,8 @@ func (im *importer) transferOptions(s *node) (t schema.Transfer, ok bool) {
 	} else if j == nil {
 		im.note("A transfer queue without -j has qos: exactly_once, which keeps no order.")
 	}
-	if t.Lifetime, ok = s.flag("-s").duration(time.Second, 0); ok {
+	t.Lifetime, ok = s.flag("-s").duration(time.Second, 0)
+	if ok {
 		s.flag("-s").mapped("transfer.lifetime: %v", t.Lifetime)
 	}
 	s.flag("-i").unsupported("Postbag does not speak the SOAP transfer protocol")

@@ -28,7 +28,8 @@ var (
 func (im *importer) jndiProperties(all *node) {
 	for _, p := range all.below(property) {
 		kind, jndiName, _ := strings.Cut(p.name, ".")
-		switch kind = strings.ToLower(kind); {
+		kind = strings.ToLower(kind)
+		switch {
 		case p.verdict != "" && !factorySetting.MatchString(p.name):
 			// It fills a placeholder, whatever its name looks like.
 		case (kind == "queue" || kind == "topic") && secretName.MatchString(jndiName):

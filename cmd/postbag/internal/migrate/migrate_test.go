@@ -152,12 +152,14 @@ func TestRedeliveriesBecomeDeliveries(t *testing.T) {
 		t.Run(redeliveries, func(t *testing.T) {
 			session := logIn(t, start(t, input{"jndi.properties", "redeliveryPolicy.maximumRedeliveries=" + redeliveries}), "", "", jms.Transacted)
 			consumer, err := session.CreateConsumer(t.Context(), jms.Queue("orders"))
-			if err = errors.Join(err, send(t, session, "orders"), session.Commit(t.Context())); err != nil {
+			err = errors.Join(err, send(t, session, "orders"), session.Commit(t.Context()))
+			if err != nil {
 				t.Fatal(err)
 			}
 			for i := range want {
 				_, err := consumer.ReceiveTimeout(t.Context(), time.Minute)
-				if err = errors.Join(err, session.Rollback(t.Context())); err != nil {
+				err = errors.Join(err, session.Rollback(t.Context()))
+				if err != nil {
 					t.Fatalf("delivery %d: %v", i+1, err)
 				}
 			}

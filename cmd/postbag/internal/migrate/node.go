@@ -127,7 +127,8 @@ func (n *node) needsAction() {
 func (n *node) judgeRest(verdict Verdict, reason string) {
 	n.walk(func(d *node) {
 		if d.verdict == "" {
-			d.verdict, d.reason = verdict, reason
+			d.verdict = verdict
+			d.reason = reason
 		}
 	})
 }

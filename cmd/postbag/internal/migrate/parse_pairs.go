@@ -11,7 +11,8 @@ func collapsePair(n *node) {
 	var name, value, javaType *node
 	switch {
 	case n.is("property"):
-		name, value = n.child(attribute, "name"), cmp.Or(n.child(attribute, "value"), n.child(element, "value"))
+		name = n.child(attribute, "name")
+		value = cmp.Or(n.child(attribute, "value"), n.child(element, "value"))
 	case n.is("config-property", "activation-config-property"):
 		name, value, javaType = n.child(element, n.name+"-name"), n.child(element, n.name+"-value"), n.child(element, n.name+"-type")
 	}

@@ -34,7 +34,8 @@ var (
 func (n *node) url() (transportURL, bool) {
 	if n.isUnresolved() && !n.isUnresolvedURL() {
 		// The address does not depend on the login.
-		n.value, n.secret = placeholder.ReplaceAllString(n.value, ""), ""
+		n.value = placeholder.ReplaceAllString(n.value, "")
+		n.secret = ""
 	}
 	if !n.usable() {
 		return transportURL{}, false
@@ -128,7 +129,8 @@ func addOptions(owner *node, query string) error {
 		}
 		name, value, hasValue := strings.Cut(written, "=")
 		value, err := url.QueryUnescape(value)
-		if name = strings.TrimSpace(name); err != nil || !hasValue || !optionName.MatchString(name) {
+		name = strings.TrimSpace(name)
+		if err != nil || !hasValue || !optionName.MatchString(name) {
 			return errors.New("an option is not name=value")
 		}
 		owner.add(option, owner.line, name, value)
@@ -145,7 +147,8 @@ func splitOutsideBrackets(text string, separator rune) (parts []string, err erro
 		case r == ')':
 			depth--
 		case r == separator && depth == 0:
-			parts, start = append(parts, text[start:i]), i+1
+			parts = append(parts, text[start:i])
+			start = i + 1
 		}
 		if depth < 0 {
 			break

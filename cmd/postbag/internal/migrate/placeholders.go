@@ -97,7 +97,8 @@ func (r *resolver) withhold(user *node, name string) string {
 func (r *resolver) lookUp(user *node, name, colonAndDefault string) (value, problem string) {
 	definitions := r.definitions[name]
 	if len(definitions) == 0 {
-		if value = cmp.Or(wellKnown[name], strings.TrimPrefix(colonAndDefault, ":")); value == "" && colonAndDefault == "" {
+		value = cmp.Or(wellKnown[name], strings.TrimPrefix(colonAndDefault, ":"))
+		if value == "" && colonAndDefault == "" {
 			problem = "is not defined: give its .properties file too"
 		}
 		return value, problem

@@ -95,7 +95,9 @@ func (l *lister) list(parent *node, parentsReason, parentsAction string) {
 		entry := Entry{File: n.file, Line: n.line, Verdict: cmp.Or(n.verdict, Unsupported), Setting: label(parent, n), Reason: reason}
 		unread := n.verdict == ""
 		if unread && holdsImported(n) {
-			entry.Verdict, entry.Reason, unread = Mapped, "see the settings in it", false
+			entry.Verdict = Mapped
+			entry.Reason = "see the settings in it"
+			unread = false
 		} else if reason == noCounterpart && n.kind == element && len(n.children) > 0 {
 			entry.Reason = "nothing in it is imported"
 		}

@@ -81,7 +81,8 @@ func (im *importer) settleQueues(dmq string) (queues []schema.Queue) {
 	resendInterval := orZero(im.resendInterval.settle(im, "transfer.resend_interval"))
 	longResendInterval := orZero(im.longResendInterval.settle(im, "transfer.long_resend_interval"))
 	for _, name := range im.queues.names {
-		q, of := im.queues.byName[name], fmt.Sprintf(" of queue %q", name)
+		q := im.queues.byName[name]
+		of := fmt.Sprintf(" of queue %q", name)
 		transfer := q.transfer
 		if transfer.Peer != "" {
 			if im.memoryOnly {
@@ -93,7 +94,9 @@ func (im *importer) settleQueues(dmq string) (queues []schema.Queue) {
 			const nobodyReceives = "it is a transfer queue, from which nobody receives"
 			q.mode.withdraw(nobodyReceives)
 			q.maxDeliveries.withdraw(nobodyReceives)
-			transfer.ResendCount, transfer.ResendInterval, transfer.LongResendInterval = resendCount, resendInterval, longResendInterval
+			transfer.ResendCount = resendCount
+			transfer.ResendInterval = resendInterval
+			transfer.LongResendInterval = longResendInterval
 			for _, setting := range im.resendSettings {
 				im.leaveOpen(setting.node, "queues", name, "transfer", setting.key)
 			}
@@ -117,7 +120,8 @@ func (im *importer) settleLink(ownName string) (link schema.Link) {
 	}
 	link.Secret = "${LINK_SECRET}"
 	im.act(nil, "Set LINK_SECRET to one long random text on all linked brokers. They must all be Postbag, each with a name of its own.")
-	if link.Listen = orZero(im.linkListen.settle(im, "link.listen")); link.Listen == "" {
+	link.Listen = orZero(im.linkListen.settle(im, "link.listen"))
+	if link.Listen == "" {
 		link.Listen = joinAddress(loopback, linkPort)
 	}
 	if host, _, _ := net.SplitHostPort(link.Listen); plainPlaceholder.MatchString(link.Listen) {

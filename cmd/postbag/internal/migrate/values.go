@@ -94,7 +94,8 @@ func (n *node) size() (bytesize.Size, bool) {
 func (n *node) list() (items []string, ok bool) {
 	text, ok := n.text()
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -94,7 +94,8 @@ func (c *connection) fail(cause error) { c.stop(fmt.Errorf("%w: %w", errLost, ca
 func (c *connection) greet(timeout time.Duration) (time.Duration, error) {
 	own := openwire.WireFormatInfo{Version: openwire.Version, Silence: silence, MaxFrame: math.MaxInt64}
 	greeting, err := openwire.Append(nil, &own, maxGreeting)
-	if err = cmp.Or(err, c.socket.SetDeadline(time.Now().Add(timeout))); err == nil {
+	err = cmp.Or(err, c.socket.SetDeadline(time.Now().Add(timeout)))
+	if err == nil {
 		_, err = c.socket.Write(greeting)
 	}
 	if err != nil {
@@ -156,7 +157,8 @@ func (c *connection) write(silence time.Duration) error {
 		case <-c.ctx.Done():
 			return c.ctx.Err()
 		}
-		if _, err = w.Write(frame); err == nil && len(c.outgoing) == 0 {
+		_, err = w.Write(frame)
+		if err == nil && len(c.outgoing) == 0 {
 			err = w.Flush()
 		}
 	}
@@ -166,7 +168,8 @@ func (c *connection) write(silence time.Duration) error {
 // send asks for a response if there is something to do with it. A failure shows in next.
 func (c *connection) send(command openwire.Command, then func(error) error) {
 	c.lastID++
-	if *command.Head() = (openwire.Header{ID: c.lastID, WantsResponse: then != nil}); then != nil {
+	*command.Head() = (openwire.Header{ID: c.lastID, WantsResponse: then != nil})
+	if then != nil {
 		c.awaited[c.lastID] = then
 	}
 	frame, err := openwire.Append(nil, command, openwire.MaxFrame)
@@ -223,7 +226,8 @@ func (c *connection) next(quiet <-chan time.Time) error {
 		}
 	case *openwire.Response:
 		if then := c.awaited[f.To]; then != nil {
-			if delete(c.awaited, f.To); f.Failure != nil {
+			delete(c.awaited, f.To)
+			if f.Failure != nil {
 				return then(fmt.Errorf("ActiveMQ answers: %w", f.Failure))
 			}
 			return then(nil)

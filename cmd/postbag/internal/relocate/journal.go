@@ -65,7 +65,8 @@ func (j *journal) queues(ctx context.Context) ([]admin.Queue, error) {
 }
 
 func (j *journal) open(ctx context.Context) error {
-	j.inherited, j.inDoubt = map[string]note{}, map[place]bool{}
+	j.inherited = map[string]note{}
+	j.inDoubt = map[place]bool{}
 	queues, err := j.queues(ctx)
 	if err != nil {
 		return err

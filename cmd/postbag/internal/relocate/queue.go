@@ -40,7 +40,8 @@ type queueMove struct {
 func (q *queueMove) run(ctx context.Context) (err error) {
 	for pause := firstPause; ; {
 		var movable int
-		if q.Left, movable, err = q.look(1); err != nil || movable == 0 {
+		q.Left, movable, err = q.look(1)
+		if err != nil || movable == 0 {
 			q.emptied = err == nil
 			return err
 		}
@@ -63,11 +64,14 @@ func (q *queueMove) info(prefetch int32) openwire.ConsumerInfo {
 
 // look browses until it has seen enough that could move. ActiveMQ reads all that is browsed into its memory.
 func (q *queueMove) look(enough int) (seen, movable int, err error) {
-	browser, ended := q.info(int32(enough+q.refusals)), false
+	browser := q.info(int32(enough + q.refusals))
+	ended := false
 	browser.Browser = true
 	err = q.conn.consume(browser, func(m *openwire.Message) error {
-		if ended = m == nil; !ended {
-			if seen++; !q.refused[nameOf(m.MessageID)] {
+		ended = m == nil
+		if !ended {
+			seen++
+			if !q.refused[nameOf(m.MessageID)] {
 				movable++
 			}
 		}
@@ -85,7 +89,8 @@ func (q *queueMove) drain(ctx context.Context, pause time.Duration) error {
 	q.consumer = q.info(prefetch)
 	return q.conn.consume(q.consumer, func(m *openwire.Message) error { return q.take(ctx, m) }, func() (err error) {
 		for quiet := time.NewTimer(pause); err == nil; quiet.Reset(pause) {
-			if err = q.conn.next(quiet.C); errors.Is(err, errQuiet) && len(q.taken)+len(q.conn.awaited) > 0 {
+			err = q.conn.next(quiet.C)
+			if errors.Is(err, errQuiet) && len(q.taken)+len(q.conn.awaited) > 0 {
 				err = q.flush(ctx)
 			}
 		}
@@ -112,12 +117,14 @@ func (q *queueMove) take(ctx context.Context, m *openwire.Message) error {
 		} else {
 			q.commit.Sends = append(q.commit.Sends, data)
 		}
-		q.stored, q.bytes = append(q.stored, name), q.bytes+len(data)
+		q.stored = append(q.stored, name)
+		q.bytes = q.bytes + len(data)
 	}
 	if len(q.taken) == 0 {
 		q.begun = time.Now()
 	}
-	if q.taken = append(q.taken, m.MessageID); len(q.taken) < batchSize && q.bytes < batchBytes && time.Since(q.begun) < batchTime {
+	q.taken = append(q.taken, m.MessageID)
+	if len(q.taken) < batchSize && q.bytes < batchBytes && time.Since(q.begun) < batchTime {
 		return nil
 	}
 	return q.flush(ctx)
@@ -140,7 +147,8 @@ func (q *queueMove) convert(m *openwire.Message, now time.Time) (*message.Envelo
 	if m == oversized {
 		return nil, errOversized
 	}
-	m.Persistent, m.Destination = true, q.consumer.Destination
+	m.Persistent = true
+	m.Destination = q.consumer.Destination
 	if q.Dead {
 		m.Destination = cmp.Or(m.Origin, m.Destination)
 	}
@@ -163,25 +171,34 @@ func (q *queueMove) convert(m *openwire.Message, now time.Time) (*message.Envelo
 
 // flush stores a batch, and only then acknowledges it.
 func (q *queueMove) flush(ctx context.Context) (err error) {
-	commit, bytes, stored, taken := q.commit, q.bytes, q.stored, q.taken
-	q.commit, q.bytes, q.stored, q.taken = wire.Commit{}, 0, nil, nil
+	commit := q.commit
+	bytes := q.bytes
+	stored := q.stored
+	taken := q.taken
+	q.commit = wire.Commit{}
+	q.bytes = 0
+	q.stored = nil
+	q.taken = nil
 	if len(taken) == 0 {
 		return nil
 	}
 	var noteID string
 	if len(stored) > 0 {
-		if noteID, err = q.journal.store(ctx, &commit, bytes, note{From: q.From.Address, Queue: q.Queue, Messages: stored}); err != nil {
+		noteID, err = q.journal.store(ctx, &commit, bytes, note{From: q.From.Address, Queue: q.Queue, Messages: stored})
+		if err != nil {
 			return fmt.Errorf("a batch of %d was not confirmed: %w", len(stored), err)
 		}
 	}
-	q.Stored, q.Earlier = q.Stored+len(stored), q.Earlier+len(taken)-len(stored)
+	q.Stored = q.Stored + len(stored)
+	q.Earlier = q.Earlier + len(taken) - len(stored)
 	q.conn.acknowledge(q.consumer, taken, func(err error) error {
 		if err != nil { // this run does not know the note, and would store its messages again
 			q.conn.stop(err)
 			return err
 		}
 		q.Taken += len(taken)
-		if q.Progress(q.Queue, len(taken)); noteID == "" {
+		q.Progress(q.Queue, len(taken))
+		if noteID == "" {
 			return nil
 		}
 		return q.journal.remove(ctx, noteID)

@@ -106,7 +106,8 @@ const loginTries = 5
 
 func (m *mover) connectToActiveMQ(ctx context.Context) (busy bool, err error) {
 	for range loginTries {
-		if m.conn, err = m.From.dial(ctx, m.Timeout); !errors.Is(err, errLost) {
+		m.conn, err = m.From.dial(ctx, m.Timeout)
+		if !errors.Is(err, errLost) {
 			break
 		}
 	}
@@ -160,7 +161,8 @@ func (m *mover) move(ctx context.Context, t *Tally) error {
 	if err == nil && (t.Queue == NoteQueue || !openwire.IsPlainName(t.Queue)) {
 		err = errors.New("the name is the importer's own, or stands for several queues")
 	} else if err == nil {
-		if err = q.run(ctx); err != nil {
+		err = q.run(ctx)
+		if err != nil {
 			t.Left, _, _ = q.look(MostCounted)
 		}
 	}

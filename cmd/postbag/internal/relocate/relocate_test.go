@@ -25,7 +25,8 @@ func refuseLogin(conn net.Conn, refusal *openwire.Exception) error {
 	err := write(&openwire.WireFormatInfo{Version: openwire.Version, MaxFrame: math.MaxInt64})
 	for read := 0; read < 2 && err == nil; read++ {
 		var size int
-		if size, err = openwire.ReadSize(conn, maxGreeting); err == nil {
+		size, err = openwire.ReadSize(conn, maxGreeting)
+		if err == nil {
 			_, err = io.CopyN(io.Discard, conn, int64(size))
 		}
 	}
