@@ -214,7 +214,13 @@ func (n *Network) Maintain(s *core.Step) {
 	for _, br := range n.up {
 		br.transmitter.Sender.Tick(s.Uptime, br.link.Backlog() > 0)
 	}
-	for _, d := range ordered.Values(n.demands) {
+	withLost := map[string]*queueDemand{}
+	for name, d := range n.demands {
+		if len(d.lost) > 0 {
+			withLost[name] = d
+		}
+	}
+	for _, d := range ordered.Values(withLost) {
 		d.forgetLostConsumers(s)
 	}
 	for _, o := range ordered.Values(n.outboxes) {

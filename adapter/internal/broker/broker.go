@@ -83,6 +83,8 @@ func (b *Broker) step(change func(*core.Step)) {
 	result := b.rules.Core.Run(change)
 	if result.Failure != nil {
 		b.stop(result.Failure)
+	}
+	if b.ctx.Err() != nil {
 		return
 	}
 	for _, line := range result.Logs {

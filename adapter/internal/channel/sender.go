@@ -82,8 +82,8 @@ func (out *sender) Process(s *core.Step) (wake int64) {
 	t.Sender.Tick(s.Uptime, l.Backlog() > 0)
 	t.Resend(s, l)
 	out.numberReadyMessages(s, l)
-	t.Flush(s, l)
-	if t.HasRoom(l) {
+	metFullLink := t.Flush(s, l)
+	if !metFullLink {
 		return t.Sender.Deadline()
 	}
 	if !out.waiting {

@@ -164,11 +164,7 @@ func (d *Sending) checkDisk(bytes int64, settling bool) error {
 	if bytes == 0 {
 		return nil
 	}
-	err := d.core.store.AdmitSend(bytes)
-	if err != nil && settling {
-		err = d.core.store.AdmitSettling(bytes)
-	}
-	if err != nil {
+	if err := d.core.store.AdmitSend(bytes, settling); err != nil {
 		return lackingSpace(wire.Disk, bytes, settling, err)
 	}
 	return nil

@@ -128,10 +128,8 @@ func (d *deadLetters) checkRoom(messages int, bytes int64) error {
 	if err := cmp.Or(dmq.checkRoom(messages, bytes), d.core.store.AdmitQueue(dmq.ID)); err != nil {
 		return err
 	}
-	if messages > 1 {
-		bytes = min(bytes, readBytes)
-	}
-	return d.core.store.AdmitSettling(bytes)
+	oneBatch := max(min(bytes, readBytes), bytes/int64(messages))
+	return d.core.store.AdmitSettling(oneBatch)
 }
 
 // moveNextBatch waits for the batch before to be stored, so a million expiries cannot swamp the journal.

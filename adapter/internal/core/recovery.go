@@ -72,6 +72,11 @@ func (r *Recovery) LoadValue(name string, value []byte) error {
 			return loader.load(&r.core.step, rest, value)
 		}
 	}
+	return UnknownValueError(name)
+}
+
+// UnknownValueError refuses a store of a later version.
+func UnknownValueError(name string) error {
 	return fmt.Errorf("the store holds the value %q, which this version does not know", name)
 }
 

@@ -19,10 +19,10 @@ type Step struct {
 
 // Result is what a step leaves for the world outside, which acts on it in this order.
 type Result struct {
-	// Logs are written first, so that a crash cannot hide a deletion or an operator's change.
-	Logs []LogLine
-	// Failure, if set, stops the broker. The rest is then neither stored nor released.
+	// Failure, if set, stops the broker. Nothing of the step has then happened.
 	Failure error
+	// Logs come before the store, so that a crash cannot hide a deletion or an operator's change.
+	Logs []LogLine
 	// Ops are stored as one entry.
 	Ops []store.Op
 	// Counts are added, and Outputs released, once that entry is stored.

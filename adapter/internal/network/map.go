@@ -41,11 +41,11 @@ type own struct {
 	changed map[Interest]bool
 	// topologyChanged says that the neighbours have changed, and whole that all must be said again.
 	topologyChanged, whole bool
-	// outbid is a version of this broker's name, from another run, that is above its own.
+	// outbid is a version of this broker's name, from another instance, that is above its own.
 	outbid uint64
 }
 
-// NewMap starts with a version above those of the broker's earlier runs, if it can.
+// NewMap starts with a version above those of the broker's earlier instances, if it can.
 func NewMap(self string, version uint64, filter Filter, maxHops int) *Map {
 	m := &Map{
 		maxHops: maxHops, brokers: map[string]*broker{}, trees: map[treeKey]tree{},
@@ -166,13 +166,13 @@ func (m *Map) Everything() iter.Seq[*Advert] {
 	}
 }
 
-// Reassert takes this broker's name back from an advert of another run: one whose
+// Reassert takes this broker's name back from an advert of another instance: one whose
 // clock was ahead, or another broker of that name. It reports whether there was one.
 func (m *Map) Reassert(now int64) bool {
 	if m.outbid <= m.self.version {
 		return false
 	}
-	// The leap keeps clear of that run's later versions, and of another run's leap.
+	// The leap keeps clear of that instance's later versions, and of another instance's leap.
 	const leap = 1 << 30
 	m.self.version, m.whole = m.outbid+leap+uint64(now)%leap, true
 	return true

@@ -140,7 +140,10 @@ func (r *Registry) storeName(s *core.Step, name string) {
 	}
 }
 
-func (r *Registry) loadName(s *core.Step, _ string, value []byte) error {
+func (r *Registry) loadName(s *core.Step, rest string, value []byte) error {
+	if rest != "" {
+		return core.UnknownValueError(nameValue + rest)
+	}
 	r.storedName = string(value)
 	if r.Options.KeepName && r.storedName != r.Options.Self {
 		s.Log(slog.LevelWarn, "this broker's peers know it by another name, which it keeps; to rename it, start it once without links",

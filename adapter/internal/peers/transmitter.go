@@ -27,6 +27,7 @@ type Transmitter struct {
 	// unsent is what this step has numbered or is to resend.
 	unsent      []Numbered
 	unsentBytes int
+	metFullLink bool
 }
 
 // Owner is the transfer queue or the bridge.
@@ -66,11 +67,18 @@ func (t *Transmitter) Recover(q *core.Queue, it *queue.Item) {
 	t.Sender.Restore(it.History.Transit.Number, InDoubt{Queue: q, Item: it}, int(it.Size))
 }
 
-// HasRoom reports whether the link can take another message.
-func (t *Transmitter) HasRoom(l *Link) bool { return l.Backlog()+t.unsentBytes < MaxBacklog }
+// hasRoom reports whether the link can take another message. The backlog changes
+// outside steps, so a refusal is remembered, and not asked about again.
+func (t *Transmitter) hasRoom(l *Link) bool {
+	if l.Backlog()+t.unsentBytes >= MaxBacklog {
+		t.metFullLink = true
+		return false
+	}
+	return true
+}
 
 // MayNumber reports whether a new message can go now.
-func (t *Transmitter) MayNumber(l *Link) bool { return t.Sender.MayNumber() && t.HasRoom(l) }
+func (t *Transmitter) MayNumber(l *Link) bool { return t.Sender.MayNumber() && t.hasRoom(l) }
 
 // Number puts in doubt a ready message whose body is in memory. The number is stored before the message leaves.
 func (t *Transmitter) Number(s *core.Step, l *Link, m InDoubt, reader *queue.Reader) {
@@ -95,7 +103,7 @@ func (t *Transmitter) add(l *Link, m InDoubt, number uint64) {
 
 // Resend adds the messages that are due to be sent again. If it has to fetch a body, that message's queue becomes dirty afterwards.
 func (t *Transmitter) Resend(s *core.Step, l *Link) {
-	for t.HasRoom(l) {
+	for t.hasRoom(l) {
 		number, m, due := t.Sender.NextResend()
 		if !due {
 			return
@@ -121,9 +129,10 @@ func (t *Transmitter) awaitingResend(q *core.Queue) iter.Seq[*queue.Item] {
 }
 
 // Flush sends what Number and Resend have added, or an empty batch if the peer is owed news.
-func (t *Transmitter) Flush(s *core.Step, l *Link) {
-	unsent := t.unsent
-	t.unsent, t.unsentBytes = nil, 0
+// It reports whether they had to stop because the link was full.
+func (t *Transmitter) Flush(s *core.Step, l *Link) (metFullLink bool) {
+	unsent, metFullLink := t.unsent, t.metFullLink
+	t.unsent, t.unsentBytes, t.metFullLink = nil, 0, false
 	for {
 		count := 0
 		for size := 0; count < min(len(unsent), transfer.MaxMessages) && size < maxBatchBytes; count++ {
@@ -132,7 +141,7 @@ func (t *Transmitter) Flush(s *core.Step, l *Link) {
 		batch := t.owner.NewBatch()
 		owed := t.Sender.Address(batch)
 		if !owed && count == 0 {
-			return
+			return metFullLink
 		}
 		l.SendBatch(s, t.owner.Encode(s, batch, unsent[:count]))
 		unsent = unsent[count:]

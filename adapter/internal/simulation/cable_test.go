@@ -19,6 +19,8 @@ type cable struct {
 	x, y  *machine
 	// ends is nil while there is no link.
 	ends []*cableEnd
+	// fullReadings is how many of the next readings of the backlog find it full.
+	fullReadings int
 }
 
 // cableEnd is one broker's transport to the other.
@@ -80,7 +82,16 @@ func (e *cableEnd) cut() {
 	}
 }
 
-func (e *cableEnd) Backlog() int         { return e.backlog }
+// Backlog is sometimes full for one reading, since a real one changes during a step.
+func (e *cableEnd) Backlog() int {
+	c := e.cable
+	c.fullReadings--
+	if c.fullReadings >= 0 || (c.world.faulty && c.world.oneIn(20)) {
+		return peers.MaxBacklog
+	}
+	return e.backlog
+}
+
 func (*cableEnd) EnvelopeVersion() uint8 { return message.EnvelopeVersion }
 
 func (e *cableEnd) SendReport(packet []byte) { e.carry(&e.reports, packet, assembly.DecodeReport) }

@@ -319,3 +319,17 @@ func TestTimeoutsDoNotFollowTheWallClock(t *testing.T) {
 		}
 	}
 }
+
+func TestT2_AMessageIsTransmittedThoughItsLinkIsFullForAMoment(t *testing.T) {
+	for readings := range 8 {
+		r := newRig(t, wire.CreateQueue{Name: work, Settings: wire.QueueSettings{Transfer: wire.TransferSettings{Peer: "b", Queue: arrived}}})
+		peer := &rig{t, r.world, newMachine(r.world, "b")}
+		peer.machine.start()
+		link, receiver, sender := connectMachines(r.machine, peer.machine), peer.connect().consume(arrived, 1), r.connect()
+		r.world.run(time.Minute)
+		link.fullReadings = readings
+		sender.must(sends(r.message("order")))
+		r.world.run(time.Minute)
+		receiver.expect("order 1")
+	}
+}

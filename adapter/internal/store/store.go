@@ -25,8 +25,9 @@ type Admitter interface {
 	MaxMessage() int
 	// AdmitQueue reports why one queue can take no more messages for now.
 	AdmitQueue(queue uint64) error
-	// AdmitSend reports why new messages of the given size cannot be stored now.
-	AdmitSend(bytes int64) error
+	// AdmitSend reports why new messages of the given size cannot be stored now. If their
+	// commit is settling stored messages too, they may use the space that AdmitSettling does.
+	AdmitSend(bytes int64, settling bool) error
 	// AdmitSettling does the same for work that drains a queue, such as a move to
 	// the DMQ, which may use space that is kept from sends.
 	AdmitSettling(bytes int64) error

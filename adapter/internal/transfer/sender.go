@@ -23,10 +23,10 @@ const (
 )
 
 // Sender is the sending end of one channel. M is its driver's handle on a
-// message, and times are Unix nanoseconds.
+// message, and times are nanoseconds of any clock.
 //
 // Only Group, and the number of each message in doubt, need be stored. A new
-// Sender never numbers in the group that it is given, since a later run may have
+// Sender never numbers in the group that it is given, since a later instance may have
 // done so already if the store came from a backup.
 type Sender[M any] struct {
 	Group    Group
@@ -66,7 +66,7 @@ func NewSender[M any](settings wire.TransferSettings, last Group) *Sender[M] {
 	return &Sender[M]{Group: last, settings: settings, window: firstWindow}
 }
 
-// Restore adds a message that an earlier run transmitted.
+// Restore adds a message that an earlier instance transmitted.
 func (s *Sender[M]) Restore(number uint64, m M, size int) { s.doubt.Set(number, flight[M]{m, size}) }
 
 // Connect starts over on a new link.

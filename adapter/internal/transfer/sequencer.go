@@ -40,7 +40,7 @@ type Sequencer[M any] struct {
 	asker Group
 }
 
-// Restore adds a message that an earlier run held.
+// Restore adds a message that an earlier instance held.
 func (s *Sequencer[M]) Restore(number uint64, m M) { s.held.Set(number, m) }
 
 // Receive decides a batch. The sender's clock is behind now by skew.
@@ -139,12 +139,12 @@ func (s *Sequencer[M]) Orphan(broken func(held M, reason string)) {
 // is missing are in order, and only wait for their queue.
 func (s *Sequencer[M]) closeFrom(first uint64, reason string, broken func(held M, reason string)) {
 	s.current().closed = true
-	var doomed []M
+	var behind []M
 	for number, m, ok := s.held.Max(); ok && number >= first; number, m, ok = s.held.Max() {
 		s.held.Delete(number)
-		doomed = append(doomed, m)
+		behind = append(behind, m)
 	}
-	for _, m := range slices.Backward(doomed) {
+	for _, m := range slices.Backward(behind) {
 		broken(m, reason)
 	}
 }

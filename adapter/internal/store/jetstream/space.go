@@ -153,11 +153,11 @@ func (sp *Space) fitsCheckpoint(bytes int64) bool {
 }
 
 // AdmitSend reports why new messages of the given size cannot be stored now.
-func (s *Store) AdmitSend(bytes int64) error {
+func (s *Store) AdmitSend(bytes int64, settling bool) error {
 	if s.unwrittenBytes() > maxUnwritten {
 		return fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20)
 	}
-	return s.checkRoom(bytes, false)
+	return s.checkRoom(bytes, settling)
 }
 
 // AdmitSettling does the same for work that drains a queue.

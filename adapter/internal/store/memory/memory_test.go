@@ -114,11 +114,11 @@ func TestOpenFencesTheEarlierStore(t *testing.T) {
 func TestFullDiskRefusesSendsButNotSettling(t *testing.T) {
 	r := newRig(t)
 	r.disk.SetFull(true)
-	if !errors.Is(r.AdmitSend(1), fault.Full) || r.AdmitSettling(1) != nil {
-		t.Errorf("a send gave %v, and settling %v", r.AdmitSend(1), r.AdmitSettling(1))
+	if !errors.Is(r.AdmitSend(1, false), fault.Full) || r.AdmitSettling(1) != nil {
+		t.Errorf("a send gave %v, and settling %v", r.AdmitSend(1, false), r.AdmitSettling(1))
 	}
 	r.disk.SetFull(false)
-	if err := r.AdmitSend(1); err != nil {
+	if err := r.AdmitSend(1, false); err != nil {
 		t.Errorf("with room again, a send gave %v", err)
 	}
 }

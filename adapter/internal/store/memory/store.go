@@ -153,11 +153,11 @@ func (s *Store) Snapshot(ctx context.Context) (store.Snapshot, error) {
 	return s.disk.stored.clone(), nil
 }
 
-// AdmitSend refuses while the Disk is set to be full.
-func (s *Store) AdmitSend(int64) error {
+// AdmitSend refuses while the Disk is set to be full, unless the commit is settling.
+func (s *Store) AdmitSend(_ int64, settling bool) error {
 	s.disk.mu.Lock()
 	defer s.disk.mu.Unlock()
-	if s.disk.full {
+	if s.disk.full && !settling {
 		return fault.New(fault.Full, "the disk is full")
 	}
 	return nil

@@ -291,7 +291,7 @@ func crashLosesOnlyWholeUnconfirmedEntriesFromTheEnd(r *rig) {
 func emptyStoreHasRoom(r *rig) {
 	const bytes = 1 << 10
 	r.store(Define(1))
-	r.must(errors.Join(r.AdmitQueue(1), r.AdmitSend(bytes), r.AdmitSettling(bytes)))
+	r.must(errors.Join(r.AdmitQueue(1), r.AdmitSend(bytes, false), r.AdmitSettling(bytes)))
 	if r.MaxMessage() < bytes {
 		r.t.Errorf("the largest message has %d bytes", r.MaxMessage())
 	}
