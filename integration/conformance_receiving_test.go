@@ -117,7 +117,8 @@ func TestConformance_8_5_to_8_8_Consumers(t *testing.T) {
 			_, consumer := r.consumer(jms.AutoAcknowledge, orders)
 			var seen []string
 			ok(r, consumer.Listen(r.ctx, func(_ context.Context, m *jms.Message) error {
-				if seen = append(seen, textOf(m)); len(seen) == 1 {
+				seen = append(seen, textOf(m))
+				if len(seen) == 1 {
 					panic("once")
 				} else if len(seen) == 3 {
 					return consumer.Close()

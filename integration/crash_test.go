@@ -59,7 +59,8 @@ func TestD12_AKillDuringReregistrationLeavesEachMessageInOneQueue(t *testing.T) 
 		}
 	}()
 	for i := range entries {
-		if ok(t, await(t, progress, "a re-registration")); i%100 == 10 {
+		ok(t, await(t, progress, "a re-registration"))
+		if i%100 == 10 {
 			r.crash()
 		}
 	}
@@ -296,7 +297,8 @@ func TestKillsDuringHandlersGiveOneInvoicePerOrder(t *testing.T) {
 		}
 	}()
 	for i := range texts {
-		if ok(t, await(t, progress, "a send")); i%250 == 100 {
+		ok(t, await(t, progress, "a send"))
+		if i%250 == 100 {
 			r.crash()
 		}
 	}

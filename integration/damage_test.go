@@ -93,7 +93,8 @@ func damagedCopy(t *testing.T, original, path string, apply func([]byte, *rand.R
 	dir := filepath.Join(t.TempDir(), "data")
 	_ = os.Remove(filepath.Join(original, "ballast")) // it is large, and holds nothing
 	ok(t, os.CopyFS(dir, os.DirFS(original)))
-	if path = filepath.Join(dir, path); apply == nil {
+	path = filepath.Join(dir, path)
+	if apply == nil {
 		ok(t, os.RemoveAll(path))
 	} else {
 		ok(t, os.WriteFile(path, apply(must(os.ReadFile(path))(t), rand.New(rand.NewPCG(seed, 0))), 0o600))

@@ -107,7 +107,8 @@ func (j java) importThroughKills(t *testing.T) {
 	n, previous := 0, ""
 	for _, q := range []jms.Queue{"invoices", orders} {
 		for m, err := range must(r.operator().CreateBrowser(r.ctx, q))(t).Messages(r.ctx) {
-			if ok(t, err); textOf(m) != fmt.Sprint("order ", n) || m.Property("n") != int32(n) || m.CorrelationID != previous {
+			ok(t, err)
+			if textOf(m) != fmt.Sprint("order ", n) || m.Property("n") != int32(n) || m.CorrelationID != previous {
 				t.Fatalf("in place %d, after %s, is %q with %v, which followed %s", n, previous, textOf(m), m.Properties(), m.CorrelationID)
 			}
 			n, previous = n+1, m.ID()

@@ -56,7 +56,8 @@ func TestTheAlertsAndTheReferenceNameTheMetricsThatExist(t *testing.T) {
 	exists := map[string]bool{}
 	for desc := range descs {
 		metric := name.FindString(desc.String())
-		if exists[metric] = true; !strings.Contains(reference, "`"+strings.Replace(metric, "_subscription_", "_queue_", 1)+"`") {
+		exists[metric] = true
+		if !strings.Contains(reference, "`"+strings.Replace(metric, "_subscription_", "_queue_", 1)+"`") {
 			t.Errorf("the reference lacks %s", metric)
 		}
 	}

@@ -135,7 +135,8 @@ func (m *model) sendOne(a *actor, to jms.Destination) {
 		p = p.WithDeliveryMode(jms.NonPersistent)
 	}
 	m.post(p, to, m.text(e.text, "colour", e.colour))
-	if a.pending = append(a.pending, e); a.mode != jms.Transacted {
+	a.pending = append(a.pending, e)
+	if a.mode != jms.Transacted {
 		m.arrive(a)
 	}
 }
@@ -181,7 +182,8 @@ func (m *model) receiveOne(a *actor, from jms.Destination) {
 	e := next[0]
 	equal(m, "the message and its count", fmt.Sprint(textOf(got), " ", got.DeliveryCount()), fmt.Sprint(e.text, " ", e.deliveries+1))
 	e.deliveries++
-	if e.holder = a; a.mode == jms.AutoAcknowledge {
+	e.holder = a
+	if a.mode == jms.AutoAcknowledge {
 		m.remove(e)
 	}
 }
@@ -225,7 +227,8 @@ func (m *model) undo(a *actor) {
 func (m *model) returnHeld(a *actor) {
 	a.pending = nil
 	for _, e := range m.inOrder(func(e *entry) bool { return e.holder == a }) {
-		if e.holder, e.failures = nil, e.failures+1; e.failures == modelLimit {
+		e.holder, e.failures = nil, e.failures+1
+		if e.failures == modelLimit {
 			m.bury(e, dmq.MaxDeliveries)
 		}
 	}
@@ -251,7 +254,8 @@ func (m *model) restartBroker() {
 	m.live = slices.DeleteFunc(m.live, func(e *entry) bool { return e.volatile })
 	for _, e := range m.inOrder(func(e *entry) bool { return e.holder != nil }) {
 		// Only the first hand-over that is lost goes uncharged.
-		if e.holder = nil; killed && e.deliveries > e.failures+1 {
+		e.holder = nil
+		if killed && e.deliveries > e.failures+1 {
 			e.failures++
 		}
 		if e.failures == modelLimit {

@@ -27,11 +27,13 @@ func TestWithAnAuthorityEveryListenerRequiresACertificate(t *testing.T) {
 	foreign.RootCAs = clientTLS(t, files, false).RootCAs
 	for name, config := range map[string]*tls.Config{"none": clientTLS(t, files, false), "a stranger's": foreign, "its own": clientTLS(t, files, true)} {
 		session, err := (&jms.ConnectionFactory{URL: osaka.url, TLS: config}).CreateSession(osaka.ctx, jms.AutoAcknowledge)
-		if equal(t, "a client with "+name+" is admitted", err == nil, name == "its own"); err == nil {
+		equal(t, "a client with "+name+" is admitted", err == nil, name == "its own")
+		if err == nil {
 			osaka.own = session
 		}
 		response, err := (&http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}).Get(osaka.webURL() + "/dmq")
-		if equal(t, "a browser with "+name+" is admitted", err == nil, name == "its own"); err == nil {
+		equal(t, "a browser with "+name+" is admitted", err == nil, name == "its own")
+		if err == nil {
 			equal(t, "the status", response.StatusCode, http.StatusOK)
 			response.Body.Close()
 		}

@@ -229,7 +229,8 @@ func TestC5_AReplyFindsItsTemporaryQueue(t *testing.T) {
 	var last jms.Destination
 	for i, text := range numbered(20) {
 		session, request := m[0].session(jms.AutoAcknowledge), jms.NewTextMessage(text)
-		if request.ReplyTo = must(session.CreateTemporaryQueue(m[0].ctx))(t); i%2 == 1 {
+		request.ReplyTo = must(session.CreateTemporaryQueue(m[0].ctx))(t)
+		if i%2 == 1 {
 			request.ReplyTo = must(session.CreateTemporaryTopic(m[0].ctx))(t)
 		}
 		replies := must(session.CreateConsumer(m[0].ctx, request.ReplyTo))(t)

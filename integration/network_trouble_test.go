@@ -74,7 +74,8 @@ func TestC5_AGroupWaitsForItsBrokerThroughRefusalsAndALostLink(t *testing.T) {
 	var home *rig
 	for i, text := range texts {
 		h := await(t, handled, text)
-		if home = cmp.Or(home, h.at); h.at != home || h.text != text {
+		home = cmp.Or(home, h.at)
+		if h.at != home || h.text != text {
 			t.Fatalf("broker %s got %s, when broker %s was to get %s", h.at.config.Name, h.text, home.config.Name, text)
 		}
 		if i == 2 {

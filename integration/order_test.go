@@ -37,8 +37,10 @@ func TestU8_AGroupWaitsForItsFailedMessageAndOthersDoNot(t *testing.T) {
 				}
 				mu.Lock()
 				defer mu.Unlock()
-				if calls[group] = append(calls[group], textOf(d.Message)); group != "slow" {
-					if others++; others == 5*len(texts) {
+				calls[group] = append(calls[group], textOf(d.Message))
+				if group != "slow" {
+					others++
+					if others == 5*len(texts) {
 						close(othersDone)
 					}
 				}
@@ -66,7 +68,8 @@ func TestASerialQueueHasOneUnsettledMessageAtATime(t *testing.T) {
 	calls := make(chan string, 8)
 	r.handle(mdb.ActivationSpec{Destination: orders, MaxSessions: 4, RedeliveryDelay: 20 * time.Millisecond},
 		func(_ context.Context, d *mdb.Delivery) error {
-			if calls <- textOf(d.Message); textOf(d.Message) == "poison" {
+			calls <- textOf(d.Message)
+			if textOf(d.Message) == "poison" {
 				return errPoison
 			}
 			return nil

@@ -195,7 +195,8 @@ func TestC2_ABadDatabaseOrADirectoryThatIsNotSharedFailsTheStart(t *testing.T) {
 	fails(t, errorOf(adapter.Start(g.ctx, config)), jms.ErrInvalidArgument, "is the shared volume mounted")
 	config.HA.DSN = dsn(freeAddress())
 	err := errorOf(adapter.Start(g.ctx, config))
-	if fails(t, err, jms.ErrUnavailable, "ha.dsn"); strings.Contains(err.Error(), databasePassword) {
+	fails(t, err, jms.ErrUnavailable, "ha.dsn")
+	if strings.Contains(err.Error(), databasePassword) {
 		t.Errorf("the password is in %v", err)
 	}
 }

@@ -104,7 +104,8 @@ func TestTheLogDoesNotQuoteAMalformedLogin(t *testing.T) {
 		_, _ = io.Copy(io.Discard, conn) // until the broker ends it, one way or another
 		conn.Close()
 	}
-	if r.stop(); strings.Contains(r.log.String(), "hunter2") {
+	r.stop()
+	if strings.Contains(r.log.String(), "hunter2") {
 		t.Error("the password is in the log")
 	}
 }

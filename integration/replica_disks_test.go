@@ -78,7 +78,8 @@ func TestU13_ReplicasOnFullDisksRefuseSendsAndConsumersStillDrain(t *testing.T) 
 	for ; err == nil; err = send() {
 		sent++
 	}
-	if fails(t, err, jms.ErrFull, "disk"); sent < 100 {
+	fails(t, err, jms.ErrFull, "disk")
+	if sent < 100 {
 		t.Fatalf("the disks took only %d messages", sent)
 	}
 	equal(t, "the messages", len(g.drain(orders)), sent)

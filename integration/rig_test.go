@@ -135,7 +135,8 @@ func (r *rig) stop() { r.end(os.Interrupt) }
 func (r *rig) kill() { r.end(os.Kill) }
 
 func (r *rig) end(signal os.Signal) {
-	if r.proxy.SetTarget(""); r.linkProxy != nil {
+	r.proxy.SetTarget("")
+	if r.linkProxy != nil {
 		r.linkProxy.SetTarget("") // another test may be given the port
 	}
 	if r.child != nil {

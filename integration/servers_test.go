@@ -25,7 +25,8 @@ func (s *serverRole) play(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if running.Start(); !running.ReadyForConnections(patience) {
+	running.Start()
+	if !running.ReadyForConnections(patience) {
 		return errors.New("the server did not start")
 	}
 	fmt.Println("ready")

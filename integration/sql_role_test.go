@@ -47,7 +47,8 @@ type tripwire struct {
 
 func (w *tripwire) TraceQueryStart(ctx context.Context, conn *pgx.Conn, query pgx.TraceQueryStartData) context.Context {
 	if strings.HasPrefix(query.SQL, w.Statement) && w.passed.Add(1) == w.Skip+1 {
-		if conn.PgConn().CustomData()["armed"] = w.Committed; !w.Committed {
+		conn.PgConn().CustomData()["armed"] = w.Committed
+		if !w.Committed {
 			w.trip()
 		}
 	}

@@ -330,7 +330,8 @@ func TestProcessesOnAnExternalClusterStandByForEachOther(t *testing.T) {
 	g.takesOver((*rig).kill)
 	g.takesOver((*rig).stop)
 	cluster.servers[0].kill()
-	if g.send(orders, "with two servers"); !slices.Equal(g.drain(backlog), large) {
+	g.send(orders, "with two servers")
+	if !slices.Equal(g.drain(backlog), large) {
 		t.Error("the backlog has changed")
 	}
 	if entries, _ := os.ReadDir(master.config.DataDir); len(entries) != 1 || entries[0].Name() != "lock" || strings.Contains(master.log.String(), natsPassword) {

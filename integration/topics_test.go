@@ -34,7 +34,8 @@ func TestAPublishReachesEveryDurableSubscriptionThroughKills(t *testing.T) {
 		}
 	}()
 	for i := range texts {
-		if ok(t, await(t, progress, "a commit")); i%200 == 50 {
+		ok(t, await(t, progress, "a commit"))
+		if i%200 == 50 {
 			r.crash()
 		}
 	}

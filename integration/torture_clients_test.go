@@ -98,7 +98,8 @@ func (c *tortureRole) produce(ctx context.Context, transacted *jms.Session, rand
 		}
 		routes := make([]jms.Destination, count)
 		for i := range routes {
-			if routes[i] = []jms.Destination{handled, handled, batched, news, backlog}[random.IntN(5)]; c.QueuesOnly && routes[i] == news {
+			routes[i] = []jms.Destination{handled, handled, batched, news, backlog}[random.IntN(5)]
+			if c.QueuesOnly && routes[i] == news {
 				routes[i] = backlog
 			}
 		}
@@ -113,7 +114,8 @@ func (c *tortureRole) produce(ctx context.Context, transacted *jms.Session, rand
 		} else if session == transacted {
 			err = errors.Join(err, session.Rollback(ctx))
 		}
-		switch cancel(); {
+		cancel()
+		switch {
 		case err == nil:
 			fmt.Println("ok", c.Lane, n)
 		case errors.Is(err, jms.ErrOutcomeUnknown):
@@ -201,7 +203,8 @@ func (c *tortureRole) move(ctx context.Context, session *jms.Session, random *ra
 	}
 	sender := session
 	if c.Bug == commitsApart {
-		if sender, err = session.CreateSession(ctx, jms.AutoAcknowledge); err != nil {
+		sender, err = session.CreateSession(ctx, jms.AutoAcknowledge)
+		if err != nil {
 			return err
 		}
 	}

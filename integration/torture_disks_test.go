@@ -18,7 +18,8 @@ var tortureFills = flag.Int("torture.fills", 10, "how often the disk is filled, 
 func fullDisk(d *disk, upTo time.Duration) fault {
 	return fault{diskFilled, 4, func(x *torture) {
 		free := d.fill()
-		if x.linger(upTo); x.random.IntN(3) > 0 {
+		x.linger(upTo)
+		if x.random.IntN(3) > 0 {
 			free()
 			return
 		}

@@ -62,7 +62,8 @@ func (x *torture) crashDuringRecovery() {
 	x.kill()
 	recovering := spawn(x, role{Broker: &brokerRole{x.config}}, &x.log)
 	x.linger(x.startUp)
-	if recovering.kill(); len(recovering.lines) == 0 {
+	recovering.kill()
+	if len(recovering.lines) == 0 {
 		x.faults["broker killed again before it was ready"]++
 	}
 	if x.random.IntN(2) == 0 {
@@ -74,7 +75,8 @@ func (x *torture) crashDuringRecovery() {
 func (x *torture) killClient() {
 	i := x.random.IntN(len(x.clients))
 	c := x.clients[i]
-	if c.kill(); c.job != reviving { // each DMQ keeps its operator
+	c.kill()
+	if c.job != reviving { // each DMQ keeps its operator
 		c.at = x.placeFor(c.job)
 	}
 	x.clients[i] = x.hire(c.job, c.at)
@@ -83,7 +85,8 @@ func (x *torture) killClient() {
 // freeze sometimes outlasts the lease.
 func (x *torture) freeze(p *process) {
 	ok(x, p.cmd.Process.Signal(syscall.SIGSTOP))
-	if x.linger(300 * time.Millisecond); x.random.IntN(4) == 0 {
+	x.linger(300 * time.Millisecond)
+	if x.random.IntN(4) == 0 {
 		time.Sleep(wire.Lease + time.Second)
 	}
 	ok(x, p.cmd.Process.Signal(syscall.SIGCONT))
@@ -99,7 +102,8 @@ func (x *torture) inflict(faults []fault, enough func() bool) {
 	for !enough() && !x.Failed() {
 		before := x.ledger.Confirmed()
 		eventually(x, "the producers get on", func() bool { return x.ledger.Confirmed() >= before+30 })
-		if x.linger(200 * time.Millisecond); x.random.IntN(12) == 0 {
+		x.linger(200 * time.Millisecond)
+		if x.random.IntN(12) == 0 {
 			x.linger(3 * time.Second)
 		}
 		f := lots[x.random.IntN(len(lots))]

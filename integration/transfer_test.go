@@ -201,7 +201,8 @@ func TestT12_AWipedOrRestoredSideNeverLosesANewMessageAsARepeat(t *testing.T) {
 					equal(t, "what arrived", got, texts)
 				}
 				transfer("a", "b")
-				if victim.kill(); fate == "restored" {
+				victim.kill()
+				if fate == "restored" {
 					ok(t, os.CopyFS(backup, os.DirFS(victim.config.DataDir)))
 				}
 				victim.start()

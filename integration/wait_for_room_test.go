@@ -102,7 +102,8 @@ func TestS6_AGroupWaitsForItsMessageAndOthersDoNot(t *testing.T) {
 	}
 	handled := make(chan string, 8)
 	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
-		if handled <- textOf(d.Message); textOf(d.Message) == "forward" {
+		handled <- textOf(d.Message)
+		if textOf(d.Message) == "forward" {
 			return forward(ctx, d)
 		}
 		return nil
