@@ -15,6 +15,7 @@ func TestS4_AnUnknownVariableStopsStartUp(t *testing.T) {
 		{"POSTBAG_PASWORD", "hunter2", "did you mean POSTBAG_PASSWORD?"},
 		{"POSTBAG_SINC", "", "did you mean POSTBAG_SYNC?"},
 		{"POSTBAG_DATA ", "/srv/postbag", "did you mean POSTBAG_DATA?"},
+		{"POSTBAG_CONFIG", "postbag.yaml", "name the configuration file with --config"},
 		{"POSTBAG_USERS_0_NAME", "shop", "users can be declared only in a configuration file"},
 		{"POSTBAG_QUEUES_1_TTL", "1h", "queues can be declared only in a configuration file"},
 		{"POSTBAG_LINK_PEERS_0_SECRET", "hunter2", "link.peers can be declared only in a configuration file"},

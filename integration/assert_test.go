@@ -13,9 +13,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
-// patience is how long a test waits for what should happen at once. Only a
+// waitLimit is how long a test waits for what should happen at once. Only a
 // failing test takes it.
-const patience = 60 * time.Second
+const waitLimit = 60 * time.Second
 
 func ok(t testing.TB, err error) {
 	t.Helper()
@@ -60,7 +60,7 @@ func await[T any](t testing.TB, c <-chan T, what string) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		t.Fatalf("gave up waiting for %s", what)
 		panic("unreachable")
 	}
@@ -73,7 +73,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	began := time.Now()
 	for !holds() {
 		waited := time.Since(began)
-		if waited > patience {
+		if waited > waitLimit {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 		time.Sleep(min(5*time.Millisecond+waited/20, 100*time.Millisecond))

@@ -18,7 +18,7 @@ import (
 func (r *rig) backUp() []byte {
 	r.Helper()
 	var file bytes.Buffer
-	ok(r, jmsHook.Session(r.operator()).Backup(r.ctx, &file, patience))
+	ok(r, jmsHook.Session(r.operator()).Backup(r.ctx, &file, waitLimit))
 	return file.Bytes()
 }
 

@@ -90,7 +90,7 @@ func textOf(m *jms.Message) string {
 
 func (r *rig) receive(c *jms.Consumer) *jms.Message {
 	r.Helper()
-	return must(c.ReceiveTimeout(r.ctx, patience))(r)
+	return must(c.ReceiveTimeout(r.ctx, waitLimit))(r)
 }
 
 // expect receives the given texts, each at the given count.

@@ -49,7 +49,7 @@ func TestU12_APowerCutAfterAKillDuringACheckpoint(t *testing.T) {
 				r.post(p, q, jms.NewBytesMessage(make([]byte, 100<<10)))
 			}
 		})
-		for deadline := time.Now().Add(patience); !hasSecondFile(d) && time.Now().Before(deadline); {
+		for deadline := time.Now().Add(waitLimit); !hasSecondFile(d) && time.Now().Before(deadline); {
 			time.Sleep(time.Duration(random.IntN(200)) * time.Microsecond)
 		}
 		r.crash()

@@ -138,7 +138,7 @@ func TestAMalformedRequestIsAnsweredAndHarmsNobody(t *testing.T) {
 		inbox := must(raw.SubscribeSync(wire.ToClient + address))(t)
 		ok(t, raw.Publish(wire.ToBroker+address, frame))
 		for link := new(wire.Stream); ; {
-			frame := must(wire.DecodeFrame(must(inbox.NextMsg(patience))(t).Data))(t)
+			frame := must(wire.DecodeFrame(must(inbox.NextMsg(waitLimit))(t).Data))(t)
 			if frame.Reset != nil {
 				return frame.Reset
 			}

@@ -144,7 +144,7 @@ func (m *model) sendOne(a *actor, to jms.Destination) {
 func (m *model) arrive(a *actor) {
 	for _, e := range a.pending {
 		if e.expires {
-			m.bury(e, dmq.Expired)
+			m.moveToDMQ(e, dmq.Expired)
 		} else {
 			m.live = append(m.live, e)
 		}
@@ -152,7 +152,7 @@ func (m *model) arrive(a *actor) {
 	a.pending = nil
 }
 
-func (m *model) bury(e *entry, cause dmq.Cause) {
+func (m *model) moveToDMQ(e *entry, cause dmq.Cause) {
 	m.dead = append(m.dead, fmt.Sprint(e.text, " ", e.to, " ", cause, " ", e.deliveries))
 	m.remove(e)
 }
@@ -229,7 +229,7 @@ func (m *model) returnHeld(a *actor) {
 	for _, e := range m.inOrder(func(e *entry) bool { return e.holder == a }) {
 		e.holder, e.failures = nil, e.failures+1
 		if e.failures == modelLimit {
-			m.bury(e, dmq.MaxDeliveries)
+			m.moveToDMQ(e, dmq.MaxDeliveries)
 		}
 	}
 }
@@ -259,7 +259,7 @@ func (m *model) restartBroker() {
 			e.failures++
 		}
 		if e.failures == modelLimit {
-			m.bury(e, dmq.MaxDeliveries)
+			m.moveToDMQ(e, dmq.MaxDeliveries)
 		}
 	}
 }

@@ -36,7 +36,7 @@ func TestC5_AQueuesMessagesGoWhereItsConsumerIsAndOnlyThen(t *testing.T) {
 
 func TestC5_LocalConsumersComeFirstAndIdleOnesElsewhereShareABacklog(t *testing.T) {
 	m := chain(t, 2)
-	abroad := m[1].collect(orders)
+	remote := m[1].collect(orders)
 	m[0].awaitWant("b", orders, true)
 	_, local := m[0].consumer(jms.AutoAcknowledge, orders)
 	for _, text := range numbered(50) {
@@ -48,7 +48,7 @@ func TestC5_LocalConsumersComeFirstAndIdleOnesElsewhereShareABacklog(t *testing.
 	// The local consumer stalls, with some in its prefetch.
 	texts := numbered(200)
 	m[0].fill(orders, texts)
-	equal(t, "what the idle consumer got", slices.Sorted(slices.Values(next(t, abroad, len(texts)))), texts)
+	equal(t, "what the idle consumer got", slices.Sorted(slices.Values(next(t, remote, len(texts)))), texts)
 }
 
 func TestC5_ASlowConsumerDrawsNoBacklogToItself(t *testing.T) {

@@ -35,7 +35,7 @@ func withOpenWire(config adapter.Config) adapter.Config {
 func (r *rig) dialFrames(name string) *frames {
 	socket := must(net.Dial("tcp", r.config.OpenWire))(r)
 	r.Cleanup(func() { socket.Close() })
-	ok(r, socket.SetDeadline(time.Now().Add(patience)))
+	ok(r, socket.SetDeadline(time.Now().Add(waitLimit)))
 	return &frames{TB: r, Conn: socket, name: "ID:" + name}
 }
 

@@ -17,7 +17,7 @@ var warningLines = regexp.MustCompile(`(?m)^.* level=(WARN|ERROR) .*$`)
 func (r *rig) dial(address string) *net.TCPConn {
 	socket := must(net.Dial("tcp", address))(r).(*net.TCPConn)
 	r.Cleanup(func() { socket.Close() })
-	ok(r, socket.SetDeadline(time.Now().Add(patience)))
+	ok(r, socket.SetDeadline(time.Now().Add(waitLimit)))
 	return socket
 }
 

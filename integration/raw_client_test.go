@@ -39,7 +39,7 @@ func (l *rawLink) ask(id uint64, command wire.Command, forged string) *wire.Repl
 	l.stream.Write(&wire.Request{ID: id, Command: command})
 	ok(l, l.conn.PublishMsg(&nats.Msg{Subject: wire.ToBroker + l.address, Reply: forged, Data: l.stream.AppendFrame(nil)}))
 	for {
-		frame := must(wire.DecodeFrame(must(l.answers.NextMsg(patience))(l).Data))(l)
+		frame := must(wire.DecodeFrame(must(l.answers.NextMsg(waitLimit))(l).Data))(l)
 		if packets := must(l.stream.Accept(frame, nil))(l); len(packets) > 0 {
 			return must(wire.DecodeEvent(packets[0]))(l).(*wire.Reply)
 		}

@@ -3,6 +3,7 @@ package integration
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -76,7 +77,7 @@ func bareRig(t testing.TB, where placement, config adapter.Config) *rig {
 	config.Listen = cmp.Or(config.Listen, "127.0.0.1:0")
 	r := &rig{TB: t, placement: where, config: config}
 	var cancel context.CancelFunc
-	r.ctx, cancel = context.WithTimeout(context.Background(), 5*patience)
+	r.ctx, cancel = context.WithTimeout(context.Background(), 5*waitLimit)
 	t.Cleanup(func() {
 		cancel()
 		if log := r.log.String(); t.Failed() || strings.Contains(log, "DATA RACE") || strings.Contains(log, "panic: runtime") {
@@ -192,7 +193,15 @@ func (r *rig) info(q jms.Queue) wire.QueueInfo {
 
 func (r *rig) awaitDepth(q jms.Queue, depth int) {
 	r.Helper()
-	eventually(r, string(q)+" holds "+strconv.Itoa(depth), func() bool { return r.info(q).Depth == depth })
+	eventually(r, string(q)+" holds "+strconv.Itoa(depth), func() bool {
+		// The send that is awaited may be the one that creates the queue.
+		found, err := jmsHook.Session(r.operator()).Queues(r.ctx, wire.ListQueues{Name: string(q)})
+		if errors.Is(err, jms.ErrInvalidDestination) {
+			return false
+		}
+		ok(r, err)
+		return found[0].Depth == depth
+	})
 }
 
 func (r *rig) dmq() *dmq.Client { return dmq.New(r.operator()) }

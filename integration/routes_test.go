@@ -30,7 +30,7 @@ func overhear(t *testing.T, address string, secured *tls.Config) <-chan string {
 			if secured != nil {
 				conn = tls.Server(conn, secured)
 			}
-			_ = conn.SetDeadline(time.Now().Add(patience))
+			_ = conn.SetDeadline(time.Now().Add(waitLimit))
 			_, _ = io.WriteString(conn, "INFO {}\r\n")
 			line, _ := bufio.NewReader(conn).ReadString('\r')
 			conn.Close()

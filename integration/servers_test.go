@@ -26,7 +26,7 @@ func (s *serverRole) play(ctx context.Context) error {
 		return err
 	}
 	running.Start()
-	if !running.ReadyForConnections(patience) {
+	if !running.ReadyForConnections(waitLimit) {
 		return errors.New("the server did not start")
 	}
 	fmt.Println("ready")

@@ -14,13 +14,13 @@ import (
 // server ends the others and recovers from its log.
 func (s *sqlRig) crashDatabase() {
 	db := s.connect(s.dsnAt(s.server.address), nil, nil)
-	victim, witness := must(db.Conn(s.ctx))(s), must(db.Conn(s.ctx))(s)
+	victim, observer := must(db.Conn(s.ctx))(s), must(db.Conn(s.ctx))(s)
 	defer victim.Close()
-	defer witness.Close()
+	defer observer.Close()
 	var pid int
 	ok(s, victim.QueryRowContext(s.ctx, `SELECT pg_backend_pid()`).Scan(&pid))
 	ok(s, syscall.Kill(pid, syscall.SIGKILL))
-	eventually(s, "the server crashes", func() bool { return witness.PingContext(s.ctx) != nil })
+	eventually(s, "the server crashes", func() bool { return observer.PingContext(s.ctx) != nil })
 	s.db = s.connect(s.dsnAt(s.server.address), nil, nil)
 	eventually(s, "the server recovers", func() bool { return s.db.PingContext(s.ctx) == nil })
 }

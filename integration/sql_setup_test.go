@@ -79,7 +79,7 @@ func TestSQLSetUp(t *testing.T) {
 		equal(s, "the invoices", s.drain(invoices), []string{"teapot"})
 
 		other := must(sqltx.Open(s.ctx, s.db, sqltx.Config{TablePrefix: "other_"}))(s)
-		ctx := s.within(patience)
+		ctx := s.within(waitLimit)
 		fails(s, other.Relay(ctx, factory, markers), jms.ErrInvalidDestination, "a queue of its own")
 		fails(s, other.Relay(ctx, factory, orders), jms.ErrSecurity, "orders")
 		fails(s, other.Relay(ctx, s.factoryOf("stranger"), markers), jms.ErrSecurity)

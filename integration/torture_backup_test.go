@@ -22,7 +22,7 @@ func TestTortureAcrossABackupAndARestore(t *testing.T) {
 	progress(300)
 	certain := x.ledger.ConfirmedSoFar()
 	file := &pausingWriter{pause: func() { progress(300) }}
-	ok(t, jmsHook.Session(x.operator()).Backup(x.ctx, file, patience))
+	ok(t, jmsHook.Session(x.operator()).Backup(x.ctx, file, waitLimit))
 
 	for _, c := range x.clients {
 		c.kill()

@@ -273,7 +273,7 @@ func (x *torture) finish() []string {
 		}
 		if total != remaining {
 			remaining, changed = total, time.Now()
-		} else if time.Since(changed) > patience {
+		} else if time.Since(changed) > waitLimit {
 			x.ledger.Complain("stranded: %+v", left)
 			break
 		}

@@ -90,6 +90,9 @@ func refuseUnknownVariables(variables map[string]string, settable []string) erro
 
 func adviceOnVariable(name string, settable []string) string {
 	name = strings.ToUpper(name)
+	if name == envPrefix+"CONFIG" {
+		return "name the configuration file with --config"
+	}
 	for _, list := range listKeys {
 		if strings.HasPrefix(name, envVariable(list)+"_") {
 			return list + " can be declared only in a configuration file"
