@@ -1,6 +1,7 @@
 package admin_test
 
 import (
+	"errors"
 	"reflect"
 	"testing"
 	"time"
@@ -98,5 +99,16 @@ func TestDeadMessagesNamesEntriesAsPackageDMQDoes(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{want.ID}, listed); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestDeadMessagesRefusesAMisspeltCause(t *testing.T) {
+	client := admin.New(jmstest.Start(t).Session(jms.AutoAcknowledge))
+	var last error
+	for _, err := range client.DeadMessages(t.Context(), admin.DeadQuery{Cause: "expird"}) {
+		last = err
+	}
+	if !errors.Is(last, jms.ErrInvalidArgument) {
+		t.Errorf("got the error %v, want ErrInvalidArgument", last)
 	}
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/postbag/postbag/dmq"
@@ -35,6 +36,7 @@ type MessageQuery struct {
 // DeadQuery chooses dead messages. A zero field matches all.
 type DeadQuery struct {
 	MessageQuery
+	// EntryID keeps to one entry, whatever After and Through are. If there is none, the error matches jms.ErrNoMessage.
 	EntryID string
 	// Origin is where the message was sent.
 	Origin jms.Destination
@@ -43,7 +45,8 @@ type DeadQuery struct {
 
 // Messages yields a queue's messages in order of arrival, without taking them. Unlike a
 // [jms.QueueBrowser], it includes those that are delayed or in flight. Messages that
-// arrive meanwhile are left out. An error is the last item.
+// arrive meanwhile are left out, unless Through covers them. A queue that would create
+// itself looks empty until it does. An error is the last item.
 func (c *Client) Messages(ctx context.Context, queue string, q MessageQuery) iter.Seq2[StoredMessage, error] {
 	request := q.request()
 	request.Queue = queue
@@ -53,6 +56,7 @@ func (c *Client) Messages(ctx context.Context, queue string, q MessageQuery) ite
 
 // DeadMessages is [Client.Messages] for the dead message queue. With Through, a repair
 // can keep to the messages that were counted, and leave alone what has died since.
+// [dmq.Client.Get] gives an entry's cause and detail.
 func (c *Client) DeadMessages(ctx context.Context, q DeadQuery) iter.Seq2[StoredMessage, error] {
 	request := q.request()
 	request.Dead = &wire.DeadFilter{Entry: q.EntryID, Cause: message.Cause(q.Cause)}
@@ -63,11 +67,17 @@ func (c *Client) DeadMessages(ctx context.Context, q DeadQuery) iter.Seq2[Stored
 	case jms.Topic:
 		request.Dead.Origin = message.Destination{Topic: true, Name: string(origin)}
 	default:
-		return func(yield func(StoredMessage, error) bool) {
-			yield(StoredMessage{}, fault.New(fault.InvalidDestination, "the origin is %T, not a Queue or a Topic", origin))
-		}
+		return failedListing(fault.New(fault.InvalidDestination, "the origin is %T, not a Queue or a Topic", origin))
+	}
+	// To the broker a misspelt cause matches nothing, and the queue would look empty.
+	if q.Cause != "" && !slices.Contains(message.Causes, request.Dead.Cause) {
+		return failedListing(fault.New(fault.InvalidArgument, "the cause %.64q is not one of %q", q.Cause, message.Causes))
 	}
 	return c.browse(ctx, request)
+}
+
+func failedListing(err error) iter.Seq2[StoredMessage, error] {
+	return func(yield func(StoredMessage, error) bool) { yield(StoredMessage{}, err) }
 }
 
 func (q MessageQuery) request() wire.Browse {
