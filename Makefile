@@ -8,10 +8,10 @@ SEED ?= 1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 PROMTOOL ?= promtool
 
-.PHONY: test test-race test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-scale bench-transfer bench-cluster build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-scale bench-transfer bench-cluster build lint fuzz
 
-# These move tens of megabytes, make a thousand queues or run many processes, which costs several times as much
-# with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
+# These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
+# times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
 LARGE_TESTS := \
 	TestABackupHasCounts TestABackupKeepsWhatIsSettled TestABackupRestoresIntoAReplicatedGroup \
 	TestADamagedStoreRecovers TestALongScan TestAMalformedPacketClosesTheLink \
@@ -21,13 +21,14 @@ LARGE_TESTS := \
 	TestC3_FiveNodes TestC3_NodesRestartOneByOne TestFormat1OpensWholeThough TestTheLargestMessage \
 	TestTheTortureFindsAPlantedBug TestTortureOfFailoverOnASharedStore TestU9_AnUrgentOrSelectedMessage \
 	TestB5_AGoClientThatTakesNothing TestB5_AJavaClientOnASlowLine TestB5_AJavaClientThatTakesNothing \
-	TestBadInputIsRefusedByName TestIdleListenersDoNotPassALargeMessage TestWhatIsHeldForAPeerIsBounded
+	TestBadInputIsRefusedByName TestIdleListenersDoNotPassALargeMessage TestWhatIsHeldForAPeerIsBounded \
+	TestSimulation TestOneSeedGivesTheSameTrace
 large = ^($(subst $() ,|,$(LARGE_TESTS)))
 # Found and not listed, so that a test that moves to another package still runs.
 large_packages = $(sort $(dir $(shell grep -rlE --include='*_test.go' '$(subst ^,^func ,$(large))' .)))
 
 # The race detector needs cgo, a C compiler and a platform that it supports.
-# integration is named first so that it starts first: it takes longest, and the others fill its waits.
+# The integration tests keep two processors busy. The large ones mostly wait, so the other packages run beside them.
 test:
 	@if [ "$$($(GO) env CGO_ENABLED)" != 1 ] || ! command -v "$$($(GO) env CC | cut -d' ' -f1)" >/dev/null; then \
 		echo "Testing without the race detector: it needs cgo and a C compiler."; \
@@ -36,14 +37,19 @@ test:
 		echo "Testing without the race detector: it does not build on this machine."; \
 		set -x; CGO_ENABLED=0 $(GO) test $(TESTFLAGS) ./integration ./...; \
 	else \
-		$(MAKE) --no-print-directory --keep-going -j1 test-race test-large; \
+		$(MAKE) --no-print-directory test-race-integration && $(MAKE) --no-print-directory --keep-going -j2 test-large test-race-packages; \
 	fi
 
-test-race:
-	GORACE="atexit_sleep_ms=0 $$GORACE" $(GO) test -race $(TESTFLAGS) -skip '$(large)' ./integration ./...
+with_race = GORACE="atexit_sleep_ms=0 $$GORACE" $(GO) test -race $(TESTFLAGS) -skip '$(large)'
+
+test-race-integration:
+	$(with_race) ./integration
+
+test-race-packages:
+	$(with_race) $$($(GO) list ./... | grep -v '/integration$$')
 
 test-large:
-	CGO_ENABLED=0 $(GO) test $(TESTFLAGS) -run '$(large)' $(large_packages)
+	CGO_ENABLED=0 $(GO) test $(TESTFLAGS) -run '$(large)' ./integration $(filter-out ./integration/,$(large_packages))
 
 # $(call suite,TAG,PATTERN) runs the integration tests that need more than Go. To link them only once for
 # several suites, set SUITES_BINARY to an absolute path, and make suites-binary first.

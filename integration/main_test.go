@@ -27,9 +27,14 @@ func TestMain(m *testing.M) {
 	encoded := os.Getenv(roleVariable)
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // the tests cause trouble on purpose
 	if encoded == "" {
-		// When a link ends as it is being set up, the engine waits out its requests for 30 s.
-		const stream = "github.com/nats-io/nats-server/v2/server.(*stream)."
-		goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(stream+"setupMirrorConsumer.func3"), goleak.IgnoreAnyFunction(stream+"trySetupSourceConsumer.func3"))
+		const engine = "github.com/nats-io/nats-server/v2/server"
+		goleak.VerifyTestMain(m,
+			// When a link ends as it is being set up, the engine waits out its requests for 30 s.
+			goleak.IgnoreAnyFunction(engine+".(*stream).setupMirrorConsumer.func3"),
+			goleak.IgnoreAnyFunction(engine+".(*stream).trySetupSourceConsumer.func3"),
+			// Now and then it leaves the files' timers of a stream that it did not finish opening.
+			goleak.IgnoreAnyFunction(engine+".(*fileStore).flushStreamStateLoop"),
+			goleak.IgnoreAnyFunction(engine+"/ats.Register.func1"))
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // it ends with the test's process

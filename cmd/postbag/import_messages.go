@@ -157,7 +157,7 @@ func printTallies(out *console, tallies []*relocate.Tally) (err error) {
 			row[5] += "+"
 		}
 		rows = append(rows, row)
-		taken = taken + t.Taken
+		taken += t.Taken
 		if out.asJSON {
 			err = cmp.Or(err, out.printJSON(t))
 		}

@@ -108,7 +108,7 @@ func transferFlags(cmd *cobra.Command, t *admin.TransferSettings) {
 		if *t == (admin.TransferSettings{}) && qos == "" {
 			return nil
 		}
-		t.InOrder = qos != adapter.ExactlyOnce
+		t.Unordered = qos == adapter.ExactlyOnce
 		if t.Peer == "" || t.Queue == "" {
 			return usageError{errors.New("a transfer queue needs both --peer and --peer-queue")}
 		}

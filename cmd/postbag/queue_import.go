@@ -127,7 +127,7 @@ func (b *importBatch) add(ctx context.Context, e *message.Envelope, line int) er
 		b.firstLine = line
 	}
 	b.sends = append(b.sends, data)
-	b.bytes = b.bytes + len(data)
+	b.bytes += len(data)
 	b.lastLine = line
 	return nil
 }
@@ -143,7 +143,7 @@ func (b *importBatch) commit(ctx context.Context) error {
 	if err := extended.sendRaw(ctx, &wire.Commit{Sends: b.sends}); err != nil {
 		return err
 	}
-	b.stored = b.stored + len(b.sends)
+	b.stored += len(b.sends)
 	b.sends = nil
 	b.bytes = 0
 	return nil

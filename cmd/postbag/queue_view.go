@@ -58,7 +58,7 @@ func newQueueObject(q admin.Queue) queueObject {
 		MaxDeliveryNum: q.DeliveryLimit,
 	}
 	if t := q.Settings.Transfer; q.Settings.IsTransfer() {
-		o.Transfer = &transferObject{t.Peer, t.Queue, qosOf(t.InOrder), t.Lifetime.Seconds()}
+		o.Transfer = &transferObject{t.Peer, t.Queue, qosOf(!t.Unordered), t.Lifetime.Seconds()}
 	}
 	return o
 }
@@ -101,7 +101,7 @@ func queueDetails(q admin.Queue) [][]string {
 	}
 	if t := q.Settings.Transfer; q.Settings.IsTransfer() {
 		return append(rows, []string{"Transfer to", fmt.Sprintf("queue %q of peer %q", t.Queue, t.Peer)},
-			[]string{"QoS", string(qosOf(t.InOrder))}, []string{"Lifetime", formatLimit(t.Lifetime, time.Duration.String)})
+			[]string{"QoS", string(qosOf(!t.Unordered))}, []string{"Lifetime", formatLimit(t.Lifetime, time.Duration.String)})
 	}
 	return append(rows, []string{"Mode", string(modeOf(q))}, []string{"Max delivery num", formatLimit(q.DeliveryLimit, strconv.Itoa)})
 }

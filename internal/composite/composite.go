@@ -20,38 +20,75 @@ type URL struct {
 // Parse reads scheme:(a,b)?x=1. The brackets may be left out, and // may come
 // before them. Its errors do not repeat the text, which may hold a password.
 func Parse(text string) (URL, error) {
+	parts, err := Split(text)
+	switch {
+	case err != nil:
+		return URL{}, err
+	case len(parts.Members) == 0:
+		return URL{}, errors.New("it lists no address")
+	case strings.ContainsAny(strings.Join(parts.Members, ""), "()"):
+		return URL{}, errors.New("only ?options may follow the closing bracket, and brackets do not nest")
+	}
+	options, err := ParseOptions(parts.Query)
+	return URL{parts.Scheme, parts.Members, options}, err
+}
+
+// Parts is the outermost level of a URL, whose members may be composite too.
+type Parts struct {
+	// Scheme is in lower case. Slashes says that // followed it.
+	Scheme             string
+	Slashes, Bracketed bool
+	Members            []string
+	Query              string
+}
+
+// Split cuts a URL at the commas and the question mark that are outside its members' brackets.
+func Split(text string) (p Parts, err error) {
 	scheme, rest, found := strings.Cut(text, ":")
 	if !found {
-		return URL{}, errors.New("it has no scheme")
+		return p, errors.New("it has no scheme")
 	}
-	rest = strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(rest), "//"))
-	list, query, _ := strings.Cut(rest, "?")
-	if inner, bracketed := strings.CutPrefix(rest, "("); bracketed {
-		list, rest, found = strings.Cut(inner, ")")
-		if !found {
-			return URL{}, errors.New("its bracket is not closed")
-		}
-		query, found = strings.CutPrefix(strings.TrimSpace(rest), "?")
-		if !found && query != "" {
-			return URL{}, errors.New("only ?options may follow the closing bracket, and brackets do not nest")
-		}
+	p.Scheme = strings.ToLower(strings.TrimSpace(scheme))
+	rest, p.Slashes = strings.CutPrefix(strings.TrimSpace(rest), "//")
+	sections, err := splitOutsideBrackets(rest, '?')
+	if err != nil {
+		return p, err
 	}
-	if strings.ContainsAny(list, "()") {
-		return URL{}, errors.New("its brackets are nested, or do not match")
+	p.Query = strings.Join(sections[1:], "?")
+	list := strings.TrimSpace(sections[0])
+	p.Bracketed = strings.HasPrefix(list, "(") && strings.HasSuffix(list, ")")
+	if p.Bracketed {
+		list = list[1 : len(list)-1]
 	}
-	u := URL{Scheme: strings.ToLower(strings.TrimSpace(scheme))}
-	for member := range strings.SplitSeq(list, ",") {
+	members, err := splitOutsideBrackets(list, ',')
+	for _, member := range members {
 		member = strings.TrimSpace(member)
 		if member != "" {
-			u.Members = append(u.Members, member)
+			p.Members = append(p.Members, member)
 		}
 	}
-	if len(u.Members) == 0 {
-		return URL{}, errors.New("it lists no address")
+	return p, err
+}
+
+func splitOutsideBrackets(text string, separator rune) (parts []string, err error) {
+	depth, start := 0, 0
+	for i, r := range text {
+		switch {
+		case r == '(':
+			depth++
+		case r == ')' && depth == 0:
+			return nil, errors.New("its brackets do not match")
+		case r == ')':
+			depth--
+		case r == separator && depth == 0:
+			parts = append(parts, text[start:i])
+			start = i + 1
+		}
 	}
-	var err error
-	u.Options, err = ParseOptions(query)
-	return u, err
+	if depth > 0 {
+		return nil, errors.New("its brackets do not match: a bracket is not closed")
+	}
+	return append(parts, text[start:]), nil
 }
 
 // ParseOptions reads a query. It takes &amp; for &, as copied from an XML file.

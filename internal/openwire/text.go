@@ -85,7 +85,7 @@ func (c *coder) fromJava(encoded []byte) string {
 		switch pair := utf16.DecodeRune(unit, low); {
 		case pair != utf8.RuneError:
 			text = utf8.AppendRune(text, pair)
-			width = width + lowWidth
+			width += lowWidth
 		case unit == 0:
 			text = append(text, 0)
 		default:

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -56,6 +57,13 @@ func (c *Client) Backup(ctx context.Context, w io.Writer, requestTimeout time.Du
 func (c *Client) do(ctx context.Context, command wire.Command) error {
 	_, err := c.session.Ask(ctx, command)
 	return err
+}
+
+func (c *Client) stopOrStart(ctx context.Context, d Direction, command wire.Command) error {
+	if d < Send || d > Both {
+		return fault.New(fault.InvalidArgument, "the direction %d is not Send, Receive or Both", d)
+	}
+	return c.do(ctx, command)
 }
 
 // query decodes a command's result.

@@ -20,8 +20,10 @@ import (
 func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
-		for _, field := range v.Fields() {
-			fill(field)
+		for info, field := range v.Fields() {
+			if info.Name != "Unordered" { // the protocol has its opposite
+				fill(field)
+			}
 		}
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
@@ -110,5 +112,12 @@ func TestDeadMessagesRefusesAMisspeltCause(t *testing.T) {
 	}
 	if !errors.Is(last, jms.ErrInvalidArgument) {
 		t.Errorf("got the error %v, want ErrInvalidArgument", last)
+	}
+}
+
+func TestAStopNeedsADirection(t *testing.T) {
+	client := admin.New(jmstest.Start(t).Session(jms.AutoAcknowledge))
+	if err := client.StopQueue(t.Context(), "DMQ", 0); !errors.Is(err, jms.ErrInvalidArgument) {
+		t.Errorf("got the error %v, want ErrInvalidArgument", err)
 	}
 }

@@ -105,18 +105,18 @@ func (c *Client) Queue(ctx context.Context, name string) (Queue, error) {
 func (c *Client) CreateQueue(ctx context.Context, name string, s QueueSettings) error {
 	return c.do(ctx, &wire.CreateQueue{Name: name, Settings: wire.QueueSettings{
 		MaxMessages: s.MaxMessages, MaxBytes: s.MaxBytes, TTL: s.TTL,
-		MaxDeliveryNum: s.MaxDeliveryNum, Serial: s.Serial, Transfer: wire.TransferSettings(s.Transfer),
+		MaxDeliveryNum: s.MaxDeliveryNum, Serial: s.Serial, Transfer: s.Transfer.forWire(),
 	}})
 }
 
 // StopQueue stops sending to a queue, receiving from it, or both. A stop outlasts a restart.
 func (c *Client) StopQueue(ctx context.Context, name string, d Direction) error {
-	return c.do(ctx, &wire.StopQueue{Name: name, Send: d&Send != 0, Receive: d&Receive != 0, Stopped: true})
+	return c.stopOrStart(ctx, d, &wire.StopQueue{Name: name, Send: d&Send != 0, Receive: d&Receive != 0, Stopped: true})
 }
 
 // StartQueue undoes [Client.StopQueue].
 func (c *Client) StartQueue(ctx context.Context, name string, d Direction) error {
-	return c.do(ctx, &wire.StopQueue{Name: name, Send: d&Send != 0, Receive: d&Receive != 0})
+	return c.stopOrStart(ctx, d, &wire.StopQueue{Name: name, Send: d&Send != 0, Receive: d&Receive != 0})
 }
 
 // PurgeQueue deletes a queue's messages, except those that applications hold.

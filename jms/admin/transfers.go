@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/postbag/postbag/dmq"
@@ -11,19 +12,40 @@ import (
 // TransferSettings say where a transfer queue's messages go.
 type TransferSettings struct {
 	// Peer and Queue are required: the other broker, and a local queue there.
-	Peer  string `json:"peer"`
-	Queue string `json:"queue"`
-	// InOrder keeps the order of sending. Without it each message still arrives once,
-	// and a higher priority travels first. The command line and adapter.Config set it by default.
-	InOrder bool `json:"in_order,omitempty"`
+	Peer  string
+	Queue string
+	// Unordered gives up the order of sending, as qos: exactly_once does. Each
+	// message still arrives once, and a higher priority travels first.
+	Unordered bool
 	// Lifetime is how long a message may take to arrive before it is dead, or 0 for ever.
-	Lifetime time.Duration `json:"lifetime,omitempty"`
+	Lifetime time.Duration
 	// A message without a verdict is sent again after ResendInterval, ResendCount
 	// times, and then every LongResendInterval. The defaults are 1s, 10 and 30s.
-	ResendInterval     time.Duration `json:"resend_interval,omitempty"`
-	ResendCount        int           `json:"resend_count,omitempty"`
-	LongResendInterval time.Duration `json:"long_resend_interval,omitempty"`
+	ResendInterval     time.Duration
+	ResendCount        int
+	LongResendInterval time.Duration
 }
+
+func (t TransferSettings) forWire() wire.TransferSettings {
+	return wire.TransferSettings{
+		Peer: t.Peer, Queue: t.Queue, InOrder: t.Peer != "" && !t.Unordered, Lifetime: t.Lifetime,
+		ResendInterval: t.ResendInterval, ResendCount: t.ResendCount, LongResendInterval: t.LongResendInterval,
+	}
+}
+
+// UnmarshalJSON reads the broker's form, which says in_order.
+func (t *TransferSettings) UnmarshalJSON(data []byte) error {
+	var w wire.TransferSettings
+	err := json.Unmarshal(data, &w)
+	*t = TransferSettings{
+		Peer: w.Peer, Queue: w.Queue, Unordered: w.Peer != "" && !w.InOrder, Lifetime: w.Lifetime,
+		ResendInterval: w.ResendInterval, ResendCount: w.ResendCount, LongResendInterval: w.LongResendInterval,
+	}
+	return err
+}
+
+// MarshalJSON writes that form.
+func (t TransferSettings) MarshalJSON() ([]byte, error) { return json.Marshal(t.forWire()) }
 
 // Position is a message's place in a transfer.
 type Position struct {
@@ -120,12 +142,12 @@ func (c *Client) Transfers(ctx context.Context, q TransferQuery) ([]Peer, error)
 // StopTransfer stops transmitting to a peer, receiving from it, or both. If name is
 // no peer's but a transfer queue's, Send applies to that queue. Applications can still send to it.
 func (c *Client) StopTransfer(ctx context.Context, name string, d Direction) error {
-	return c.do(ctx, &wire.StopTransfer{Name: name, Send: d&Send != 0, Receive: d&Receive != 0, Stopped: true})
+	return c.stopOrStart(ctx, d, &wire.StopTransfer{Name: name, Send: d&Send != 0, Receive: d&Receive != 0, Stopped: true})
 }
 
 // StartTransfer undoes [Client.StopTransfer].
 func (c *Client) StartTransfer(ctx context.Context, name string, d Direction) error {
-	return c.do(ctx, &wire.StopTransfer{Name: name, Send: d&Send != 0, Receive: d&Receive != 0})
+	return c.stopOrStart(ctx, d, &wire.StopTransfer{Name: name, Send: d&Send != 0, Receive: d&Receive != 0})
 }
 
 // Skip names a missing message, at the receiver.

@@ -116,7 +116,7 @@ func (c *Console) showDead(p *pageRequest) error {
 		row := page.Causes[i]
 		group := groupRow{row.choice, g, p.frame.Rights.MayAdminister(g.Origin)}
 		group.Choice.Origin = g.Origin
-		row.Count = row.Count + g.Count
+		row.Count += g.Count
 		row.Groups = append(row.Groups, group)
 	}
 	query := chosen.query()

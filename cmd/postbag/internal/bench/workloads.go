@@ -164,7 +164,7 @@ func (r *round) move(ctx context.Context, s *jms.Session) error {
 		var m *jms.Message
 		m, err = consumer.ReceiveTimeout(ctx, wait)
 		if errors.Is(err, jms.ErrNoMessage) {
-			idle = idle + wait
+			idle += wait
 			err = nil
 		} else if err == nil {
 			idle = 0

@@ -7,12 +7,13 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/postbag/postbag/internal/composite"
 )
 
 const maxURLDepth = 8
 
 // transportURL is one of ActiveMQ's: an address, or a scheme around other URLs.
-// Unlike those of package composite, they nest.
 type transportURL struct {
 	scheme, host string
 	port         int
@@ -22,7 +23,7 @@ type transportURL struct {
 }
 
 var (
-	urlScheme  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*):(//)?`)
+	urlScheme  = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*:`)
 	urlLogin   = regexp.MustCompile(`//[^/?]*@`)
 	urlHost    = regexp.MustCompile(`^[\w.:%-]*$`)
 	optionName = regexp.MustCompile(`^[\w.-]+$`)
@@ -60,48 +61,36 @@ func (n *node) isUnresolvedURL() bool {
 
 func parseURL(owner *node, text string, depth int) (u transportURL, err error) {
 	text = strings.TrimSpace(text)
-	scheme := urlScheme.FindStringSubmatch(text)
-	if scheme == nil {
+	if !urlScheme.MatchString(text) {
 		return u, errors.New("a scheme is missing, or something such as a quote comes before it")
 	}
 	if depth > maxURLDepth {
 		return u, errors.New("it is nested too deeply")
 	}
-	u.scheme = strings.ToLower(scheme[1])
-	parts, err := splitOutsideBrackets(strings.TrimSpace(text[len(scheme[0]):]), '?')
-	if err != nil {
-		return u, err
-	}
-	body := strings.TrimSpace(parts[0])
-	bracketed := strings.HasPrefix(body, "(") && strings.HasSuffix(body, ")")
-	if bracketed {
-		body = body[1 : len(body)-1]
-	}
+	parts, err := composite.Split(text)
+	u.scheme = parts.Scheme
 	switch {
-	case bracketed || hasMembers.MatchString(u.scheme):
-		u.members, err = parseMembers(owner, body, depth+1)
-	case scheme[2] != "":
-		u.host, u.port, err = parseAddress(body)
+	case err != nil:
+	case parts.Bracketed || hasMembers.MatchString(u.scheme):
+		u.members, err = parseMembers(owner, parts.Members, depth+1)
+	case parts.Slashes:
+		u.host, u.port, err = parseAddress(strings.Join(parts.Members, ","))
 	}
 	if err != nil {
 		return u, err
 	}
-	return u, addOptions(owner, strings.Join(parts[1:], "?"))
+	return u, addOptions(owner, parts.Query)
 }
 
-func parseMembers(owner *node, list string, depth int) (members []transportURL, err error) {
-	texts, err := splitOutsideBrackets(list, ',')
+func parseMembers(owner *node, texts []string, depth int) (members []transportURL, err error) {
 	for _, text := range texts {
-		if strings.TrimSpace(text) == "" {
-			continue
-		}
 		member, err := parseURL(owner, text, depth)
 		if err != nil {
 			return nil, err
 		}
 		members = append(members, member)
 	}
-	return members, err
+	return members, nil
 }
 
 func parseAddress(text string) (host string, port int, err error) {
@@ -136,28 +125,6 @@ func addOptions(owner *node, query string) error {
 		owner.add(option, owner.line, name, value)
 	}
 	return nil
-}
-
-func splitOutsideBrackets(text string, separator rune) (parts []string, err error) {
-	depth, start := 0, 0
-	for i, r := range text {
-		switch {
-		case r == '(':
-			depth++
-		case r == ')':
-			depth--
-		case r == separator && depth == 0:
-			parts = append(parts, text[start:i])
-			start = i + 1
-		}
-		if depth < 0 {
-			break
-		}
-	}
-	if depth != 0 {
-		return nil, errors.New("its brackets do not match")
-	}
-	return append(parts, text[start:]), nil
 }
 
 func joinAddress(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

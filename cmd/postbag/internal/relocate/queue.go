@@ -118,7 +118,7 @@ func (q *queueMove) take(ctx context.Context, m *openwire.Message) error {
 			q.commit.Sends = append(q.commit.Sends, data)
 		}
 		q.stored = append(q.stored, name)
-		q.bytes = q.bytes + len(data)
+		q.bytes += len(data)
 	}
 	if len(q.taken) == 0 {
 		q.begun = time.Now()
@@ -189,8 +189,8 @@ func (q *queueMove) flush(ctx context.Context) (err error) {
 			return fmt.Errorf("a batch of %d was not confirmed: %w", len(stored), err)
 		}
 	}
-	q.Stored = q.Stored + len(stored)
-	q.Earlier = q.Earlier + len(taken) - len(stored)
+	q.Stored += len(stored)
+	q.Earlier += len(taken) - len(stored)
 	q.conn.acknowledge(q.consumer, taken, func(err error) error {
 		if err != nil { // this run does not know the note, and would store its messages again
 			q.conn.stop(err)
