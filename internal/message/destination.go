@@ -19,6 +19,9 @@ const MaxName = 255
 // TemporaryPrefix starts the name of a temporary destination, and of no other.
 const TemporaryPrefix = "$TMP."
 
+// ImportQueue is where postbag import messages keeps its notes.
+const ImportQueue = "postbag.import"
+
 // IsTemporary reports whether a name is that of a temporary destination.
 func IsTemporary(name string) bool { return strings.HasPrefix(name, TemporaryPrefix) }
 

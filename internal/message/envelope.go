@@ -26,6 +26,8 @@ const (
 const (
 	GroupProperty         = "JMSXGroupID"
 	DeliveryCountProperty = "JMSXDeliveryCount"
+	// OutboxProperty says which outbox a relay's marker belongs to.
+	OutboxProperty = "postbag_outbox"
 )
 
 // EnvelopeVersion is the latest form of an envelope. An envelope is written in the

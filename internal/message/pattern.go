@@ -41,12 +41,13 @@ func CheckPattern(pattern string) error {
 // One without either fits both.
 func (d Destination) MatchesAny(patterns []string) bool {
 	return slices.ContainsFunc(patterns, func(text string) bool {
-		kind, pattern := splitKind(text)
+		kind, pattern := SplitKind(text)
 		return (kind == "" || (kind == "topic") == d.Topic) && Matches(pattern, d.Name)
 	})
 }
 
-func splitKind(text string) (kind, pattern string) {
+// SplitKind cuts queue:// or topic:// from a pattern. The kind is "" without either.
+func SplitKind(text string) (kind, pattern string) {
 	kind, pattern, found := strings.Cut(text, "://")
 	kind = strings.ToLower(kind)
 	if found && (kind == "queue" || kind == "topic") {
@@ -57,7 +58,7 @@ func splitKind(text string) (kind, pattern string) {
 
 // CheckKindPattern is CheckPattern for MatchesAny.
 func CheckKindPattern(text string) error {
-	_, pattern := splitKind(text)
+	_, pattern := SplitKind(text)
 	// Either would pass for a name, and match nothing.
 	if kind, _, found := strings.Cut(strings.ToLower(pattern), ":"); (found && (kind == "queue" || kind == "topic")) || strings.Contains(pattern, ",") {
 		return fmt.Errorf("%.255q is not one pattern, such as orders.> or queue://orders", text)

@@ -15,9 +15,6 @@ import (
 	"github.com/postbag/postbag/jms"
 )
 
-// outboxProperty says which outbox a marker belongs to.
-const outboxProperty = "postbag_outbox"
-
 // marker is the message that a relay must hold in order to send. Each batch's
 // transaction receives it and sends its successor. So the marker always names the
 // last batch that went, and a relay that has lost it cannot commit.
@@ -46,7 +43,7 @@ func openMarkerQueue(ctx context.Context, factory *jms.ConnectionFactory, name j
 		return nil, err
 	}
 	q := &markerQueue{name: name, outbox: outbox, session: session, core: jmsHook.Session(session)}
-	q.consumer, err = session.CreateConsumer(ctx, name, jms.WithSelector(outboxProperty+" = '"+strings.ReplaceAll(outbox, "'", "''")+"'"))
+	q.consumer, err = session.CreateConsumer(ctx, name, jms.WithSelector(message.OutboxProperty+" = '"+strings.ReplaceAll(outbox, "'", "''")+"'"))
 	if err == nil {
 		_, err = q.core.Ask(ctx, &wire.CheckSend{Destination: message.Destination{Name: string(name)}})
 	}
@@ -71,7 +68,7 @@ func (q *markerQueue) checkUnshared(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if m.Property(outboxProperty) != q.outbox {
+		if m.Property(message.OutboxProperty) != q.outbox {
 			return fault.New(fault.InvalidDestination,
 				"it holds the message %s, which is not this outbox's marker: give each outbox a queue of its own, or purge this one if its outbox is gone", m.ID)
 		}
@@ -116,7 +113,7 @@ func (q *markerQueue) enlist(ctx context.Context, m marker) error {
 		return err
 	}
 	text := jms.NewTextMessage(string(body))
-	if err := text.SetProperty(outboxProperty, q.outbox); err != nil {
+	if err := text.SetProperty(message.OutboxProperty, q.outbox); err != nil {
 		return err
 	}
 	_, err = q.session.CreateProducer().Send(ctx, q.name, text)

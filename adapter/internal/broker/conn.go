@@ -31,6 +31,9 @@ func (c *Conn) Handle(requests []Request) {
 	})
 }
 
+// MayWait reports whether Handle may have to wait for the store.
+func (c *Conn) MayWait() bool { return false }
+
 // Lost says that the transport has ended without a goodbye.
 func (c *Conn) Lost() { c.broker.step(c.conn.Lost) }
 

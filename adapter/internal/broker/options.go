@@ -43,6 +43,7 @@ type Options struct {
 	// MaxMemory is the budget of the messages that skip the disk.
 	MaxMemory int64
 	Queues    []wire.CreateQueue
+	Policies  []routing.Rule
 	Peering   Peering
 	Network   Networking
 	// AutoDelete deletes a message whose transfer has failed, when no DMQ is named.
@@ -65,7 +66,7 @@ type Faults struct{ NoSweep, DropAdvisories bool }
 func (o Options) forRules() assembly.Options {
 	return assembly.Options{
 		Core: core.Options{
-			Routing:    routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum},
+			Routing:    routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
 			CreateDMQ:  o.CreateDMQ,
 			AutoDelete: o.AutoDelete,
 			MaxMemory:  o.MaxMemory,

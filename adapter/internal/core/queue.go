@@ -66,7 +66,7 @@ func (q *Queue) IsScanning() bool { return q.scanning }
 func (q *Queue) key(it *queue.Item) store.Key { return store.Key{Queue: q.ID, Seq: it.Seq} }
 
 func (q *Queue) deliveryLimit() int {
-	return q.core.Catalog.routes.Policy(q.Def.destination(), q.Def.Settings).DeliveryLimit
+	return q.core.Catalog.routes.Policy(q.Def.destination(), q.Def.Settings, false).DeliveryLimit
 }
 
 // MarkDirty schedules q for dispatch and expiry checks at the end of this step.

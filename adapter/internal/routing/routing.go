@@ -3,12 +3,10 @@
 package routing
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/wire"
 )
 
 // Options are the broker's settings that concern addresses.
@@ -19,6 +17,8 @@ type Options struct {
 	AutoCreate bool
 	// MaxDeliveryNum is the limit of a queue without its own, or wire.NoDeliveryLimit.
 	MaxDeliveryNum int
+	// Rules all apply where they match, a later one over an earlier.
+	Rules []Rule
 }
 
 // Table knows the queues and subscriptions by their destinations. Q is the caller's handle on one.
@@ -95,17 +95,3 @@ func (t *Table[Q]) CheckAutoCreate(name string) error {
 
 // IsDMQ reports whether a queue's name is the dead message queue's.
 func (t *Table[Q]) IsDMQ(name string) bool { return name != "" && name == t.options.DMQ }
-
-// Policy is the settings that are in force for a queue or subscription.
-type Policy struct {
-	// DeliveryLimit is 0 for none.
-	DeliveryLimit int
-}
-
-// Policy applies the broker's defaults to a destination's own settings.
-func (t *Table[Q]) Policy(d message.Destination, own wire.QueueSettings) Policy {
-	if own.IsTransfer() || (!d.Topic && t.IsDMQ(d.Name)) {
-		return Policy{}
-	}
-	return Policy{DeliveryLimit: max(cmp.Or(own.MaxDeliveryNum, t.options.MaxDeliveryNum), 0)}
-}

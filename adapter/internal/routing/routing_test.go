@@ -43,7 +43,7 @@ func TestAQueuesOwnDeliveryLimitWinsAndTheDMQHasNone(t *testing.T) {
 		name      string
 		own, want int
 	}{{"orders", 0, 10}, {"orders", 3, 3}, {"orders", wire.NoDeliveryLimit, 0}, {"DMQ", 3, 0}} {
-		if got := table.Policy(message.Destination{Name: c.name}, wire.QueueSettings{MaxDeliveryNum: c.own}).DeliveryLimit; got != c.want {
+		if got := table.Policy(message.Destination{Name: c.name}, wire.QueueSettings{MaxDeliveryNum: c.own}, false).DeliveryLimit; got != c.want {
 			t.Errorf("%+v has the limit %d", c, got)
 		}
 	}

@@ -20,7 +20,7 @@ var jmsHook = hook.Open(jms.Session{})
 
 // NoteQueue holds a note of each batch that Postbag has stored and ActiveMQ may still have.
 // A note is committed with its batch, and removed when ActiveMQ has let the batch go.
-const NoteQueue = "postbag.import"
+const NoteQueue = message.ImportQueue
 
 // note is stored, as JSON.
 type note struct {

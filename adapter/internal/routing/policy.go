@@ -1,0 +1,116 @@
+package routing
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// Unlimited, in a Rule, lifts the limit of an earlier one.
+const Unlimited = -1
+
+// WhenFull is what a send does that finds no room. The zero value is unset.
+type WhenFull uint8
+
+const (
+	// Fail refuses the send. A non-durable subscriber is closed instead.
+	Fail WhenFull = iota + 1
+	Wait
+	// Drop lets a subscription miss the message. For a queue it is Fail.
+	Drop
+)
+
+// Switch is a flag that a Rule may leave unset.
+type Switch uint8
+
+// The positions of a Switch that is set.
+const (
+	Off Switch = iota + 1
+	On
+)
+
+// Rule is one of the configuration's policies. A zero field leaves the setting as it is.
+type Rule struct {
+	// Match is a name or a pattern, which may start with queue:// or topic://.
+	Match string
+
+	// These may be Unlimited.
+	MaxMessages    int
+	MaxBytes       int64
+	TTL            time.Duration
+	MaxDeliveryNum int
+	DeleteWhenIdle time.Duration
+
+	Serial, DeleteExpired Switch
+	WhenFull              WhenFull
+}
+
+// Policy is the settings that are in force for a queue or subscription. A zero limit is none.
+type Policy struct {
+	MaxMessages    int
+	MaxBytes       int64
+	TTL            time.Duration
+	DeliveryLimit  int
+	DeleteWhenIdle time.Duration
+
+	Serial, DeleteExpired bool
+	WhenFull              WhenFull
+}
+
+// Policy applies the rules, and then a destination's own settings, to the broker's defaults.
+// No pattern matches a queue of Postbag's own: the DMQ, an import's, or one that holds a relay's marker.
+func (t *Table[Q]) Policy(d message.Destination, own wire.QueueSettings, holdsMarker bool) Policy {
+	exactOnly := !d.Topic && (holdsMarker || t.IsDMQ(d.Name) || d.Name == message.ImportQueue)
+	r := Rule{MaxDeliveryNum: t.options.MaxDeliveryNum, WhenFull: Fail}
+	for _, rule := range t.options.Rules {
+		if rule.matches(d, exactOnly) {
+			r = rule.over(r)
+		}
+	}
+	r = Rule{MaxMessages: own.MaxMessages, MaxBytes: own.MaxBytes, TTL: own.TTL, MaxDeliveryNum: own.MaxDeliveryNum}.over(r)
+
+	p := Policy{MaxMessages: max(r.MaxMessages, 0), MaxBytes: max(r.MaxBytes, 0), WhenFull: r.WhenFull, Serial: own.Serial}
+	if !d.Topic && p.WhenFull == Drop {
+		p.WhenFull = Fail
+	}
+	if !d.Topic && t.IsDMQ(d.Name) {
+		return p
+	}
+	p.TTL = max(r.TTL, 0)
+	p.DeleteExpired = r.DeleteExpired == On
+	if own.IsTransfer() {
+		return p
+	}
+	p.DeliveryLimit = max(r.MaxDeliveryNum, 0)
+	p.DeleteWhenIdle = max(r.DeleteWhenIdle, 0)
+	p.Serial = own.Serial || r.Serial == On
+	return p
+}
+
+func (r Rule) over(earlier Rule) Rule {
+	return Rule{
+		MaxMessages:    cmp.Or(r.MaxMessages, earlier.MaxMessages),
+		MaxBytes:       cmp.Or(r.MaxBytes, earlier.MaxBytes),
+		TTL:            cmp.Or(r.TTL, earlier.TTL),
+		MaxDeliveryNum: cmp.Or(r.MaxDeliveryNum, earlier.MaxDeliveryNum),
+		DeleteWhenIdle: cmp.Or(r.DeleteWhenIdle, earlier.DeleteWhenIdle),
+		Serial:         cmp.Or(r.Serial, earlier.Serial),
+		DeleteExpired:  cmp.Or(r.DeleteExpired, earlier.DeleteExpired),
+		WhenFull:       cmp.Or(r.WhenFull, earlier.WhenFull),
+	}
+}
+
+// matches lets a final > stand for no part at all, as in ActiveMQ and unlike in a right.
+func (r Rule) matches(d message.Destination, exactOnly bool) bool {
+	kind, pattern := message.SplitKind(r.Match)
+	switch {
+	case d.Name == "" || message.IsTemporary(d.Name) || (kind != "" && (kind == "topic") != d.Topic):
+		return false
+	case exactOnly:
+		return pattern == d.Name
+	}
+	return message.Matches(pattern, d.Name) || message.Matches(strings.TrimSuffix(pattern, ".>"), d.Name)
+}
