@@ -36,13 +36,16 @@ type ListQueues struct {
 	Name string `json:"name,omitempty"`
 	// All adds the subscriptions and the temporary queues.
 	All bool `json:"all,omitempty"`
+	// Busy asks for QueueInfo.Busy, for which the broker runs the consumers' selectors.
+	Busy bool `json:"busy,omitempty"`
 }
 
 // QueueInfo describes a queue now.
 type QueueInfo struct {
 	// ID rises in the order of creation.
-	ID       uint64        `json:"id"`
-	Name     string        `json:"name"`
+	ID   uint64 `json:"id"`
+	Name string `json:"name"`
+	// Settings include what the policies add.
 	Settings QueueSettings `json:"settings"`
 	// DeliveryLimit is the limit in force, or 0 for none.
 	DeliveryLimit  int  `json:"delivery_limit"`
@@ -56,7 +59,9 @@ type QueueInfo struct {
 	Delayed  int   `json:"delayed"`
 	// WaitingForRoom counts the messages whose handler sent to a full or stopped destination.
 	WaitingForRoom int `json:"waiting_for_room"`
-	Consumers      int `json:"consumers"`
+	// WaitingProducers counts the sends and commits that are next in line for room in this queue: one for each producer.
+	WaitingProducers int `json:"waiting_producers"`
+	Consumers        int `json:"consumers"`
 	// OldestAge counts from when a message was due.
 	OldestAge time.Duration `json:"oldest_age"`
 	// Added and Removed count messages since the broker last started.

@@ -67,6 +67,11 @@ type Commit struct {
 	// Replies says that a handler made the sends, as having Acks also does. One to
 	// a temporary destination that has ended is then dropped, and is no error.
 	Replies bool
+
+	// These are set by a front end, and do not travel. Either makes the commit wait for room, whatever the policy.
+	// Unanswered says that the sender would not hear of a refusal, so the commit outlasts its transport. HoldsReceives
+	// says that the client would count a refusal against the messages that it has received, so it waits out a stop too.
+	Unanswered, HoldsReceives bool
 }
 
 // CheckSend asks whether a destination takes sends at all, so that a

@@ -5,7 +5,7 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// Event is what the broker tells a client: a *Reply, *Delivery, *Recall or *Warning.
+// Event is what the broker tells a client: a *Reply, *Delivery, *Recall, *Warning or *Waiting.
 type Event interface {
 	Packet
 	code(*codec.Coder)
@@ -46,19 +46,28 @@ type Delivery struct {
 type Recall struct{ Consumer uint64 }
 
 // Warning is trouble that answers no request.
-type Warning struct{ Err fault.Error }
+type Warning struct {
+	Err fault.Error
+	// Closed, unless it is 0, is a consumer that the broker has closed. What it has been sent can still be settled.
+	Closed uint64
+}
+
+// Waiting says that a commit waits for room. Its Reply comes later, and other requests overtake it.
+type Waiting struct{ ID uint64 }
 
 const (
 	eventReply uint64 = iota
 	eventDelivery
 	eventRecall
 	eventWarning
+	eventWaiting
 )
 
 func (e *Reply) encode(c *codec.Coder)    { encodeEvent(c, eventReply, e) }
 func (e *Delivery) encode(c *codec.Coder) { encodeEvent(c, eventDelivery, e) }
 func (e *Recall) encode(c *codec.Coder)   { encodeEvent(c, eventRecall, e) }
 func (e *Warning) encode(c *codec.Coder)  { encodeEvent(c, eventWarning, e) }
+func (e *Waiting) encode(c *codec.Coder)  { encodeEvent(c, eventWaiting, e) }
 
 func encodeEvent(c *codec.Coder, number uint64, e Event) {
 	codec.Uint(c, &number)
@@ -89,7 +98,14 @@ func (e *Delivery) code(c *codec.Coder) {
 
 func (e *Recall) code(c *codec.Coder) { codec.Uint(c, &e.Consumer) }
 
-func (e *Warning) code(c *codec.Coder) { codeError(&e.Err, c) }
+func (e *Warning) code(c *codec.Coder) {
+	codeError(&e.Err, c)
+	if goesOn(c) {
+		codec.Uint(c, &e.Closed)
+	}
+}
+
+func (e *Waiting) code(c *codec.Coder) { codec.Uint(c, &e.ID) }
 
 // DecodeEvent reads an event. One from a later version gives a nil Event.
 func DecodeEvent(packet []byte) (Event, error) {
@@ -106,6 +122,8 @@ func DecodeEvent(packet []byte) (Event, error) {
 		e = new(Recall)
 	case eventWarning:
 		e = new(Warning)
+	case eventWaiting:
+		e = new(Waiting)
 	default:
 		return e, nil
 	}

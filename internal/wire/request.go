@@ -9,7 +9,7 @@ import (
 )
 
 // Request is what a client asks of the broker. Requests are handled in order,
-// and a reply is sent only once all that came before it is stored.
+// and a reply is sent only once all that came before it is stored, or is Waiting.
 type Request struct {
 	// ID rises over the life of a connection, and a retry keeps it.
 	// Zero asks for no reply.
@@ -31,7 +31,7 @@ var commands = []Command{
 	(*CreateQueue)(nil), (*ListQueues)(nil), (*StopQueue)(nil), (*PurgeQueue)(nil), (*DeleteQueue)(nil),
 	(*Reregister)(nil), (*DeleteDead)(nil), (*Unsubscribe)(nil), (*Temporary)(nil),
 	(*TransferStatus)(nil), (*StopTransfer)(nil), (*SkipTransfer)(nil), (*AbandonTransfer)(nil), (*ForgetBroker)(nil), (*Backup)(nil),
-	(*SetOwner)(nil), (*FindAbsent)(nil),
+	(*SetOwner)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

@@ -12,6 +12,8 @@ const (
 	Memory
 	// TransientMemory is that of temporary queues and non-durable subscriptions.
 	TransientMemory
+	// Heap is the memory of the whole process.
+	Heap
 )
 
 // Room is what a refused send lacked.
@@ -40,3 +42,12 @@ func (r *Room) code(c *codec.Coder) {
 	codec.Uint(c, &r.Bytes)
 	c.Bool(&r.Settling)
 }
+
+// Withdraw ends a commit's wait for room. The commit is then refused, unless it has taken effect.
+type Withdraw struct{ ID uint64 }
+
+// Stalled says that a front end has stopped reading its client, or goes on, because sends that have no answer wait for room.
+type Stalled struct{ Stalled bool }
+
+func (m *Withdraw) code(c *codec.Coder) { codec.Uint(c, &m.ID) }
+func (m *Stalled) code(c *codec.Coder)  { c.Bool(&m.Stalled) }

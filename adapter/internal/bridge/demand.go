@@ -116,7 +116,7 @@ func (d *queueDemand) credits(q *core.Queue) map[demandKey]uint64 {
 
 // roomIn returns how many messages a queue should be sent at once.
 func roomIn(q *core.Queue) uint64 {
-	switch limit := q.Def.Settings.MaxMessages; {
+	switch limit := q.Policy.MaxMessages; {
 	case q.IsFetching() || q.IsScanning() || q.IsRecalling() || q.Messages.IsHeldUp() || !q.Fits(1, 1):
 		return 0
 	case q.Messages.Serial:
@@ -162,8 +162,8 @@ func (d *queueDemand) updateRequests(s *core.Step) {
 func (d *queueDemand) termsFor(key requestKey, q *core.Queue) (terms network.Terms, valid bool) {
 	n := d.network
 	maxSize := uint64(n.core.Sending.MaxMessage())
-	if q != nil && q.Def.Settings.MaxBytes > 0 {
-		maxSize = min(maxSize, uint64(q.Def.Settings.MaxBytes))
+	if q != nil && q.Policy.MaxBytes > 0 {
+		maxSize = min(maxSize, uint64(q.Policy.MaxBytes))
 	}
 	hops := n.topology().Feeds(key.bridge.peer, key.demand.origin, message.Destination{Name: d.name})
 	terms = network.Terms{Queue: d.name, Selector: key.demand.selector, Origin: key.demand.origin, Hops: uint64(hops), MaxSize: maxSize}

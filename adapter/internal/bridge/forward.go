@@ -37,10 +37,10 @@ type remoteConsumer struct {
 
 func (c *remoteConsumer) key() demandKey { return demandKey{c.terms.Origin, c.terms.Selector} }
 
-func (c *remoteConsumer) attach(q *core.Queue, key string, match func(*queue.Item) bool) {
+func (c *remoteConsumer) attach(q *core.Queue, name string, match func(*queue.Item) bool) {
 	c.detach()
 	c.queue = q
-	c.reader = q.Messages.NewReader(key, match)
+	c.reader = q.Messages.NewReader(c.selector.Filter(name, match))
 	c.sawGroups = false
 }
 
@@ -157,7 +157,7 @@ func (c *remoteConsumer) offer(s *core.Step) (taken bool, again int64) {
 		br.waiting[q.ID] = q
 		return false, core.Never
 	case it.Body == nil:
-		q.FetchBodies(s, q.Messages.ReadyFrom(it))
+		q.FetchBodies(s, q.Messages.ReadAhead(c.reader, it))
 		return false, core.Never
 	}
 	if due := forwardableAt(s, q, it); due > s.Uptime {

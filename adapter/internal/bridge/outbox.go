@@ -8,6 +8,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
@@ -60,7 +61,7 @@ func (n *Network) HasTemporary(d message.Destination) bool {
 }
 
 // AppendTargets is called only where a message is sent, so no broker gets it twice.
-func (n *Network) AppendTargets(targets []core.Target, m core.Message) []core.Target {
+func (n *Network) AppendTargets(targets []core.Target, m *core.Message) []core.Target {
 	if !n.options.Member {
 		return targets
 	}
@@ -69,13 +70,13 @@ func (n *Network) AppendTargets(targets []core.Target, m core.Message) []core.Ta
 	}
 	for _, r := range n.topology().Recipients(m.Envelope) {
 		q := n.Outbox(r.Broker)
-		targets = append(targets, core.Target{Queue: q, Message: m, Missed: !r.Durable && q.Weight() > n.core.Sending.BacklogShare()})
+		targets = append(targets, core.Target{Queue: q, Message: m, Missed: !r.Durable && q.Weight() > n.core.Sending.MaxBacklog()})
 	}
 	return targets
 }
 
 // appendAddressed adds the queues here of a message that is addressed to a broker.
-func (n *Network) appendAddressed(targets []core.Target, broker string, m core.Message) []core.Target {
+func (n *Network) appendAddressed(targets []core.Target, broker string, m *core.Message) []core.Target {
 	switch q := n.core.Catalog.Named(m.Envelope.Destination.Name); {
 	case broker != n.self():
 		return append(targets, core.Target{Queue: n.Outbox(broker), Message: m})
@@ -90,7 +91,7 @@ func (n *Network) appendAddressed(targets []core.Target, broker string, m core.M
 func (*outbox) Traits() core.Traits { return core.Traits{Internal: true} }
 func (*outbox) Load() error         { return nil }
 
-func (o *outbox) Index(s *core.Step, it *queue.Item, _ *message.Envelope) {
+func (o *outbox) Index(s *core.Step, it *queue.Item, _ *store.Row) {
 	o.queue.IndexInTransit(s, it)
 }
 func (o *outbox) Recover(s *core.Step, it *queue.Item, inFlight bool) {

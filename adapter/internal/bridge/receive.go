@@ -141,20 +141,20 @@ type arrival struct {
 // Admit has nothing wait for room, which would hold up every destination. The
 // message is refused, and so stays in the neighbour's queue.
 func (a *arrival) Admit(i int, _ bool) (never, notNow error) {
-	switch m := a.messages[i]; {
+	switch m := &a.messages[i]; {
 	case a.bridge.link.Peer.Stops.Receive:
 		return nil, peers.ErrReceiveStopped
 	case m.fault != nil:
 		return m.fault, nil
 	case a.labels[i].To == "":
-		return a.admitToQueue(m.message), nil
+		return a.admitToQueue(&m.message), nil
 	default:
-		return a.admitAddressed(a.labels[i].To, m.message), nil
+		return a.admitAddressed(a.labels[i].To, &m.message), nil
 	}
 }
 
 // admitToQueue creates the queue even without auto_create: a consumer further on has asked for it.
-func (a *arrival) admitToQueue(m core.Message) error {
+func (a *arrival) admitToQueue(m *core.Message) error {
 	n, to := a.bridge.network, m.Envelope.Destination
 	q := n.core.Catalog.NamedOrPlanned(to.Name)
 	if to.Topic || !n.mayForward(to.Name) || q.Def.SendStopped {
@@ -164,7 +164,7 @@ func (a *arrival) admitToQueue(m core.Message) error {
 	return n.core.Sending.Admit(a.targets)
 }
 
-func (a *arrival) admitAddressed(broker string, m core.Message) error {
+func (a *arrival) admitAddressed(broker string, m *core.Message) error {
 	n, to := a.bridge.network, m.Envelope.Destination
 	sending := n.core.Sending
 	isReply := message.IsTemporary(to.Name) && !to.Topic
@@ -175,15 +175,6 @@ func (a *arrival) admitAddressed(broker string, m core.Message) error {
 		return err
 	}
 	a.targets = n.appendAddressed(a.targets[:0], broker, m)
-	if sending.Admit(a.targets) == nil {
-		return nil
-	}
-	// Memory may be full of what waits for this very neighbour, so the store stands in.
-	for i := range a.targets {
-		t := &a.targets[i]
-		t.Message.Transferred = true
-		t.Missed = t.Missed || (t.IsNonDurable() && sending.Admit([]core.Target{*t}) != nil)
-	}
 	err := sending.Admit(a.targets)
 	// An owner that does not read its replies must not hold up everybody else's.
 	if err != nil && (!isReply || broker != n.self()) {
@@ -201,10 +192,9 @@ func (a *arrival) Deliver(i int) {
 		}
 		return
 	}
-	q := c.Catalog.CreateIfPlanned(a.step, a.targets[0].Queue)
-	it := q.Enqueue(a.step, m.message)
+	it := c.Sending.Place(a.step, a.targets[0])
 	if m.history.Deliveries > 0 {
-		q.RecordDeliveries(a.step, it, m.history)
+		c.Catalog.Named(m.message.Envelope.Destination.Name).RecordDeliveries(a.step, it, m.history)
 	}
 }
 

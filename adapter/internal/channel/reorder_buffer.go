@@ -7,6 +7,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/peers"
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/internal/message"
 )
@@ -51,7 +52,7 @@ func (in *reorderBuffer) Load() (err error) {
 	return err
 }
 
-func (in *reorderBuffer) Index(s *core.Step, it *queue.Item, _ *message.Envelope) {
+func (in *reorderBuffer) Index(s *core.Step, it *queue.Item, _ *store.Row) {
 	in.queue.IndexInTransit(s, it)
 }
 
@@ -115,7 +116,7 @@ func (in *reorderBuffer) releaseDue(s *core.Step) {
 			in.queue.FetchBodies(s, in.held)
 			return
 		}
-		m := core.Message{Envelope: in.queue.Envelope(it), Data: it.Body, Transferred: true, Expires: it.History.Transit.Expires}
+		m := &core.Message{Envelope: in.queue.Envelope(it), Data: it.Body, Transferred: true, Expires: it.History.Transit.Expires}
 		name := m.Envelope.Destination.Name
 		switch never, notNow := in.checkAdmission(name, int64(it.Size), false); {
 		case never != nil:
@@ -174,8 +175,8 @@ func (in *reorderBuffer) checkTarget(name string, size int64) error {
 		return c.Sending.CheckSend(message.Destination{Name: name})
 	case q.Traits().Transfers:
 		return fmt.Errorf("it is itself a transfer queue, to peer %q", q.Def.Settings.Transfer.Peer)
-	case q.Def.Settings.MaxBytes > 0 && size > q.Def.Settings.MaxBytes:
-		return fmt.Errorf("the message is too large: it has %d bytes, and the queue's max_bytes is %d", size, q.Def.Settings.MaxBytes)
+	case q.Policy.MaxBytes > 0 && size > q.Policy.MaxBytes:
+		return fmt.Errorf("the message is too large: it has %d bytes, and the queue's max_bytes is %d", size, q.Policy.MaxBytes)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/peers"
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/internal/message"
 )
@@ -55,10 +56,10 @@ func (out *sender) lifetimeEnd(it *queue.Item) int64 {
 
 // ttlEnd returns when the queue's own ttl ends for a message, or 0.
 func (out *sender) ttlEnd(it *queue.Item) int64 {
-	return core.Deadline(it.Arrived, out.queue.Def.Settings.TTL)
+	return core.Deadline(it.Arrived, out.queue.Policy.TTL)
 }
 
-func (out *sender) Index(s *core.Step, it *queue.Item, _ *message.Envelope) {
+func (out *sender) Index(s *core.Step, it *queue.Item, _ *store.Row) {
 	it.Expires = core.Sooner(it.Expires, out.lifetimeEnd(it))
 	if out.queue.Def.Settings.Transfer.InOrder {
 		it.Priority = 0

@@ -3,9 +3,7 @@ package core
 import (
 	"cmp"
 	"log/slog"
-	"slices"
 
-	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -20,6 +18,10 @@ func (c *Conn) createQueue(s *Step, r Request, create *wire.CreateQueue) error {
 		return fault.New(fault.InvalidArgument, "max_delivery_num %d is not between 0 and %d", settings.MaxDeliveryNum, wire.MaxDeliveryLimit)
 	case existing != nil && existing.Def.Settings != settings:
 		return fault.New(fault.InUse, "the queue exists with other settings: to change them, declare it in the configuration")
+	case existing != nil && existing.Def.AutoCreated:
+		existing.Def.AutoCreated = false
+		existing.Redefine(s)
+		return nil
 	case existing != nil:
 		return nil
 	}
@@ -62,27 +64,13 @@ func (c *Conn) purgeQueue(s *Step, r Request, purge *wire.PurgeQueue) error {
 		if c.closed {
 			return // the client will ask again on its next transport
 		}
-		purged := q.purge(s)
-		r.about = []any{"messages", purged}
-		c.Applied(s, r)
-		c.Reply(s, r, wire.Result(purged), nil)
+		q.purge(s, func(s *Step, purged int) {
+			r.about = []any{"messages", purged}
+			c.Applied(s, r)
+			c.Reply(s, r, wire.Result(purged), nil)
+		})
 	})
 	return ErrLater
-}
-
-// purge deletes the messages that are not in flight, and returns how many.
-func (q *Queue) purge(s *Step) (purged int) {
-	if q.deleted {
-		return 0
-	}
-	for _, it := range slices.Collect(q.Messages.From(0)) {
-		if it.State() != queue.InFlight {
-			q.Settle(s, it)
-			purged++
-		}
-	}
-	q.dead.stuck = nil
-	return purged
 }
 
 func (c *Conn) deleteQueue(s *Step, r Request, request *wire.DeleteQueue) error {

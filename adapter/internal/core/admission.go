@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -10,43 +11,94 @@ import (
 // neverFits is the kind of a refusal that no wait will cure.
 const neverFits = fault.Full | fault.LimitExceeded
 
-// Admit reports why there is no room for the targets.
+// Admit reports why there is no room for the targets. It also decides which are stored, and which missed.
 func (d *Sending) Admit(targets []Target) error { return d.admit(targets, nil) }
 
 // admit lets what a commit acknowledges make room in its queue.
 func (d *Sending) admit(targets []Target, acks []*delivery) error {
-	var diskBytes int64
-	var stored, transient memoryNeed
-	for _, t := range targets {
+	if len(targets) == 0 {
+		return nil
+	}
+	for i, t := range targets {
+		if i > 0 && t.Message == targets[i-1].Message {
+			continue
+		}
 		if err := d.CheckSize(t.Message); err != nil {
 			return err
 		}
-		switch {
-		case t.Missed:
-		case d.core.stores(t.Queue, t.Message):
-			diskBytes += int64(len(*t.Message.Data))
-			if err := d.checkStoreTakes(t.Queue.ID); err != nil {
-				return err
-			}
-		case t.Queue.transient:
-			transient.add(t.Message)
-		default:
-			stored.add(t.Message)
-		}
 	}
+	if err := d.core.Catalog.checkRoomForPlanned(targets); err != nil {
+		return err
+	}
+	if err := checkQueueLimits(targets, acks); err != nil {
+		return err
+	}
+	err := d.checkSpace(targets, acks)
+	if _, isShortage := errors.AsType[*shortage](err); isShortage && d.passOverSlow(targets) {
+		err = d.checkSpace(targets, acks)
+	}
+	return err
+}
+
+// checkSpace has the messages that do not fit in memory spill to the store, if there is one.
+func (d *Sending) checkSpace(targets []Target, acks []*delivery) error {
+	const storedCopyBytes = 16
 	var fromDisk, fromMemory, fromTransient bool
 	for _, ack := range acks {
 		fromDisk = fromDisk || ack.item.Stored
 		fromMemory = fromMemory || (!ack.item.Stored && !ack.consumer.queue.transient)
 		fromTransient = fromTransient || ack.consumer.queue.transient
 	}
-	return cmp.Or(
-		d.core.Catalog.checkRoomForPlanned(targets),
-		checkQueueLimits(targets, acks),
-		d.checkMemory(wire.Memory, stored.bytes, fromMemory),
+
+	var disk, memory, transient need
+	added := 0
+	for i, t := range targets {
+		if t.Missed {
+			continue
+		}
+		added++
+		stored := d.core.stores(t.Queue, t.Message)
+		switch {
+		case stored:
+		case t.Queue.transient:
+			stored = !d.keepInMemory(t, &transient, wire.TransientMemory, fromTransient)
+		default:
+			stored = !d.keepInMemory(t, &memory, wire.Memory, fromMemory)
+		}
+		if stored {
+			disk = disk.with(t.Message, len(*t.Message.Data), storedCopyBytes)
+		}
+		targets[i].stored = stored
+	}
+	err := cmp.Or(
+		d.checkMemory(wire.Memory, memory.bytes, fromMemory),
 		d.checkMemory(wire.TransientMemory, transient.bytes, fromTransient),
-		d.checkDisk(diskBytes, fromDisk),
+		d.checkDisk(disk.bytes, fromDisk),
 	)
+	if err == nil && added > len(acks) {
+		err = d.checkHeap(len(acks) > 0)
+	}
+	return err
+}
+
+// keepInMemory adds a target to what its commit needs, unless it is to spill. A transient queue spills once
+// it has a quarter of the budget, so that slow subscribers leave the memory to those that keep up.
+func (d *Sending) keepInMemory(t Target, needed *need, which wire.Resource, settling bool) bool {
+	more := needed.with(t.Message, t.Message.Envelope.Size(), itemOverhead)
+	isBehind := t.Queue.transient && t.Queue.Weight() > d.budget()/4
+	if d.core.options.Persistent && (isBehind || !d.fitsMemory(which, more.bytes, settling)) {
+		return false
+	}
+	*needed = more
+	return true
+}
+
+// budget is max_memory. Where the rest can spill, it is also small beside the process's limit.
+func (d *Sending) budget() int64 {
+	if o := &d.core.options; o.Persistent && o.MemoryLimit > 0 {
+		return min(o.MaxMemory, o.MemoryLimit/8)
+	}
+	return d.core.options.MaxMemory
 }
 
 // AdmitStored reports why a queue cannot take a message of a Size now, which is to be stored. The queue is nil if it does not exist.
@@ -54,112 +106,48 @@ func (d *Sending) AdmitStored(q *Queue, size int64) error {
 	if q == nil {
 		return d.checkDisk(size+itemOverhead, false)
 	}
-	return cmp.Or(d.CheckSend(q.Def.destination()), q.checkRoom(1, size), d.checkStoreTakes(q.ID), d.checkDisk(size+itemOverhead, false))
+	return cmp.Or(d.CheckSend(q.Def.destination()), q.checkRoom(1, size), d.checkDisk(size+itemOverhead, false), d.checkHeap(false))
 }
 
 // CheckSize applies to every message, since any may have to be stored when it dies.
-func (d *Sending) CheckSize(m Message) error {
+func (d *Sending) CheckSize(m *Message) error {
 	if size := m.Envelope.Size(); d.maxMessage > 0 && size > d.maxMessage {
 		return fault.New(fault.LimitExceeded, "the message has %d bytes, and the JetStream cluster's max_payload leaves room for %d", size, d.maxMessage)
 	}
 	return nil
 }
 
-func checkQueueLimits(targets []Target, acks []*delivery) error {
-	type growth struct {
-		messages int
-		bytes    int64
-	}
-	var limited []*Queue
-	grows := map[*Queue]growth{}
-	for _, t := range targets {
-		if limits := t.Queue.Def.Settings; limits.MaxMessages == 0 && limits.MaxBytes == 0 {
-			continue
-		}
-		g, seen := grows[t.Queue]
-		if !seen {
-			limited = append(limited, t.Queue)
-		}
-		grows[t.Queue] = growth{g.messages + 1, g.bytes + int64(t.Message.Envelope.Size())}
-	}
-	for _, q := range limited {
-		if err := q.checkEverFits(grows[q].messages, grows[q].bytes); err != nil {
-			return err
-		}
-	}
-	for _, ack := range acks {
-		if g, found := grows[ack.consumer.queue]; found {
-			grows[ack.consumer.queue] = growth{g.messages - 1, g.bytes - int64(ack.item.Size)}
-		}
-	}
-	for _, q := range limited {
-		g := grows[q]
-		if err := q.checkRoom(g.messages, g.bytes); err != nil {
-			return lacking(wire.QueueLimits, q.ID, g.messages, g.bytes, err)
-		}
-	}
-	return nil
-}
-
-// checkEverFits reports why even an empty queue would have no room.
-func (q *Queue) checkEverFits(messages int, bytes int64) error {
-	switch limits := q.Def.Settings; {
-	case limits.MaxMessages > 0 && messages > limits.MaxMessages:
-		return fault.New(neverFits, "%s holds at most %d messages (max_messages), so %d can never fit", q, limits.MaxMessages, messages)
-	case limits.MaxBytes > 0 && bytes > limits.MaxBytes:
-		return fault.New(neverFits, "%s holds at most %d bytes (max_bytes), so %d can never fit", q, limits.MaxBytes, bytes)
-	}
-	return nil
-}
-
-// Fits reports whether the queue's limits let it grow by so many messages and bytes.
-func (q *Queue) Fits(messages int, bytes int64) bool {
-	counts, limits := q.Messages.Counts(), q.Def.Settings
-	return (messages <= 0 || limits.MaxMessages == 0 || counts.Depth+messages <= limits.MaxMessages) &&
-		(bytes <= 0 || limits.MaxBytes == 0 || counts.Bytes+bytes <= limits.MaxBytes)
-}
-
-// checkRoom reports why they do not.
-func (q *Queue) checkRoom(messages int, bytes int64) error {
-	switch counts, limits := q.Messages.Counts(), q.Def.Settings; {
-	case !q.Fits(messages, 0):
-		return fault.New(fault.Full, "%s holds %d of its maximum of %d messages (max_messages)", q, counts.Depth, limits.MaxMessages)
-	case !q.Fits(0, bytes):
-		return fault.New(fault.Full, "%s holds %d of its maximum of %d bytes (max_bytes), and %d more do not fit",
-			q, counts.Bytes, limits.MaxBytes, bytes)
-	}
-	return nil
-}
-
-// checkMemory gives a commit that also settles such messages a reserve beyond the budget.
-// Otherwise a backlog that fills the budget could never be forwarded, and so never shrink.
-func (d *Sending) checkMemory(which wire.Resource, bytes int64, settling bool) error {
-	used, budget := d.memory.bytes, d.core.options.MaxMemory
+func (d *Sending) memoryUsed(which wire.Resource) int64 {
 	if which == wire.TransientMemory {
-		used = d.transientMemory.bytes
+		return d.transientMemory.bytes
 	}
+	return d.memory.bytes
+}
+
+// fitsMemory gives a commit that also settles such messages a reserve beyond the budget.
+// Otherwise a backlog that fills the budget could never be forwarded, and so never shrink.
+func (d *Sending) fitsMemory(which wire.Resource, bytes int64, settling bool) bool {
+	budget := d.budget()
 	var reserve int64
 	if settling {
 		reserve = max(budget/8, bytes)
 	}
-	switch {
+	return bytes == 0 || (bytes <= budget && bytes-reserve <= budget-d.memoryUsed(which))
+}
+
+func (d *Sending) checkMemory(which wire.Resource, bytes int64, settling bool) error {
+	switch budget := d.budget(); {
+	case d.fitsMemory(which, bytes, settling):
+		return nil
 	case bytes > budget:
 		return fault.New(neverFits, "memory-only messages have a budget of %d bytes (max_memory), so %d can never fit", budget, bytes)
-	case bytes > 0 && bytes-reserve > budget-used:
-		err := fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit", used, budget, bytes)
+	default:
+		err := fault.New(fault.Full, "memory-only messages take %d of their budget of %d bytes (max_memory), and %d more do not fit", d.memoryUsed(which), budget, bytes)
 		return lackingSpace(which, bytes, settling, err)
 	}
-	return nil
 }
 
-func (d *Sending) checkStoreTakes(queueID uint64) error {
-	if err := d.core.store.AdmitQueue(queueID); err != nil {
-		return lacking(wire.Disk, queueID, 0, 0, err)
-	}
-	return nil
-}
-
-// checkDisk lets such a commit use the store's reserve, for the same reason.
+// checkDisk lets a commit that settles stored messages use the store's reserve, for the same reason.
 func (d *Sending) checkDisk(bytes int64, settling bool) error {
 	if bytes == 0 {
 		return nil

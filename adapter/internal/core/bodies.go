@@ -8,10 +8,13 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/selector"
 )
 
 const (
 	cacheBytes = 32 << 20
+	// maxReads bounds those of one queue that are under way, so that a selector's scan leaves some to the other consumers.
+	maxReads = 3
 	// One read of the store takes up to so many messages or bytes.
 	readMessages = 1024
 	readBytes    = 2 << 20
@@ -23,23 +26,40 @@ type bodyCache struct {
 	order []*queue.Item
 	count int
 	bytes int
+	// sharers holds the number of items of each topic's body, which counts once.
+	sharers map[*[]byte]int
 }
 
-func (c *bodyCache) add(it *queue.Item, body []byte) {
-	if it.Body == nil {
-		it.Body = &body
-		c.order = append(c.order, it)
-		c.count++
-		c.bytes += len(body) + itemOverhead
+func (c *bodyCache) add(it *queue.Item, body *[]byte, shared bool) {
+	if it.Body != nil {
+		return
+	}
+	it.Body = body
+	c.order = append(c.order, it)
+	c.count++
+	c.bytes += itemOverhead
+	if c.sharers[body] == 0 {
+		c.bytes += len(*body)
+	}
+	if shared || c.sharers[body] > 0 {
+		c.sharers[body]++
 	}
 }
 
 func (c *bodyCache) drop(it *queue.Item) {
-	if it.Body != nil {
-		c.count--
-		c.bytes -= len(*it.Body) + itemOverhead
-		it.Body = nil
+	body := it.Body
+	if body == nil {
+		return
 	}
+	it.Body = nil
+	c.count--
+	c.bytes -= itemOverhead
+	if c.sharers[body] > 1 {
+		c.sharers[body]--
+		return
+	}
+	delete(c.sharers, body)
+	c.bytes -= len(*body)
 }
 
 func (c *bodyCache) trim() {
@@ -68,12 +88,16 @@ func oneRead(items iter.Seq[*queue.Item]) (batch []*queue.Item) {
 
 // FetchBodies reads the bodies that the queue needs next, and then makes it dirty.
 func (q *Queue) FetchBodies(s *Step, items iter.Seq[*queue.Item]) {
-	if q.fetching {
+	var first *queue.Item
+	for first = range items {
+		break
+	}
+	if len(q.reads) == maxReads || slices.Contains(q.reads, first) {
 		return
 	}
-	q.fetching = true
+	q.reads = append(q.reads, first)
 	q.withBodies(s, oneRead(items), func(s *Step) {
-		q.fetching = false
+		q.reads = slices.DeleteFunc(q.reads, func(other *queue.Item) bool { return other == first })
 		q.MarkDirty(s)
 	})
 }
@@ -94,18 +118,18 @@ func (q *Queue) withBodies(s *Step, items []*queue.Item, run func(*Step)) {
 		run(s)
 		return
 	}
-	q.core.env.ReadBodies(q.ID, missing, func(s *Step, bodies map[uint64][]byte, err error) {
-		if err != nil && !q.deleted { // a deleted queue's stream may have gone meanwhile
+	q.core.env.ReadBodies(q.storeID, missing, func(s *Step, bodies map[uint64][]byte, err error) {
+		if err != nil && !q.dropped { // a dropped queue's stream may have gone meanwhile
 			s.fail(err)
 			return
 		}
 		for i, it := range items {
 			switch body := bodies[it.Seq]; {
-			case q.deleted || it.State() == queue.Gone:
+			case q.dropped || it.State() == queue.Gone:
 			case present[i] != nil:
-				q.core.bodies.add(it, *present[i])
+				q.core.bodies.add(it, new(*present[i]), false)
 			case body != nil:
-				q.core.bodies.add(it, body)
+				q.core.bodies.add(it, &body, false)
 			default:
 				q.failDamaged(it, errors.New("it is missing"))
 				return
@@ -124,6 +148,11 @@ func (q *Queue) Envelope(it *queue.Item) *message.Envelope {
 		return new(message.Envelope)
 	}
 	return e
+}
+
+// keyOf gives a field's key for the queue's indexes.
+func (q *Queue) keyOf(it *queue.Item, field string) uint64 {
+	return selector.KeyOf((&message.Selectable{Envelope: q.Envelope(it)}).Field(field))
 }
 
 // BodyFor returns a body that is in memory, for a client or peer that reads envelopes up to a version.

@@ -14,13 +14,18 @@ func (c *Conn) browse(s *Step, r Request, browse *wire.Browse) error {
 	if err := c.core.temporaries.checkOwner(message.Destination{Name: browse.Queue}, c); err != nil {
 		return err
 	}
+	return c.lookUp(s, r, func(s *Step, answer answerFunc) { c.readPage(s, browse, r.selector, answer) })
+}
+
+func (c *Conn) readPage(s *Step, browse *wire.Browse, filter *Selector, answer answerFunc) {
 	q, items, page, err := c.core.nextPage(s, browse)
 	if err != nil {
-		return err
+		answer(s, nil, err)
+		return
 	}
 	if len(items) == 0 {
-		c.Reply(s, r, page.Encode(), nil)
-		return ErrLater
+		answer(s, page.Encode(), nil)
+		return
 	}
 	// Those who administer some destinations see only the dead messages from there.
 	readsAll := browse.Dead == nil || c.mayReceive(c.core.deadLetters.destination())
@@ -30,7 +35,7 @@ func (c *Conn) browse(s *Step, r Request, browse *wire.Browse) error {
 				continue
 			}
 			stored, e := c.present(q, it), q.Envelope(it)
-			if diedAs(e, browse.Dead) && (readsAll || c.rights.MayAdminister(e.Destination)) && r.selector.Accepts(e, stored.Count) {
+			if diedAs(e, browse.Dead) && (readsAll || c.rights.MayAdminister(e.Destination)) && filter.Accepts(e, stored.Count) {
 				if browse.NoBodies {
 					e.Body = nil
 					e.FirstID = "" // so that any client reads it
@@ -38,15 +43,14 @@ func (c *Conn) browse(s *Step, r Request, browse *wire.Browse) error {
 				}
 				page.Messages = append(page.Messages, stored)
 			}
-			if r.selector != nil && i < len(items)-1 && c.core.env.OverBudget() {
+			if filter != nil && i < len(items)-1 && c.core.env.OverBudget() {
 				page.Done = false
 				page.Next.Priority, page.Next.Seq = it.Priority, it.Seq
 				break
 			}
 		}
-		c.Reply(s, r, page.Encode(), nil)
+		answer(s, page.Encode(), nil)
 	})
-	return ErrLater
 }
 
 func diedAs(e *message.Envelope, filter *wire.DeadFilter) bool {

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"log/slog"
 
+	"github.com/tidwall/btree"
+
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // maxQueues keeps a client that invents names from exhausting the broker.
@@ -17,8 +20,10 @@ const maxQueues = 100_000
 
 // Catalog is the queues of every kind.
 type Catalog struct {
-	core   *Core
-	byID   map[uint64]*Queue
+	core *Core
+	byID map[uint64]*Queue
+	// listed is in order of name, and then of ID.
+	listed *btree.BTreeG[*Queue]
 	routes *routing.Table[*Queue]
 	// lastStored and lastTransient are the last IDs of the queues that are stored,
 	// and of those that are not. The second starts far above the first.
@@ -29,9 +34,14 @@ func newCatalog(c *Core) *Catalog {
 	return &Catalog{
 		core:          c,
 		byID:          map[uint64]*Queue{},
+		listed:        btree.NewBTreeGOptions(isListedBefore, btree.Options{NoLocks: true}),
 		routes:        routing.NewTable[*Queue](c.options.Routing),
 		lastTransient: 1<<63 | uint64(c.step.Wall),
 	}
+}
+
+func isListedBefore(x, y *Queue) bool {
+	return cmp.Or(cmp.Compare(x.listedName, y.listedName), cmp.Compare(x.ID, y.ID)) < 0
 }
 
 // All returns every queue, in order of ID.
@@ -62,7 +72,7 @@ func (c *Catalog) autoCreate(s *Step, name string) (*Queue, error) {
 	if err := c.checkAutoCreate(name); err != nil {
 		return nil, err
 	}
-	return c.Create(s, Definition{Name: name}), nil
+	return c.Create(s, Definition{Name: name, AutoCreated: true}), nil
 }
 
 func (c *Catalog) checkAutoCreate(name string) error {
@@ -91,25 +101,46 @@ func (c *Catalog) Create(s *Step, def Definition) *Queue {
 
 func (c *Catalog) open(s *Step, id uint64, def Definition) *Queue {
 	q := &Queue{
-		ID:        id,
-		Def:       def,
-		Messages:  queue.New(),
-		core:      c.core,
-		transient: def.isTransient(),
-		holders:   map[*queue.Item]Holder{},
-		timerAt:   Never,
+		ID:         id,
+		Def:        def,
+		Messages:   queue.New(),
+		core:       c.core,
+		listedName: def.listedName(),
+		transient:  def.isTransient(),
+		holders:    map[*queue.Item]Holder{},
+		timerAt:    Never,
 	}
 	q.consumers.queue = q
-	q.Messages.Serial = def.Settings.Serial
-	q.Messages.Pause = q.pauseScan
+	q.postponed.Value, q.dead.turn.Value = q, q
+	if !q.transient {
+		q.storeID = id
+	}
+	q.applyPolicy()
+	q.Messages.Pause = q.pause
+	q.Messages.KeyOf = q.keyOf
 	q.timer = c.core.env.NewTimer(q.onTimer)
 	c.byID[id] = q
+	c.listed.Set(q)
 	if def.Name != "" {
 		c.routes.Add(def.destination(), q)
 	}
 	q.kind = c.openKind(s, q)
 	q.traits = q.kind.Traits()
 	return q
+}
+
+func (c *Catalog) policyOf(def *Definition) routing.Policy {
+	if def.isNonDurable() {
+		return c.routes.NonDurablePolicy(def.destination(), c.core.Sending.MaxBacklog())
+	}
+	return c.routes.Policy(def.destination(), def.Settings, def.HoldsMarker)
+}
+
+// beginSpill gives a transient queue a place in the store.
+func (c *Catalog) beginSpill(s *Step, q *Queue) {
+	c.lastStored++
+	q.storeID = c.lastStored
+	s.Store(&store.Define{Queue: q.storeID, Definition: wire.Result(Definition{Spill: true})})
 }
 
 // openKind is the one place that tells the kinds apart by their definitions.
@@ -133,18 +164,14 @@ func (c *Catalog) openKind(s *Step, q *Queue) Kind {
 
 // Delete removes a queue with its messages.
 func (c *Catalog) Delete(s *Step, q *Queue) {
-	if q.transient {
-		c.core.deadLetters.moveAll(s, q)
-	} else {
+	if !q.transient {
 		s.Log(slog.LevelInfo, "deleted", "what", q.String(), "messages", q.Messages.Counts().Depth)
-		s.Store(&store.Drop{Queue: q.ID})
-	}
-	for it := range q.Messages.From(0) {
-		q.free(it)
+		q.drop(s)
 	}
 	q.deleted = true
 	q.timer.Stop()
 	delete(c.byID, q.ID)
+	c.listed.Delete(q)
 	if q.Def.Name != "" {
 		c.routes.Remove(q.Def.destination(), q)
 	}
@@ -152,6 +179,9 @@ func (c *Catalog) Delete(s *Step, q *Queue) {
 	c.core.network.ConsumersChanged(s, q)
 	c.core.roomWaits.releaseFor(s, q)
 	q.consumers.runAfterRecall(s)
+	q.continuePurges(s)
+	c.core.parking.retrySoon()
+	q.MarkDirty(s)
 }
 
 // declare creates the queues of the configuration that were not recovered.

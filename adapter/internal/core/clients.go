@@ -54,6 +54,8 @@ type connection struct {
 	conn        *Conn
 	departures  uint64
 	temporaries map[message.Destination]bool
+	// parked is nil until one of its commits waits for room.
+	parked *parkedCommits
 }
 
 func (t *clients) add(id string, lastSeen int64, applied *ranges.Set) *connection {
@@ -131,7 +133,10 @@ func (c *Conn) welcome(s *Step) []byte {
 	return wire.Result(wire.Welcome{Run: c.core.instance, Now: s.Wall, LastDone: c.connection.applied.Last()})
 }
 
-func (c *Conn) bye(s *Step, r Request, _ *wire.Bye) error {
+func (c *Conn) bye(s *Step, r Request, bye *wire.Bye) error {
+	if c.core.parking.holdsBack(c, func(s *Step) { _ = c.bye(s, r, bye) }) {
+		return ErrLater
+	}
 	c.Reply(s, r, nil, nil)
 	c.drop(s, fault.New(fault.Closed, "the client said goodbye"), false)
 	c.core.clients.forget(s, c.connection)

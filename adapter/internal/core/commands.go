@@ -71,6 +71,8 @@ func (c *Core) registerClientCommands() {
 	Register(c, forAnybody((*Conn).probe))
 	Register(c, forAnybody((*Conn).release))
 	Register(c, forAnybody((*Conn).temporary))
+	Register(c, forAnybody((*Conn).withdraw))
+	Register(c, forAnybody((*Conn).stalled))
 	Register(c, Command[*wire.Commit]{
 		Authorize: (*Conn).authorizeCommit,
 		Audit: func(commit *wire.Commit) (string, []any) {
@@ -104,7 +106,7 @@ func (c *Core) registerClientCommands() {
 }
 
 func (c *Core) registerAdminCommands() {
-	Register(c, Command[*wire.ListQueues]{Authorize: (*Conn).authorizeList, Handle: (*Conn).listQueues})
+	Register(c, Command[*wire.ListQueues]{Authorize: (*Conn).authorizeList, Handle: NoResult((*Conn).listQueues)})
 	Register(c, Command[*wire.CreateQueue]{
 		Authorize: (*Conn).authorizeCreate,
 		Audit: func(create *wire.CreateQueue) (string, []any) {

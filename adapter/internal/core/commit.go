@@ -2,20 +2,33 @@ package core
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
+
+// unshareSends copies each message out of a packet, or one small message would keep the whole of that in memory.
+// The packet's memory is given up with the last copy. One message that is most of a large packet stays where it is.
+func unshareSends(commit *wire.Commit, packetBytes int) {
+	const largePacket = 1 << 20
+	for _, sends := range [][][]byte{commit.Sends, commit.Dead} {
+		for i, data := range sends {
+			if packetBytes < largePacket || len(data) < packetBytes/8*7 {
+				sends[i] = bytes.Clone(data)
+			}
+		}
+	}
+}
 
 // decodeSends checks the messages of a commit.
 func decodeSends(commit *wire.Commit) ([]Message, error) {
 	messages := make([]Message, len(commit.Sends)+len(commit.Dead))
 	size := 0
 	for i, data := range slices.Concat(commit.Sends, commit.Dead) {
-		// A copy, or one small message would keep its whole frame in memory.
-		data = bytes.Clone(data)
 		e, err := message.Decode(data)
 		if err != nil {
 			return nil, err
@@ -32,13 +45,29 @@ func decodeSends(commit *wire.Commit) ([]Message, error) {
 		if size > wire.MaxTransactionBytes {
 			return nil, fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
 		}
-		messages[i] = Message{Envelope: e, Data: &data}
+		messages[i] = Message{Envelope: e, Data: &data, row: new(store.RowOf(e))}
 	}
 	return messages, nil
 }
 
-// commit checks everything before it changes anything.
+// commit takes effect, waits for room, or is refused.
 func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
+	parking := c.core.parking
+	if parking.adopt(s, c, r) {
+		return ErrLater
+	}
+	err := parking.lackOfPredecessor(c, r, commit)
+	if err == nil {
+		err = c.tryCommit(s, r, commit)
+	}
+	if lack, isShortage := errors.AsType[*shortage](err); isShortage && parking.park(s, c, r, commit, lack) {
+		return ErrLater
+	}
+	return err
+}
+
+// tryCommit checks everything before it changes anything.
+func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit) error {
 	sending, temporaries := c.core.Sending, c.core.temporaries
 	acks, err := c.acknowledged(commit.Acks)
 	if err != nil {
@@ -47,7 +76,8 @@ func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
 	byHandler := commit.Replies || len(acks) > 0
 	durable, dropped := false, 0
 	targets := make([]Target, 0, len(r.messages))
-	for _, m := range r.messages {
+	for i := range r.messages {
+		m := &r.messages[i]
 		if byHandler && m.Envelope.Death == nil && temporaries.hasEnded(m.Envelope.Destination) {
 			dropped++
 			continue
@@ -57,6 +87,9 @@ func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
 			return err
 		}
 		durable = durable || !m.Envelope.NonPersistent
+		if i == 0 { // the other messages are likely to have as many copies
+			targets = slices.Grow(targets, min(len(targets)*(len(r.messages)-1), maxTargets))
+		}
 	}
 	if dropped > 0 && s.Uptime < temporaries.ownersDue {
 		return errOwnerAwaited
@@ -73,7 +106,7 @@ func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
 		s.count(ReplyDropped, "")
 	}
 	for _, t := range targets {
-		durable = durable || t.Queue.traits.Transfers
+		durable = durable || t.Queue.traits.Transfers || (t.stored && !t.Queue.transient)
 		sending.Place(s, t)
 	}
 	c.applied(s, r, durable)

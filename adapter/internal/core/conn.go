@@ -30,6 +30,9 @@ type Conn struct {
 	// vouched says that its front end checks whose a temporary destination's name is.
 	vouched bool
 	closed  bool
+	// lookups are its browses and listings, of which only the first is under way.
+	lookups []lookup
+	stall   stall
 
 	// OnClose, if set, runs in the step in which the transport ends.
 	OnClose func()
@@ -57,6 +60,9 @@ func DecodeRequest(packet []byte) Request {
 	if err != nil {
 		return Request{request: decoded, err: err}
 	}
+	if commit, isCommit := decoded.Command.(*wire.Commit); isCommit {
+		unshareSends(commit, len(packet))
+	}
 	return NewRequest(decoded)
 }
 
@@ -73,6 +79,9 @@ func NewRequest(request wire.Request) Request {
 	}
 	return r
 }
+
+// Sends reports whether the request has messages.
+func (r *Request) Sends() bool { return len(r.messages) > 0 }
 
 // ErrLater is a handler's error for a request that it answers itself, with Reply.
 var ErrLater = errors.New("answered later")
@@ -156,7 +165,9 @@ func (c *Conn) detach(s *Step, crashed bool) {
 			d.lose(s, crashed)
 		}
 	}
+	c.lookups = nil
 	if c.connection != nil {
+		c.core.parking.leave(s, c)
 		c.core.clients.leave(s, c)
 	}
 }

@@ -24,6 +24,7 @@ type Consumer struct {
 	id     uint64
 	queue  *Queue
 	reader *queue.Reader
+	links  consumerLinks
 	// A queue's consumer may have a selector, and a subscription's has subscribedWith.
 	selector       *Selector
 	subscribedWith *selectorUse
@@ -95,42 +96,44 @@ func (c *Conn) openConsumer(s *Step, r Request, open *wire.OpenConsumer) error {
 	if open.Destination.Topic {
 		attach = consumer.attachToSubscription
 	}
-	if err := attach(s, open, r.selector); err != nil {
+	filter, err := attach(s, open, r.selector)
+	if err != nil {
 		return err
 	}
 	c.consumers[consumer.id] = consumer
-	consumer.queue.consumers.add(s, consumer)
+	consumer.queue.consumers.add(s, consumer, filter)
 	return nil
 }
 
-func (c *Consumer) attachToQueue(s *Step, open *wire.OpenConsumer, filter *Selector) error {
+func (c *Consumer) attachToQueue(s *Step, open *wire.OpenConsumer, wanted *Selector) (filter queue.Filter, err error) {
 	q, err := c.conn.core.Catalog.autoCreate(s, open.Destination.Name)
 	if err != nil {
-		return err
+		return filter, err
 	}
 	if to := q.Def.Settings.Transfer; q.traits.Transfers {
-		return fault.New(fault.InvalidDestination, "it is a transfer queue: receive its messages from queue %q of peer %q", to.Queue, to.Peer)
-	}
-	var match func(*queue.Item) bool
-	if filter != nil {
-		match = func(it *queue.Item) bool { return filter.Accepts(q.Envelope(it), it.Past().Deliveries+1) }
+		return filter, fault.New(fault.InvalidDestination, "it is a transfer queue: receive its messages from queue %q of peer %q", to.Queue, to.Peer)
 	}
 	c.queue = q
-	c.selector = filter
-	c.reader = q.Messages.NewReader(filter.Text(), match)
-	return nil
+	c.selector = wanted
+	if wanted == nil {
+		return filter, nil
+	}
+	if wanted.field == message.OutboxProperty && !q.Def.HoldsMarker { // it is a relay
+		q.Def.HoldsMarker = true
+		q.Redefine(s)
+	}
+	return wanted.Filter(wanted.Text(), func(it *queue.Item) bool { return wanted.Accepts(q.Envelope(it), it.Past().Deliveries+1) }), nil
 }
 
-func (c *Consumer) attachToSubscription(s *Step, open *wire.OpenConsumer, filter *Selector) error {
-	sub, err := c.conn.subscribe(s, open, filter)
+func (c *Consumer) attachToSubscription(s *Step, open *wire.OpenConsumer, wanted *Selector) (filter queue.Filter, err error) {
+	sub, err := c.conn.subscribe(s, open, wanted)
 	if err != nil {
-		return err
+		return filter, err
 	}
 	c.queue = sub.queue
-	c.subscribedWith = sub.find(filter)
+	c.subscribedWith = sub.find(wanted)
 	c.subscribedWith.consumers++
-	c.reader = sub.newReader(c.subscribedWith)
-	return nil
+	return sub.filterFor(c.subscribedWith), nil
 }
 
 func (c *Consumer) close(s *Step) {
@@ -139,7 +142,6 @@ func (c *Consumer) close(s *Step) {
 	}
 	c.closed = true
 	c.answerProbes(s, true)
-	c.queue.Messages.CloseReader(c.reader)
 	c.queue.consumers.remove(s, c)
 	c.forgetIfDone(s)
 }
@@ -166,6 +168,7 @@ func (c *Conn) flow(s *Step, _ Request, flow *wire.Flow) error {
 	consumer.upTo = min(flow.UpTo, consumer.sent+wire.MaxPrefetch)
 	consumer.upToBytes = min(flow.UpToBytes, consumer.sentBytes+wire.MaxPrefetchBytes)
 	consumer.waiting = flow.Waiting && flow.Taken == consumer.sent
+	consumer.refile()
 	consumer.queue.MarkDirty(s)
 	return nil
 }
@@ -179,6 +182,7 @@ func (c *Conn) probe(s *Step, r Request, p *wire.Probe) error {
 		return fault.New(fault.LimitExceeded, "more than %d calls are waiting on one consumer", maxProbes)
 	}
 	consumer.probes = append(consumer.probes, probe{r, p.After})
+	consumer.refile()
 	consumer.queue.MarkDirty(s)
 	return ErrLater
 }
@@ -192,6 +196,7 @@ func (c *Consumer) answerProbes(s *Step, all bool) {
 		c.conn.Reply(s, p.request, nil, nil)
 		return true
 	})
+	c.refile()
 }
 
 // release takes back, uncounted, what no application has seen, and withdraws the consumer's credit.

@@ -30,6 +30,8 @@ type Options struct {
 	AutoDelete bool
 	// MaxMemory is the budget, in bytes, of the messages that skip the store.
 	MaxMemory int64
+	// MemoryLimit is what the whole process may use, or 0 if that is not known.
+	MemoryLimit int64
 	// Queues are declared in the configuration.
 	Queues []wire.CreateQueue
 	Users  Users
@@ -57,6 +59,11 @@ type Core struct {
 	instance string
 	step     Step
 	closing  bool
+	// postponed holds the queues that a step had no time for. resuming says that a later one is on its way.
+	postponed ordered.List[*Queue]
+	resuming  bool
+	// indexed counts the messages of all queues.
+	indexed int64
 
 	commands      map[reflect.Type]*commandEntry
 	clients       *clients
@@ -65,6 +72,7 @@ type Core struct {
 	bodies        bodyCache
 	deadLetters   *deadLetters
 	roomWaits     *roomWaits
+	parking       *parking
 	denialLog     logLimiter
 
 	// store and failures are nil for the non-persistent adapter.
@@ -81,6 +89,7 @@ func New(o Options, env Env) *Core {
 		env:       env,
 		instance:  fmt.Sprintf("%016x%016x", env.Rand(), env.Rand()),
 		commands:  map[reflect.Type]*commandEntry{},
+		bodies:    bodyCache{sharers: map[*[]byte]int{}},
 		denialLog: logLimiter{first: 100},
 	}
 	c.step = Step{core: c, Time: env.Now()}
@@ -91,6 +100,7 @@ func New(o Options, env Env) *Core {
 	c.temporaries = newTemporaries(c)
 	c.deadLetters = newDeadLetters(c)
 	c.roomWaits = newRoomWaits(c)
+	c.parking = newParking(c)
 	c.registerClientCommands()
 	c.registerAdminCommands()
 	return c
@@ -108,6 +118,7 @@ func (c *Core) Closing() bool { return c.closing }
 // Maintain does what depends on the time alone. Call it every MaintainEvery.
 func (c *Core) Maintain(s *Step) {
 	c.roomWaits.sweep(s)
+	c.parking.checkStalled(s)
 	c.clients.forgetAbsent(s)
 }
 
@@ -123,8 +134,10 @@ func (c *Core) BeginShutdown(s *Step, done func()) {
 		}
 	}
 	for _, q := range c.Catalog.All() {
-		remaining++
-		q.consumers.afterRecall(s, countDown)
+		if len(q.consumers.open) > 0 {
+			remaining++
+			q.consumers.afterRecall(s, countDown)
+		}
 	}
 	countDown(s)
 }
@@ -136,10 +149,12 @@ func (c *Core) FinishShutdown(s *Step, cause error) {
 			connection.conn.drop(s, cause, false)
 		}
 	}
+	c.parking.reportLoss(s, c.parking.count, "the broker is shutting down")
 }
 
 // StopTimers follows the last step.
 func (c *Core) StopTimers() {
+	c.parking.timer.Stop()
 	for _, q := range c.Catalog.byID {
 		q.timer.Stop()
 	}

@@ -14,10 +14,18 @@ const (
 	Deleted
 	// TransientExpired is an expired message of a temporary queue or a non-durable subscription.
 	TransientExpired
+	// ExpiredByPolicy is an expired message that a policy deletes, and IdleDeleted one that was deleted with its idle subscription.
+	ExpiredByPolicy
+	IdleDeleted
 	// ReplyDropped is a reply to a temporary destination that had ended.
 	ReplyDropped
-	// Missed is a copy that a slow non-durable subscriber went without.
+	// Missed is a copy that a full subscription went without, and SubscriberClosed a non-durable one that was closed instead.
 	Missed
+	SubscriberClosed
+	// Spilled is a non-persistent message that went to the store, for lack of memory.
+	Spilled
+	// ParkedLost is a send that waited for room, and was given up with nobody to tell.
+	ParkedLost
 	// Denied is a request that its user had no right to.
 	Denied
 	// MoveStartedByAdvisory and MoveStartedBySweep say what noticed that a message had reached its delivery limit.
@@ -25,7 +33,13 @@ const (
 	MoveStartedBySweep
 )
 
-// Count is one occurrence of an event.
+// Tally is how often something has happened in a step.
+type Tally struct {
+	Count
+	Times int
+}
+
+// Count is one of the metrics' counts.
 type Count struct {
 	Event Event
 	Cause message.Cause

@@ -102,11 +102,14 @@ func (c *Conn) reregister(s *Step, r Request, request *wire.Reregister) error {
 		}
 		e.OriginalID = dead.ID
 		e.FirstID = cmp.Or(dead.FirstID, dead.OriginalID)
-		target := Target{Queue: origin, Message: NewMessage(&e)}
-		if err := c.core.Sending.Admit([]Target{target}); err != nil {
+		targets := []Target{{Queue: origin, Message: NewMessage(&e)}}
+		if err := c.core.Sending.Admit(targets); err != nil {
 			return err
 		}
-		c.core.Sending.Place(s, target)
+		if targets[0].Missed {
+			return fault.New(fault.Full, "%s is full", origin)
+		}
+		c.core.Sending.Place(s, targets[0])
 		return nil
 	})
 }
@@ -125,7 +128,11 @@ func (d *deadLetters) origin(e *message.Envelope) (*Queue, error) {
 		}
 		return sub.queue, nil
 	}
-	origin, err := d.core.Catalog.Existing(e.Destination.Name)
+	catalog := d.core.Catalog
+	if origin := catalog.NamedOrPlanned(e.Destination.Name); origin.Policy.DeleteWhenIdle > 0 && catalog.checkAutoCreate(e.Destination.Name) == nil {
+		return origin, nil // it may have gone for being empty
+	}
+	origin, err := catalog.Existing(e.Destination.Name)
 	if err != nil {
 		return nil, fmt.Errorf("return to %s: %w", e.Destination, err)
 	}

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/btree"
+
+	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
@@ -21,19 +24,26 @@ const RetryEvery = 500 * time.Millisecond
 // deadLetters moves messages to the DMQ.
 type deadLetters struct {
 	core *Core
-	// atLimit holds the messages whose advisory is awaited, with the uptime since when.
-	atLimit map[store.Key]int64
+	// atLimit holds the messages whose advisory is awaited.
+	atLimit map[store.Key]token
+	// moving is the weight of the batches that are under way, and turns holds the queues that wait for it to fall.
+	moving int64
+	turns  ordered.List[*Queue]
 	// transferLog keeps a backlog that fails whole from filling the log. The DMQ has each message.
 	transferLog logLimiter
 }
 
 func newDeadLetters(c *Core) *deadLetters {
-	return &deadLetters{core: c, atLimit: map[store.Key]int64{}, transferLog: logLimiter{first: 10}}
+	return &deadLetters{core: c, atLimit: map[store.Key]token{}, transferLog: logLimiter{first: 10}}
 }
 
 // pendingDead is one queue's messages that are to leave it for the DMQ.
 type pendingDead struct {
-	waiting []death
+	// waiting goes by number. The batches sweep through it from next on, which is the order of the
+	// bodies on the disk. marked counts the deaths, since each batch moves in their order.
+	waiting      btree.Map[uint64, death]
+	next, marked uint64
+	turn         ordered.Link[*Queue]
 	// moving says that a batch is being read or stored.
 	moving bool
 	// stuck holds those that must not be delivered, and which the DMQ has refused.
@@ -44,9 +54,10 @@ type pendingDead struct {
 type death struct {
 	item  *queue.Item
 	cause message.Cause
+	order uint64
 }
 
-func (p *pendingDead) isEmpty() bool { return len(p.waiting)+len(p.stuck) == 0 && !p.moving }
+func (p *pendingDead) isEmpty() bool { return p.waiting.Len()+len(p.stuck) == 0 && !p.moving }
 
 func itemsOf(deaths []death) iter.Seq[*queue.Item] {
 	return func(yield func(*queue.Item) bool) {
@@ -67,7 +78,8 @@ func (q *Queue) Stuck() (count int, items iter.Seq[*queue.Item]) {
 func (q *Queue) MarkDead(s *Step, it *queue.Item, cause message.Cause) {
 	delete(q.holders, it)
 	q.Messages.MarkDead(it)
-	q.dead.waiting = append(q.dead.waiting, death{it, cause})
+	q.dead.marked++
+	q.dead.waiting.Set(it.Seq, death{it, cause, q.dead.marked})
 	q.MarkDirty(s)
 }
 
@@ -125,50 +137,69 @@ func (d *deadLetters) checkRoom(messages int, bytes int64) error {
 	case dmq == nil:
 		return fmt.Errorf("the dead message queue %q does not exist", name)
 	}
-	if err := cmp.Or(dmq.checkRoom(messages, bytes), d.core.store.AdmitQueue(dmq.ID)); err != nil {
+	if err := dmq.checkRoom(messages, bytes); err != nil {
 		return err
 	}
 	oneBatch := max(min(bytes, readBytes), bytes/int64(messages))
 	return d.core.store.AdmitSettling(oneBatch)
 }
 
-// moveNextBatch waits for the batch before to be stored, so a million expiries cannot swamp the journal.
+// moveNextBatch waits for the batch before to be stored, so a million expiries swamp neither the journal nor the reads.
 func (d *deadLetters) moveNextBatch(s *Step, q *Queue) {
+	const maxMoving = 2 * readBytes
 	pending := &q.dead
-	if pending.moving || len(pending.waiting) == 0 {
+	if pending.moving || pending.waiting.Len() == 0 {
 		return
 	}
-	items := oneRead(itemsOf(pending.waiting))
-	batch := pending.waiting[:len(items)]
-	pending.waiting = pending.waiting[len(items):]
-	if len(pending.waiting) == 0 {
-		pending.waiting = nil // lets go of the array
+	if d.moving >= maxMoving {
+		d.turns.Set(&pending.turn, true)
+		return
 	}
+	pending.turn.Remove()
+	batch, weight := pending.takeBatch()
 	pending.moving = true
+	d.moving += weight
 	next := func(s *Step) {
 		pending.moving = false
+		d.moving -= weight
+		for d.turns.Len() > 0 && d.moving < maxMoving {
+			waiting := d.turns.First()
+			waiting.dead.turn.Remove()
+			d.moveNextBatch(s, waiting)
+			if d.core.env.OverBudget() && d.moving > 0 {
+				break
+			}
+		}
 		q.MarkDirty(s)
 	}
-	q.withBodies(s, items, func(s *Step) {
-		d.moveEach(s, q, batch)
-		s.WhenStored(func() { d.core.env.Later(next) })
+	q.withBodies(s, slices.Collect(itemsOf(batch)), func(s *Step) {
+		for _, dead := range batch {
+			if !q.dropped && dead.item.State() == queue.PendingDead {
+				d.moveToDMQ(s, q, dead.item, dead.cause)
+			}
+		}
+		s.WhenStored(func() { d.core.env.Paced(weight, next) })
 	})
 }
 
-// moveAll finishes the moves of a transient queue that is about to end. Its bodies are in memory.
-func (d *deadLetters) moveAll(s *Step, q *Queue) {
-	for _, it := range slices.Collect(q.Messages.From(0)) {
-		d.startMove(s, q.key(it))
+func (p *pendingDead) takeBatch() (batch []death, weight int64) {
+	if last, _, _ := p.waiting.Max(); p.next > last {
+		p.next = 0
 	}
-	d.moveEach(s, q, slices.Concat(q.dead.waiting, q.dead.stuck))
-}
-
-func (d *deadLetters) moveEach(s *Step, q *Queue, deaths []death) {
-	for _, dead := range deaths {
-		if !q.deleted && dead.item.State() == queue.PendingDead {
-			d.moveToDMQ(s, q, dead.item, dead.cause)
-		}
+	items := oneRead(func(yield func(*queue.Item) bool) {
+		p.waiting.Ascend(p.next, func(_ uint64, d death) bool { return yield(d.item) })
+	})
+	for _, it := range items {
+		d, _ := p.waiting.Delete(it.Seq)
+		batch = append(batch, d)
+		weight += int64(it.Size) + itemOverhead
+		p.next = it.Seq + 1
 	}
+	if p.waiting.Len() == 0 {
+		p.next = 0
+	}
+	slices.SortFunc(batch, func(x, y death) int { return cmp.Compare(x.order, y.order) })
+	return batch, weight
 }
 
 // moveToDMQ is one step's work, so a crash finds the message in exactly one queue.
@@ -183,8 +214,13 @@ func (d *deadLetters) moveToDMQ(s *Step, q *Queue, it *queue.Item, cause message
 		s.count(TransientExpired, "")
 		return
 	}
+	if record.Cause == message.Expired && q.Policy.DeleteExpired {
+		q.Settle(s, it)
+		s.count(ExpiredByPolicy, "")
+		return
+	}
 	if err := d.checkRoom(1, int64(it.Size)); err != nil {
-		d.refused(s, q, death{it, record.Cause}, e.ID, err)
+		d.refused(s, q, death{item: it, cause: record.Cause}, e.ID, err)
 		return
 	}
 	record.Detail = it.Past().Detail
@@ -225,6 +261,7 @@ func (q *Queue) markStuck(s *Step, dead death, what, id string, reason error) {
 
 // retryStuck gives the DMQ as many as fit, and returns when to try again.
 func (d *deadLetters) retryStuck(s *Step, q *Queue) (wake int64) {
+	const maxRetried = 50_000
 	pending := &q.dead
 	if len(pending.stuck) == 0 {
 		return Never
@@ -233,16 +270,19 @@ func (d *deadLetters) retryStuck(s *Step, q *Queue) (wake int64) {
 		return pending.retryAt
 	}
 	pending.retryAt = s.After(RetryEvery)
-	if len(pending.waiting) > 0 || d.checkRoom(1, 0) != nil || d.core.store.AdmitSettling(int64(pending.stuck[0].item.Size)) != nil {
+	if pending.waiting.Len() > 0 || d.checkRoom(1, 0) != nil || d.core.store.AdmitSettling(int64(pending.stuck[0].item.Size)) != nil {
 		return pending.retryAt
 	}
 	dmq, bytes := d.usable(), int64(0)
 	pending.stuck = slices.DeleteFunc(pending.stuck, func(dead death) bool {
-		if !dmq.Fits(len(pending.waiting)+1, bytes+int64(dead.item.Size)) {
+		if dead.item.State() != queue.PendingDead { // an operator has removed it
+			return true
+		}
+		if pending.waiting.Len() == maxRetried || !dmq.Fits(pending.waiting.Len()+1, bytes+int64(dead.item.Size)) {
 			return false
 		}
 		bytes += int64(dead.item.Size)
-		pending.waiting = append(pending.waiting, dead)
+		q.MarkDead(s, dead.item, dead.cause)
 		return true
 	})
 	q.MarkDirty(s)

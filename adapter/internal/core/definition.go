@@ -22,6 +22,14 @@ type Definition struct {
 	Receiving *ReceiverDefinition `json:"receiving,omitempty"`
 	// Outbox names the broker that the queue's messages are addressed to.
 	Outbox string `json:"outbox,omitempty"`
+	// Spill says that it only stands for a transient queue, whose messages did not fit in memory. Recovery drops it.
+	Spill bool `json:"spill,omitempty"`
+
+	// AutoCreated says that no operator has asked for the queue, and HoldsMarker that a relay uses it.
+	AutoCreated bool `json:"auto_created,omitempty"`
+	HoldsMarker bool `json:"holds_marker,omitempty"`
+	// IdleSince is when it last had a consumer, by the wall clock. It is kept only under delete_when_idle.
+	IdleSince int64 `json:"idle_since,omitempty"`
 }
 
 // SubscriptionDefinition is that of a topic's subscription.
@@ -63,9 +71,19 @@ type ReceiverDefinition struct {
 	Memory []byte `json:"memory,omitempty"`
 }
 
+func (d *Definition) isNonDurable() bool { return d.Subscription != nil && !d.Subscription.Durable }
+
+// listedName is what the lists of queues are sorted by.
+func (d *Definition) listedName() string {
+	if d.Subscription != nil {
+		return d.Subscription.shownName()
+	}
+	return d.Name
+}
+
 // isTransient reports whether neither the queue nor its messages are stored.
 func (d *Definition) isTransient() bool {
-	return message.IsTemporary(d.Name) || (d.Subscription != nil && !d.Subscription.Durable)
+	return message.IsTemporary(d.Name) || d.isNonDurable()
 }
 
 // destination returns what its consumers receive from. It has no name for a reorder buffer or an outbox.

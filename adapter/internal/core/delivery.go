@@ -51,18 +51,19 @@ func (c *Consumer) deliver(s *Step, it *queue.Item) {
 	if isolated && wasIdle {
 		c.lastIsolated = d.number
 	}
+	c.refile()
 	c.conn.emit(s, &wire.Delivery{
 		DeliveryID:     wire.DeliveryID{Consumer: c.id, Number: d.number},
 		Stored:         stored,
 		MaybeDelivered: past.MaybeDelivered,
 		Isolated:       isolated,
 		Charged:        past.Failures,
-		Lasting:        it.Stored,
+		Lasting:        q.lasts(it),
 	})
 }
 
 func (q *Queue) isLastChance(past queue.History) bool {
-	limit := q.deliveryLimit()
+	limit := q.Policy.DeliveryLimit
 	return limit > 0 && int(past.Failures)+1 >= limit
 }
 
@@ -78,8 +79,8 @@ func (c *Conn) present(q *Queue, it *queue.Item) wire.Stored {
 
 func (d *delivery) allowSeeing(s *Step) {
 	d.mayBeSeen = true
-	if d.item.Stored {
-		s.Store(&store.MarkInFlight{Key: d.consumer.queue.key(d.item)})
+	if q := d.consumer.queue; q.lasts(d.item) {
+		s.Store(&store.MarkInFlight{Key: q.storeKey(d.item)})
 	}
 }
 
@@ -108,6 +109,7 @@ func (d *delivery) end(s *Step) {
 	c.deliveries.Delete(d.number)
 	delete(c.queue.holders, d.item)
 	c.queue.consumers.deliveries--
+	c.refile()
 	c.forgetIfDone(s)
 	c.queue.MarkDirty(s)
 }
@@ -117,8 +119,8 @@ func (d *delivery) returnUnseen(s *Step) {
 	q := d.consumer.queue
 	d.end(s)
 	q.Requeue(s, d.item)
-	if d.mayBeSeen && d.item.Stored {
-		s.Store(&store.Requeue{Key: q.key(d.item)})
+	if d.mayBeSeen && q.lasts(d.item) {
+		s.Store(&store.Requeue{Key: q.storeKey(d.item)})
 	}
 }
 

@@ -1,60 +1,98 @@
 package core
 
 import (
-	"cmp"
+	"bytes"
 	"slices"
 	"time"
 
 	"github.com/postbag/postbag/internal/wire"
 )
 
-func (c *Conn) listQueues(s *Step, _ Request, request *wire.ListQueues) ([]byte, error) {
-	if request.Name == "" {
-		return wire.Result(slices.DeleteFunc(c.core.Catalog.Describe(s, request.All), c.mayNotSee)), nil
+func (c *Conn) listQueues(s *Step, r Request, request *wire.ListQueues) error {
+	catalog := c.core.Catalog
+	if request.Name != "" {
+		q, err := catalog.Existing(request.Name)
+		if err != nil {
+			return err
+		}
+		c.Reply(s, r, wire.Result([]wire.QueueInfo{q.describe(s, request.Busy)}), nil)
+		return ErrLater
 	}
-	q, err := c.core.Catalog.Existing(request.Name)
-	if err != nil {
-		return nil, err
-	}
-	return wire.Result([]wire.QueueInfo{q.describe(s)}), nil
-}
 
-// Describe returns the figures of the permanent queues, in order of name. With all,
-// it adds the subscriptions and the temporary queues.
-func (c *Catalog) Describe(s *Step, all bool) []wire.QueueInfo {
-	queues := make([]wire.QueueInfo, 0, len(c.byID))
-	for _, q := range c.All() {
-		if !q.traits.Internal && (all || (q.Def.Name != "" && !q.transient)) {
-			queues = append(queues, q.describe(s))
+	listing := catalog.NewListing(*request)
+	var encoded [][]byte
+	var goOn func(*Step, answerFunc)
+	goOn = func(s *Step, answer answerFunc) {
+		finished := listing.Continue(s, func(info wire.QueueInfo) {
+			if !c.mayNotSee(info) {
+				encoded = append(encoded, wire.Result(info))
+			}
+		})
+		if finished || c.closed {
+			answer(s, slices.Concat([]byte("["), bytes.Join(encoded, []byte(",")), []byte("]")), nil)
+		} else {
+			c.core.env.Later(func(s *Step) { goOn(s, answer) })
 		}
 	}
-	slices.SortFunc(queues, func(x, y wire.QueueInfo) int { return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(x.ID, y.ID)) })
-	return queues
+	return c.lookUp(s, r, goOn)
 }
 
-func (q *Queue) describe(s *Step) wire.QueueInfo {
-	counts := q.Messages.Counts()
+// Listing goes through the queues in order of name, in as many steps as it takes.
+type Listing struct {
+	catalog *Catalog
+	request wire.ListQueues
+	// next is where it goes on.
+	next *Queue
+}
+
+// NewListing needs no step. The request's Name is not used.
+func (c *Catalog) NewListing(request wire.ListQueues) *Listing {
+	return &Listing{c, request, new(Queue)}
+}
+
+// Continue visits the figures of the next queues, and reports whether it has finished.
+func (l *Listing) Continue(s *Step, visit func(wire.QueueInfo)) (finished bool) {
+	// So few are described at one instant, in which no message moves between them.
+	const atOnce = 256
+	finished = true
+	visited := 0
+	l.catalog.listed.Ascend(l.next, func(q *Queue) bool {
+		visited++
+		if visited > atOnce && s.core.env.OverBudget() {
+			l.next, finished = q, false
+		} else if !q.traits.Internal && (l.request.All || (q.Def.Name != "" && !q.transient)) {
+			visit(q.describe(s, l.request.Busy))
+		}
+		return finished
+	})
+	return finished
+}
+
+func (q *Queue) describe(s *Step, withBusy bool) wire.QueueInfo {
+	counts, settings := q.Messages.Counts(), q.Def.Settings
+	settings.MaxMessages, settings.MaxBytes = q.Policy.MaxMessages, q.Policy.MaxBytes
+	settings.TTL, settings.Serial = q.Policy.TTL, q.Policy.Serial
 	info := wire.QueueInfo{
-		ID:             q.ID,
-		Name:           q.Def.Name,
-		Settings:       q.Def.Settings,
-		DeliveryLimit:  q.deliveryLimit(),
-		DMQ:            q.traits.DMQ,
-		SendStopped:    q.Def.SendStopped,
-		ReceiveStopped: q.Def.ReceiveStopped,
-		Depth:          counts.Depth,
-		Bytes:          counts.Bytes,
-		InFlight:       counts.InFlight,
-		Delayed:        counts.Waiting,
-		WaitingForRoom: counts.Blocked,
-		Consumers:      len(q.consumers.open),
-		OldestAge:      q.OldestAge(s),
-		Added:          q.added,
-		Removed:        q.removed,
-		Busy:           q.isBusy(),
+		ID:               q.ID,
+		Name:             q.listedName,
+		Settings:         settings,
+		DeliveryLimit:    q.Policy.DeliveryLimit,
+		DMQ:              q.traits.DMQ,
+		SendStopped:      q.Def.SendStopped,
+		ReceiveStopped:   q.Def.ReceiveStopped,
+		Depth:            counts.Depth,
+		Bytes:            counts.Bytes,
+		InFlight:         counts.InFlight,
+		Delayed:          counts.Waiting,
+		WaitingForRoom:   counts.Blocked,
+		WaitingProducers: q.core.parking.waitingFor(q),
+		Consumers:        len(q.consumers.open),
+		OldestAge:        q.OldestAge(s),
+		Added:            q.added,
+		Removed:          q.removed,
+		Busy:             withBusy && q.isBusy(),
 	}
 	if def := q.Def.Subscription; def != nil {
-		info.Name = def.shownName()
 		info.Subscription = &wire.SubscriptionInfo{
 			Topic: def.Topic, ClientID: def.ClientID, Selector: def.Selector, Durable: def.Durable, Shared: def.Shared, Owner: def.Owner,
 		}
@@ -70,10 +108,10 @@ func (q *Queue) OldestAge(s *Step) time.Duration {
 // isBusy reports whether a message is in flight or on its way to the DMQ, or awaits a consumer that is open.
 func (q *Queue) isBusy() bool {
 	counts := q.Messages.Counts()
-	if counts.Depth > counts.Ready+counts.Waiting+counts.Blocked {
+	if counts.Depth > counts.Ready+counts.Waiting+counts.Blocked || q.core.postponed.Has(&q.postponed) {
 		return true
 	}
 	return !q.Def.ReceiveStopped && slices.ContainsFunc(q.consumers.open, func(c *Consumer) bool {
-		return counts.Waiting > 0 || q.Messages.Next(c.reader) != nil || q.scanning
+		return counts.Waiting > 0 || q.Messages.Next(c.reader) != nil || q.IsScanning()
 	})
 }

@@ -1,31 +1,13 @@
 package core
 
 import (
-	"log/slog"
 	"slices"
 
-	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/adapter/internal/ordered"
 )
 
-// consumerSet is a queue's consumers, among which it divides its messages.
-type consumerSet struct {
-	queue *Queue
-	open  []*Consumer
-	// deliveries counts the messages that consumers hold, closed ones included.
-	deliveries int
-	// next is the consumer to start the next round with.
-	next  int
-	batch deliveryBatch
-	// afterRecalls run once the consumers have returned their prefetch. Nothing is delivered meanwhile.
-	afterRecalls []func(*Step)
-	// nextRebalance is the earliest that prefetch is next looked at for idle consumers.
-	nextRebalance int64
-	// awaitedUntil is how long a consumer that lost its transport is expected back.
-	awaitedUntil int64
-	// missing says that the consumers were told that they miss messages.
-	missing bool
-}
+// offersPerCheck is how many offers pass between two looks at the budget.
+const offersPerCheck = 64
 
 // deliveryBatch is the messages that went to one consumer since the last flush.
 type deliveryBatch struct {
@@ -34,85 +16,107 @@ type deliveryBatch struct {
 	length   int
 }
 
-// Consumers returns the open ones. The result is valid until one opens or closes.
-func (q *Queue) Consumers() []*Consumer { return q.consumers.open }
-
-// LostConsumerDue returns the uptime until which a consumer that lost its transport is expected back.
-func (q *Queue) LostConsumerDue() int64 { return q.consumers.awaitedUntil }
-
-func (set *consumerSet) add(s *Step, c *Consumer) {
-	set.open = append(set.open, c)
-	set.changed(s)
-}
-
-func (set *consumerSet) remove(s *Step, c *Consumer) {
-	set.open = slices.DeleteFunc(set.open, func(other *Consumer) bool { return other == c })
-	set.changed(s)
-}
-
-func (set *consumerSet) changed(s *Step) {
-	set.queue.core.network.ConsumersChanged(s, set.queue)
-	set.queue.MarkDirty(s)
-}
-
 // process serves the local consumers, and then those at other brokers. It returns when to look again.
 func (set *consumerSet) process(s *Step) (wake int64) {
 	q, closing := set.queue, set.queue.core.closing
 	receiving := !q.Def.ReceiveStopped && !closing
 	delivering := receiving && !q.IsRecalling()
+	set.round++
 	wake = Never
+	finished := true
 	if delivering {
-		set.dispatch(s)
+		finished = set.dispatch(s)
 		set.recallForPriority(s)
 		wake = set.recallForIdle(s)
 	}
 	wake = min(wake, q.core.network.Forward(s, q, delivering))
+
 	recallsEnd := set.recallDeadline(s)
 	if !closing {
-		// A probe waits while a message may be on its way, from the store or from another consumer.
-		certain := !receiving || (!q.fetching && !q.scanning && recallsEnd == Never)
-		for _, c := range set.open {
-			if len(c.probes) > 0 {
-				c.answerProbes(s, certain)
-			}
+		for c := range set.probing.All {
+			// A probe waits while a message may be on its way, from the store or from another consumer.
+			c.answerProbes(s, !receiving || (finished && !c.links.pool.isUndecided() && recallsEnd == Never))
 		}
 	}
 	return min(wake, recallsEnd)
 }
 
-// dispatch deals the ready messages: first one to each consumer that is idle,
-// then round by round to all that have credit.
-func (set *consumerSet) dispatch(s *Step) {
-	messages := set.queue.Messages
-	if messages.Counts().Ready == 0 {
-		return
-	}
-	set.continueBatch(s)
-	var space [16]int
-	candidates, first := space[:0], set.next
-	for offset := range set.open {
-		i := (first + offset) % len(set.open)
-		c := set.open[i]
-		if c.hasCredit() && (!c.isIdle() || set.startBatch(s, i)) {
-			candidates = append(candidates, i)
-		}
-		if messages.Counts().Ready == 0 {
-			return
-		}
-	}
-	for len(candidates) > 0 {
-		candidates = slices.DeleteFunc(candidates, func(i int) bool { return !set.startBatch(s, i) })
-	}
+// dealing is one call of dispatch.
+type dealing struct {
+	set    *consumerSet
+	offers int
+	paused bool
 }
 
-// startBatch offers a message to the consumer at an index, and reports whether it took one.
-func (set *consumerSet) startBatch(s *Step, i int) bool {
-	if !set.open[i].offer(s) {
+// dispatch deals the ready messages: first one to each consumer that is idle, then
+// round by round to all that have credit. It reports whether it has finished.
+func (set *consumerSet) dispatch(s *Step) bool {
+	d := dealing{set: set}
+	if d.isOver() {
+		return true
+	}
+	set.continueBatch(s)
+
+	var idleSpace, busySpace [8]*consumerPool
+	withIdle, withBusy := idleSpace[:0], busySpace[:0]
+	for turns := set.active.Len(); turns > 0 && set.active.Len() > 0 && !d.isOver(); turns-- {
+		pool := set.active.First()
+		set.active.PushBack(&pool.turn)
+		if d.offer(s, pool, &pool.idle) {
+			withIdle = append(withIdle, pool)
+		}
+		if set.active.Has(&pool.turn) {
+			withBusy = append(withBusy, pool)
+		}
+	}
+	for len(withIdle) > 0 {
+		withIdle = slices.DeleteFunc(withIdle, func(pool *consumerPool) bool { return !d.offer(s, pool, &pool.idle) })
+	}
+	for len(withBusy) > 0 {
+		withBusy = slices.DeleteFunc(withBusy, func(pool *consumerPool) bool { return !d.offer(s, pool, &pool.busy) })
+	}
+	return !d.paused
+}
+
+func (d *dealing) isOver() bool {
+	messages := d.set.queue.Messages
+	return d.paused || messages.Counts().Ready == 0 || messages.IsHeldUp()
+}
+
+// offer gives a message to the one among some of a pool's consumers whose turn it is, and reports whether there was one.
+func (d *dealing) offer(s *Step, pool *consumerPool, among *ordered.List[*Consumer]) bool {
+	if among.Len() == 0 || pool.isUndecided() || d.isOver() {
 		return false
 	}
-	set.next = i + 1
-	set.batch = deliveryBatch{consumer: set.open[i], flush: set.queue.core.env.Flushes()}
+	d.offers++
+	d.paused = d.offers%offersPerCheck == 0 && d.set.queue.pause()
+
+	c := among.First()
+	if !c.offer(s) {
+		c = pool.ownerAmong(among)
+		if c == nil || !c.offer(s) {
+			pool.refile()
+			return false
+		}
+	}
+	if pool.busy.Has(&c.links.turn) {
+		pool.busy.PushBack(&c.links.turn)
+	}
+	if d.set.active.Has(&pool.turn) {
+		d.set.active.PushBack(&pool.turn)
+	}
+	d.set.batch = deliveryBatch{consumer: c, flush: d.set.queue.core.env.Flushes()}
 	return true
+}
+
+// ownerAmong returns a consumer that holds a message group with more messages, which no other can take.
+func (pool *consumerPool) ownerAmong(among *ordered.List[*Consumer]) *Consumer {
+	for reader := range pool.view.Owners {
+		if c := pool.members[reader]; c != nil && among.Has(&c.links.turn) {
+			return c
+		}
+	}
+	return nil
 }
 
 // continueBatch gives the next few messages to the consumer that has one on its
@@ -134,28 +138,17 @@ func (c *Consumer) offer(s *Step) bool {
 	if !c.hasCredit() {
 		return false
 	}
-	messages := c.queue.Messages
-	it := messages.Next(c.reader)
-	if it == nil {
+	q := c.queue
+	pauses := q.pauses
+	switch it := q.Messages.Next(c.reader); {
+	case it != nil && it.Body != nil:
+		c.deliver(s, it)
+		return true
+	case it != nil:
+		q.FetchBodies(s, q.Messages.ReadAhead(c.reader, it))
+	case q.pauses == pauses:
 		return false
 	}
-	if it.Body == nil {
-		c.queue.FetchBodies(s, messages.ReadyFrom(it))
-		return false
-	}
-	c.deliver(s, it)
-	return true
-}
-
-// warnOfMissing tells the consumers, once, that their queue is too far behind.
-func (set *consumerSet) warnOfMissing(s *Step) {
-	if set.missing {
-		return
-	}
-	set.missing = true
-	s.Log(slog.LevelWarn, "a non-durable subscriber is too far behind, and misses messages", "subscription", set.queue.String())
-	warning := fault.New(fault.Full, "%s is too far behind, and misses messages until it catches up (max_memory)", set.queue)
-	for _, c := range set.open {
-		c.conn.emit(s, &wire.Warning{Err: *fault.Flatten(warning)})
-	}
+	c.links.pool.undecidedIn = q.consumers.round
+	return false
 }

@@ -30,10 +30,14 @@ type Env interface {
 	NewTimer(run func(*Step)) Timer
 	// Later runs a function once others have had a chance to. It may be called outside a step.
 	Later(run func(*Step))
+	// Paced is Later for work that has just stored so many bytes. It also waits while the store is behind.
+	Paced(bytes int64, run func(*Step))
 	// ReadBodies reads stored messages of one queue.
 	ReadBodies(queue uint64, seqs []uint64, done func(*Step, map[uint64][]byte, error))
 	// OverBudget reports whether a long loop should stop, and go on in a later step.
 	OverBudget() bool
+	// LiveHeap returns the bytes that the process had in use a moment ago.
+	LiveHeap() int64
 	// Flushes counts the times that outputs were flushed to clients.
 	Flushes() uint64
 }
@@ -44,8 +48,8 @@ type Timer interface {
 	Stop()
 }
 
-// FailureCounter counts failed deliveries beside the journal, and reports a message that
-// has reached its limit to [Core.OnLimitReached]. Its methods do not block.
+// FailureCounter counts the failed deliveries of a message that the journal has at its
+// limit, and then reports it to [Core.OnLimitReached]. Its methods do not block.
 type FailureCounter interface {
 	Record(key store.Key, failures, limit int)
 	Forget(key store.Key)

@@ -29,7 +29,7 @@ type Network interface {
 	// HasTemporary reports whether another broker has a temporary destination.
 	HasTemporary(message.Destination) bool
 	// AppendTargets adds the outboxes for a topic's message, or for a reply to another broker.
-	AppendTargets(targets []Target, m Message) []Target
+	AppendTargets(targets []Target, m *Message) []Target
 	// OutboxOf returns the outbox that a message died in, which may be a planned one, or nil.
 	OutboxOf(*message.Death) *Queue
 

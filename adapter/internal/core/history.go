@@ -1,6 +1,8 @@
 package core
 
 import (
+	"cmp"
+
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
@@ -8,9 +10,19 @@ import (
 
 // StoreHistory follows a change to a message's History. The store no longer counts the message as in flight.
 func (q *Queue) StoreHistory(s *Step, it *queue.Item) {
-	if it.Stored {
-		s.Store(&store.SetHistory{Key: q.key(it), History: EncodeHistory(*it.History)})
+	if !q.lasts(it) {
+		return
 	}
+	rest := *it.History
+	rest.Detail = ""
+	s.Store(&store.SetHistory{Key: q.storeKey(it), History: store.History{Encoded: string(EncodeHistory(rest)), Detail: it.History.Detail}})
+}
+
+// loadHistory reverses StoreHistory. In format 1 the detail is among the rest.
+func loadHistory(stored store.History) (*queue.History, error) {
+	h, err := DecodeHistory([]byte(stored.Encoded))
+	h.Detail = cmp.Or(stored.Detail, h.Detail)
+	return &h, err
 }
 
 // EncodeHistory returns the form that is stored, and sent over bridges.

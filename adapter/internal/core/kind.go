@@ -1,9 +1,8 @@
 package core
 
 import (
-	"fmt"
-
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -15,7 +14,7 @@ type Kind interface {
 	// Load follows the opening of a stored queue, before its messages are indexed.
 	Load() error
 	// Index adds a new or stored message to the queue's Messages.
-	Index(s *Step, it *queue.Item, e *message.Envelope)
+	Index(s *Step, it *queue.Item, r *store.Row)
 	// Recover resumes a stored message that was in flight or has a history.
 	Recover(s *Step, it *queue.Item, inFlight bool)
 	// Process does what the queue's state calls for. It returns the uptime at which to look again.
@@ -56,18 +55,23 @@ func (localQueue) Traits() Traits { return Traits{} }
 func (localQueue) Load() error    { return nil }
 func (localQueue) Close(*Step)    {}
 
-func (k localQueue) Index(s *Step, it *queue.Item, e *message.Envelope) {
-	k.q.indexForConsumers(s, it, e)
+func (k localQueue) Index(s *Step, it *queue.Item, r *store.Row) {
+	k.q.indexForConsumers(s, it, r)
 }
 func (k localQueue) Recover(s *Step, it *queue.Item, inFlight bool) {
 	k.q.RecoverDelivery(s, it, inFlight)
 }
-func (k localQueue) Process(s *Step) int64          { return k.q.consumers.process(s) }
-func (k localQueue) Expire(s *Step, it *queue.Item) { k.q.MarkDead(s, it, message.Expired) }
-
-func (k localQueue) CompleteDeath(_ *queue.Item, _ *message.Envelope, d *message.Death) bool {
-	return d.Cause != message.Expired || !k.q.transient
+func (k localQueue) Process(s *Step) int64 {
+	wake := k.q.deleteIfIdle(s)
+	if k.q.deleted {
+		return Never
+	}
+	return min(wake, k.q.consumers.process(s))
 }
+
+func (k localQueue) Expire(s *Step, it *queue.Item) { k.q.expireUnheld(s, it) }
+
+func (localQueue) CompleteDeath(*queue.Item, *message.Envelope, *message.Death) bool { return true }
 
 // deadMessageQueue is the DMQ. Its messages are due at once, and never leave it by themselves.
 type deadMessageQueue struct{ q *Queue }
@@ -86,14 +90,7 @@ func (k deadMessageQueue) Recover(s *Step, it *queue.Item, inFlight bool) {
 }
 func (k deadMessageQueue) Process(s *Step) int64 { return k.q.consumers.process(s) }
 
-func (k deadMessageQueue) Index(s *Step, it *queue.Item, e *message.Envelope) {
+func (k deadMessageQueue) Index(s *Step, it *queue.Item, r *store.Row) {
 	it.Expires = 0
-	k.q.Messages.Add(it, groupOf(e), s.Wall)
-}
-
-func groupOf(e *message.Envelope) string {
-	if id := e.Property(message.GroupProperty); id != nil {
-		return fmt.Sprint(id)
-	}
-	return ""
+	k.q.Messages.Add(it, r.Group, s.Wall)
 }

@@ -23,13 +23,23 @@ type Message struct {
 	Expires int64
 	// Age is how long it has waited at other brokers of the network.
 	Age time.Duration
+
+	// row is nil until it is first needed.
+	row *store.Row
 }
 
 // NewMessage encodes an envelope.
-func NewMessage(e *message.Envelope) Message { return Message{Envelope: e, Data: new(e.Encode())} }
+func NewMessage(e *message.Envelope) *Message { return &Message{Envelope: e, Data: new(e.Encode())} }
 
 // Expiration returns its deadline, or 0 for never.
-func (m Message) Expiration() int64 { return Sooner(m.Envelope.Expiration(), m.Expires) }
+func (m *Message) Expiration() int64 { return Sooner(m.Envelope.Expiration(), m.Expires) }
+
+func (m *Message) indexRow() *store.Row {
+	if m.row == nil {
+		m.row = new(store.RowOf(m.Envelope))
+	}
+	return m.row
+}
 
 // Deadline returns the end of a span, or 0 for never if the span is zero.
 func Deadline(start int64, span time.Duration) int64 {
@@ -48,53 +58,85 @@ func Sooner(x, y int64) int64 {
 }
 
 // stores reports whether a message for the queue goes to the store, and not only to memory.
-func (c *Core) stores(q *Queue, m Message) bool {
+func (c *Core) stores(q *Queue, m *Message) bool {
 	return c.options.Persistent && !q.transient && (!m.Envelope.NonPersistent || q.traits.StoresAll || m.Transferred)
 }
 
-// Enqueue adds a message that has been admitted.
-func (q *Queue) Enqueue(s *Step, m Message) *queue.Item {
+// Enqueue adds a message that is to be stored, and has been admitted.
+func (q *Queue) Enqueue(s *Step, m *Message) *queue.Item { return q.enqueue(s, m, true) }
+
+func (q *Queue) enqueue(s *Step, m *Message, stored bool) *queue.Item {
 	it := new(queue.Item)
 	if !q.traits.DMQ {
-		it.Expires = Sooner(m.Expiration(), Deadline(s.Wall, q.Def.Settings.TTL))
+		it.Expires = Sooner(m.Expiration(), Deadline(s.Wall, q.Policy.TTL))
 	}
-	q.Insert(s, it, m)
+	q.insert(s, it, m, stored)
 	return it
 }
 
 // Insert is Enqueue for an item whose expiry and history the caller has set.
-func (q *Queue) Insert(s *Step, it *queue.Item, m Message) {
+func (q *Queue) Insert(s *Step, it *queue.Item, m *Message) { q.insert(s, it, m, true) }
+
+func (q *Queue) insert(s *Step, it *queue.Item, m *Message, stored bool) {
 	q.lastSeq++
 	q.added++
 	it.Seq = q.lastSeq
 	it.Arrived = s.Wall - min(int64(m.Age), s.Wall)
-	it.Stored = q.core.stores(q, m)
-	if it.Stored {
-		s.Store(&store.Put{Message: store.Message{Key: q.key(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *m.Data}})
+	it.Stored = stored
+	if stored {
+		q.put(s, it, m)
 	}
-	q.index(s, it, m.Envelope)
-	if it.Stored {
-		q.core.bodies.add(it, *m.Data)
-	} else {
+	it.Body = m.Data // for the indexes of fields
+	q.index(s, it, m.indexRow())
+	it.Body = nil
+	switch {
+	case !stored:
 		q.core.Sending.memoryOf(q).add(it, m)
+	case q.mayDeliverSoon():
+		q.core.bodies.add(it, m.Data, m.Envelope.Destination.Topic)
 	}
 	q.MarkDirty(s)
 }
 
-func (q *Queue) index(s *Step, it *queue.Item, e *message.Envelope) {
-	it.Size = uint32(e.Size())
-	it.Priority = e.Priority
-	q.kind.Index(s, it, e)
+// mayDeliverSoon keeps idle subscriptions and deep backlogs from filling the cache of bodies.
+func (q *Queue) mayDeliverSoon() bool {
+	return len(q.consumers.open) > 0 || (q.Def.Subscription == nil && q.Weight() < cacheBytes/2)
 }
 
-func (q *Queue) indexForConsumers(s *Step, it *queue.Item, e *message.Envelope) {
-	if e.Delay > 0 {
-		if it.History == nil {
-			it.History = &queue.History{Due: e.DeliveryTime()}
-		}
-		it.History.DeliveryTime = e.DeliveryTime()
+// put stores a topic's message once, with a list of its copies.
+func (q *Queue) put(s *Step, it *queue.Item, m *Message) {
+	if q.storeID == 0 {
+		q.core.Catalog.beginSpill(s, q)
 	}
-	q.Messages.Add(it, groupOf(e), s.Wall)
+	if s.lastPut.message == m && s.lastPut.op == s.result.Ops[len(s.result.Ops)-1] {
+		s.lastPut.op.Copies = append(s.lastPut.op.Copies, store.Copy{Key: q.storeKey(it), Expires: it.Expires})
+		return
+	}
+	s.lastPut = lastPut{m, &store.Put{Message: store.Message{Key: q.storeKey(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *m.Data}}}
+	s.Store(s.lastPut.op)
+}
+
+// lastPut is the message that a step has stored last.
+type lastPut struct {
+	message *Message
+	op      *store.Put
+}
+
+func (q *Queue) index(s *Step, it *queue.Item, r *store.Row) {
+	it.Size = r.Size
+	it.Priority = r.Priority
+	q.core.indexed++
+	q.kind.Index(s, it, r)
+}
+
+func (q *Queue) indexForConsumers(s *Step, it *queue.Item, r *store.Row) {
+	if r.DeliveryTime != 0 {
+		if it.History == nil {
+			it.History = &queue.History{Due: r.DeliveryTime}
+		}
+		it.History.DeliveryTime = r.DeliveryTime
+	}
+	q.Messages.Add(it, r.Group, s.Wall)
 }
 
 // IndexInTransit leaves a message's delay and group to the queue that it is bound for.
@@ -127,14 +169,15 @@ func (q *Queue) Settle(s *Step, it *queue.Item) {
 	q.free(it)
 	q.Messages.Remove(it)
 	q.removed++
-	if it.Stored {
-		s.Store(&store.Settle{Key: q.key(it)})
+	if it.Stored && !q.dropped {
+		s.Store(&store.Settle{Key: q.storeKey(it)})
 	}
 	q.MarkDirty(s)
 }
 
 // free gives up what the broker keeps for a message outside its queue's index.
 func (q *Queue) free(it *queue.Item) {
+	q.core.indexed--
 	if it.Stored {
 		q.core.bodies.drop(it)
 	} else {
@@ -157,6 +200,31 @@ func (q *Queue) between(first, last uint64) iter.Seq[*queue.Item] {
 			if it.Seq > last || !yield(it) {
 				return
 			}
+		}
+	}
+}
+
+// visitFrom calls a function, which may change the queue, for each message numbered from
+// *next to last. It reports whether it has finished. If not, the queue is processed again.
+func (q *Queue) visitFrom(next *uint64, last uint64, visit func(*queue.Item)) bool {
+	const batchLength = 64
+	for {
+		batch := make([]*queue.Item, 0, batchLength)
+		for it := range q.between(*next, last) {
+			batch = append(batch, it)
+			if len(batch) == batchLength {
+				break
+			}
+		}
+		for _, it := range batch {
+			*next = it.Seq + 1
+			visit(it)
+		}
+		if len(batch) < batchLength {
+			return true
+		}
+		if q.pause() {
+			return false
 		}
 	}
 }

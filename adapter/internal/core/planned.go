@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/postbag/postbag/adapter/internal/queue"
 )
 
@@ -17,7 +19,13 @@ func (c *Catalog) NamedOrPlanned(name string) *Queue {
 	if q := c.Named(name); q != nil {
 		return q
 	}
-	return Planned(Definition{Name: name})
+	return c.planned(name)
+}
+
+func (c *Catalog) planned(name string) *Queue {
+	q := Planned(Definition{Name: name, AutoCreated: true})
+	q.Policy = c.policyOf(&q.Def)
+	return q
 }
 
 // CreateIfPlanned returns the real queue, which an earlier message may have created.
@@ -37,6 +45,9 @@ func (c *Catalog) CreateIfPlanned(s *Step, q *Queue) *Queue {
 
 // checkRoomForPlanned reports why the targets' planned queues cannot all be created.
 func (c *Catalog) checkRoomForPlanned(targets []Target) error {
+	if !slices.ContainsFunc(targets, func(t Target) bool { return t.Queue.isPlanned() }) {
+		return nil
+	}
 	queues, outboxes := map[string]bool{}, map[string]bool{}
 	for _, t := range targets {
 		switch q := t.Queue; {

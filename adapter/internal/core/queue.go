@@ -4,9 +4,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -17,15 +20,22 @@ const maxSleep = 10 * time.Second
 type Queue struct {
 	ID uint64
 	// Def is stored by Redefine.
-	Def      Definition
+	Def Definition
+	// Policy follows from Def and the configuration.
+	Policy   routing.Policy
 	Messages *queue.Queue
 
-	core      *Core
-	kind      Kind
-	traits    Traits
-	transient bool
-	deleted   bool
-	dirty     bool
+	core       *Core
+	listedName string
+	kind       Kind
+	traits     Traits
+	transient  bool
+	// storeID is ID, but for a transient queue, which has one only once it has spilled.
+	storeID uint64
+	// deleted says that it has left the catalog, and dropped that the store no longer has its messages.
+	deleted, dropped bool
+	dirty            bool
+	postponed        ordered.Link[*Queue]
 
 	lastSeq uint64
 	// added and removed count messages since the broker started.
@@ -34,10 +44,17 @@ type Queue struct {
 
 	consumers consumerSet
 	dead      pendingDead
-	// fetching says that bodies are being read, and scanning that a selector has more to look
-	// at. Either makes the queue dirty again in a later step.
-	fetching, scanning bool
-	roomWatchers       []roomWatcher
+	purges    []*purge
+	disposal  disposal
+	// reads holds the first message of each read of bodies that is under way.
+	reads []*queue.Item
+	// pauses counts the loops that ran out of time since it was last processed.
+	pauses       int
+	roomWatchers []roomWatcher
+	// growth is scratch space for the admission of one commit.
+	growth growth
+	// idleFrom is the uptime since which it has been idle, or 0.
+	idleFrom int64
 
 	timer   Timer
 	timerAt int64
@@ -58,15 +75,21 @@ func (q *Queue) Kind() Kind { return q.kind }
 func (q *Queue) Traits() Traits { return q.traits }
 
 // IsFetching reports whether bodies are being read.
-func (q *Queue) IsFetching() bool { return q.fetching }
+func (q *Queue) IsFetching() bool { return len(q.reads) > 0 }
 
 // IsScanning reports whether a selector has more messages to look at.
-func (q *Queue) IsScanning() bool { return q.scanning }
+func (q *Queue) IsScanning() bool { return q.pauses > 0 }
 
 func (q *Queue) key(it *queue.Item) store.Key { return store.Key{Queue: q.ID, Seq: it.Seq} }
 
-func (q *Queue) deliveryLimit() int {
-	return q.core.Catalog.routes.Policy(q.Def.destination(), q.Def.Settings, false).DeliveryLimit
+func (q *Queue) storeKey(it *queue.Item) store.Key { return store.Key{Queue: q.storeID, Seq: it.Seq} }
+
+// lasts reports whether a message is there after a restart. One that a transient queue has spilled is not.
+func (q *Queue) lasts(it *queue.Item) bool { return it.Stored && !q.transient }
+
+func (q *Queue) applyPolicy() {
+	q.Policy = q.core.Catalog.policyOf(&q.Def)
+	q.Messages.Serial = q.Policy.Serial
 }
 
 // MarkDirty schedules q for dispatch and expiry checks at the end of this step.
@@ -79,7 +102,7 @@ func (q *Queue) MarkDirty(s *Step) {
 
 // Redefine stores a changed Def, and puts it into effect.
 func (q *Queue) Redefine(s *Step) {
-	q.Messages.Serial = q.Def.Settings.Serial
+	q.applyPolicy()
 	if !q.transient {
 		s.Store(&store.Define{Queue: q.ID, Definition: wire.Result(q.Def)})
 	}
@@ -88,16 +111,26 @@ func (q *Queue) Redefine(s *Step) {
 
 // process does whatever the queue's state calls for, and sets its timer.
 func (q *Queue) process(s *Step) {
-	q.Messages.Advance(s.Wall, func(it *queue.Item) { q.expire(s, it) })
-	q.core.deadLetters.moveNextBatch(s, q)
-	q.consumers.finishRecall(s)
+	q.postponed.Remove()
+	q.pauses = 0
 	if q.deleted {
+		q.dispose(s)
+		return
+	}
+	advanced := q.Messages.Advance(s.Wall, func(it *queue.Item) { q.expire(s, it) })
+	q.core.deadLetters.moveNextBatch(s, q)
+	if !advanced {
+		return
+	}
+	q.consumers.finishRecall(s)
+	if q.deleted || !q.continuePurges(s) {
 		return
 	}
 	wake := q.kind.Process(s)
 	if q.deleted {
 		return
 	}
+	q.core.parking.retryFor(s, q)
 	q.core.roomWaits.releaseFor(s, q)
 	q.notifyRoomWatchers(s)
 	wake = min(wake, q.core.deadLetters.retryStuck(s, q), s.UptimeAt(q.Messages.NextDeadline()))
@@ -121,18 +154,27 @@ func (q *Queue) expire(s *Step, it *queue.Item) {
 	q.kind.Expire(s, it)
 }
 
-// pauseScan keeps a selector on a deep queue from holding up everybody else.
-func (q *Queue) pauseScan() bool {
+// expireUnheld needs no body for a message that is only to be counted.
+func (q *Queue) expireUnheld(s *Step, it *queue.Item) {
+	switch {
+	case q.transient:
+		s.count(TransientExpired, "")
+	case q.Policy.DeleteExpired:
+		s.count(ExpiredByPolicy, "")
+	default:
+		q.MarkDead(s, it, message.Expired)
+		return
+	}
+	q.Settle(s, it)
+}
+
+// pause reports whether a long loop must stop, so that it holds up nobody else. The queue is then processed again.
+func (q *Queue) pause() bool {
 	if !q.core.env.OverBudget() {
 		return false
 	}
-	if !q.scanning {
-		q.scanning = true
-		q.core.env.Later(func(s *Step) {
-			q.scanning = false
-			q.MarkDirty(s)
-		})
-	}
+	q.pauses++
+	q.MarkDirty(&q.core.step)
 	return true
 }
 

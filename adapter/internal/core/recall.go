@@ -27,13 +27,14 @@ func (c *Consumer) recall(s *Step) {
 	}
 	if newest, _, found := c.deliveries.Max(); found && newest > c.taken {
 		c.recalledAt = s.Uptime
+		c.refile()
 		c.conn.emit(s, &wire.Recall{Consumer: c.id})
 	}
 }
 
 // afterRecall takes back all of the queue's prefetch, then runs a function.
 func (set *consumerSet) afterRecall(s *Step, run func(*Step)) {
-	for _, c := range set.open {
+	for c := range set.prefetching.All {
 		c.recall(s)
 	}
 	set.afterRecalls = append(set.afterRecalls, run)
@@ -59,22 +60,21 @@ func (set *consumerSet) runAfterRecall(s *Step) {
 
 // recallDeadline returns when the first unanswered recall times out, or Never if none is worth waiting for.
 func (set *consumerSet) recallDeadline(s *Step) int64 {
-	deadline := Never
-	for _, c := range set.open {
-		if at := c.recalledAt + int64(recallTimeout); c.recalledAt != 0 && at > s.Uptime {
-			deadline = min(deadline, at)
+	for c := range set.recalled.All {
+		if at := c.recalledAt + int64(recallTimeout); at > s.Uptime {
+			return at
 		}
 	}
-	return deadline
+	return Never
 }
 
 // recallForPriority empties the buffers that a more urgent message cannot enter.
 func (set *consumerSet) recallForPriority(s *Step) {
 	messages := set.queue.Messages
-	if messages.Counts().Ready == 0 {
+	if set.prefetching.Len() == 0 || !messages.HasUrgent() {
 		return
 	}
-	for _, c := range set.open {
+	for c := range set.prefetching.All {
 		lowest := slices.IndexFunc(c.lastOfPriority[:], func(number uint64) bool { return number > c.taken })
 		if lowest < 0 || c.hasCredit() || c.recalledAt != 0 {
 			continue
@@ -82,7 +82,7 @@ func (set *consumerSet) recallForPriority(s *Step) {
 		switch it := messages.NextAbove(c.reader, uint8(lowest)); {
 		case it == nil:
 		case it.Body == nil:
-			set.queue.FetchBodies(s, messages.ReadyFrom(it))
+			set.queue.FetchBodies(s, messages.ReadAhead(c.reader, it))
 		default:
 			c.recall(s)
 		}
@@ -91,31 +91,22 @@ func (set *consumerSet) recallForPriority(s *Step) {
 
 // recallForIdle takes back prefetch that an idle consumer could work on. It returns when to look again.
 func (set *consumerSet) recallForIdle(s *Step) (wake int64) {
-	q := set.queue
-	if len(set.open) < 2 || q.Messages.Counts().InFlight == 0 || q.fetching {
+	if set.idle == 0 || set.prefetching.Len() == 0 {
 		return Never
 	}
-	var idle []*Consumer
 	minAge := rebalanceAfter
-	for _, c := range set.open {
-		if !c.isIdle() {
-			continue
-		}
-		idle = append(idle, c)
-		if len(c.probes) > 0 {
+	for c := range set.probing.All {
+		if c.isIdle() {
 			minAge = 0
 		}
-	}
-	if len(idle) == 0 {
-		return Never
 	}
 	if minAge > 0 && s.Uptime < set.nextRebalance {
 		return set.nextRebalance
 	}
 	set.nextRebalance = s.After(rebalanceAfter)
 	wake = Never
-	for _, c := range set.open {
-		switch d := c.firstWantedBy(idle); {
+	for c := range set.prefetching.All {
+		switch d := c.firstWantedByIdle(); {
 		case d == nil:
 		case s.Uptime >= d.recallableAt(minAge):
 			c.recall(s)
@@ -130,7 +121,7 @@ func (set *consumerSet) recallForIdle(s *Step) (wake int64) {
 // elsewhere, and has sat for minAge. It returns when to look again.
 func (q *Queue) RecallWanted(s *Step, minAge time.Duration, wanted func(*queue.Item) bool) (wake int64) {
 	wake = Never
-	for _, c := range q.consumers.open {
+	for c := range q.consumers.prefetching.All {
 		c.deliveries.Ascend(c.taken+1, func(_ uint64, d *delivery) bool {
 			switch due := d.recallableAt(minAge); {
 			case !wanted(d.item):
@@ -153,24 +144,30 @@ func (d *delivery) recallableAt(minAge time.Duration) int64 {
 	return d.sentAt + int64(minAge)
 }
 
-// firstWantedBy returns the oldest prefetched message that one of the idle
+// firstWantedByIdle returns the oldest prefetched message that one of the idle
 // consumers might take, or be waiting behind.
-func (c *Consumer) firstWantedBy(idle []*Consumer) (wanted *delivery) {
+func (c *Consumer) firstWantedByIdle() (wanted *delivery) {
 	if c.taken == c.sent || c.recalledAt != 0 {
 		return nil
 	}
-	messages := c.queue.Messages
+	messages, set := c.queue.Messages, &c.queue.consumers
 	busyGroups := map[string]bool{}
 	c.deliveries.Scan(func(number uint64, d *delivery) bool {
 		switch group := d.item.Group(); {
 		case number <= c.taken && group != "":
 			busyGroups[group] = true
 		case number <= c.taken || busyGroups[group]:
-		case (group != "" || messages.Serial) && messages.Counts().Ready > 0, // it may be in the way of another
-			slices.ContainsFunc(idle, func(other *Consumer) bool { return other.MayMatch(d.item) }):
+		case (group != "" || messages.Serial) && messages.Counts().Ready > 0 && !c.queue.IsFetching(), // it may be in the way of another
+			messages.MayBeWanted(d.item, set.hasIdle):
 			wanted = d
 		}
 		return wanted == nil
 	})
 	return wanted
+}
+
+// hasIdle reports whether a view has an idle consumer, for which no body is being read.
+func (set *consumerSet) hasIdle(view *queue.View) bool {
+	pool := set.pools[view]
+	return pool != nil && pool.idle.Len() > 0 && !pool.isUndecided()
 }

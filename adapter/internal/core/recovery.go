@@ -11,7 +11,6 @@ import (
 	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -28,21 +27,17 @@ type Recovery struct {
 	conflict error
 	// withHistory holds the messages that were in flight, or had failed.
 	withHistory []recoveredItem
-	// plain holds most messages until all are read. It has no pointers, so the
-	// collections that the reading causes need not walk through it.
-	plain [][]plainItem
+	// spills are the IDs under which transient queues had spilled.
+	spills []uint64
+	// loading is the queue whose messages come now, or nil for a spill.
+	loading *Queue
+	// spare is items that were allocated together, so that the collector has fewer objects to visit.
+	spare []queue.Item
 }
 
 type valueLoader struct {
 	prefix string
 	load   func(s *Step, rest string, value []byte) error
-}
-
-type plainItem struct {
-	key              store.Key
-	arrived, expires int64
-	size             uint32
-	priority         uint8
 }
 
 type recoveredItem struct {
@@ -86,13 +81,20 @@ func (r *Recovery) LoadQueue(id uint64, encoded []byte, lastSeq uint64) error {
 	if err := json.Unmarshal(encoded, &stored); err != nil {
 		return fmt.Errorf("the definition of queue %d: %w", id, err)
 	}
+	r.loading = nil
+	if stored.Spill {
+		r.spills = append(r.spills, id)
+		return nil
+	}
 	def := stored
 	if settings, found := r.declared[def.Name]; found {
 		def.Settings = settings
+		def.AutoCreated = false
 	}
 	q := r.core.Catalog.open(&r.core.step, id, def)
 	q.lastSeq = lastSeq
-	if stored.Settings != q.Def.Settings || stored.Sending != q.Def.Sending {
+	r.loading = q
+	if stored.Settings != q.Def.Settings || stored.Sending != q.Def.Sending || stored.AutoCreated != def.AutoCreated {
 		r.redeclared[id] = stored
 	}
 	if q.traits.Transfers && r.core.Catalog.IsDMQ(def.Name) {
@@ -111,44 +113,34 @@ func TransferDMQError(name string) error {
 }
 
 // LoadMessage implements store.Loader.
-func (r *Recovery) LoadMessage(m *store.Message, history []byte, inFlight bool) error {
-	e, err := message.Decode(m.Envelope)
-	if err != nil {
-		return err
-	}
-	q := r.core.Catalog.byID[m.Queue]
-	q.lastSeq = max(q.lastSeq, m.Seq)
-	if history == nil && !inFlight && q.traits == (Traits{}) && e.Delay == 0 && e.Property(message.GroupProperty) == nil {
-		r.addPlain(plainItem{m.Key, m.Arrived, m.Expires, uint32(e.Size()), e.Priority})
+func (r *Recovery) LoadMessage(_ uint64, row *store.Row, history store.History, inFlight bool) (err error) {
+	const allocatedTogether = 8
+	q := r.loading
+	if q == nil {
 		return nil
 	}
-	it := &queue.Item{Seq: m.Seq, Arrived: m.Arrived, Expires: m.Expires, Stored: true}
-	if history != nil {
-		decoded, err := DecodeHistory(history)
+	q.lastSeq = max(q.lastSeq, row.Seq)
+	if len(r.spare) == 0 {
+		r.spare = make([]queue.Item, allocatedTogether)
+	}
+	it := &r.spare[0]
+	r.spare = r.spare[1:]
+	it.Seq, it.Arrived, it.Expires, it.Stored = row.Seq, row.Arrived, row.Expires, true
+
+	if history.Encoded != "" {
+		it.History, err = loadHistory(history)
 		if err != nil {
-			return fmt.Errorf("the delivery count of message %s: %w", e.ID, err)
+			return fmt.Errorf("the delivery count of message %d of %s: %w", row.Seq, q, err)
 		}
-		it.History = &decoded
-	}
-	if transit := it.Past().Transit; transit != nil && transit.Cause == "" {
-		if err := r.checkInDoubt(q, transit); err != nil {
-			return err
+		if transit := it.History.Transit; transit != nil && transit.Cause == "" {
+			err = r.checkInDoubt(q, transit)
 		}
 	}
-	q.index(&r.core.step, it, e)
-	if inFlight || history != nil {
+	q.index(&r.core.step, it, row)
+	if inFlight || history.Encoded != "" {
 		r.withHistory = append(r.withHistory, recoveredItem{q, it, inFlight})
 	}
-	return nil
-}
-
-func (r *Recovery) addPlain(p plainItem) {
-	const blockLength = 4096
-	if len(r.plain) == 0 || len(r.plain[len(r.plain)-1]) == blockLength {
-		r.plain = append(r.plain, nil)
-	}
-	last := len(r.plain) - 1
-	r.plain[last] = append(r.plain[last], p)
+	return err
 }
 
 // checkInDoubt refuses a configuration under which a transmitted message could never get its verdict.
@@ -184,12 +176,8 @@ func (r *Recovery) Finish(s *Step, admitter store.Admitter, failures FailureCoun
 		c.Sending.maxMessage = admitter.MaxMessage()
 	}
 	c.Catalog.declare(s)
-	for i, block := range r.plain {
-		for _, p := range block {
-			it := &queue.Item{Seq: p.key.Seq, Arrived: p.arrived, Expires: p.expires, Size: p.size, Priority: p.priority, Stored: true}
-			c.Catalog.byID[p.key.Queue].Messages.Add(it, "", s.Wall)
-		}
-		r.plain[i] = nil
+	for _, id := range r.spills {
+		s.Store(&store.Drop{Queue: id})
 	}
 	for _, id := range ordered.Keys(r.redeclared) {
 		c.Catalog.byID[id].Redefine(s)

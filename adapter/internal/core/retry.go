@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"math"
 	"slices"
+	"time"
+	"unique"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
@@ -12,11 +14,24 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
+const (
+	// maxTokens bounds the messages whose advisory is awaited. Further ones move without one.
+	maxTokens = 10_000
+	// keepBodyFor is the longest retry delay through which a body stays in memory.
+	keepBodyFor = 10 * time.Second
+)
+
+// token is a message at its limit, and the uptime since when.
+type token struct {
+	queue *Queue
+	since int64
+}
+
 const crashDetail = "the process that held the message ended, or lost its connection, before settling it"
 
 // fail takes back messages that application code saw.
 func (c *Conn) fail(s *Step, _ Request, fail *wire.Fail) error {
-	detail := message.CutDetail(fail.Detail)
+	detail := unique.Make(message.CutDetail(fail.Detail)).Value() // an outage fails many messages with one text
 	deliveries := uint32(min(max(fail.Extra, -1), math.MaxInt16) + 1)
 	room := fail.Awaits
 	for _, id := range fail.Deliveries {
@@ -84,13 +99,13 @@ func (q *Queue) RecoverDelivery(s *Step, it *queue.Item, inFlight bool) {
 // retryOrDeadLetter sends a message with a history back into its queue, or on its way to the DMQ.
 func (q *Queue) retryOrDeadLetter(s *Step, it *queue.Item) {
 	c := q.core
-	failures, limit := int(it.History.Failures), q.deliveryLimit()
+	failures, limit := int(it.History.Failures), q.Policy.DeliveryLimit
 	rejected := it.History.Rejected && !q.traits.DMQ
 	if !rejected && (limit == 0 || failures < limit) {
-		if limit > 0 && failures > 0 && c.failures != nil {
-			c.failures.Record(q.key(it), failures, limit)
-		}
 		q.Requeue(s, it)
+		if it.Stored && it.History.Due-s.Wall > int64(keepBodyFor) {
+			c.bodies.drop(it)
+		}
 		return
 	}
 	if c.options.Persistent {
@@ -104,10 +119,13 @@ func (q *Queue) retryOrDeadLetter(s *Step, it *queue.Item) {
 		q.MarkDead(s, it, message.Rejected)
 	case c.failures == nil:
 		q.MarkDead(s, it, message.MaxDeliveries)
+	case len(c.deadLetters.atLimit) >= maxTokens:
+		q.MarkDead(s, it, message.MaxDeliveries)
+		s.count(MoveStartedBySweep, "")
 	default:
 		q.Messages.MarkDead(it)
 		q.MarkDirty(s)
-		c.deadLetters.atLimit[q.key(it)] = s.Uptime
+		c.deadLetters.atLimit[q.key(it)] = token{q, s.Uptime}
 		c.failures.Record(q.key(it), failures, limit)
 	}
 }
@@ -133,8 +151,8 @@ func (c *Core) OnLimitReached(s *Step, keys []store.Key) {
 // SweepLimits starts the moves whose advisory was lost. Call it every MaintainEvery.
 func (c *Core) SweepLimits(s *Step) {
 	var overdue []store.Key
-	for key, since := range c.deadLetters.atLimit {
-		if s.Uptime-since >= int64(MaintainEvery) {
+	for key, t := range c.deadLetters.atLimit {
+		if s.Uptime-t.since >= int64(MaintainEvery) {
 			overdue = append(overdue, key)
 		}
 	}
@@ -147,12 +165,12 @@ func (c *Core) SweepLimits(s *Step) {
 
 // startMove marks a message at its limit as dead, unless that has been done.
 func (d *deadLetters) startMove(s *Step, key store.Key) bool {
-	if _, awaited := d.atLimit[key]; !awaited {
+	t, awaited := d.atLimit[key]
+	if !awaited {
 		return false
 	}
 	delete(d.atLimit, key)
-	q := d.core.Catalog.byID[key.Queue]
-	q.MarkDead(s, q.Messages.Get(key.Seq), message.MaxDeliveries)
+	t.queue.MarkDead(s, t.queue.Messages.Get(key.Seq), message.MaxDeliveries)
 	return true
 }
 

@@ -16,6 +16,8 @@ const (
 	reserveFor = 5 * time.Second
 	// maxPassedOver is how many messages that do not fit a sweep looks past, for smaller ones.
 	maxPassedOver = 1000
+	// releasesPerCheck is how many are released between two looks at the budget.
+	releasesPerCheck = 64
 )
 
 // roomWaits holds the messages whose handlers sent to a full or stopped destination.
@@ -126,6 +128,10 @@ func (r *roomWaits) release(s *Step, l *waitList, mayPassOver int) {
 			l.reservedMessages += w.messages
 			l.reservedBytes += w.bytes
 			w.source.Requeue(s, w.item)
+			if l.released.Len()%releasesPerCheck == 0 && r.core.env.OverBudget() {
+				r.core.env.Later(func(s *Step) { r.release(s, l, mayPassOver) })
+				return
+			}
 		default:
 			mayPassOver--
 		}
@@ -140,9 +146,11 @@ func (r *roomWaits) hasRoom(key waitKey, messages int, bytes int64) bool {
 		q := r.core.Catalog.byID[key.queue]
 		return q == nil || (!q.Def.SendStopped && q.Fits(messages, bytes))
 	case wire.Memory, wire.TransientMemory:
-		return sending.checkMemory(key.in, bytes, key.settling) == nil
+		return sending.fitsMemory(key.in, bytes, key.settling)
 	case wire.Disk:
-		return r.core.store == nil || cmp.Or(sending.checkStoreTakes(key.queue), sending.checkDisk(bytes, key.settling)) == nil
+		return r.core.store == nil || sending.checkDisk(bytes, key.settling) == nil
+	case wire.Heap:
+		return sending.checkHeap(key.settling) == nil
 	}
 	return true
 }

@@ -1,17 +1,15 @@
 package core
 
 import (
+	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const (
-	maxTargets = 2_000_000
-	// maxBacklog bounds a non-durable subscription when max_memory is large or unlimited.
-	maxBacklog = 1 << 30
-)
+// maxTargets bounds the copies of one transaction.
+const maxTargets = 2_000_000
 
 // Sending routes messages to their queues, and decides whether there is room for them.
 type Sending struct {
@@ -21,11 +19,13 @@ type Sending struct {
 	// memory holds the non-persistent messages of stored queues, and transientMemory all those
 	// of transient queues. Each has MaxMemory, so neither can starve the other.
 	memory, transientMemory memoryUse
+	missedLog               logLimiter
 }
 
 func newSending(c *Core) *Sending {
 	return &Sending{
 		core:            c,
+		missedLog:       logLimiter{first: 10},
 		memory:          memoryUse{sharers: map[*[]byte]int{}},
 		transientMemory: memoryUse{sharers: map[*[]byte]int{}},
 	}
@@ -34,9 +34,11 @@ func newSending(c *Core) *Sending {
 // Target is one message for one queue, which may be a planned one.
 type Target struct {
 	Queue   *Queue
-	Message Message
+	Message *Message
 	// Missed says that the queue is too far behind to get it. One slow subscriber must not stop a topic.
 	Missed bool
+	// stored is decided at admission.
+	stored bool
 }
 
 // MaxMessage returns the largest Size that the store can hold, or 0 without one.
@@ -78,7 +80,7 @@ func (d *Sending) resolve(to message.Destination) (route routing.Route[*Queue], 
 }
 
 // appendTargets adds the queues that a client's message goes to.
-func (d *Sending) appendTargets(targets []Target, m Message, sender *Conn) ([]Target, error) {
+func (d *Sending) appendTargets(targets []Target, m *Message, sender *Conn) ([]Target, error) {
 	c, to := d.core, m.Envelope.Destination
 	if m.Envelope.Death != nil {
 		dmq, err := c.deadLetters.queue()
@@ -91,7 +93,7 @@ func (d *Sending) appendTargets(targets []Target, m Message, sender *Conn) ([]Ta
 	case c.temporaries.isRemote(to):
 		return c.network.AppendTargets(targets, m), nil
 	case route.Create:
-		return append(targets, Target{Queue: Planned(Definition{Name: to.Name}), Message: m}), nil
+		return append(targets, Target{Queue: c.Catalog.planned(to.Name), Message: m}), nil
 	case !to.Topic:
 		return append(targets, Target{Queue: route.Targets[0], Message: m}), nil
 	}
@@ -106,41 +108,24 @@ func (d *Sending) appendTargets(targets []Target, m Message, sender *Conn) ([]Ta
 }
 
 // FanOut adds each local subscription that wants a topic's message. The publisher is nil if it is at another broker.
-func (d *Sending) FanOut(targets []Target, m Message, publisher *Conn) []Target {
+func (d *Sending) FanOut(targets []Target, m *Message, publisher *Conn) []Target {
 	for _, q := range d.core.Catalog.routes.Targets(m.Envelope.Destination) {
 		if q.kind.(*subscription).accepts(m.Envelope, publisher) {
-			targets = append(targets, Target{Queue: q, Message: m, Missed: d.isBehind(q)})
+			targets = append(targets, Target{Queue: q, Message: m})
 		}
 	}
 	return targets
 }
 
-// isBehind gives a non-durable subscription a quarter of the memory budget. Once half is
-// taken, only those that are nearly up to date get more, so that slow ones do not starve them.
-func (d *Sending) isBehind(q *Queue) bool {
-	share := d.BacklogShare()
-	if d.transientMemory.bytes > d.core.options.MaxMemory/2 {
-		share /= 64
-	}
-	return q.transient && q.Weight() > share
-}
-
-// BacklogShare is the Weight past which a queue misses messages for non-durable subscribers.
-func (d *Sending) BacklogShare() int64 { return min(d.core.options.MaxMemory/4, maxBacklog) }
-
-// IsNonDurable reports whether the target is a non-durable subscription.
-func (t Target) IsNonDurable() bool { return t.Queue.transient && t.Message.Envelope.Destination.Topic }
-
-// Place carries out a target that has been admitted.
-func (d *Sending) Place(s *Step, t Target) {
+// Place carries out a target that has been admitted. It returns nil for one that is missed.
+func (d *Sending) Place(s *Step, t Target) *queue.Item {
 	q := d.core.Catalog.CreateIfPlanned(s, t.Queue)
 	if t.Missed {
-		s.count(Missed, "")
-		q.consumers.warnOfMissing(s)
-		return
+		q.miss(s)
+		return nil
 	}
-	if q.consumers.missing && q.Messages.Counts().Depth == 0 {
-		q.consumers.missing = false
+	if t.stored && !d.core.stores(q, t.Message) {
+		s.count(Spilled, "")
 	}
-	q.Enqueue(s, t.Message)
+	return q.enqueue(s, t.Message, t.stored)
 }

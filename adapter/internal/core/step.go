@@ -14,7 +14,8 @@ type Step struct {
 	core   *Core
 	result Result
 	// dirty holds the queues that may have something to do.
-	dirty []*Queue
+	dirty   []*Queue
+	lastPut lastPut
 }
 
 // Result is what a step leaves for the world outside, which acts on it in this order.
@@ -26,7 +27,7 @@ type Result struct {
 	// Ops are stored as one entry.
 	Ops []store.Op
 	// Counts are added, and Outputs released, once that entry is stored.
-	Counts  []Count
+	Counts  []Tally
 	Outputs []Output
 }
 
@@ -49,19 +50,38 @@ func (c *Core) Run(change func(*Step)) Result {
 	c.bodies.trim()
 	result := s.result
 	s.result = Result{}
+	s.lastPut = lastPut{}
 	return result
 }
 
+// processDirtyQueues leaves to a later step those that the budget has no time for.
 func (s *Step) processDirtyQueues() {
+	c := s.core
 	for i := 0; i < len(s.dirty); i++ { // processing one queue can make another dirty
 		q := s.dirty[i]
 		s.dirty[i] = nil
 		q.dirty = false
-		if !q.deleted {
+		if i > 0 && c.env.OverBudget() {
+			c.postponed.Set(&q.postponed, true)
+		} else {
 			q.process(s)
 		}
 	}
 	s.dirty = s.dirty[:0]
+	if c.postponed.Len() > 0 && !c.resuming {
+		c.resuming = true
+		c.env.Later(c.resumePostponed)
+	}
+}
+
+func (c *Core) resumePostponed(s *Step) {
+	c.resuming = false
+	for c.postponed.Len() > 0 {
+		c.postponed.First().process(s)
+		if c.env.OverBudget() {
+			return
+		}
+	}
 }
 
 // After returns the uptime at which a timeout that starts now ends.
@@ -90,8 +110,15 @@ func (s *Step) Log(level slog.Level, message string, args ...any) {
 	s.result.Logs = append(s.result.Logs, LogLine{level, message, args})
 }
 
-func (s *Step) count(event Event, cause message.Cause) {
-	s.result.Counts = append(s.result.Counts, Count{event, cause})
+func (s *Step) count(event Event, cause message.Cause) { s.countTimes(Count{event, cause}, 1) }
+
+func (s *Step) countTimes(count Count, times int) {
+	counts := s.result.Counts
+	if last := len(counts) - 1; last >= 0 && counts[last].Count == count {
+		counts[last].Times += times
+		return
+	}
+	s.result.Counts = append(counts, Tally{count, times})
 }
 
 func (s *Step) fail(err error) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -22,6 +23,12 @@ type subscription struct {
 	// checked is how far checkBacklog has got, and checking says that it has a batch under way.
 	checked  uint64
 	checking bool
+	// discarded is the next number for discardBacklog.
+	discarded uint64
+	// missed counts the copies that it had no room for, since it was last empty.
+	missed int
+	// warned says that its consumers have been told of those.
+	warned bool
 }
 
 func (sub *subscription) def() *SubscriptionDefinition { return sub.queue.Def.Subscription }
@@ -44,7 +51,6 @@ func (sub *subscription) Load() error {
 
 // resume follows the recovery of its messages.
 func (sub *subscription) resume(s *Step) {
-	sub.discardBacklog(s)
 	if len(sub.selectors) > 1 {
 		for _, use := range sub.selectors {
 			use.lostUntil = s.After(keepLostSelector)
@@ -52,18 +58,19 @@ func (sub *subscription) resume(s *Step) {
 	}
 }
 
-func (sub *subscription) Index(s *Step, it *queue.Item, e *message.Envelope) {
-	sub.queue.indexForConsumers(s, it, e)
+func (sub *subscription) Index(s *Step, it *queue.Item, r *store.Row) {
+	sub.queue.indexForConsumers(s, it, r)
 }
 func (sub *subscription) Recover(s *Step, it *queue.Item, inFlight bool) {
 	sub.queue.RecoverDelivery(s, it, inFlight)
 }
-func (sub *subscription) Expire(s *Step, it *queue.Item) { sub.queue.MarkDead(s, it, message.Expired) }
+func (sub *subscription) Expire(s *Step, it *queue.Item) { sub.queue.expireUnheld(s, it) }
 func (sub *subscription) Close(*Step)                    { sub.queue.core.subscriptions.remove(sub) }
 
 func (sub *subscription) Process(s *Step) (wake int64) {
-	wake = sub.endIfAbandoned(s)
-	if sub.queue.deleted {
+	sub.reportMissed(s)
+	wake = min(sub.endIfAbandoned(s), sub.queue.deleteIfIdle(s))
+	if sub.queue.deleted || !sub.discardBacklog(s) {
 		return Never
 	}
 	wake = min(wake, sub.retireSelectors(s))
@@ -75,7 +82,7 @@ func (sub *subscription) CompleteDeath(_ *queue.Item, _ *message.Envelope, d *me
 	def := sub.def()
 	d.Subscription, d.ClientID = def.Name, def.ClientID
 	d.Durable, d.Shared = def.Durable, def.Shared
-	return d.Cause != message.Expired || def.Durable
+	return true
 }
 
 // accepts reports whether it gets a message. The publisher is nil if that is at another broker.

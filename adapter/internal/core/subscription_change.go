@@ -3,7 +3,6 @@ package core
 import (
 	"fmt"
 	"log/slog"
-	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/fault"
@@ -59,14 +58,20 @@ func (sub *subscription) startAfresh(s *Step, wanted *SubscriptionDefinition, fi
 	sub.selectors = []*selectorUse{{selector: filter}}
 	c.subscriptions.add(sub)
 	q.Redefine(s)
-	sub.discardBacklog(s)
 	return nil
 }
 
-func (sub *subscription) discardBacklog(s *Step) {
-	for _, it := range slices.Collect(sub.queue.between(1, sub.def().DiscardThrough)) {
-		sub.discard(s, it)
+// discardBacklog reports whether it has finished. Until then nothing may be delivered.
+func (sub *subscription) discardBacklog(s *Step) bool {
+	last := sub.def().DiscardThrough
+	if sub.discarded > last {
+		return true
 	}
+	if !sub.queue.visitFrom(&sub.discarded, last, func(it *queue.Item) { sub.discard(s, it) }) {
+		return false
+	}
+	sub.discarded = last + 1
+	return true
 }
 
 func (sub *subscription) discard(s *Step, it *queue.Item) {

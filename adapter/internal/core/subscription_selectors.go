@@ -114,19 +114,19 @@ func (sub *subscription) applySelectors(s *Step) {
 	q.Redefine(s)
 	sub.version++
 	for _, c := range q.consumers.open {
-		q.Messages.CloseReader(c.reader)
-		c.reader = sub.newReader(c.subscribedWith)
+		q.consumers.leavePool(c)
+		q.consumers.joinPool(c, sub.filterFor(c.subscribedWith))
 	}
 }
 
-// newReader usually takes every message, since the selector was applied as each was published.
-func (sub *subscription) newReader(use *selectorUse) *queue.Reader {
+// filterFor usually takes every message, since the selector was applied as each was published.
+func (sub *subscription) filterFor(use *selectorUse) queue.Filter {
 	q := sub.queue
 	several, checkThrough := len(sub.selectors) > 1, sub.def().CheckThrough
 	if !several && checkThrough == 0 {
-		return q.Messages.NewReader("", nil)
+		return queue.Filter{}
 	}
-	return q.Messages.NewReader(fmt.Sprint(sub.version, " ", use.selector.Text()), func(it *queue.Item) bool {
+	return queue.Filter{Name: fmt.Sprint(sub.version, " ", use.selector.Text()), Match: func(it *queue.Item) bool {
 		return (!several && it.Seq > checkThrough) || use.selector.Accepts(q.Envelope(it), 1)
-	})
+	}}
 }

@@ -116,6 +116,8 @@ type group struct {
 	// heldUp counts the members that the others wait for, and retries the ready
 	// ones that have been delivered before, which go first.
 	heldUp, retries int
+	// views are those that have a lane for it.
+	views []*View
 }
 
 func (it *Item) isRetry() bool { return it.History != nil && it.History.Deliveries > 0 }

@@ -4,6 +4,7 @@ package queue
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -14,17 +15,22 @@ import (
 type Queue struct {
 	// Serial allows one unsettled message at a time.
 	Serial bool
-	// Pause, if set, is asked during a selector's scan whether to stop for now.
-	// Next then finds nothing, and goes on from there when it is called again.
+	// Pause, if set, is asked during a long loop whether to stop for now. Next then
+	// finds nothing. It and Advance go on from there when they are called again.
 	Pause func() bool
+	// KeyOf gives the key of a field, which is not 0, of an item whose Body is there. A Filter with a Field needs it.
+	KeyOf func(it *Item, field string) uint64
 
-	items    index[uint64]
-	ready    index[rank]
+	items    index[uint64, *Item]
+	ready    index[rank, *Item]
 	retries  btree.Map[rank, *Item]
 	waiting  deadlines
 	expiring deadlines
 	groups   map[string]*group
-	views    []*view
+	// views go by their filters' names. Each is one of the scanners, or belongs to one of the fields.
+	views    map[string]*View
+	scanners []*View
+	fields   []*fieldIndex
 
 	byPriority        [message.MaxPriority + 1]int
 	bytes             int64
@@ -54,6 +60,9 @@ func (q *Queue) Add(it *Item, groupName string, now int64) {
 		}
 		it.group.members++
 	}
+	if len(q.fields) > 0 {
+		q.indexArrival(it)
+	}
 	q.Return(it, now)
 }
 
@@ -71,8 +80,11 @@ func (q *Queue) Return(it *Item, now int64) {
 	}
 	it.state = Ready
 	q.ready.add(it.rank(), it)
-	for _, v := range q.views {
+	for _, v := range q.scanners {
 		v.entered(it)
+	}
+	for _, f := range q.fields {
+		f.entered(q, it)
 	}
 	if it.isRetry() {
 		q.retries.Set(it.rank(), it)
@@ -88,7 +100,7 @@ func (q *Queue) countRetry(g *group, change int) {
 }
 
 func (q *Queue) refreshHeads(g *group) {
-	for _, v := range q.views {
+	for _, v := range slices.Backward(g.views) { // one may leave
 		v.refreshHead(g)
 	}
 }
@@ -126,6 +138,9 @@ func (q *Queue) Remove(it *Item) {
 	q.leave(it)
 	q.expiring.remove(it)
 	q.items.remove(it.Seq)
+	for _, f := range q.fields {
+		f.keys.remove(it.Seq)
+	}
 	q.byPriority[it.Priority]--
 	q.bytes -= int64(it.Size)
 	if g := it.group; g != nil {
@@ -141,8 +156,11 @@ func (q *Queue) leave(it *Item) {
 	switch it.state {
 	case Ready:
 		q.ready.remove(it.rank())
-		for _, v := range q.views {
+		for _, v := range q.scanners {
 			v.left(it)
+		}
+		for _, f := range q.fields {
+			f.left(it)
 		}
 		if _, wasRetry := q.retries.Delete(it.rank()); wasRetry {
 			q.countRetry(it.group, -1)
@@ -184,7 +202,8 @@ func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
 // Advance moves the queue to a new time. It marks as dead the messages that have
 // expired, and passes them to expired. One that is in flight is passed on as it is:
 // its holder may still acknowledge it, and it is checked again if it returns.
-func (q *Queue) Advance(now int64, expired func(*Item)) {
+// Advance reports whether it has finished. Until it has, nothing may be delivered.
+func (q *Queue) Advance(now int64, expired func(*Item)) bool {
 	for it := q.expiring.due(now); it != nil; it = q.expiring.due(now) {
 		if it.state == InFlight {
 			q.expiring.remove(it)
@@ -192,10 +211,17 @@ func (q *Queue) Advance(now int64, expired func(*Item)) {
 			q.MarkDead(it)
 		}
 		expired(it)
+		if q.pauses() {
+			return false
+		}
 	}
 	for it := q.waiting.due(now); it != nil; it = q.waiting.due(now) {
 		q.Return(it, now)
+		if q.pauses() {
+			return false
+		}
 	}
+	return true
 }
 
 // NextDeadline returns when Advance next has work, or Never.
@@ -216,15 +242,30 @@ func (q *Queue) ReadyFrom(first *Item) iter.Seq[*Item] {
 }
 
 // OldestDue returns when the message that has been due for longest became so, or now if none is.
+// Behind a long run of delayed messages it looks only at the first ready one of each priority.
 func (q *Queue) OldestDue(now int64) int64 {
-	oldest := now
+	const maxScan = 1000
+	oldest, scanned := now, 0
+	note := func(it *Item) { oldest = min(oldest, max(it.Arrived, it.Past().DeliveryTime)) }
 	for it := range q.From(0) {
-		if it.Arrived >= oldest {
+		if it.Arrived >= oldest || scanned == maxScan {
 			break
 		}
-		oldest = min(oldest, max(it.Arrived, it.Past().DeliveryTime))
+		note(it)
+		scanned++
+	}
+	for priority := uint8(0); priority <= message.MaxPriority && scanned == maxScan; priority++ {
+		if it := q.ready.firstFrom(rankOf(priority, 0)); it != nil {
+			note(it)
+		}
 	}
 	return oldest
+}
+
+// HasUrgent reports whether a ready message has a higher priority than some other message.
+func (q *Queue) HasUrgent() bool {
+	first := q.ready.firstFrom(0)
+	return first != nil && slices.ContainsFunc(q.byPriority[:first.Priority], func(count int) bool { return count > 0 })
 }
 
 // HasPriority reports whether any message has the given priority.

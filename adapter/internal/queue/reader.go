@@ -1,38 +1,117 @@
 package queue
 
 import (
+	"iter"
 	"math"
 	"slices"
 )
 
 // Reader is one consumer's place in a queue.
-type Reader struct{ view *view }
+type Reader struct{ view *View }
 
-// NewReader adds a reader that takes the messages that match. A nil match
-// takes all; otherwise it is called only for items whose Body is there.
-// Readers with the same key must match alike, and share the work.
-func (q *Queue) NewReader(key string, match func(*Item) bool) *Reader {
-	i := slices.IndexFunc(q.views, func(v *view) bool { return v.key == key })
-	if i < 0 {
-		i = len(q.views)
-		q.views = append(q.views, &view{key: key, match: match, lanes: map[*group]*lane{}})
+// Filter says which messages a reader takes. The zero value takes all.
+type Filter struct {
+	// Name is the same for filters that match alike. Their readers share the work.
+	Name string
+	// Match is called only for items whose Body is there.
+	Match func(*Item) bool
+	// Field, if set, has one of the Keys in every message that matches. The reader then costs nothing for the others.
+	Field string
+	Keys  []uint64
+}
+
+// NewReader adds a reader.
+func (q *Queue) NewReader(filter Filter) *Reader {
+	v := q.views[filter.Name]
+	if v == nil {
+		v = q.newView(filter)
 	}
-	q.views[i].readers++
-	return &Reader{view: q.views[i]}
+	v.readers++
+	return &Reader{view: v}
+}
+
+func (q *Queue) newView(filter Filter) *View {
+	v := &View{filter: filter, lanes: map[*group]*lane{}}
+	v.sleeping.Value = v
+	if q.views == nil {
+		q.views = map[string]*View{}
+	}
+	q.views[filter.Name] = v
+	if filter.Field != "" {
+		v.field = q.fieldNamed(filter.Field)
+	}
+	if v.field == nil {
+		q.scanners = append(q.scanners, v)
+		return v
+	}
+	for _, key := range filter.Keys {
+		v.field.views[key] = append(v.field.views[key], v)
+	}
+	return v
 }
 
 // CloseReader removes a reader. What it holds stays in flight.
 func (q *Queue) CloseReader(r *Reader) {
-	r.view.readers--
-	if r.view.readers == 0 {
-		q.views = slices.DeleteFunc(q.views, func(v *view) bool { return v == r.view })
+	v := r.view
+	v.readers--
+	if v.readers > 0 {
+		return
+	}
+	delete(q.views, v.filter.Name)
+	v.sleeping.Remove()
+	for g := range v.lanes {
+		v.dropLane(g)
+	}
+	isClosing := func(other *View) bool { return other == v }
+	if v.field == nil {
+		q.scanners = slices.DeleteFunc(q.scanners, isClosing)
+		return
+	}
+	for _, key := range v.filter.Keys {
+		v.field.views[key] = slices.DeleteFunc(v.field.views[key], isClosing)
+		if len(v.field.views[key]) == 0 {
+			delete(v.field.views, key)
+		}
 	}
 }
 
+// View returns what it shares with the readers of the same filter.
+func (r *Reader) View() *View { return r.view }
+
 // MayMatch reports whether the reader would take the message, as far as can be
 // told without loading it.
-func (r *Reader) MayMatch(it *Item) bool {
-	return r.view.match == nil || it.Body == nil || r.view.match(it)
+func (r *Reader) MayMatch(it *Item) bool { return r.view.mayMatch(it) }
+
+func (v *View) mayMatch(it *Item) bool {
+	return v.filter.Match == nil || it.Body == nil || v.filter.Match(it)
+}
+
+// MayBeWanted reports whether any of the chosen views may match a message, in whatever state that is.
+func (q *Queue) MayBeWanted(it *Item, chosen func(*View) bool) bool {
+	wants := func(v *View) bool { return chosen(v) && v.mayMatch(it) }
+	return slices.ContainsFunc(q.scanners, wants) || slices.ContainsFunc(q.fields, func(f *fieldIndex) bool {
+		key := f.keys.get(it.Seq)
+		if key == 0 && it.Body == nil {
+			return len(f.views) > 0
+		}
+		if key == 0 {
+			key = q.KeyOf(it, f.name)
+		}
+		return slices.ContainsFunc(f.views[key], wants)
+	})
+}
+
+// ReadAhead yields a message that Next has returned, and those that the reader is likely to need after it.
+func (q *Queue) ReadAhead(r *Reader, first *Item) iter.Seq[*Item] {
+	f := r.view.field
+	if f == nil || f.keys.get(first.Seq) == 0 {
+		return q.ReadyFrom(first)
+	}
+	several := f.buckets[f.keys.get(first.Seq)].several
+	if several == nil {
+		return slices.Values([]*Item{first})
+	}
+	return func(yield func(*Item) bool) { several.ascend(first.rank(), yield) }
 }
 
 // Next returns the message that the reader should have next, or nil. If its
@@ -64,15 +143,20 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		limit = parked.rank()
 	}
 	for {
-		it := v.firstUnexamined(q)
-		switch {
+		it, paused := v.next(q, limit)
+		switch match := v.filter.Match; {
+		case paused:
+			return nil
+		case it == nil && v.heads.Len() == 0:
+			v.sleep()
+			return nil
 		case it == nil || it.rank() > limit:
 			return parked
-		case v.match != nil && it.Body == nil:
+		case match != nil && it.Body == nil:
 			return it
-		case v.match != nil && !v.match(it):
+		case match != nil && !match(it):
 			v.pass(it)
-			if q.Pause != nil && q.Pause() {
+			if q.pauses() {
 				return nil
 			}
 		case it.openTo(r):
@@ -80,6 +164,11 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		default:
 			v.pass(it)
 			v.park(it)
+			if q.pauses() {
+				return nil
+			}
 		}
 	}
 }
+
+func (q *Queue) pauses() bool { return q.Pause != nil && q.Pause() }

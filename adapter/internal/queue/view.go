@@ -1,22 +1,29 @@
 package queue
 
 import (
+	"slices"
+
 	"github.com/tidwall/btree"
 
-	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/adapter/internal/ordered"
 )
 
-// view is the ready messages as one selector sees them. It examines each
-// message once, however deep the queue, and only when a reader asks.
-type view struct {
-	key     string
-	match   func(*Item) bool
-	readers int
+// View is the ready messages as one selector sees them. It examines each
+// message once, and only when a reader asks.
+type View struct {
+	// OnWake, if set, is called when a view that was asleep may have a message again.
+	OnWake func()
 
-	// passed is, for each priority, the number up to which the ready messages
-	// have been examined, except those in returned.
-	passed   [message.MaxPriority + 1]uint64
-	returned btree.Map[rank, *Item]
+	filter Filter
+	// field is nil for a view that looks at every message.
+	field   *fieldIndex
+	readers int
+	cursor
+	// entries counts the messages that it has been told of.
+	entries uint64
+	asleep  bool
+	// sleeping is its place in its field's list.
+	sleeping ordered.Link[*View]
 
 	// lanes holds the matching messages whose group was busy when they were
 	// examined, and heads the first of each lane that is not held up.
@@ -29,17 +36,43 @@ type lane struct {
 	head           *Item
 }
 
-func (v *view) entered(it *Item) {
-	if it.Seq <= v.passed[it.Priority] {
-		v.returned.Set(it.rank(), it)
+// IsAsleep reports whether it is known to have nothing for any reader.
+func (v *View) IsAsleep() bool { return v.asleep }
+
+func (v *View) sleep() {
+	v.asleep = true
+	if v.field != nil {
+		v.field.sleeping.Set(&v.sleeping, true)
 	}
 }
 
-func (v *view) left(it *Item) {
-	if it.Seq > v.passed[it.Priority] {
+func (v *View) wake() {
+	if !v.asleep {
 		return
 	}
-	v.returned.Delete(it.rank())
+	v.asleep = false
+	v.sleeping.Remove()
+	if v.OnWake != nil {
+		v.OnWake()
+	}
+}
+
+// Owners yields the readers that have a group in flight whose next message waits. One may come several times.
+func (v *View) Owners(yield func(*Reader) bool) {
+	v.heads.Scan(func(_ rank, it *Item) bool { return it.group.owner == nil || yield(it.group.owner) })
+}
+
+func (v *View) entered(it *Item) {
+	v.entries++
+	v.cursor.entered(it)
+	v.wake()
+}
+
+func (v *View) left(it *Item) {
+	if !v.hasPassed(it) {
+		return
+	}
+	v.cursor.left(it)
 	if l := v.lanes[it.group]; l != nil {
 		l.items.Delete(it.rank())
 		l.retries.Delete(it.rank())
@@ -47,35 +80,18 @@ func (v *view) left(it *Item) {
 	}
 }
 
-func (v *view) firstUnexamined(q *Queue) *Item {
-	_, first, _ := v.returned.Min()
-	for priority := uint8(message.MaxPriority); priority <= message.MaxPriority; priority-- {
-		if !q.HasPriority(priority) {
-			continue
-		}
-		var next *Item
-		q.ready.ascend(rankOf(priority, v.passed[priority]+1), func(it *Item) bool {
-			next = it
-			return false
-		})
-		if next == nil || (first != nil && first.rank() < next.rank()) {
-			break
-		}
-		if next.Priority == priority {
-			return next
-		}
+// next returns the first message that it has not examined, or nil.
+func (v *View) next(q *Queue, limit rank) (it *Item, paused bool) {
+	if v.field != nil {
+		return v.field.firstFor(q, v, limit)
 	}
-	return first
+	return v.firstUnexamined(q), false
 }
 
-func (v *view) pass(it *Item) {
-	v.returned.Delete(it.rank())
-	v.passed[it.Priority] = max(v.passed[it.Priority], it.Seq)
-}
-
-func (v *view) park(it *Item) {
+func (v *View) park(it *Item) {
 	if v.lanes[it.group] == nil {
 		v.lanes[it.group] = new(lane)
+		it.group.views = append(it.group.views, v)
 	}
 	v.lanes[it.group].items.Set(it.rank(), it)
 	if it.isRetry() {
@@ -84,7 +100,7 @@ func (v *view) park(it *Item) {
 	v.refreshHead(it.group)
 }
 
-func (v *view) refreshHead(g *group) {
+func (v *View) refreshHead(g *group) {
 	l := v.lanes[g]
 	if l == nil {
 		return
@@ -95,7 +111,7 @@ func (v *view) refreshHead(g *group) {
 	}
 	_, first, ok := l.items.Min()
 	if !ok {
-		delete(v.lanes, g)
+		v.dropLane(g)
 	}
 	if g.retries > 0 {
 		_, first, ok = l.retries.Min()
@@ -103,12 +119,18 @@ func (v *view) refreshHead(g *group) {
 	if ok && g.heldUp == 0 {
 		l.head = first
 		v.heads.Set(first.rank(), first)
+		v.wake()
 	}
+}
+
+func (v *View) dropLane(g *group) {
+	delete(v.lanes, g)
+	g.views = slices.DeleteFunc(g.views, func(other *View) bool { return other == v })
 }
 
 // firstParked skips the groups that other readers own, of which there are no
 // more than those readers have messages in flight.
-func (v *view) firstParked(r *Reader, limit rank) (first *Item) {
+func (v *View) firstParked(r *Reader, limit rank) (first *Item) {
 	v.heads.Scan(func(at rank, it *Item) bool {
 		if at < limit && it.openTo(r) {
 			first = it

@@ -151,3 +151,36 @@ func (s *Set) Code(c *codec.Coder) {
 		position = end
 	}
 }
+
+// Len returns how many numbers the set has.
+func (s *Set) Len() (count uint64) {
+	s.runs.Scan(func(end, first uint64) bool {
+		count += end - first
+		return true
+	})
+	return count
+}
+
+// Cursor looks up rising numbers in a set that does not change, with one search for each run.
+type Cursor struct {
+	set        *Set
+	first, end uint64
+}
+
+// Cursor returns one at the set's start.
+func (s *Set) Cursor() *Cursor { return &Cursor{set: s} }
+
+// From returns the lowest member from n on, or math.MaxUint64.
+func (c *Cursor) From(n uint64) uint64 {
+	if n >= c.end {
+		var found bool
+		c.first, c.end, found = c.set.runAfter(n)
+		if !found {
+			c.first, c.end = math.MaxUint64, math.MaxUint64
+		}
+	}
+	return max(n, c.first)
+}
+
+// Has reports whether n is in the set.
+func (c *Cursor) Has(n uint64) bool { return c.From(n) == n }

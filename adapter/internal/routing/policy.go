@@ -64,7 +64,16 @@ type Policy struct {
 // No pattern matches a queue of Postbag's own: the DMQ, an import's, or one that holds a relay's marker.
 func (t *Table[Q]) Policy(d message.Destination, own wire.QueueSettings, holdsMarker bool) Policy {
 	exactOnly := !d.Topic && (holdsMarker || t.IsDMQ(d.Name) || d.Name == message.ImportQueue)
-	r := Rule{MaxDeliveryNum: t.options.MaxDeliveryNum, WhenFull: Fail}
+	return t.resolve(d, own, exactOnly, 0)
+}
+
+// NonDurablePolicy is that of a non-durable subscription, which has a limit unless a rule lifts it.
+func (t *Table[Q]) NonDurablePolicy(topic message.Destination, defaultMaxBytes int64) Policy {
+	return t.resolve(topic, wire.QueueSettings{}, false, defaultMaxBytes)
+}
+
+func (t *Table[Q]) resolve(d message.Destination, own wire.QueueSettings, exactOnly bool, defaultMaxBytes int64) Policy {
+	r := Rule{MaxBytes: defaultMaxBytes, MaxDeliveryNum: t.options.MaxDeliveryNum, WhenFull: Fail}
 	for _, rule := range t.options.Rules {
 		if rule.matches(d, exactOnly) {
 			r = rule.over(r)

@@ -9,7 +9,7 @@ func (*Beat) apply(*State) {}
 
 func (o *Define) apply(s *State) {
 	if s.Queues[o.Queue] == nil {
-		s.Queues[o.Queue] = &QueueState{Histories: map[uint64][]byte{}}
+		s.Queues[o.Queue] = &QueueState{Histories: map[uint64]History{}}
 	}
 	s.Queues[o.Queue].Definition = o.Definition
 	s.LastQueue = max(s.LastQueue, o.Queue)
@@ -25,9 +25,11 @@ func (o *Reserve) apply(s *State) {
 func (o *Drop) apply(s *State) { delete(s.Queues, o.Queue) }
 
 func (o *Put) apply(s *State) {
-	if q := s.Queues[o.Queue]; q != nil {
-		q.Live.Add(o.Seq)
-		q.LastSeq = max(q.LastSeq, o.Seq)
+	for added := range o.All {
+		if q := s.Queues[added.Queue]; q != nil {
+			q.Live.Add(added.Seq)
+			q.LastSeq = max(q.LastSeq, added.Seq)
+		}
 	}
 }
 

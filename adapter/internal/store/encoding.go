@@ -1,7 +1,9 @@
 package store
 
 import (
+	"math"
 	"reflect"
+	"unique"
 
 	"github.com/postbag/postbag/internal/codec"
 )
@@ -9,8 +11,9 @@ import (
 // opTypes lists every change. Its position is its number in the journal, so
 // the list only grows at the end.
 var opTypes = []Op{
-	(*Define)(nil), (*Drop)(nil), (*Put)(nil), (*Settle)(nil), (*MarkInFlight)(nil), (*Requeue)(nil), (*SetHistory)(nil),
+	(*Define)(nil), (*Drop)(nil), (*format1Put)(nil), (*Settle)(nil), (*MarkInFlight)(nil), (*Requeue)(nil), (*format1History)(nil),
 	(*TouchClient)(nil), (*RequestApplied)(nil), (*ForgetClient)(nil), (*SetValue)(nil), (*Beat)(nil), (*Reserve)(nil),
+	(*Put)(nil), (*SetHistory)(nil),
 }
 
 var opNumbers = func() map[reflect.Type]uint64 {
@@ -21,31 +24,42 @@ var opNumbers = func() map[reflect.Type]uint64 {
 	return numbers
 }()
 
-// SameBytes reports whether two envelopes share their memory, as a topic's copies do.
-func SameBytes(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
+// format1Put and format1History are only read. DecodeOps turns them into today's ops.
+type (
+	format1Put struct {
+		Message
+		unapplied
+	}
+	format1History struct {
+		Key
+		history string
+		unapplied
+	}
+	unapplied struct{}
+)
 
-// EncodeOps appends ops to buf, in the format of journals and backups. An envelope that a
-// topic's subscriptions share is written only once: an empty one stands for the one before.
+func (unapplied) apply(*State) {}
+
+// EncodeOps appends ops to buf, in the format of journals and backups.
 func EncodeOps(buf []byte, ops []Op) []byte {
 	c := codec.Writer(buf)
-	var previous []byte
 	for _, op := range ops {
-		if put, ok := op.(*Put); ok && SameBytes(put.Envelope, previous) {
-			op = &Put{Message{Key: put.Key, Arrived: put.Arrived, Expires: put.Expires}}
-		} else if ok {
-			previous = put.Envelope
-		}
-		number := opNumbers[reflect.TypeOf(op)]
-		codec.Uint(c, &number)
-		op.code(c)
+		EncodeOp(c, op)
 	}
 	return c.Data()
+}
+
+// EncodeOp does that for one.
+func EncodeOp(c *codec.Coder, op Op) {
+	number := opNumbers[reflect.TypeOf(op)]
+	codec.Uint(c, &number)
+	op.code(c)
 }
 
 // DecodeOps reverses EncodeOps. The ops refer to data.
 func DecodeOps(data []byte) ([]Op, error) {
 	var ops []Op
-	var previous []byte
+	previous := data[:0]
 	c := codec.Reader(data)
 	for c.More() {
 		var number uint64
@@ -56,17 +70,22 @@ func DecodeOps(data []byte) ([]Op, error) {
 		}
 		op := reflect.New(reflect.TypeOf(opTypes[number]).Elem()).Interface().(Op)
 		op.code(c)
-		if put, ok := op.(*Put); ok && len(put.Envelope) == 0 {
-			put.Envelope = previous
-		} else if ok {
-			previous = put.Envelope
+		switch old := op.(type) {
+		case *format1Put:
+			if len(old.Envelope) == 0 { // it stands for the one before
+				old.Envelope = previous[:len(previous):len(previous)]
+			}
+			previous = old.Envelope
+			op = &Put{Message: old.Message}
+		case *format1History:
+			op = &SetHistory{old.Key, History{Encoded: old.history}}
 		}
 		ops = append(ops, op)
 	}
 	return ops, c.Err()
 }
 
-// CodeMessage reads or writes a message as a Put does.
+// CodeMessage reads or writes a message without its copies.
 func CodeMessage(c *codec.Coder, m *Message) { m.code(c) }
 
 func (*Beat) code(*codec.Coder) {}
@@ -92,7 +111,33 @@ func (o *Drop) code(c *codec.Coder) { codec.Uint(c, &o.Queue) }
 
 func (o *SetHistory) code(c *codec.Coder) {
 	o.Key.code(c)
-	c.Bytes(&o.History)
+	o.History.Code(c)
+}
+
+// Code writes or reads the history. Many messages fail with one text, which they then share.
+func (h *History) Code(c *codec.Coder) {
+	codec.String(c, &h.Encoded)
+	codec.String(c, &h.Detail)
+	if c.Reading() {
+		h.Detail = unique.Make(h.Detail).Value()
+	}
+}
+
+func (o *format1History) code(c *codec.Coder) {
+	o.Key.code(c)
+	codec.String(c, &o.history)
+}
+
+func (o *Put) code(c *codec.Coder) {
+	o.Message.code(c)
+	codec.Slice(c, &o.Copies, math.MaxInt32, func(added *Copy, c *codec.Coder) {
+		added.code(c)
+		later := added.Expires - o.Expires // usually 0
+		codec.Int(c, &later)
+		if c.Reading() {
+			added.Expires = o.Expires + later
+		}
+	})
 }
 
 func (o *TouchClient) code(c *codec.Coder) {

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"slices"
+
 	"github.com/postbag/postbag/internal/codec"
 )
 
@@ -13,7 +15,7 @@ type Op interface {
 // Key names a message: its queue's ID and its number there.
 type Key struct{ Queue, Seq uint64 }
 
-// Message is a stored message. The store does not read the envelope.
+// Message is a stored message.
 type Message struct {
 	Key
 	Arrived  int64
@@ -31,7 +33,24 @@ type Define struct {
 type Drop struct{ Queue uint64 }
 
 // Put adds a message. Numbers rise within a queue, with or without gaps.
-type Put struct{ Message }
+type Put struct {
+	Message
+	// Copies add it to further queues. They share its envelope and its time of arrival.
+	Copies []Copy
+}
+
+// Copy is a message's place in one queue.
+type Copy struct {
+	Key
+	Expires int64
+}
+
+// All yields the message's own place, and then those of its copies.
+func (o *Put) All(yield func(Copy) bool) {
+	if yield(Copy{o.Key, o.Expires}) {
+		slices.Values(o.Copies)(yield)
+	}
+}
 
 // Settle removes a message.
 type Settle struct{ Key }
@@ -45,7 +64,13 @@ type Requeue struct{ Key }
 // SetHistory replaces a message's delivery history. The message is no longer in flight.
 type SetHistory struct {
 	Key
-	History []byte
+	History History
+}
+
+// History is what has happened to a message. The zero value is nothing.
+type History struct {
+	// Encoded is the broker's own. Detail is apart from it, so that broker and store share one copy of a long text.
+	Encoded, Detail string
 }
 
 // TouchClient records when a client's connection was last seen.
@@ -75,3 +100,18 @@ type Reserve struct{ Key }
 
 // Beat changes nothing. Storing it shows that this broker is still the master.
 type Beat struct{}
+
+// Weight is about what the ops occupy in memory.
+func Weight(ops []Op) (bytes int64) {
+	const opOverhead, copyOverhead = 64, 48
+	for _, op := range ops {
+		bytes += opOverhead
+		switch op := op.(type) {
+		case *Put:
+			bytes += int64(len(op.Envelope) + copyOverhead*len(op.Copies))
+		case *SetHistory:
+			bytes += int64(len(op.History.Detail))
+		}
+	}
+	return bytes
+}

@@ -9,11 +9,7 @@ type MessageReader func(queue uint64, seqs []uint64, visit func(*Message) error)
 func (s *State) Definitions(yield func(definition []byte, messages uint64) bool) {
 	for _, id := range sortedKeys(s.Queues) {
 		q := s.Queues[id]
-		var count uint64
-		for range q.Live.All {
-			count++
-		}
-		if !yield(q.Definition, count) {
+		if !yield(q.Definition, q.Live.Len()) {
 			return
 		}
 	}
@@ -53,7 +49,7 @@ func (w *entryWriter) writeQueue(id uint64, q *QueueState, read MessageReader) e
 	const messagesPerRead = 1000
 	w.write(&Define{id, q.Definition})
 	put := func(m *Message) error {
-		w.write(&Put{*m})
+		w.write(&Put{Message: *m})
 		if history, ok := q.Histories[m.Seq]; ok {
 			w.write(&SetHistory{m.Key, history})
 		}

@@ -23,14 +23,14 @@ type Opener func(ctx context.Context, into Loader, afterBatch func()) (Store, er
 type Admitter interface {
 	// MaxMessage returns the Size of the largest message that the store can hold.
 	MaxMessage() int
-	// AdmitQueue reports why one queue can take no more messages for now.
-	AdmitQueue(queue uint64) error
 	// AdmitSend reports why new messages of the given size cannot be stored now. If their
 	// commit is settling stored messages too, they may use the space that AdmitSettling does.
 	AdmitSend(bytes int64, settling bool) error
 	// AdmitSettling does the same for work that drains a queue, such as a move to
 	// the DMQ, which may use space that is kept from sends.
 	AdmitSettling(bytes int64) error
+	// IsBehind reports whether the store's background work lags, so that it holds many messages in memory and Pace would wait.
+	IsBehind() bool
 }
 
 // Store is an open store. Its methods are safe for concurrent use.
@@ -40,6 +40,9 @@ type Store interface {
 	// entry, when the entry has no ops and nothing is waiting to be stored: the
 	// caller can then go ahead at once. The caller must not change the ops afterwards.
 	Append(Entry) bool
+	// Pace slows a sender, who has just appended so many bytes, while the store's background
+	// work is behind. Entries are never held up for it, so one heavy sender stalls no other.
+	Pace(bytes int64)
 	// Read returns the envelopes of a queue's messages, stored or only appended. One that
 	// has been settled may be missing, and if the queue is dropped meanwhile the read may fail.
 	Read(queue uint64, seqs []uint64) (map[uint64][]byte, error)
@@ -69,10 +72,10 @@ type Entry struct {
 
 // Loader is told what a store holds, always in this order: the values by name, the queues
 // by ID, each followed by its messages by number, the last queue, and the connections by ID.
-// The envelopes are valid only during the call.
+// A Row is valid only during the call.
 type Loader interface {
 	LoadQueue(id uint64, definition []byte, lastSeq uint64) error
-	LoadMessage(m *Message, history []byte, inFlight bool) error
+	LoadMessage(queue uint64, r *Row, history History, inFlight bool) error
 	LoadConnection(id string, seen int64, applied *ranges.Set)
 	LoadValue(name string, value []byte) error
 	// LoadLastQueue gives the highest ID that a queue has had.

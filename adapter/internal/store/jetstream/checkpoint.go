@@ -5,11 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/time/rate"
-
 	"github.com/postbag/postbag/adapter/internal/store"
-	"github.com/postbag/postbag/internal/codec"
 )
 
 const (
@@ -18,26 +14,20 @@ const (
 	// to settle messages, which then need no copying.
 	checkpointBytes = 12 << 20
 	checkpointDelay = 2 * time.Second
-	// maxUnapplied is where the journal waits for the checkpoint, which bounds
-	// memory and the time to recover.
-	maxUnapplied = 48 << 20
-	// parallelStreams is how many queues are written at once.
-	parallelStreams = 4
 )
 
 // checkpointer follows the journal. Only its goroutine touches the fields
 // above mu.
 type checkpointer struct {
-	log      log
+	chain    stateChain
 	state    *store.State
 	cleanups []cleanup
-	refusals rate.Sometimes
+	// quietFor is how long a sparse pack must go unchanged before its messages are moved.
+	quietFor time.Duration
 	wake     chan struct{}
 	timer    *time.Timer
 	// idleTasks run between two checkpoints.
 	idleTasks chan func()
-	// progress tells a waiting journal that unapplied has shrunk.
-	progress chan struct{}
 
 	mu       sync.Mutex
 	entries  [][]store.Op
@@ -47,6 +37,8 @@ type checkpointer struct {
 	fresh, unapplied int64
 	// outOfSpace says that the disk has no room for a checkpoint.
 	outOfSpace bool
+	// progress is closed, and replaced, after each checkpoint.
+	progress chan struct{}
 }
 
 // cleanup removes something from the disk, once what replaces it is flushed.
@@ -56,11 +48,12 @@ type cleanup struct {
 }
 
 func (c *checkpointer) init(a streamClient) {
-	c.log.stream = a.stream(stateStream)
+	c.chain.log.stream = a.stream(stateStream)
+	c.chain.changes = newStateChanges()
 	c.state = store.NewState()
-	c.refusals.Interval = time.Minute
+	c.quietFor = checkpointDelay / 2
 	c.wake = make(chan struct{}, 1)
-	c.progress = make(chan struct{}, 1)
+	c.progress = make(chan struct{})
 	c.idleTasks = make(chan func())
 	// The first checkpoint takes in whatever recovery replayed.
 	c.timer = time.AfterFunc(checkpointDelay, func() { signal(c.wake) })
@@ -79,25 +72,6 @@ func (c *checkpointer) add(ops []store.Op, position uint64, bytes int64) {
 	c.unapplied += bytes
 	if c.fresh >= checkpointBytes {
 		signal(c.wake)
-	}
-}
-
-// awaitCheckpoint slows new messages down to the checkpoint's pace. A checkpoint that is
-// out of space holds nothing up, because only acknowledgements can free space for it.
-func (s *Store) awaitCheckpoint() bool {
-	c := &s.checkpoints
-	for {
-		c.mu.Lock()
-		behind := c.unapplied > maxUnapplied && !c.outOfSpace
-		c.mu.Unlock()
-		if !behind {
-			return true
-		}
-		select {
-		case <-c.progress:
-		case <-s.ctx.Done():
-			return false
-		}
 	}
 }
 
@@ -135,18 +109,16 @@ func (s *Store) checkpoint() error {
 	}
 	c := &s.checkpoints
 	taken := c.begin()
+	s.applyEntries()
 	// Reclaiming comes first: on a full disk it makes the room for the rest.
-	if err := s.afterFlush(s.queueLogs.planReclaim(s.ctx, c.state)); err != nil {
+	if err := s.reclaim(); err != nil {
 		return err
 	}
-	goal := map[uint64]uint64{}
-	for id, q := range c.state.Queues {
-		goal[id] = q.LastSeq
-	}
-	jobs, bytes := s.queueLogs.nextCopies(c.state, goal)
+
+	copying := s.queueLogs.newCopier(c.state, s.Logger)
 	err := errNoRoom
-	if s.Space.fitsCheckpoint(bytes) {
-		err = s.save(jobs, goal)
+	if s.Space.fitsCheckpoint(copying.bytes) {
+		err = s.save(copying)
 	}
 	outOfSpace := errors.Is(err, errNoRoom)
 	if outOfSpace {
@@ -155,43 +127,70 @@ func (s *Store) checkpoint() error {
 	} else if err != nil {
 		return err
 	}
+
 	c.mu.Lock()
 	c.unapplied -= taken
 	c.outOfSpace = outOfSpace
+	close(c.progress)
+	c.progress = make(chan struct{})
 	c.mu.Unlock()
-	signal(c.progress)
+	s.queueLogs.recent.clear()
 	s.Space.KeepBallast()
 	return nil
+}
+
+func (s *Store) reclaim() error {
+	s.queueLogs.forgetSettled(s.checkpoints.state)
+	work, more := s.queueLogs.planReclaim(s.ctx, s.checkpoints.chain.hasSaved)
+	if more {
+		signal(s.checkpoints.wake)
+	}
+	if len(work) == 0 {
+		return nil
+	}
+	return s.afterFlush(work.run)
 }
 
 // begin starts a checkpoint, and returns how much of the journal it covers.
 func (c *checkpointer) begin() int64 {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	taken := c.fresh
 	c.fresh = 0
 	clearSignal(c.wake)
-	c.mu.Unlock()
-	c.applyEntries()
 	return taken
 }
 
 // applyEntries brings the state up to the journal. It reports whether consumers, and
 // no senders, have been at work.
-func (c *checkpointer) applyEntries() (draining bool) {
+func (s *Store) applyEntries() (draining bool) {
+	c, logs := &s.checkpoints, &s.queueLogs
 	c.mu.Lock()
 	entries := c.entries
 	c.entries = nil
 	c.state.Position = c.position
 	c.mu.Unlock()
 	var sent bool
+	var settledIn *queueLog
 	for _, ops := range entries {
 		for _, op := range ops {
 			c.state.Apply(op)
-			switch op.(type) {
+			c.chain.changes.note(op)
+			switch op := op.(type) {
 			case *store.Put:
 				sent = true
-			case *store.Settle, *store.MarkInFlight:
+			case *store.MarkInFlight:
 				draining = true
+			case *store.Drop:
+				logs.dropped = append(logs.dropped, op.Queue)
+			case *store.Settle:
+				draining = true
+				if settledIn == nil || settledIn.id != op.Queue {
+					settledIn = logs.existingLog(op.Queue)
+				}
+				if settledIn != nil {
+					logs.noteSettled(settledIn, op.Seq)
+				}
 			}
 		}
 	}
@@ -202,59 +201,71 @@ func (c *checkpointer) applyEntries() (draining bool) {
 // growing then, and each acknowledgement may save a copy.
 func (s *Store) yieldToConsumers(until time.Time) {
 	const step = 25 * time.Millisecond
-	for s.checkpoints.applyEntries() && time.Now().Before(until) && s.unwrittenBytes() == 0 && s.ctx.Err() == nil {
+	for s.applyEntries() && time.Now().Before(until) && s.unwrittenBytes() == 0 && s.ctx.Err() == nil {
 		time.Sleep(step)
 	}
 }
 
-// save writes the queues' streams, then the state, and only then trims the
+// save writes the packs, then the state, and only then trims the
 // journal, so that a crash at any point leaves each message somewhere.
 //
 // It copies in rounds, and skips what has been settled in between. The state
 // may then know of later messages, so the journal keeps those.
-func (s *Store) save(jobs []copyJob, goal map[uint64]uint64) error {
+func (s *Store) save(copying *copier) error {
 	c := &s.checkpoints
 	covered := c.state.Position
 	yieldUntil := time.Now().Add(checkpointDelay)
-	for len(jobs) > 0 {
-		writers, ctx := errgroup.WithContext(s.ctx)
-		writers.SetLimit(parallelStreams)
-		for _, work := range jobs {
-			writers.Go(func() error { return s.queueLogs.copyToStream(ctx, work, s.Space.batchBytes()) })
-		}
-		if err := writers.Wait(); err != nil {
+	for len(copying.jobs) > 0 {
+		if err := copying.copyRound(s.ctx); err != nil {
 			return err
 		}
-		s.yieldToConsumers(yieldUntil)
-		jobs, _ = s.queueLogs.nextCopies(c.state, goal)
+		if len(copying.jobs) > 0 {
+			s.yieldToConsumers(yieldUntil)
+		}
 	}
-	snapshot := codec.Writer(nil)
-	olderSnapshots := c.log.last
-	var refusal error
-	c.state.Carried, refusal = s.queueLogs.messagesWithoutStream(goal)
-	if len(c.state.Carried) > 0 {
-		c.timer.Reset(retryCreateEvery)
-		c.refusals.Do(func() {
-			s.Logger.Warn("the cluster gives a queue no stream, so it can hold little; still asking", "error", refusal)
-		})
+	if err := s.relocate(copying); err != nil {
+		return err
 	}
-	c.state.Code(snapshot)
-	c.state.Carried = nil
-	if !s.Space.fitsCheckpoint(int64(len(snapshot.Data()))) {
-		return errNoRoom
-	}
-	if err := c.log.append(s.ctx, snapshot.Data()); err != nil {
+	obsolete, err := s.saveState()
+	if err != nil {
 		return err
 	}
 	if s.queueLogs.sparesNewest() {
 		covered = max(covered, 1) - 1
 	}
+	journal := s.queueLogs.stream(journalStream)
+	trim := removal{
+		func() error { return journal.purgeThrough(s.ctx, covered) },
+		func() error { return c.chain.log.purgeThrough(s.ctx, obsolete) },
+	}
+	if err := s.afterFlush(trim.run); err != nil {
+		return err
+	}
+	return s.reclaim()
+}
+
+// relocate moves the last messages out of packs that are mostly settled.
+func (s *Store) relocate(copying *copier) error {
+	c := &s.checkpoints
+	sparse, more := s.queueLogs.sparsePacks(time.Now().Add(-c.quietFor))
+	if more {
+		c.timer.Reset(checkpointDelay)
+	}
+	var bytes int64
+	for p := range sparse {
+		bytes += p.live
+	}
+	if bytes == 0 || !s.Space.fitsCheckpoint(bytes) {
+		return nil
+	}
+	moved, err := copying.copyOutOf(s.ctx, sparse)
+	if err != nil {
+		return s.noteIfDamaged(err)
+	}
 	return s.afterFlush(func() error {
-		journal := s.queueLogs.stream(journalStream)
-		if err := journal.purgeThrough(s.ctx, covered); err != nil {
-			return err
-		}
-		return c.log.purgeThrough(s.ctx, olderSnapshots)
+		s.queueLogs.finishRelocation(moved, c.state)
+		c.timer.Reset(checkpointDelay)
+		return nil
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -74,6 +75,26 @@ func (s *stream) retry(ctx context.Context, bytes int, request func(context.Cont
 func hasCode(err error, code jetstream.ErrorCode) bool {
 	answer, ok := errors.AsType[*jetstream.APIError](err)
 	return ok && answer.ErrorCode == code
+}
+
+// isRefusal reports whether a cluster will say the same if it is asked again at once.
+func isRefusal(err error) bool {
+	const noPeers, noResources, tooManyStreams, noStorage = 10005, 10023, 10027, 10047
+	answer, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains([]jetstream.ErrorCode{noPeers, noResources, tooManyStreams, noStorage}, answer.ErrorCode)
+}
+
+// confirm asks the leader, because a stream that exists is created again even without one.
+func (s *stream) confirm(ctx context.Context) error {
+	info, err := s.info(ctx)
+	switch {
+	case err != nil:
+		return err
+	case info == nil:
+		return s.errorf("create", jetstream.ErrStreamNotFound)
+	}
+	s.last = info.State.LastSeq
+	return nil
 }
 
 // checkSlot follows a write that did not have the expected sequence, which means
@@ -156,9 +177,13 @@ func (s *stream) fetchVerified(ctx context.Context, first uint64, count int) ([]
 }
 
 // info is answered by the stream's leader.
-func (s *stream) info(ctx context.Context) (info *jetstream.StreamInfo, err error) {
-	err = s.retry(ctx, 0, func(ctx context.Context) error {
-		response, err := s.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.INFO." + s.name})
+func (s *stream) info(ctx context.Context) (*jetstream.StreamInfo, error) {
+	return s.infoWith(ctx, nil)
+}
+
+func (s *stream) infoWith(ctx context.Context, request []byte) (info *jetstream.StreamInfo, err error) {
+	err = s.retry(ctx, len(request), func(ctx context.Context) error {
+		response, err := s.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.INFO." + s.name, Data: request})
 		if hasCode(err, jetstream.JSErrCodeStreamNotFound) {
 			info = nil
 			return nil
@@ -180,14 +205,14 @@ func (s *stream) info(ctx context.Context) (info *jetstream.StreamInfo, err erro
 
 // listFromLeaders asks each stream by itself, because a cluster's own listing
 // leaves out those that are electing. A queue's that stays without a leader is
-// put in streamPending: it may be new, and hold nothing that the journal lacks.
-func (s *Store) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo, error) {
+// noted as unanswered: it may be new, and hold nothing that the journal lacks.
+func (r *recovery) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]*jetstream.StreamInfo, error) {
 	var names []string
-	err := s.checkpoints.log.retry(ctx, 0, func(ctx context.Context) error {
+	err := r.checkpoints.chain.log.retry(ctx, 0, func(ctx context.Context) error {
 		listing := js.StreamNames(ctx)
 		names = nil
 		for name := range listing.Name() {
-			if _, isQueue := queueOf(name); isQueue || name == stateStream {
+			if _, hasPacks := packStreamID(name); hasPacks || name == stateStream {
 				names = append(names, name)
 			}
 		}
@@ -200,8 +225,9 @@ func (s *Store) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]
 	for i, name := range names {
 		lookups.Go(func() (err error) {
 			const longestElection = 12 * time.Second
-			asked := s.queueLogs.stream(name)
-			id, isQueue := queueOf(name)
+			asked := r.queueLogs.stream(name)
+			id, isQueue := packStreamID(name)
+			isQueue = isQueue && id != sharedID
 			if isQueue {
 				asked.timeout = longestElection
 			}
@@ -209,9 +235,9 @@ func (s *Store) listFromLeaders(ctx context.Context, js jetstream.JetStream) ([]
 			if err == nil || !isQueue || ctx.Err() != nil {
 				return err
 			}
-			s.queueLogs.mu.Lock()
-			defer s.queueLogs.mu.Unlock()
-			s.queueLogs.streamPending[s.queueLogs.logOf(id)] = err
+			r.queueLogs.mu.Lock()
+			defer r.queueLogs.mu.Unlock()
+			r.unanswered[id] = err
 			return nil
 		})
 	}

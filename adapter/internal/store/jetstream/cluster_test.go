@@ -11,7 +11,6 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/adapter/internal/store/storetest"
-	"github.com/postbag/postbag/internal/codec"
 )
 
 // master opens the rig's streams as a cluster's master does, beside whoever has them open.
@@ -70,43 +69,37 @@ func (r *rig) scratchStream(epoch string) *stream {
 	return s
 }
 
-func (s *stream) records(subject string, count uint64) (records []*nats.Msg) {
-	for i := range count {
-		records = append(records, &nats.Msg{Subject: s.subject(subject), Data: newRecord(nil, s.last+1+i).Data()})
-	}
-	return records
+func (s *stream) nextRecord(subject string) *nats.Msg {
+	return &nats.Msg{Subject: s.subject(subject), Data: newRecord(nil, s.last+1).Data()}
 }
 
 func TestAWriteWhoseAnswerWasLostIsToldFromAnotherMasters(t *testing.T) {
 	r := newRig(t)
 	ours, theirs := r.scratchStream("ours"), r.scratchStream("theirs")
-	for _, count := range []uint64{1, 3} {
-		theirs.last = ours.last
-		records := ours.records("a", count)
-		r.must(ours.publish(t.Context(), records))
-		r.must(ours.write(t.Context(), records...))
-		if err := theirs.write(t.Context(), records...); !errors.Is(err, errDeposed) {
-			t.Errorf("the same %d records from another master gave %v", count, err)
-		}
+	record := ours.nextRecord("a")
+	r.must(ours.publish(t.Context(), record))
+	r.must(ours.write(t.Context(), record))
+	if err := theirs.write(t.Context(), record); !errors.Is(err, errDeposed) {
+		t.Errorf("the same record from another master gave %v", err)
 	}
 }
 
 func TestALatePurgeSparesWhatTheNextMasterAddedToTheSegment(t *testing.T) {
 	r := newRig(t)
 	s := r.scratchStream("ours")
-	for _, segment := range []string{"first", "second", "second"} {
-		r.must(s.write(t.Context(), s.records(segment, 2)...))
+	for _, segment := range []string{"first", "first", "second", "second", "second", "second"} {
+		r.must(s.write(t.Context(), s.nextRecord(segment)))
 	}
 	r.must(s.purgeSubject(t.Context(), s.subject("second"), 4))
 	var left []uint64
-	r.must(s.read(t.Context(), 1, 9, func(seq uint64, _ *codec.Coder) error { left = append(left, seq); return nil }))
+	r.must(s.read(t.Context(), 1, 9, func(read record) error { left = append(left, read.seq); return nil }))
 	if !slices.Equal(left, []uint64{1, 2, 5, 6}) {
 		t.Errorf("the records %v are left", left)
 	}
 }
 
 func TestAPurgeOnAClusterSparesTheNewestRecordUntilThereIsAnother(t *testing.T) {
-	for name, stuck := range map[string]uint64{"from the start": 0, "behind a stuck segment": segmentMessages} {
+	for name, stuck := range map[string]uint64{"from the start": 0, "behind a stuck message": 1} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			r.cluster = &Cluster{Replicas: 1}
@@ -123,7 +116,7 @@ func TestAPurgeOnAClusterSparesTheNewestRecordUntilThereIsAnother(t *testing.T) 
 				r.takeCheckpoint()
 				r.store(&store.Settle{Key: store.Key{Queue: 1, Seq: first}}, &store.Settle{Key: store.Key{Queue: 1, Seq: first + 1}})
 				r.takeCheckpoint()
-				if got := r.records(firstQueue); got != int(stuck)+1 || r.records(journalStream) == 0 {
+				if got := r.records(sharedStream); got != int(stuck)+1 || r.records(journalStream) == 0 {
 					t.Fatalf("in round %d the queue has %d records, want %d, and the journal %d", round, got, stuck+1, r.records(journalStream))
 				}
 				if round == 1 {
@@ -142,7 +135,22 @@ func TestAPurgeAmongReplicasWaitsForTheirStreamsToBeFlushed(t *testing.T) {
 	r.takeCheckpoint()
 	r.store(&store.Settle{Key: store.Key{Queue: 1, Seq: 1}}, &store.Settle{Key: store.Key{Queue: 1, Seq: 2}})
 	r.takeCheckpoint()
-	if queue, first := r.records(firstQueue), r.stream(journalStream).CachedInfo().State.FirstSeq; queue != 2 || first != 1 {
-		t.Errorf("the queue has %d records, want 2, and the journal starts at %d, want 1", queue, first)
+	if queue, first := r.records(sharedStream), r.stream(journalStream).CachedInfo().State.FirstSeq; queue != 1 || first != 1 {
+		t.Errorf("the queue has %d records, want 1, and the journal starts at %d, want 1", queue, first)
+	}
+}
+
+// The last master may yet save a state that names a pack which this one found unused.
+func TestANewMasterPurgesNoUnknownPackBeforeItHasSavedTheState(t *testing.T) {
+	r := newRig(t)
+	r.appendRecord(sharedStream, format, part{})
+	r.reopen()
+	planned := make(chan int)
+	r.checkpoints.idleTasks <- func() {
+		work, _ := r.queueLogs.planReclaim(t.Context(), r.checkpoints.chain.hasSaved)
+		planned <- len(work)
+	}
+	if got := <-planned; got > 0 {
+		t.Errorf("it planned %d purges", got)
 	}
 }

@@ -48,7 +48,7 @@ func (r *recovery) fence(ctx context.Context) error {
 			err = r.gap("stream %s ends at record %d, but had reached %d", journalStream, journal.last, r.highWaterRecord)
 		}
 		if err == nil {
-			err = journal.append(ctx, store.EncodeOps(nil, []store.Op{&store.Beat{}}))
+			_, err = journal.appendOps(ctx, []store.Op{&store.Beat{}})
 		}
 		if !errors.Is(err, errDeposed) || time.Now().After(deadline) {
 			return err
@@ -58,14 +58,15 @@ func (r *recovery) fence(ctx context.Context) error {
 
 // appendGuarded is the fence of a shared directory. The first check keeps this master
 // from writing over its successor, and the second from confirming what that one has not read.
-func (s *Store) appendGuarded(entry []byte) error {
+func (s *Store) appendGuarded(ops []store.Op) (size int64, err error) {
 	if err := s.guard(); err != nil {
-		return err
+		return 0, err
 	}
-	if err := s.journal.log.append(s.ctx, entry); err != nil {
-		return err
+	size, err = s.journal.log.appendOps(s.ctx, ops)
+	if err != nil {
+		return 0, err
 	}
-	return s.guard()
+	return size, s.guard()
 }
 
 func (s *Store) guard() error {

@@ -12,8 +12,8 @@ import (
 	"github.com/postbag/postbag/internal/safefile"
 )
 
-// format is the first byte of every record that this version writes. Each format only
-// adds to the one before, so an earlier record is read as it is, and never rewritten.
+// format is the first byte of every record that this version writes. An earlier
+// record is read as it is, and never rewritten.
 const firstFormat, format uint8 = 1, 2
 
 // CheckFormat refuses a data directory of a later version, and marks any other with

@@ -11,17 +11,14 @@ const (
 	// lazyDelay is how long an entry that no client waits for is delayed, so that it can share a flush.
 	// Written at once, an acknowledgement's flush would delay the next send.
 	lazyDelay = 5 * time.Millisecond
-	// opOverhead is about what an op occupies in memory, beside its bytes.
-	opOverhead = 64
 )
 
 // journal is the group commit.
 type journal struct {
-	log     log
-	wake    chan struct{}
-	lazy    *time.Timer
-	scratch []byte
-	window  commitWindow
+	log    log
+	wake   chan struct{}
+	lazy   *time.Timer
+	window commitWindow
 
 	mu      sync.Mutex
 	waiting batch
@@ -41,8 +38,8 @@ type batch struct {
 	stored []func()
 	// callers counts the urgent entries.
 	callers int
-	// bytes is the size of the messages, and distinct the same with a topic's copies counted once.
-	bytes, distinct int64
+	// bytes is the size of the messages.
+	bytes int64
 }
 
 func (j *journal) init(a streamClient) (err error) {
@@ -76,7 +73,7 @@ func clearSignal(c chan struct{}) {
 // entry, when it has no changes and nothing is waiting to be stored: the
 // caller can then go ahead at once.
 func (s *Store) Append(e store.Entry) bool {
-	bytes, distinct := s.queueLogs.addToTails(e.Ops)
+	bytes := s.queueLogs.addToTails(e.Ops)
 	j := &s.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -87,8 +84,7 @@ func (s *Store) Append(e store.Entry) bool {
 	j.busy = true
 	j.waiting.ops = append(j.waiting.ops, e.Ops...)
 	j.waiting.bytes += bytes
-	j.waiting.distinct += distinct
-	j.unwrittenBytes += distinct
+	j.unwrittenBytes += bytes
 	if e.Stored != nil {
 		j.waiting.stored = append(j.waiting.stored, e.Stored)
 	}
@@ -118,9 +114,6 @@ func (s *Store) writeJournal() error {
 			return nil
 		case <-j.wake:
 		}
-		if s.unwrittenBytes() > 0 && !s.awaitCheckpoint() {
-			return nil
-		}
 		j.awaitCallers()
 		b := j.take()
 		began := time.Now()
@@ -128,15 +121,14 @@ func (s *Store) writeJournal() error {
 			continue // a timer fired late; the journal is not busy, so AfterBatch is not its to call
 		}
 		if len(b.ops) > 0 {
-			entry := store.EncodeOps(j.scratch[:0], b.ops)
-			j.scratch = reusable(entry)
-			if err := s.appendGuarded(entry); err != nil {
+			size, err := s.appendGuarded(b.ops)
+			if err != nil {
 				return err
 			}
 			s.highWater.write(j.log.last)
-			s.Space.wrote(int64(len(entry)))
+			s.Space.wrote(size)
 			if !b.isBeat() || j.log.last%beatsPerCheckpoint == 0 {
-				s.checkpoints.add(b.ops, j.log.last, max(b.bytes, int64(len(entry)))+int64(opOverhead*len(b.ops)))
+				s.checkpoints.add(b.ops, j.log.last, max(size, store.Weight(b.ops)))
 			}
 		}
 		if len(b.ops) > 0 && b.callers > 0 {
@@ -195,6 +187,6 @@ func (j *journal) finish(b batch, began time.Time) {
 	if len(b.ops) > 0 {
 		j.confirmed = began
 	}
-	j.unwrittenBytes -= b.distinct
+	j.unwrittenBytes -= b.bytes
 	j.busy = len(j.waiting.ops) > 0 || len(j.waiting.stored) > 0
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
 
 // partBytes is the most that one record of a log holds.
-const partBytes = 4 << 20
+const partBytes = 1 << 20
 
 // recordSlack is what a record needs beside its content, a death's details included.
 const recordSlack = 16 << 10
@@ -18,7 +19,8 @@ const recordSlack = 16 << 10
 // and counts only once the last is stored.
 type log struct {
 	stream
-	scratch []byte
+	// These are kept from one entry to the next.
+	entryBuf, recordBuf []byte
 }
 
 type part struct {
@@ -33,20 +35,60 @@ func (p *part) code(c *codec.Coder) {
 	c.Bytes(&p.data)
 }
 
-func (l *log) append(ctx context.Context, entry []byte) error {
-	for p := (part{}); !p.final; p.index++ {
-		size := min(len(entry), partBytes, MaxMessage(l.conn.MaxPayload()))
-		p.data = entry[:size]
-		entry = entry[size:]
-		p.final = len(entry) == 0
-		record := newRecord(l.scratch[:0], l.last+1)
-		p.code(record)
-		l.scratch = reusable(record.Data())
-		if err := l.write(ctx, &nats.Msg{Subject: l.subject("entry"), Data: record.Data()}); err != nil {
-			return err
-		}
+// entryWriter writes one entry, part by part, so that a large one is never whole in memory.
+type entryWriter struct {
+	*codec.Coder
+	ctx       context.Context
+	log       *log
+	partBytes int
+	index     uint64
+	size      int64
+	err       error
+}
+
+func (l *log) newEntry(ctx context.Context) *entryWriter {
+	return &entryWriter{Coder: codec.Writer(l.entryBuf[:0]), ctx: ctx, log: l, partBytes: min(partBytes, MaxMessage(l.conn.MaxPayload()))}
+}
+
+func (l *log) appendOps(ctx context.Context, ops []store.Op) (size int64, err error) {
+	w := l.newEntry(ctx)
+	for _, op := range ops {
+		store.EncodeOp(w.Coder, op)
+		w.sendFullParts()
 	}
-	return nil
+	return w.finish()
+}
+
+func (w *entryWriter) sendFullParts() {
+	all := w.Data()
+	if len(all) <= w.partBytes {
+		return
+	}
+	rest := all
+	for ; len(rest) > w.partBytes; rest = rest[w.partBytes:] {
+		w.send(rest[:w.partBytes], false)
+	}
+	*w.Coder = *codec.Writer(append(all[:0], rest...))
+}
+
+func (w *entryWriter) finish() (size int64, err error) {
+	w.sendFullParts()
+	w.send(w.Data(), true)
+	w.log.entryBuf = reusable(w.Data())
+	return w.size, w.err
+}
+
+func (w *entryWriter) send(data []byte, final bool) {
+	if w.err != nil {
+		return
+	}
+	l := w.log
+	record := newRecord(l.recordBuf[:0], l.last+1)
+	(&part{w.index, final, data}).code(record)
+	l.recordBuf = record.Data()
+	w.err = l.write(w.ctx, &nats.Msg{Subject: l.subject("entry"), Data: record.Data()})
+	w.index++
+	w.size += int64(len(data))
 }
 
 // reusable keeps a buffer for the next write, unless a burst has made it large.
@@ -59,8 +101,9 @@ func reusable(buf []byte) []byte {
 
 // logEntry is a whole entry, with the number of its last record.
 type logEntry struct {
-	last uint64
-	data []byte
+	last   uint64
+	format uint8
+	data   []byte
 }
 
 // replay visits the whole entries in order, and reports each range of records
@@ -68,10 +111,11 @@ type logEntry struct {
 func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent func(first, last uint64) error) error {
 	var entry []byte
 	var previous, nextIndex uint64
-	err := l.read(ctx, 1, l.last, func(seq uint64, c *codec.Coder) error {
+	err := l.read(ctx, 1, l.last, func(r record) error {
+		seq := r.seq
 		var p part
-		p.code(c)
-		if c.Err() != nil {
+		p.code(r.Coder)
+		if r.Err() != nil {
 			return nil // read reports it
 		}
 		if seq != previous+1 {
@@ -94,7 +138,7 @@ func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent fun
 			return nil
 		}
 		nextIndex = 0
-		return visit(logEntry{seq, entry})
+		return visit(logEntry{seq, r.format, entry})
 	})
 	if err == nil && previous < l.last {
 		err = absent(previous+1, l.last)

@@ -25,7 +25,8 @@ func TestAPowerCutThatUndoesASettlementBringsItsMessageBack(t *testing.T) {
 	r.engine.Stop()
 
 	// Of what followed, only the queue's stream reaches the disk.
-	const stream = "jetstream/STORE/streams/POSTBAG_QUEUE_1"
+	const stream = "jetstream/STORE/streams/" + sharedStream
+	r.must(os.RemoveAll(filepath.Join(flushed, stream)))
 	r.must(os.CopyFS(filepath.Join(flushed, stream), os.DirFS(filepath.Join(r.dir, stream))))
 	r.dir = flushed
 	for range 2 {
@@ -35,4 +36,19 @@ func TestAPowerCutThatUndoesASettlementBringsItsMessageBack(t *testing.T) {
 			t.Fatalf("the queue has %d messages, want 2", len(got.Queues[1].Messages))
 		}
 	}
+}
+
+func TestAPowerCutThatKeepsTheRowsAndTakesTheirPackLeavesTheJournalsCopy(t *testing.T) {
+	r := newRig(t)
+	r.flushInterval = time.Hour
+	r.reopen()
+	for seq := uint64(1); seq <= 3; seq++ {
+		r.store(define(1), put(1, seq, 100))
+		r.takeCheckpoint()
+	}
+	r.must(r.stream(sharedStream).DeleteMsg(t.Context(), 2))
+	r.reopen()
+	r.takeCheckpoint()
+	r.must(r.stream(journalStream).Purge(t.Context()))
+	r.reopen()
 }

@@ -3,91 +3,117 @@ package jetstream
 import (
 	"cmp"
 	"slices"
-	"strconv"
 
 	"github.com/postbag/postbag/adapter/internal/store"
 )
 
-// A segment ends at either size. A message stuck in a queue pins its own
-// segment on the disk, and no other.
 const (
-	segmentMessages = 1024
-	segmentBytes    = 8 << 20
+	segmentRows = 1024
+	// fewRows is the size up to which a segment takes in later rows, and is saved again.
+	fewRows = 32
 )
 
-// queueLog knows where one queue's messages are: in its stream, or still only in
-// the journal and so in tail.
+// queueLog knows where one queue's messages are: in packs, by their rows, or still only in
+// the journal and so in tail. Only the checkpoint changes the segments, and removes from the tail.
 type queueLog struct {
-	stream   stream
-	created  bool
-	segments []*segment
-	spared   spared
-	tail     []*store.Message
-	// tailBytes is about what the tail takes in memory.
-	tailBytes int
-	// createFailed says that the checkpoint under way could not create the stream.
-	createFailed bool
-}
-
-// segment is the records under one subject, which one purge removes.
-type segment struct {
 	id       uint64
-	extents  []extent
-	messages int
-	bytes    int
+	segments []*segment
+	tail     []tailMessage
+	// packedBytes is the weight of the rows.
+	packedBytes int64
 }
 
-// extent maps consecutive message numbers to consecutive records. The two differ
-// because a message settled before its checkpoint is never copied.
-type extent struct{ seq, record, count uint64 }
-
-func (seg *segment) firstSeq() uint64 { return seg.extents[0].seq }
-
-func (seg *segment) lastSeq() uint64 {
-	last := seg.extents[len(seg.extents)-1]
-	return last.seq + last.count - 1
+// segment is the rows from the number first on, up to the next segment's.
+type segment struct {
+	first uint64
+	rows  encodedRows
+	// stale says that some of its messages may be settled, and unsaved that it has new rows.
+	stale, unsaved bool
 }
 
-func (seg *segment) isFull() bool {
-	return seg.messages >= segmentMessages || seg.bytes >= segmentBytes
+// tailMessage is a message that no checkpoint has copied.
+type tailMessage struct {
+	seq     uint64
+	expires int64
+	body    *body
 }
 
-func (ql *queueLog) subject(segmentID uint64) string {
-	return ql.stream.subject(strconv.FormatUint(segmentID, 10))
+// body is what the copies of a message share.
+type body struct {
+	envelope []byte
+	arrived  int64
+	// users counts the tails that have it. shared says that there have been several.
+	users  int32
+	shared bool
 }
 
-// index notes that a message is in the stream.
-func (ql *queueLog) index(segmentID, record uint64, m *store.Message) {
-	if len(ql.segments) == 0 || ql.segments[len(ql.segments)-1].id != segmentID {
-		ql.segments = append(ql.segments, &segment{id: segmentID})
+func (m tailMessage) message(queue uint64) *store.Message {
+	return &store.Message{Key: store.Key{Queue: queue, Seq: m.seq}, Arrived: m.body.arrived, Expires: m.expires, Envelope: m.body.envelope}
+}
+
+// searchTail returns where in a tail a message is, or would be.
+func searchTail(tail []tailMessage, seq uint64) (int, bool) {
+	return slices.BinarySearchFunc(tail, seq, func(m tailMessage, seq uint64) int { return cmp.Compare(m.seq, seq) })
+}
+
+// segmentIndex returns which segment has a number, if any does, or -1 for one before the first.
+func (ql *queueLog) segmentIndex(seq uint64) int {
+	i, found := slices.BinarySearchFunc(ql.segments, seq, func(seg *segment, seq uint64) int { return cmp.Compare(seg.first, seq) })
+	if found {
+		return i
 	}
-	seg := ql.segments[len(ql.segments)-1]
-	seg.messages++
-	seg.bytes += len(m.Envelope)
-	if n := len(seg.extents); n > 0 {
-		if last := &seg.extents[n-1]; last.seq+last.count == m.Seq && last.record+last.count == record {
-			last.count++
-			return
+	return i - 1
+}
+
+// setRows adds rows, which are in order, or replaces those that have their numbers.
+func (logs *queueLogs) setRows(ql *queueLog, rows []row) {
+	for len(rows) > 0 {
+		i := ql.segmentIndex(rows[0].Seq)
+		count := min(len(rows), segmentRows)
+		if i+1 < len(ql.segments) {
+			count, _ = slices.BinarySearchFunc(rows[:count], ql.segments[i+1].first, compareSeq)
 		}
+		if i < 0 || (rows[0].Seq > ql.segments[i].rows.last && ql.segments[i].rows.count >= fewRows) {
+			i++
+			logs.mu.Lock()
+			ql.segments = slices.Insert(ql.segments, i, &segment{first: rows[0].Seq})
+			logs.mu.Unlock()
+		}
+		seg := ql.segments[i]
+		old := seg.rows.appendTo(nil)
+		logs.replaceRows(ql, seg, old, mergeRows(old, rows[:count]))
+		if !seg.unsaved {
+			seg.unsaved = true
+			logs.unsaved = append(logs.unsaved, queueSegment{ql, seg})
+		}
+		rows = rows[count:]
 	}
-	seg.extents = append(seg.extents, extent{seq: m.Seq, record: record, count: 1})
 }
 
-// record returns where a message is in the stream, or 0.
-func (ql *queueLog) record(seq uint64) uint64 {
-	i, _ := slices.BinarySearchFunc(ql.segments, seq, func(seg *segment, seq uint64) int { return cmp.Compare(seg.lastSeq(), seq) })
-	if i == len(ql.segments) {
-		return 0
+func mergeRows(old, changed []row) []row {
+	if len(old) == 0 {
+		return changed
 	}
-	extents := ql.segments[i].extents
-	i, _ = slices.BinarySearchFunc(extents, seq, func(e extent, seq uint64) int { return cmp.Compare(e.seq+e.count-1, seq) })
-	if e := extents[i]; e.seq <= seq {
-		return e.record + seq - e.seq
-	}
-	return 0
+	merged := slices.Concat(changed, old)
+	slices.SortStableFunc(merged, func(a, b row) int { return cmp.Compare(a.Seq, b.Seq) })
+	return slices.CompactFunc(merged, func(a, b row) bool { return a.Seq == b.Seq })
 }
 
-// tailIndex returns where in the tail a message is, or would be.
-func (ql *queueLog) tailIndex(seq uint64) (int, bool) {
-	return slices.BinarySearchFunc(ql.tail, seq, func(m *store.Message, seq uint64) int { return cmp.Compare(m.Seq, seq) })
+// replaceRows changes a segment's rows, and the counts that depend on them.
+func (logs *queueLogs) replaceRows(ql *queueLog, seg *segment, old, rows []row) {
+	logs.countRows(ql, old, -1)
+	logs.countRows(ql, rows, 1)
+	encoded := encodeRows(rows)
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	seg.rows = encoded
+}
+
+func (logs *queueLogs) countRows(ql *queueLog, rows []row, sign int64) {
+	for i := range rows {
+		weight := sign * rows[i].weight()
+		rows[i].pack.live += weight
+		ql.packedBytes += weight
+	}
+	logs.rows += sign * int64(len(rows))
 }

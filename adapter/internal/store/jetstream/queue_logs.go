@@ -1,91 +1,137 @@
 package jetstream
 
 import (
-	"context"
+	"cmp"
+	"maps"
+	"math/rand/v2"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
+	"time"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
-	"github.com/postbag/postbag/internal/codec"
 )
 
-// queueLogs holds every queue's log. The checkpoint changes the streams, the
-// journal adds to the tails, and anyone reads.
+// rowBytes is about what a copy of a message adds to the disk, beside its body.
+const rowBytes = 16
+
+// queueLogs holds every queue's log, and the streams of their bodies. The journal adds to the tails, and anyone reads.
 type queueLogs struct {
 	streamClient
+	// The fields down to mu are the checkpoint's alone.
+	streams map[uint64]*packStream
+	// tag tells this master's packs from others that had their records' numbers before a power cut.
+	tag            uint32
+	stale, unsaved []queueSegment
+	dropped        []uint64
+	rows           int64
+	// relocated holds the packs that the saved state may still name.
+	relocated []*pack
+	// createAfter is when the cluster is next asked for a stream, after it has refused one.
+	createAfter time.Time
+
+	recent packCache
 
 	mu        sync.Mutex
 	byQueue   map[uint64]*queueLog
+	withTail  map[uint64]*queueLog
 	tailBytes int64
-	// streamPending holds why the cluster has refused these queues a stream.
-	streamPending map[*queueLog]error
-	snapshots     []*snapshot
+	snapshots []*snapshot
+	// unpinned says that a snapshot has ended, so that any segment may be stale.
+	unpinned bool
+}
+
+type queueSegment struct {
+	queue   *queueLog
+	segment *segment
 }
 
 func (logs *queueLogs) init(a streamClient) {
 	logs.streamClient = a
+	logs.streams = map[uint64]*packStream{}
+	logs.tag = rand.Uint32() | 1
 	logs.byQueue = map[uint64]*queueLog{}
-	logs.streamPending = map[*queueLog]error{}
+	logs.withTail = map[uint64]*queueLog{}
 }
 
+// logOf needs mu, except during recovery.
 func (logs *queueLogs) logOf(queue uint64) *queueLog {
 	ql := logs.byQueue[queue]
 	if ql == nil {
-		ql = &queueLog{stream: logs.stream(queuePrefix + strconv.FormatUint(queue, 10))}
+		ql = &queueLog{id: queue}
 		logs.byQueue[queue] = ql
 	}
 	return ql
 }
 
-func queueOf(stream string) (id uint64, ok bool) {
-	suffix, ok := strings.CutPrefix(stream, queuePrefix)
-	id, err := strconv.ParseUint(suffix, 10, 64)
-	return id, ok && err == nil
-}
-
-// addToTails makes new messages readable, and returns their size with and
-// without the copies that share an envelope.
-func (logs *queueLogs) addToTails(ops []store.Op) (bytes, distinct int64) {
-	var previous []byte
+// addToTails makes new messages readable, and returns their size.
+func (logs *queueLogs) addToTails(ops []store.Op) (bytes int64) {
 	logs.mu.Lock()
 	defer logs.mu.Unlock()
+	before := logs.tailBytes
 	for _, op := range ops {
-		if put, ok := op.(*store.Put); ok {
-			ql := logs.logOf(put.Queue)
-			ql.tail = append(ql.tail, &put.Message)
-			ql.tailBytes += len(put.Envelope) + opOverhead
-			bytes += int64(len(put.Envelope))
-			if !store.SameBytes(put.Envelope, previous) {
-				distinct += int64(len(put.Envelope))
-				previous = put.Envelope
-			}
+		put, isPut := op.(*store.Put)
+		if !isPut {
+			continue
+		}
+		b := bodyOf(put)
+		for added := range put.All {
+			logs.addToTail(logs.logOf(added.Queue), tailMessage{added.Seq, added.Expires, b})
 		}
 	}
-	logs.tailBytes += bytes
-	return bytes, distinct
+	return logs.tailBytes - before
 }
 
-// removeFromTail takes messages out of a tail, up to the index end. The caller holds mu.
-func (logs *queueLogs) removeFromTail(ql *queueLog, end int, unwanted func(*store.Message) bool) {
-	kept := slices.DeleteFunc(ql.tail[:end], func(m *store.Message) bool {
-		if !unwanted(m) {
-			return false
+func bodyOf(put *store.Put) *body {
+	return &body{envelope: put.Envelope, arrived: put.Arrived, shared: len(put.Copies) > 0}
+}
+
+func (logs *queueLogs) addToTail(ql *queueLog, m tailMessage) {
+	if len(ql.tail) == 0 {
+		logs.withTail[ql.id] = ql
+	}
+	ql.tail = append(ql.tail, m)
+	if m.body.users == 0 {
+		logs.tailBytes += int64(len(m.body.envelope))
+	}
+	m.body.users++
+	logs.tailBytes += rowBytes
+}
+
+// tailThrough returns a queue's tail up to a number. It stays valid without the lock, until trimTail.
+func (logs *queueLogs) tailThrough(ql *queueLog, seq uint64) []tailMessage {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	end, found := searchTail(ql.tail, seq)
+	if found {
+		end++
+	}
+	return ql.tail[:end:end]
+}
+
+// trimTail removes the first messages of a tail, but for those to keep, which are among them and in order.
+func (logs *queueLogs) trimTail(ql *queueLog, count int, keep []tailMessage) {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	for _, m := range keep {
+		m.body.users++
+	}
+	for _, m := range ql.tail[:count] {
+		m.body.users--
+		if m.body.users == 0 {
+			logs.tailBytes -= int64(len(m.body.envelope))
 		}
-		logs.tailBytes -= int64(len(m.Envelope))
-		ql.tailBytes -= len(m.Envelope) + opOverhead
-		return true
-	})
-	ql.tail = slices.Delete(ql.tail, len(kept), end)
+	}
+	removed := count - len(keep)
+	logs.tailBytes -= int64(removed * rowBytes)
+	copy(ql.tail[removed:], keep)
+	clear(ql.tail[:removed])
+	ql.tail = ql.tail[removed:]
 	if len(ql.tail) == 0 {
 		ql.tail = nil
+		delete(logs.withTail, ql.id)
 	}
 }
-
-func everyMessage(*store.Message) bool { return true }
 
 func (logs *queueLogs) uncopiedBytes() int64 {
 	logs.mu.Lock()
@@ -93,149 +139,31 @@ func (logs *queueLogs) uncopiedBytes() int64 {
 	return logs.tailBytes
 }
 
-// copyJob is the messages to be copied to one queue's stream.
-type copyJob struct {
-	queueLog *queueLog
-	messages []*store.Message
-}
-
-// nextCopies forgets the tails' settled messages. It returns the next round of the
-// others, up to each queue's goal, and the size of all rounds.
-func (logs *queueLogs) nextCopies(s *store.State, goal map[uint64]uint64) (work []copyJob, bytes int64) {
-	const round = 2 * maxBatch
+// existingLog returns nil for a queue that has had no message.
+func (logs *queueLogs) existingLog(queue uint64) *queueLog {
 	logs.mu.Lock()
 	defer logs.mu.Unlock()
-	for id, last := range goal {
-		ql, q := logs.byQueue[id], s.Queues[id]
-		if ql == nil || q == nil {
-			continue
-		}
-		known, _ := ql.tailIndex(last + 1)
-		logs.removeFromTail(ql, known, func(m *store.Message) bool { return !q.Live.Has(m.Seq) && !logs.pinned(id, m.Seq, m.Seq) })
-		known, _ = ql.tailIndex(last + 1)
-		if known > 0 && !ql.createFailed {
-			work = append(work, copyJob{ql, slices.Clone(ql.tail[:min(known, round)])})
-		}
-		for _, m := range ql.tail[:known] {
-			bytes += int64(len(m.Envelope))
-		}
-	}
-	return work, bytes
+	return logs.byQueue[queue]
 }
 
-const fewRecords = 12
-
-// copyToStream copies messages to their stream, in atomic batches of one segment.
-func (logs *queueLogs) copyToStream(ctx context.Context, work copyJob, batchBytes int) error {
-	ql := work.queueLog
-	if !ql.created {
-		if err := logs.createStream(ctx, ql); !ql.created {
-			return err
-		}
-	}
-	for messages := work.messages; len(messages) > 0; {
-		first := ql.stream.last + 1
-		segmentID, records := ql.nextBatch(messages, batchBytes)
-		// A batch costs the engine as many flushes as a handful of single records.
-		if len(messages) <= fewRecords {
-			records = records[:1]
-		}
-		if err := ql.stream.write(ctx, records...); err != nil {
-			return err
-		}
-		logs.mu.Lock()
-		for i, m := range messages[:len(records)] {
-			ql.index(segmentID, first+uint64(i), m)
-		}
-		logs.removeFromTail(ql, len(records), everyMessage)
-		logs.mu.Unlock()
-		messages = messages[len(records):]
-	}
-	return nil
-}
-
-func (ql *queueLog) nextBatch(messages []*store.Message, batchBytes int) (segmentID uint64, records []*nats.Msg) {
-	// A segment is named after its first record. It may run one batch over,
-	// which saves a short batch, and its flushes, at each end.
-	segmentID = ql.stream.last + 1
-	if n := len(ql.segments); n > 0 && len(messages) < maxBatch {
-		if open := ql.segments[n-1]; !open.isFull() && ql.record(open.lastSeq()) == ql.stream.last {
-			segmentID = open.id
-		}
-	}
-	subject := ql.subject(segmentID)
-	for _, m := range messages {
-		batchBytes -= len(m.Envelope)
-		if len(records) == maxBatch || (batchBytes < 0 && len(records) > 0) {
-			break
-		}
-		const recordHeader = 64
-		c := newRecord(make([]byte, 0, recordHeader+len(m.Envelope)), ql.stream.last+1+uint64(len(records)))
-		codeQueueRecord(c, &segmentID, m)
-		records = append(records, &nats.Msg{Subject: subject, Data: c.Data()})
-	}
-	return segmentID, records
-}
-
-func codeQueueRecord(c *codec.Coder, segmentID *uint64, m *store.Message) {
-	codec.Uint(c, segmentID)
-	store.CodeMessage(c, m)
-}
-
-// Read returns the envelopes of a queue's messages. One that has been settled
-// may be missing, and if the queue is dropped meanwhile the read may fail.
-func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
-	envelopes := make(map[uint64][]byte, len(seqs))
-	source, records, inMemory := s.queueLogs.locate(queue, seqs)
-	for _, m := range inMemory {
-		envelopes[m.Seq] = m.Envelope
-	}
-	slices.Sort(records)
-	err := source.readMessages(s.ctx, records, func(m *store.Message) error {
-		envelopes[m.Seq] = m.Envelope
-		return nil
-	})
-	return envelopes, err
-}
-
-// readMessages visits the messages of those records that exist, which are given in order.
-func (s *stream) readMessages(ctx context.Context, records []uint64, visit func(*store.Message) error) error {
-	for len(records) > 0 {
-		count := 1
-		for count < len(records) && records[count] == records[0]+uint64(count) {
-			count++
-		}
-		err := s.read(ctx, records[0], records[count-1], func(_ uint64, c *codec.Coder) error {
-			var segmentID uint64
-			var m store.Message
-			codeQueueRecord(c, &segmentID, &m)
-			if c.Err() != nil {
-				return nil // read reports it
-			}
-			return visit(&m)
-		})
-		if err != nil {
-			return err
-		}
-		records = records[count:]
-	}
-	return nil
-}
-
-// locate returns the messages that are in memory, and the records of the others.
-func (logs *queueLogs) locate(queue uint64, seqs []uint64) (source stream, records []uint64, inMemory []*store.Message) {
+// allLogs is in order of ID.
+func (logs *queueLogs) allLogs(among map[uint64]*queueLog) []*queueLog {
 	logs.mu.Lock()
-	defer logs.mu.Unlock()
-	ql := logs.byQueue[queue]
-	if ql == nil {
-		return stream{}, nil, nil
-	}
-	for _, seq := range seqs {
-		if i, ok := ql.tailIndex(seq); ok {
-			inMemory = append(inMemory, ql.tail[i])
-		} else if record := ql.record(seq); record != 0 {
-			records = append(records, record)
+	all := slices.Collect(maps.Values(among))
+	logs.mu.Unlock()
+	slices.SortFunc(all, func(a, b *queueLog) int { return cmp.Compare(a.id, b.id) })
+	return all
+}
+
+// neededIn returns a test of rising numbers: whether a queue's message is unsettled, or in a snapshot.
+func (logs *queueLogs) neededIn(s *store.State, queue uint64) func(seq uint64) bool {
+	var cursors []*ranges.Cursor
+	for _, state := range append(logs.pinnedStates(), s) {
+		if q := state.Queues[queue]; q != nil {
+			cursors = append(cursors, q.Live.Cursor())
 		}
 	}
-	return logs.stream(ql.stream.name), records, inMemory
+	return func(seq uint64) bool {
+		return slices.ContainsFunc(cursors, func(c *ranges.Cursor) bool { return c.Has(seq) })
+	}
 }

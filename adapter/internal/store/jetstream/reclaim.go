@@ -4,78 +4,163 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/store"
 )
 
-// planReclaim forgets the dropped queues and the segments in which every
-// message is settled, and returns the work that frees their space. Removing
-// one message costs a flush; a purge costs one for all.
-func (logs *queueLogs) planReclaim(ctx context.Context, s *store.State) func() error {
+// maxSinglePurges bounds the packs that one checkpoint purges from between others, at a flush each.
+const maxSinglePurges = 128
+
+// noteSettled has the next checkpoint look at a message's segment.
+func (logs *queueLogs) noteSettled(ql *queueLog, seq uint64) {
+	if i := ql.segmentIndex(seq); i >= 0 && seq <= ql.segments[i].rows.last {
+		logs.markStale(ql, ql.segments[i])
+	}
+}
+
+func (logs *queueLogs) markStale(ql *queueLog, segments ...*segment) {
+	for _, seg := range segments {
+		if !seg.stale {
+			seg.stale = true
+			logs.stale = append(logs.stale, queueSegment{ql, seg})
+		}
+	}
+}
+
+// forgetSettled drops the rows that nobody needs. They need not be saved again, because recovery drops them too.
+func (logs *queueLogs) forgetSettled(s *store.State) {
+	if logs.takeUnpinned() {
+		for _, ql := range logs.allLogs(logs.byQueue) {
+			logs.markStale(ql, ql.segments...)
+		}
+	}
+	now := time.Now()
+	emptied := map[*queueLog]bool{}
+	var old, kept []row
+	for _, stale := range logs.stale {
+		ql, seg := stale.queue, stale.segment
+		seg.stale = false
+		needed := logs.neededIn(s, ql.id)
+		old, kept = seg.rows.appendTo(old[:0]), kept[:0]
+		for _, r := range old {
+			if needed(r.Seq) {
+				kept = append(kept, r)
+			} else {
+				r.pack.changedAt = now
+			}
+		}
+		logs.replaceRows(ql, seg, old, kept)
+		if len(kept) == 0 {
+			emptied[ql] = true
+		}
+	}
+	logs.stale = nil
+	for ql := range emptied {
+		logs.mu.Lock()
+		ql.segments = slices.DeleteFunc(ql.segments, func(seg *segment) bool { return seg.rows.count == 0 })
+		logs.mu.Unlock()
+	}
+}
+
+// removal is work that frees space on the disk.
+type removal []func() error
+
+func (r removal) run() error {
+	for _, step := range r {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// planReclaim forgets the dropped queues and the packs that nobody needs. Until this master has saved the state, it
+// purges only packs that it knows, because the last one may yet save a state that names others. more says that it left some.
+func (logs *queueLogs) planReclaim(ctx context.Context, hasSaved bool) (work removal, more bool) {
+	logs.dropped = slices.DeleteFunc(logs.dropped, func(id uint64) bool {
+		if logs.isPinned(id) {
+			return false
+		}
+		logs.forgetQueue(id)
+		if own := logs.streams[id]; own != nil && own.created {
+			work = append(work, func() error { return own.delete(ctx) })
+		}
+		delete(logs.streams, id)
+		return true
+	})
+	singlesLeft := maxSinglePurges
+	for _, s := range logs.streams {
+		if hasSaved {
+			work = slices.Concat(work, s.planHeadPurge(ctx), s.planOrphanPurges(ctx))
+		}
+		singles := s.planSinglePurges(ctx, singlesLeft)
+		singlesLeft -= len(singles)
+		work = append(work, singles...)
+	}
+	return work, singlesLeft == 0
+}
+
+func (logs *queueLogs) forgetQueue(id uint64) {
+	ql := logs.existingLog(id)
+	if ql == nil {
+		return
+	}
+	logs.trimTail(ql, len(logs.tailThrough(ql, math.MaxUint64)), nil)
+	for _, seg := range ql.segments {
+		logs.replaceRows(ql, seg, seg.rows.appendTo(nil), nil)
+	}
 	logs.mu.Lock()
 	defer logs.mu.Unlock()
-	var steps []func() error
-	for id, ql := range logs.byQueue {
-		switch q := s.Queues[id]; {
-		case q != nil:
-			steps = append(steps, ql.planPurges(ctx, func(low, high uint64) bool { return q.Live.HasAny(low, high) || logs.pinned(id, low, high) })...)
-		case logs.pinned(id, 0, math.MaxUint64):
-		case id <= s.LastQueue: // a later one is yet to reach the state
-			logs.removeFromTail(ql, len(ql.tail), everyMessage)
-			delete(logs.byQueue, id)
-			delete(logs.streamPending, ql)
-			if ql.created {
-				steps = append(steps, func() error { return ql.stream.delete(ctx) })
-			}
-		}
-	}
-	return func() error {
-		for _, step := range steps {
-			if err := step(); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+	delete(logs.byQueue, id)
 }
 
-func (ql *queueLog) planPurges(ctx context.Context, needed func(low, high uint64) bool) (steps []func() error) {
-	purgeSegment := func(id, through uint64) {
-		steps = append(steps, func() error { return ql.stream.purgeSubject(ctx, ql.subject(id), through) })
-	}
-	if ql.spared.record != 0 && ql.spared.record < ql.stream.last {
-		purgeSegment(ql.spared.segment, ql.spared.record)
-		ql.spared = spared{}
-	}
-	settled := func(seg *segment) bool { return !needed(seg.firstSeq(), seg.lastSeq()) }
+func (p *pack) isDead() bool {
+	return p.live == 0 && p.holds == 0 && (p.last < p.stream.last || !p.stream.sparesNewest())
+}
+
+func (s *packStream) planHeadPurge(ctx context.Context) removal {
 	head := 0
-	for head < len(ql.segments) && settled(ql.segments[head]) {
+	for head < len(s.packs) && s.packs[head].isDead() {
 		head++
 	}
-	if head > 0 {
-		through := ql.purgeLimit(ql.segments[head-1])
-		steps = append(steps, func() error { return ql.stream.purgeThrough(ctx, through) })
+	if head == 0 {
+		return nil
 	}
-	for _, seg := range ql.segments[head:] {
-		if settled(seg) {
-			purgeSegment(seg.id, ql.purgeLimit(seg))
-		}
-	}
-	ql.segments = slices.DeleteFunc(ql.segments, settled)
-	return steps
+	through := s.packs[head-1].last
+	s.packs = slices.Delete(s.packs, 0, head)
+	return removal{func() error { return s.purgeThrough(ctx, through) }}
 }
 
-// spared is a settled record that stays until its stream has a later one.
-type spared struct{ segment, record uint64 }
+func (s *packStream) planSinglePurges(ctx context.Context, limit int) (work removal) {
+	before := new(pack)
+	s.packs = slices.DeleteFunc(s.packs, func(p *pack) bool {
+		if len(work) == limit || !p.isDead() {
+			before = p
+			return false
+		}
+		before.purgedAfter += p.bytes + p.purgedAfter
+		work = append(work, func() error { return s.purgeSubject(ctx, p.subject(), p.last) })
+		return true
+	})
+	return work
+}
 
-// purgeLimit returns the last record to purge of a settled segment, and notes one that is spared.
-func (ql *queueLog) purgeLimit(seg *segment) uint64 {
-	record := ql.record(seg.lastSeq())
-	if record < ql.stream.last || !ql.stream.sparesNewest() {
-		return record
+func (s *packStream) planOrphanPurges(ctx context.Context) (work removal) {
+	through := s.orphansThrough
+	if through == s.last && s.sparesNewest() {
+		through = max(through, 1) - 1
 	}
-	ql.spared = spared{seg.id, record}
-	return record - 1
+	if through > s.orphansPurged {
+		for _, subject := range s.orphans {
+			work = append(work, func() error { return s.purgeSubject(ctx, subject, through) })
+		}
+	}
+	s.orphansPurged = through
+	if through == s.orphansThrough {
+		s.orphans = nil
+	}
+	return work
 }
 
 // sparesNewest reports whether a purge must leave a stream's newest record. A replica does

@@ -2,7 +2,6 @@ package jetstream
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
@@ -20,46 +18,61 @@ import (
 // recovery is one reading of the streams.
 type recovery struct {
 	*Store
-	state *store.State
+	saved savedState
+	// isFormat1 says that the saved state has no index rows.
+	isFormat1 bool
+	packs     map[packName]*pack
 	// journalled holds the messages that the journal has a copy of.
-	journalled map[uint64][]*store.Message
+	journalled map[uint64][]tailMessage
+	// unanswered holds why a cluster's streams could not be looked up.
+	unanswered map[uint64]error
+	// lostFrom names a stream that lacks a pack, if there is one.
+	lostFrom string
 	// repaired says that the state no longer follows from what is on disk.
 	repaired bool
 	replayed int64
 	// highWaterRecord is the last record that the journal is known to have had.
 	highWaterRecord uint64
+	// rows is scratch space.
+	rows []row
 }
 
 func (s *Store) recover(ctx context.Context, loader store.Loader) error {
-	r := &recovery{Store: s, journalled: map[uint64][]*store.Message{}}
+	r := &recovery{Store: s, saved: newSavedState(), packs: map[packName]*pack{}, journalled: map[uint64][]tailMessage{}, unanswered: map[uint64]error{}}
 	var err error
 	s.highWater, r.highWaterRecord, err = openHighWater(s.Space.dir)
 	if err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{r.findStreams, r.readState, r.replayJournal, r.checkStrayQueues} {
+	for _, step := range []func(context.Context) error{r.findStreams, r.readState, r.replayJournal, r.checkStrayQueues, r.recoverRows} {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	if progress, ok := r.state.Values[restoreValue]; ok {
+	if progress, ok := r.saved.Values[restoreValue]; ok {
 		if err := json.Unmarshal(progress, &s.restored); err != nil {
 			return err
 		}
 	}
-	err = r.state.Load(withoutRestoreValue{loader}, func(id uint64) error { return r.loadMessages(ctx, id, loader) })
+	err = r.saved.Load(withoutRestoreValue{loader}, func(id uint64) error { return r.loadMessages(id, loader) })
 	if err != nil {
 		return err
 	}
-	s.checkpoints.state = r.state
+	s.checkpoints.state = r.saved.State
 	s.checkpoints.position = s.journal.log.last
 	s.highWater.write(s.journal.log.last)
+	if r.repaired || r.isFormat1 {
+		s.checkpoints.chain.last = 0
+	}
 	if r.repaired {
-		return s.checkpoint()
+		err = s.checkpoint()
 	}
 	// Counted, or a broker that keeps crashing would let its journal grow for ever.
 	s.checkpoints.add(nil, s.journal.log.last, r.replayed)
-	return nil
+	if err == nil {
+		s.Space.clearDamaged()
+	}
+	return err
 }
 
 // ErrIncomplete is a gap in a cluster's streams.
@@ -89,7 +102,9 @@ func (r *recovery) findStreams(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	missing := map[string]*stream{journalStream: &r.journal.log.stream, stateStream: &r.checkpoints.log.stream}
+	shared := r.queueLogs.streamOf(sharedID)
+	shared.created = true
+	missing := map[string]*stream{journalStream: &r.journal.log.stream, stateStream: &r.checkpoints.chain.log.stream, sharedStream: &shared.stream}
 	list := listOnOneServer
 	if r.Cluster != nil {
 		if err := r.fence(ctx); err != nil {
@@ -109,10 +124,10 @@ func (r *recovery) findStreams(ctx context.Context) error {
 		if own := missing[info.Config.Name]; own != nil {
 			own.last = info.State.LastSeq
 			delete(missing, own.name)
-		} else if id, ok := queueOf(info.Config.Name); ok {
-			ql := r.queueLogs.logOf(id)
-			ql.created = true
-			ql.stream.last = info.State.LastSeq
+		} else if id, ok := packStreamID(info.Config.Name); ok {
+			found := r.queueLogs.streamOf(id)
+			found.created = true
+			found.last = info.State.LastSeq
 		}
 	}
 	for _, own := range missing {
@@ -131,31 +146,58 @@ func listOnOneServer(ctx context.Context, js jetstream.JetStream) (infos []*jets
 	return infos, listing.Err()
 }
 
-// readState takes the newest whole snapshot. If that one is lost, the journal
-// will not follow on from the one before.
+// readState follows the newest chain. If its last entries are lost, the journal will not follow on from it.
 func (r *recovery) readState(ctx context.Context) error {
-	var newest []byte
-	err := r.checkpoints.log.replay(ctx,
-		func(e logEntry) error { newest = e.data; return nil },
-		func(_, _ uint64) error { return nil })
-	r.state = store.NewState()
-	if err != nil || newest == nil {
-		return err
+	chain := &r.checkpoints.chain
+	var broken uint64
+	err := chain.log.replay(ctx, func(e logEntry) error {
+		c := codec.Reader(e.data)
+		var header entryHeader
+		if e.format != firstFormat {
+			header.code(c)
+		}
+		if header.previous == 0 {
+			r.saved = newSavedState()
+			clear(r.journalled)
+			r.isFormat1 = e.format == firstFormat
+			chain.wholeBytes, chain.bytes, broken = int64(len(e.data)), 0, 0
+		} else if header.previous != chain.last {
+			broken = header.previous
+		}
+		chain.last = e.last
+		chain.bytes += int64(len(e.data))
+		if e.format == firstFormat {
+			r.applyFormat1(c)
+		} else {
+			r.saved.Position, r.saved.LastQueue = header.position, header.lastQueue
+			r.saved.readItems(c, r.packNamed)
+		}
+		return c.Err()
+	}, func(_, _ uint64) error { return nil })
+	if err == nil && broken != 0 {
+		err = r.gap("the entry of stream %s that ends at record %d is missing", stateStream, broken)
 	}
-	c := codec.Reader(newest)
-	r.state.Code(c)
-	if c.Err() != nil {
-		return fmt.Errorf("the store is damaged: stream %s: %w", stateStream, c.Err())
+	return err
+}
+
+func (r *recovery) applyFormat1(c *codec.Coder) {
+	var carried []store.Message
+	r.saved.State, carried = readFormat1State(c)
+	for _, m := range carried {
+		r.noteJournalled(&store.Put{Message: m})
 	}
-	for _, m := range r.state.Carried {
-		r.journalled[m.Queue] = append(r.journalled[m.Queue], &m)
+}
+
+func (r *recovery) packNamed(name packName) *pack {
+	if r.packs[name] == nil {
+		source := r.queueLogs.streamOf(name.stream)
+		r.packs[name] = &pack{stream: source, first: name.first, last: name.last, records: name.records, tag: name.tag, bytes: name.bytes}
 	}
-	r.state.Carried = nil
-	return nil
+	return r.packs[name]
 }
 
 func (r *recovery) replayJournal(ctx context.Context) error {
-	saved := r.state.Position
+	saved := r.saved.Position
 	absent := func(first, last uint64) error {
 		if last <= saved {
 			return nil
@@ -172,127 +214,47 @@ func (r *recovery) replayJournal(ctx context.Context) error {
 		ops, err := store.DecodeOps(e.data)
 		for _, op := range ops {
 			if e.last > saved {
-				r.state.Apply(op)
+				r.saved.Apply(op)
+				r.checkpoints.chain.changes.note(op)
 			}
 			// Older entries still count for their messages, whose copies may
 			// not have been flushed.
-			if put, ok := op.(*store.Put); ok && r.isLive(put.Key) {
-				r.journalled[put.Queue] = append(r.journalled[put.Queue], &put.Message)
+			if put, ok := op.(*store.Put); ok {
+				r.noteJournalled(put)
 			}
 		}
 		return err
 	}, absent)
 }
 
-func (r *recovery) isLive(k store.Key) bool {
-	q := r.state.Queues[k.Queue]
-	return q != nil && q.Live.Has(k.Seq)
+func (r *recovery) noteJournalled(put *store.Put) {
+	var b *body
+	for added := range put.All {
+		if q := r.saved.Queues[added.Queue]; q == nil || !q.Live.Has(added.Seq) {
+			continue
+		}
+		if b == nil {
+			b = bodyOf(put)
+			b.envelope = bytes.Clone(b.envelope) // lets go of the rest of its entry
+		}
+		r.journalled[added.Queue] = append(r.journalled[added.Queue], tailMessage{added.Seq, added.Expires, b})
+	}
 }
 
-// checkStrayQueues looks for streams whose creation the journal has lost.
+// checkStrayQueues looks for streams whose queue is gone, or whose creation the journal has lost.
 func (r *recovery) checkStrayQueues(context.Context) error {
-	for _, id := range slices.Sorted(maps.Keys(r.queueLogs.byQueue)) {
-		if id > r.state.LastQueue {
-			if err := r.gap("stream %s%d belongs to no queue that the journal knows", queuePrefix, id); err != nil {
-				return err
-			}
-			r.state.LastQueue = id
+	for _, id := range slices.Sorted(maps.Keys(r.queueLogs.streams)) {
+		if id == sharedID || id == topicsID || r.saved.Queues[id] != nil {
+			continue
 		}
+		r.queueLogs.dropped = append(r.queueLogs.dropped, id)
+		if id <= r.saved.LastQueue {
+			continue
+		}
+		if err := r.gap("stream %s%d belongs to no queue that the journal knows", queuePrefix, id); err != nil {
+			return err
+		}
+		r.saved.LastQueue = id
 	}
 	return nil
-}
-
-func (r *recovery) loadMessages(ctx context.Context, id uint64, loader store.Loader) error {
-	q := r.state.Queues[id]
-	ql := r.queueLogs.logOf(id)
-	if err := r.recreateStream(ctx, id, ql); err != nil {
-		return err
-	}
-	unseen := q.Live.Clone()
-	load := func(m *store.Message) error {
-		unseen.Remove(m.Seq)
-		return loader.LoadMessage(m, q.Histories[m.Seq], q.InFlight.Has(m.Seq))
-	}
-	journalledThrough, copiedThrough := q.LastSeq, uint64(0)
-	err := ql.stream.read(ctx, 1, ql.stream.last, func(record uint64, c *codec.Coder) error {
-		var segmentID uint64
-		var m store.Message
-		codeQueueRecord(c, &segmentID, &m)
-		if c.Err() != nil {
-			return nil // read reports it
-		}
-		ql.index(segmentID, record, &m)
-		copiedThrough = m.Seq
-		if m.Seq > journalledThrough {
-			r.state.Apply(&store.Put{Message: m})
-		}
-		if !q.Live.Has(m.Seq) {
-			return nil
-		}
-		return load(&m)
-	})
-	if err == nil && copiedThrough > journalledThrough {
-		err = r.gap("stream %s holds messages %d to %d, which the journal has lost", ql.stream.name, journalledThrough+1, copiedThrough)
-	}
-	if err != nil {
-		return err
-	}
-	journalled := r.journalled[id]
-	slices.SortStableFunc(journalled, func(a, b *store.Message) int { return cmp.Compare(a.Seq, b.Seq) })
-	for _, m := range journalled {
-		if m.Seq <= copiedThrough || !unseen.Has(m.Seq) {
-			continue
-		}
-		m.Envelope = bytes.Clone(m.Envelope) // lets go of the rest of its record
-		r.queueLogs.addToTails([]store.Op{&store.Put{Message: *m}})
-		if err := load(m); err != nil {
-			return err
-		}
-	}
-	// With sync: periodic, a message may have been passed over for a settlement
-	// that the power cut then took. Its stream has no place for it but the end.
-	for _, m := range journalled {
-		if !unseen.Has(m.Seq) || (r.FlushInterval == 0 && r.Cluster == nil) {
-			continue
-		}
-		unseen.Remove(m.Seq)
-		r.state.Apply(&store.Settle{Key: m.Key})
-		moved := &store.Put{Message: store.Message{Key: store.Key{Queue: id, Seq: q.LastSeq + 1}, Arrived: m.Arrived, Expires: m.Expires, Envelope: bytes.Clone(m.Envelope)}}
-		r.state.Apply(moved)
-		r.queueLogs.addToTails([]store.Op{moved})
-		if err := cmp.Or(r.gap("message %d of stream %s is out of its order", m.Seq, ql.stream.name), load(&moved.Message)); err != nil {
-			return err
-		}
-	}
-	return r.settleLost(id, ql, unseen)
-}
-
-// recreateStream creates a stream that should be there. If only its description was
-// damaged, the engine then finds its messages again.
-func (r *recovery) recreateStream(ctx context.Context, id uint64, ql *queueLog) error {
-	if ql.created || r.queueLogs.streamPending[ql] != nil || r.state.Queues[id].Live.Runs() == 0 {
-		return nil
-	}
-	if journalled := r.journalled[id]; len(journalled) > 0 && !r.state.Queues[id].Live.HasAny(0, journalled[0].Seq-1) {
-		return nil
-	}
-	ql.created = true
-	return ql.stream.create(ctx)
-}
-
-func (r *recovery) settleLost(id uint64, ql *queueLog, lost *ranges.Set) error {
-	var count, first uint64
-	for seq := range lost.All {
-		first = cmp.Or(first, seq)
-		count++
-		r.state.Apply(&store.Settle{Key: store.Key{Queue: id, Seq: seq}})
-	}
-	if count == 0 {
-		return nil
-	}
-	if unanswered := r.queueLogs.streamPending[ql]; unanswered != nil {
-		return unanswered
-	}
-	return r.gap("stream %s lacks %d unsettled messages, from number %d on, of the queue %s",
-		ql.stream.name, count, first, r.state.Queues[id].Definition)
 }

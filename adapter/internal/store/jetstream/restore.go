@@ -21,7 +21,7 @@ func RestoreFile(dir string) string { return filepath.Join(dir, "restore.backup"
 
 // Files returns those that a store may have in its data directory, beside the engine's.
 func Files(dir string) []string {
-	return []string{filepath.Join(dir, "format"), highWaterFile(dir), RestoreFile(dir)}
+	return []string{filepath.Join(dir, "format"), highWaterFile(dir), damagedFile(dir), RestoreFile(dir)}
 }
 
 // restoreValue names the value that says how far a backup has been loaded. The broker never sees it.
@@ -113,16 +113,13 @@ func (s *Store) admitOps(ops []store.Op) error {
 	for _, op := range ops {
 		if put, ok := op.(*store.Put); ok && len(put.Envelope) > s.MaxMessage()+recordSlack/2 {
 			return fault.New(fault.LimitExceeded, "a message of %d bytes does not fit the cluster's max_payload", len(put.Envelope))
-		} else if ok {
-			if err := s.AdmitQueue(put.Queue); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
 }
 
 func (s *Store) storeWith(ctx context.Context, ops []store.Op, progress restoreProgress) error {
+	s.Pace(store.Weight(ops))
 	stored := make(chan struct{})
 	s.Append(store.Entry{Ops: append(ops, &store.SetValue{Name: restoreValue, Value: wire.Result(progress)}), Urgent: true, Stored: func() { close(stored) }})
 	select {
@@ -143,8 +140,8 @@ func OpenUnloaded(ctx context.Context, o Options) (*Store, error) {
 // lastQueueLoader is a Loader that only notes whether there has ever been a queue.
 type lastQueueLoader struct{ lastQueue uint64 }
 
-func (*lastQueueLoader) LoadQueue(uint64, []byte, uint64) error         { return nil }
-func (*lastQueueLoader) LoadMessage(*store.Message, []byte, bool) error { return nil }
-func (*lastQueueLoader) LoadConnection(string, int64, *ranges.Set)      {}
-func (*lastQueueLoader) LoadValue(string, []byte) error                 { return nil }
-func (i *lastQueueLoader) LoadLastQueue(id uint64)                      { i.lastQueue = id }
+func (*lastQueueLoader) LoadQueue(uint64, []byte, uint64) error                    { return nil }
+func (*lastQueueLoader) LoadMessage(uint64, *store.Row, store.History, bool) error { return nil }
+func (*lastQueueLoader) LoadConnection(string, int64, *ranges.Set)                 {}
+func (*lastQueueLoader) LoadValue(string, []byte) error                            { return nil }
+func (i *lastQueueLoader) LoadLastQueue(id uint64)                                 { i.lastQueue = id }

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
@@ -88,6 +87,7 @@ func (r *rig) restart(into store.Loader, afterBatch func()) error {
 	}, into)
 	if err == nil {
 		r.checkpoints.timer.Stop()
+		r.checkpoints.idleTasks <- func() { r.checkpoints.quietFor = 0 }
 	}
 	return err
 }
@@ -97,7 +97,7 @@ func (r *rig) reopen() {
 	r.t.Helper()
 	got, err := r.open()
 	r.must(err)
-	if diff := cmp.Diff(r.want, got); diff != "" {
+	if diff := r.want.Diff(got); diff != "" {
 		r.t.Fatalf("after a restart (-want +got):\n%s", diff)
 	}
 	r.must(r.want.CheckReadable(r.Store))
@@ -141,13 +141,14 @@ func (r *rig) store(ops ...store.Op) {
 func (r *rig) takeCheckpoint() {
 	r.t.Helper()
 	c := &r.checkpoints
-	select {
-	case <-c.progress:
-	default:
-	}
 	for behind := true; behind; {
-		signal(c.wake)
-		r.await(c.progress)
+		began := make(chan (<-chan struct{}), 1)
+		c.idleTasks <- func() {
+			_, progress := r.lead()
+			began <- progress
+			signal(c.wake)
+		}
+		r.await(<-began)
 		c.mu.Lock()
 		behind = c.unapplied > 0
 		c.mu.Unlock()

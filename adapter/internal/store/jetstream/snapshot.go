@@ -27,7 +27,7 @@ func (s *Store) Snapshot(ctx context.Context) (store.Snapshot, error) {
 	taken := make(chan struct{})
 	// Between two checkpoints, nothing that the state calls live has been let go of.
 	take := func() {
-		s.checkpoints.applyEntries()
+		s.applyEntries()
 		snap.state = s.checkpoints.state.Clone()
 		delete(snap.state.Values, restoreValue)
 		s.queueLogs.pin(snap, true)
@@ -54,15 +54,32 @@ func (logs *queueLogs) pin(snap *snapshot, pinned bool) {
 	logs.snapshots = slices.DeleteFunc(logs.snapshots, func(other *snapshot) bool { return other == snap })
 	if pinned {
 		logs.snapshots = append(logs.snapshots, snap)
+	} else {
+		logs.unpinned = true
 	}
 }
 
-// pinned reports whether a snapshot has any of a queue's messages from low to high. The caller holds mu.
-func (logs *queueLogs) pinned(queue, low, high uint64) bool {
-	return slices.ContainsFunc(logs.snapshots, func(snap *snapshot) bool {
-		q := snap.state.Queues[queue]
-		return q != nil && q.Live.HasAny(low, high)
-	})
+func (logs *queueLogs) pinnedStates() (states []*store.State) {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	for _, snap := range logs.snapshots {
+		states = append(states, snap.state)
+	}
+	return states
+}
+
+// isPinned reports whether a snapshot has a queue.
+func (logs *queueLogs) isPinned(queue uint64) bool {
+	return slices.ContainsFunc(logs.pinnedStates(), func(s *store.State) bool { return s.Queues[queue] != nil })
+}
+
+// takeUnpinned reports whether a snapshot has ended since the last call.
+func (logs *queueLogs) takeUnpinned() bool {
+	logs.mu.Lock()
+	defer logs.mu.Unlock()
+	unpinned := logs.unpinned
+	logs.unpinned = false
+	return unpinned
 }
 
 // dropSnapshots lets consumers free a full disk.
@@ -89,22 +106,31 @@ func (snap *snapshot) Entries(add func(entry []byte) error) error {
 
 // visit reads messages in order, without holding them all at once.
 func (snap *snapshot) visit(queue uint64, seqs []uint64, visit func(*store.Message) error) error {
-	source, records, inMemory := snap.owner.queueLogs.locate(queue, seqs)
-	if len(records)+len(inMemory) != len(seqs) {
-		return fmt.Errorf("messages of stream %s%d are missing", queuePrefix, queue)
-	}
-	read := 0
-	err := source.readMessages(snap.ctx, records, func(m *store.Message) error {
-		read++
-		return visit(m)
-	})
-	if err == nil && read != len(records) {
-		err = fmt.Errorf("the store is damaged: %d messages of stream %s cannot be read", len(records)-read, source.name)
-	}
-	for _, m := range inMemory { // they are the newest
-		if err == nil {
-			err = visit(m)
+	sizes := map[uint64]int64{}
+	for _, rows := range snap.owner.queueLogs.locate(queue, seqs, func(*store.Message) {}) {
+		for _, r := range rows {
+			sizes[r.Seq] = r.weight()
 		}
 	}
-	return err
+	for len(seqs) > 0 {
+		count := 0
+		for bytes := int64(0); count < len(seqs) && bytes < readBytes; count++ {
+			bytes += sizes[seqs[count]]
+		}
+		found := map[uint64]*store.Message{}
+		err := snap.owner.readMessages(snap.ctx, queue, seqs[:count], func(m *store.Message) { found[m.Seq] = m })
+		if err != nil {
+			return err
+		}
+		for _, seq := range seqs[:count] {
+			if found[seq] == nil {
+				return fmt.Errorf("message %d of queue %d is missing", seq, queue)
+			}
+			if err := visit(found[seq]); err != nil {
+				return err
+			}
+		}
+		seqs = seqs[count:]
+	}
+	return nil
 }

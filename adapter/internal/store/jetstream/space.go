@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/disk"
@@ -34,6 +35,7 @@ const (
 type Space struct {
 	dir     string
 	reserve int64
+	damaged atomic.Bool
 
 	mu       sync.Mutex
 	free     int64
@@ -143,13 +145,9 @@ func (sp *Space) fullReplicas(bytes int64, settling bool) (full []nodeSpace) {
 	return full
 }
 
-// batchBytes bounds an atomic batch, which the engine stages on the disk too.
-func (sp *Space) batchBytes() int { return int(min(sp.reserve/4, 4<<20)) }
-
 func (sp *Space) fitsCheckpoint(bytes int64) bool {
 	const engineOverhead = 256 << 10
-	staged := min(bytes, parallelStreams*int64(sp.batchBytes()))
-	return sp.available(0) > bytes+bytes/8+staged+engineOverhead
+	return sp.available(0) > bytes+bytes/8+engineOverhead
 }
 
 // AdmitSend reports why new messages of the given size cannot be stored now.

@@ -3,7 +3,7 @@
 // Every durable change is appended to one journal stream, where the changes
 // that are waiting share a record and so a disk flush. Behind the journal, a
 // checkpoint copies the messages that still exist to their queues' streams,
-// saves the rest of the state, and trims the journal.
+// saves their index rows with the rest of the state, and trims the journal.
 package jetstream
 
 import (
@@ -25,6 +25,9 @@ const (
 	journalStream = "POSTBAG_JOURNAL"
 	stateStream   = "POSTBAG_STATE"
 	queuePrefix   = "POSTBAG_QUEUE_"
+	// sharedStream has the bodies of small backlogs, and topicsStream those that several subscriptions share.
+	sharedStream = "POSTBAG_SHARED"
+	topicsStream = "POSTBAG_TOPICS"
 )
 
 // Options describe a store.

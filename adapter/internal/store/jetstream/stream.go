@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nuid"
 
 	"github.com/postbag/postbag/internal/codec"
 )
@@ -19,7 +19,7 @@ const (
 	// engineTimeout is how long the engine may take over one request. It does
 	// not answer some failed writes at all.
 	engineTimeout = 30 * time.Second
-	// maxBatch is the engine's largest atomic batch.
+	// maxBatch bounds the records of one read.
 	maxBatch = 1000
 	// readBytes bounds one read, to which the engine adds a last record.
 	readBytes = 4 << 20
@@ -110,11 +110,10 @@ func (s *stream) create(ctx context.Context) error {
 		return err
 	}
 	config := jetstream.StreamConfig{
-		Name:               s.name,
-		Subjects:           []string{s.subject("*")},
-		Storage:            jetstream.FileStorage,
-		AllowDirect:        true,
-		AllowAtomicPublish: true,
+		Name:        s.name,
+		Subjects:    []string{s.subject("*")},
+		Storage:     jetstream.FileStorage,
+		AllowDirect: true,
 	}
 	if s.cluster != nil {
 		config.Replicas = s.cluster.Replicas
@@ -147,61 +146,56 @@ func (s *stream) purgeSubject(ctx context.Context, subject string, seq uint64) e
 	return s.remove(ctx, "PURGE", fmt.Appendf(nil, `{"filter":%q,"seq":%d}`, subject, seq+1))
 }
 
-// write stores records, all or none, with one flush. The expected sequence
-// makes it fail if anyone else has written.
-func (s *stream) write(ctx context.Context, records ...*nats.Msg) error {
-	last, bytes := s.last+uint64(len(records)), 0
-	for _, record := range records {
-		bytes += len(record.Data)
-	}
-	err := s.retry(ctx, bytes, func(ctx context.Context) error {
-		err := s.publish(ctx, records)
+// write stores a record. The expected sequence makes it fail if anyone else has written.
+func (s *stream) write(ctx context.Context, record *nats.Msg) error {
+	err := s.retry(ctx, len(record.Data), func(ctx context.Context) error {
+		err := s.publish(ctx, record)
 		if s.cluster != nil && hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
-			return s.checkSlot(ctx, last)
+			return s.checkSlot(ctx, s.last+1)
 		}
 		return err
 	})
 	if err != nil {
 		return s.errorf("write", err)
 	}
-	s.last = last
+	s.last++
 	return nil
 }
 
-func (s *stream) publish(ctx context.Context, records []*nats.Msg) error {
-	var batchID string
-	if len(records) > 1 {
-		batchID = nuid.Next()
+func (s *stream) publish(ctx context.Context, record *nats.Msg) error {
+	record.Header = nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(s.last, 10)}}
+	if s.cluster != nil {
+		record.Header[epochHeader] = []string{s.epoch}
 	}
-	for i, record := range records {
-		record.Header = nats.Header{}
-		if i == 0 {
-			record.Header[jetstream.ExpectedLastSeqHeader] = []string{strconv.FormatUint(s.last, 10)}
-		}
-		if s.cluster != nil && i == len(records)-1 {
-			record.Header[epochHeader] = []string{s.epoch}
-		}
-		if len(records) > 1 {
-			record.Header["Nats-Batch-Id"] = []string{batchID}
-			record.Header["Nats-Batch-Sequence"] = []string{strconv.Itoa(i + 1)}
-		}
-		if i < len(records)-1 {
-			if err := s.conn.PublishMsg(record); err != nil {
-				return err
-			}
-		}
-	}
-	final := records[len(records)-1]
-	if len(records) > 1 {
-		final.Header["Nats-Batch-Commit"] = []string{"1"}
-	}
-	_, err := s.request(ctx, final)
+	_, err := s.request(ctx, record)
 	return err
 }
 
-// read visits the records from first to last that exist, in order. The Coder
-// is positioned after the record's number.
-func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq uint64, c *codec.Coder) error) error {
+// subjects returns how many records each subject has.
+func (s *stream) subjects(ctx context.Context) (map[string]uint64, error) {
+	subjects := map[string]uint64{}
+	for offset := 0; ; {
+		info, err := s.infoWith(ctx, fmt.Appendf(nil, `{"subjects_filter":">","offset":%d}`, offset))
+		if err != nil || info == nil {
+			return subjects, err
+		}
+		maps.Copy(subjects, info.State.Subjects)
+		offset += len(info.State.Subjects)
+		if len(info.State.Subjects) == 0 || uint64(offset) >= info.State.NumSubjects {
+			return subjects, nil
+		}
+	}
+}
+
+// record is one that has been read. Its Coder is positioned after its number.
+type record struct {
+	*codec.Coder
+	seq    uint64
+	format uint8
+}
+
+// read visits the records from first to last that exist, in order.
+func (s *stream) read(ctx context.Context, first, last uint64, visit func(record) error) error {
 	fetch := s.fetch
 	if s.cluster != nil {
 		fetch = s.fetchVerified
@@ -214,12 +208,12 @@ func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq ui
 		if len(records) == 0 {
 			return nil
 		}
-		for _, record := range records {
-			if record[0] < firstFormat || record[0] > format {
-				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads formats up to %d: the store is newer, or damaged", record[0], format))
+		for _, data := range records {
+			if data[0] < firstFormat || data[0] > format {
+				return s.errorf("read", fmt.Errorf("it has format %d, and this version reads formats up to %d: the store is newer, or damaged", data[0], format))
 			}
 			var seq uint64
-			c := codec.Reader(record[1:])
+			c := codec.Reader(data[1:])
 			codec.Uint(c, &seq)
 			if seq < first {
 				return s.errorf("read", fmt.Errorf("the store is damaged: record %d is out of order", seq))
@@ -227,7 +221,7 @@ func (s *stream) read(ctx context.Context, first, last uint64, visit func(seq ui
 			if seq > last {
 				return nil
 			}
-			if err := errors.Join(visit(seq, c), c.Err()); err != nil {
+			if err := errors.Join(visit(record{c, seq, data[0]}), c.Err()); err != nil {
 				return s.errorf("read", fmt.Errorf("the store is damaged at record %d: %w", seq, err))
 			}
 			first = seq + 1

@@ -71,8 +71,10 @@ func (c *contents) write(ops []store.Op) error {
 	for _, op := range ops {
 		switch op := op.(type) {
 		case *store.Put:
-			if c.state.Queues[op.Queue] != nil {
-				c.messages[op.Key] = &op.Message
+			for added := range op.All {
+				if c.state.Queues[added.Queue] != nil {
+					c.messages[added.Key] = &store.Message{Key: added.Key, Arrived: op.Arrived, Expires: added.Expires, Envelope: op.Envelope}
+				}
 			}
 		case *store.Settle:
 			delete(c.messages, op.Key)
@@ -96,8 +98,11 @@ func (c *contents) load(into store.Loader) error {
 	return c.state.Load(into, func(queue uint64) error {
 		q := c.state.Queues[queue]
 		for seq := range q.Live.All {
-			m := *c.messages[store.Key{Queue: queue, Seq: seq}]
-			if err := into.LoadMessage(&m, q.Histories[seq], q.InFlight.Has(seq)); err != nil {
+			row, err := c.messages[store.Key{Queue: queue, Seq: seq}].Row()
+			if err == nil {
+				err = into.LoadMessage(queue, &row, q.Histories[seq], q.InFlight.Has(seq))
+			}
+			if err != nil {
 				return fmt.Errorf("load message %d of queue %d: %w", seq, queue, err)
 			}
 		}

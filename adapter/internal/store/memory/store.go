@@ -47,7 +47,9 @@ func (s *Store) Append(e store.Entry) bool {
 	s.pending = append(s.pending, e)
 	for _, op := range e.Ops {
 		if put, ok := op.(*store.Put); ok {
-			s.unstored[put.Key] = put.Envelope
+			for added := range put.All {
+				s.unstored[added.Key] = put.Envelope
+			}
 		}
 	}
 	return true
@@ -106,7 +108,9 @@ func (s *Store) write(entries int) []store.Entry {
 		}
 		for _, op := range e.Ops {
 			if put, ok := op.(*store.Put); ok {
-				delete(s.unstored, put.Key)
+				for added := range put.All {
+					delete(s.unstored, added.Key)
+				}
 			}
 		}
 	}
@@ -166,8 +170,11 @@ func (s *Store) AdmitSend(_ int64, settling bool) error {
 // AdmitSettling always passes.
 func (*Store) AdmitSettling(int64) error { return nil }
 
-// AdmitQueue always passes.
-func (*Store) AdmitQueue(uint64) error { return nil }
+// IsBehind is false, since there is no background work.
+func (*Store) IsBehind() bool { return false }
+
+// Pace never waits.
+func (*Store) Pace(int64) {}
 
 // MaxMessage is more than any client can send.
 func (*Store) MaxMessage() int { return math.MaxInt32 }

@@ -5,6 +5,9 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
 )
@@ -24,10 +27,11 @@ type queue struct {
 }
 
 type message struct {
-	Seq               uint64
-	Arrived, Expires  int64
-	Envelope, History string
-	InFlight          bool
+	store.Row
+	History  store.History
+	InFlight bool
+	// digest is that of the envelope, which a Loader is not told.
+	digest string
 }
 
 type connection struct {
@@ -45,11 +49,16 @@ func (c *Contents) LoadQueue(id uint64, definition []byte, lastSeq uint64) error
 	return nil
 }
 
-func (c *Contents) LoadMessage(m *store.Message, history []byte, inFlight bool) error {
-	q := c.Queues[m.Queue]
-	q.LastSeq = max(q.LastSeq, m.Seq)
-	q.Messages = append(q.Messages, &message{m.Seq, m.Arrived, m.Expires, digest(m.Envelope), string(history), inFlight})
+func (c *Contents) LoadMessage(queue uint64, r *store.Row, history store.History, inFlight bool) error {
+	q := c.Queues[queue]
+	q.LastSeq = max(q.LastSeq, r.Seq)
+	q.Messages = append(q.Messages, &message{Row: *r, History: history, InFlight: inFlight})
 	return nil
+}
+
+// Diff compares the contents with those that a store has loaded. CheckReadable compares the envelopes.
+func (c *Contents) Diff(got *Contents) string {
+	return cmp.Diff(c, got, cmpopts.IgnoreUnexported(message{}))
 }
 
 func (c *Contents) LoadConnection(id string, seen int64, applied *ranges.Set) {
@@ -86,7 +95,13 @@ func (c *Contents) Apply(op store.Op) {
 	case *store.Drop:
 		delete(c.Queues, op.Queue)
 	case *store.Put:
-		_ = c.LoadMessage(&op.Message, nil, false)
+		row, _ := op.Row() // the store's own failure will show that
+		for added := range op.All {
+			q := c.Queues[added.Queue]
+			row.Seq, row.Expires = added.Seq, added.Expires
+			q.LastSeq = max(q.LastSeq, row.Seq)
+			q.Messages = append(q.Messages, &message{Row: row, digest: digest(op.Envelope)})
+		}
 	case *store.Settle:
 		q := c.Queues[op.Queue]
 		i := c.index(op.Key)
@@ -97,7 +112,7 @@ func (c *Contents) Apply(op store.Op) {
 		c.find(op.Key).InFlight = false
 	case *store.SetHistory:
 		m := c.find(op.Key)
-		m.History = string(op.History)
+		m.History = op.History
 		m.InFlight = false
 	case *store.TouchClient:
 		if c.Connections[op.Connection] == nil {
@@ -129,8 +144,8 @@ func (c *Contents) CheckReadable(s store.Store) error {
 			return err
 		}
 		for _, m := range q.Messages {
-			if got := digest(envelopes[m.Seq]); got != m.Envelope {
-				return fmt.Errorf("message %d of queue %d reads as %s, want %s", m.Seq, id, got, m.Envelope)
+			if got := digest(envelopes[m.Seq]); got != m.digest {
+				return fmt.Errorf("message %d of queue %d reads as %s, want %s", m.Seq, id, got, m.digest)
 			}
 		}
 	}

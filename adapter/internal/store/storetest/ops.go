@@ -5,8 +5,10 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/store"
+	envelopes "github.com/postbag/postbag/internal/message"
 )
 
 // Define returns the op that creates the queue "orders-<queue>".
@@ -15,10 +17,14 @@ func Define(queue uint64) store.Op {
 }
 
 // Put returns the op that adds a message, whose envelope depends on its key.
-func Put(queue, seq uint64, size int) store.Op {
-	envelope := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(queue), byte(seq), byte(seq >> 8)}).Read(envelope)
-	return &store.Put{Message: store.Message{Key: store.Key{Queue: queue, Seq: seq}, Arrived: int64(seq) + 100, Expires: int64(seq) + 200, Envelope: envelope}}
+func Put(queue, seq uint64, size int) *store.Put {
+	e := &envelopes.Envelope{Timestamp: 50, Priority: uint8(seq % 3), Body: make([]byte, size)}
+	_, _ = rand.NewChaCha8([32]byte{byte(queue), byte(seq), byte(seq >> 8)}).Read(e.Body)
+	if seq%5 == 0 {
+		e.Delay = time.Duration(seq)
+		e.Properties = envelopes.EncodeMap(map[string]any{envelopes.GroupProperty: fmt.Sprint("group ", seq)})
+	}
+	return &store.Put{Message: store.Message{Key: store.Key{Queue: queue, Seq: seq}, Arrived: int64(seq) + 100, Expires: int64(seq % 2 * 200), Envelope: e.Encode()}}
 }
 
 // randomOp returns a change that a broker could make to the contents.
@@ -45,6 +51,16 @@ func randomOp(random *rand.Rand, c *Contents, step uint64) store.Op {
 		return &store.SetValue{Name: connection, Value: make([]byte, random.IntN(3))}
 	case n < 16:
 		return &store.Reserve{Key: store.Key{Queue: id, Seq: q.LastSeq + 3}}
+	case n < 22:
+		put := Put(id, q.LastSeq+1, 1+random.IntN(300))
+		for _, other := range slices.Sorted(maps.Keys(c.Queues)) {
+			if other != id {
+				put.Copies = append(put.Copies, store.Copy{Key: store.Key{Queue: other, Seq: c.Queues[other].LastSeq + 1}, Expires: int64(step)})
+			}
+		}
+		return put
+	case n < 28:
+		return Put(id, q.LastSeq+1, random.IntN(400<<10))
 	case n < 50 || len(q.Messages) == 0:
 		return Put(id, q.LastSeq+1+random.Uint64N(2), 1+random.IntN(300))
 	}
@@ -55,7 +71,7 @@ func randomOp(random *rand.Rand, c *Contents, step uint64) store.Op {
 	case n < 65:
 		return &store.Requeue{Key: key}
 	case n < 72:
-		return &store.SetHistory{Key: key, History: fmt.Append(nil, "failed at ", step)}
+		return &store.SetHistory{Key: key, History: store.History{Encoded: "failed", Detail: fmt.Sprint("at ", step)}}
 	}
 	return &store.Settle{Key: key}
 }

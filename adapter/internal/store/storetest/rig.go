@@ -4,8 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/postbag/postbag/adapter/internal/store"
 )
 
@@ -61,7 +59,7 @@ func (r *rig) reopen() {
 
 func (r *rig) expectContents(when string, got *Contents) {
 	r.t.Helper()
-	if diff := cmp.Diff(r.want, got); diff != "" {
+	if diff := r.want.Diff(got); diff != "" {
 		r.t.Fatalf("%s (-want +got):\n%s", when, diff)
 	}
 }

@@ -72,7 +72,7 @@ func everyOp() []store.Op {
 		Define(1), Define(2), Put(2, 1, 10), &store.Drop{Queue: 2},
 		Put(1, 1, 10), Put(1, 2, 10), Put(1, 3, 10), Put(1, 5, 10), &store.Settle{Key: key(1, 2)},
 		&store.MarkInFlight{Key: key(1, 1)}, &store.MarkInFlight{Key: key(1, 3)}, &store.MarkInFlight{Key: key(1, 5)},
-		&store.Requeue{Key: key(1, 3)}, &store.SetHistory{Key: key(1, 5), History: []byte("failed")},
+		&store.Requeue{Key: key(1, 3)}, &store.SetHistory{Key: key(1, 5), History: store.History{Encoded: "failed", Detail: "why"}},
 		&store.Reserve{Key: key(1, 9)}, &store.Reserve{Key: key(7, 0)},
 		&store.TouchClient{Connection: "a", At: 4}, &store.TouchClient{Connection: "b", At: 5}, &store.ForgetClient{Connection: "b"},
 		&store.RequestApplied{Connection: "a", Request: 3}, &store.RequestApplied{Connection: "a", Request: 6, Floor: 5},
@@ -98,8 +98,8 @@ func (l *callLog) note(call ...any) error {
 
 func (l *callLog) LoadValue(name string, _ []byte) error         { return l.note("value ", name) }
 func (l *callLog) LoadQueue(id uint64, _ []byte, _ uint64) error { return l.note("queue ", id) }
-func (l *callLog) LoadMessage(m *store.Message, _ []byte, _ bool) error {
-	return l.note("message ", m.Key)
+func (l *callLog) LoadMessage(queue uint64, r *store.Row, _ store.History, _ bool) error {
+	return l.note("message ", key(queue, r.Seq))
 }
 func (l *callLog) LoadLastQueue(id uint64)                          { _ = l.note("last queue ", id) }
 func (l *callLog) LoadConnection(id string, _ int64, _ *ranges.Set) { _ = l.note("connection ", id) }
@@ -123,8 +123,9 @@ func loaderIsCalledInAFixedOrder(r *rig) {
 }
 
 func queuesThatShareAnEnvelopeEachKeepIt(r *rig) {
-	shared := Put(1, 1, 10).(*store.Put)
-	r.store(Define(1), Define(2), shared, &store.Put{Message: store.Message{Key: key(2, 1), Envelope: shared.Envelope}}, Put(2, 2, 10))
+	shared := Put(1, 1, 10)
+	shared.Copies = []store.Copy{{Key: key(2, 1), Expires: 7}}
+	r.store(Define(1), Define(2), shared, Put(2, 2, 10))
 	r.store(&store.Settle{Key: shared.Key})
 	r.reopen()
 	r.compact()
@@ -291,7 +292,7 @@ func crashLosesOnlyWholeUnconfirmedEntriesFromTheEnd(r *rig) {
 func emptyStoreHasRoom(r *rig) {
 	const bytes = 1 << 10
 	r.store(Define(1))
-	r.must(errors.Join(r.AdmitQueue(1), r.AdmitSend(bytes, false), r.AdmitSettling(bytes)))
+	r.must(errors.Join(r.AdmitSend(bytes, false), r.AdmitSettling(bytes)))
 	if r.MaxMessage() < bytes {
 		r.t.Errorf("the largest message has %d bytes", r.MaxMessage())
 	}
