@@ -60,7 +60,7 @@ suite = $(GO) test -tags $(1) $(SUITEFLAGS) -skip '$(large)' -run '$(2)' ./integ
 endif
 
 suites-binary:
-	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java,install ./integration
+	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java ./integration
 
 # Power cuts and full disks. They need Linux, root, loop devices and e2fsprogs.
 test-disks:
@@ -85,9 +85,9 @@ test-java:
 test-alerts:
 	$(PROMTOOL) test rules deploy/alerts_test.yml
 
-# The README's ways to install what is committed. It needs git, and the module proxy.
+# The README's ways to install what is committed. It needs git and the module proxy, so it cannot share a binary that runs in a network namespace.
 test-install:
-	$(call suite,install,Install)
+	$(GO) test -tags install $(SUITEFLAGS) -run Install ./integration
 
 # 50 failovers in each mode and in a ring, and 30 power cuts for all replicas. It needs what the three suites of its tags do.
 torture-cluster:
