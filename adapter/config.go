@@ -73,12 +73,16 @@ type Config struct {
 	AutoDeleteMessage bool
 
 	// MaxMemory is the budget in bytes for memory-only messages, or Unlimited.
-	// The default is 256 MiB; past it a send fails and nothing is evicted.
+	// The default is 256 MiB. The excess spills to the store; with NonPersistent there is none, so senders are stopped.
 	MaxMemory int64
 
 	// Queues are created, or given these settings, at each start. A queue that
 	// is no longer listed keeps its messages and its last settings.
 	Queues []QueueConfig
+
+	// Policies give settings to queues and subscriptions by their names, whether declared or not.
+	// Every match applies, a later one over an earlier, and a queue's own settings win.
+	Policies []PolicyConfig
 
 	// Link joins this broker to others, for transfer queues. By default there are none.
 	Link LinkConfig
@@ -110,13 +114,14 @@ const (
 	SyncPeriodic SyncMode = "periodic"
 )
 
-// QueueConfig declares a queue. A zero field means the default.
+// QueueConfig declares a queue. A zero field means what Config.Policies give it, or else
+// the default. Unlimited lifts a policy's limit.
 type QueueConfig struct {
 	// Name is required: up to 255 bytes of printable UTF-8, case-sensitive.
 	Name string
 
 	// MaxMessages limits the unsettled messages, whether waiting or in flight.
-	// Past it a send fails and nothing is evicted. The default is no limit.
+	// Past it a send fails or waits, and nothing is evicted. The default is no limit.
 	MaxMessages int
 
 	// MaxBytes limits the size of the unsettled messages, counting body,

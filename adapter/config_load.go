@@ -55,6 +55,9 @@ func configOf(f schema.File) Config {
 	for _, q := range f.Queues {
 		c.Queues = append(c.Queues, queueConfigOf(q))
 	}
+	for _, p := range f.Policies {
+		c.Policies = append(c.Policies, policyConfigOf(p))
+	}
 	for _, peer := range f.Link.Peers {
 		c.Link.Peers = append(c.Link.Peers, PeerConfig(peer))
 	}
@@ -70,12 +73,20 @@ func configOf(f schema.File) Config {
 func queueConfigOf(q schema.Queue) QueueConfig {
 	t := q.Transfer
 	return QueueConfig{
-		Name: q.Name, MaxMessages: q.MaxMessages, MaxBytes: int64(q.MaxBytes), TTL: q.TTL,
+		Name: q.Name, MaxMessages: limitOf(q.MaxMessages), MaxBytes: int64(limitOf(q.MaxBytes)), TTL: limitOf(q.TTL),
 		MaxDeliveryNum: limitOf(q.MaxDeliveryNum), Mode: QueueMode(q.Mode),
 		Transfer: TransferConfig{
 			Peer: t.Peer, Queue: t.Queue, QoS: QoS(t.QoS), Lifetime: t.Lifetime,
 			ResendInterval: t.ResendInterval, ResendCount: t.ResendCount, LongResendInterval: t.LongResendInterval,
 		},
+	}
+}
+
+func policyConfigOf(p schema.Policy) PolicyConfig {
+	return PolicyConfig{
+		Match: p.Match, MaxMessages: limitOf(p.MaxMessages), MaxBytes: int64(limitOf(p.MaxBytes)), TTL: limitOf(p.TTL),
+		MaxDeliveryNum: limitOf(p.MaxDeliveryNum), Mode: QueueMode(p.Mode),
+		WhenFull: WhenFull(p.WhenFull), Expired: ExpiredAction(p.Expired), DeleteWhenIdle: limitOf(p.DeleteWhenIdle),
 	}
 }
 

@@ -28,8 +28,7 @@ const (
 )
 
 // resolved validates c and returns a copy with the defaults filled in. In the
-// copy, an empty DeadMessageQueue means none, and a queue's zero MaxMessages or
-// MaxBytes means no limit.
+// copy, an empty DeadMessageQueue means none. A queue's zero fields stay zero, for the policies.
 func (c Config) resolved() (Config, error) {
 	c.Name = cmp.Or(c.Name, defaultBrokerName)
 	c.DataDir = cmp.Or(c.DataDir, defaultDataDir)
@@ -38,9 +37,7 @@ func (c Config) resolved() (Config, error) {
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Logger = logging.OrDefault(c.Logger)
 	c.Queues, c.Link, c.Network, c.HA.Nodes = slices.Clone(c.Queues), c.Link.clone(), c.Network.clone(), slices.Clone(c.HA.Nodes)
-	for i := range c.Queues {
-		c.Queues[i].Mode = cmp.Or(c.Queues[i].Mode, Parallel)
-	}
+	c.Policies = slices.Clone(c.Policies)
 	if err := c.validate(); err != nil {
 		return Config{}, fault.New(fault.InvalidArgument, "configuration: %v", err)
 	}
@@ -53,10 +50,7 @@ func (c Config) resolved() (Config, error) {
 	if c.MaxMemory == Unlimited {
 		c.MaxMemory = math.MaxInt64
 	}
-	for i := range c.Queues {
-		q := &c.Queues[i]
-		q.MaxMessages = max(q.MaxMessages, 0)
-		q.MaxBytes = max(q.MaxBytes, 0)
+	for _, q := range c.Queues {
 		if err := c.peering().CheckQueue(q.declaration(), c.DeadMessageQueue); err != nil {
 			return Config{}, fault.New(fault.InvalidArgument, "configuration: Queues (queues): queue %q: Transfer (transfer): %v", q.Name, err)
 		}
@@ -66,7 +60,7 @@ func (c Config) resolved() (Config, error) {
 
 func (q QueueConfig) declaration() wire.CreateQueue {
 	return wire.CreateQueue{Name: q.Name, Settings: wire.QueueSettings{
-		MaxMessages: q.MaxMessages, MaxBytes: q.MaxBytes, TTL: q.TTL,
+		MaxMessages: max(q.MaxMessages, 0), MaxBytes: max(q.MaxBytes, 0), TTL: max(q.TTL, 0),
 		MaxDeliveryNum: q.MaxDeliveryNum, Serial: q.Mode == Serial, Transfer: q.Transfer.settings(),
 	}}
 }
@@ -86,6 +80,7 @@ func (c Config) validate() error {
 		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(c.MaxDeliveryNum)),
 		inSetting("MaxMemory (max_memory)", checkLimit(c.MaxMemory)),
 		inSetting("Queues (queues)", checkQueues(c.Queues)),
+		inSetting("Policies (policies)", checkPolicies(c.Policies)),
 		inSetting("TLS (tls)", c.TLS.validate()),
 		inSetting("Network (network)", c.checkNetwork()),
 		inSetting("Link (link)", c.checkLink()),
@@ -98,9 +93,9 @@ func (q QueueConfig) validate() error {
 		inSetting("Name (name)", message.CheckPermanentName(q.Name)),
 		inSetting("MaxMessages (max_messages)", checkLimit(int64(q.MaxMessages))),
 		inSetting("MaxBytes (max_bytes)", checkLimit(q.MaxBytes)),
-		inSetting("TTL (ttl)", checkTTL(q.TTL)),
+		inSetting("TTL (ttl)", checkTimeLimit(q.TTL)),
 		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(q.MaxDeliveryNum)),
-		inSetting("Mode (mode)", checkChoice(q.Mode, Parallel, Serial)),
+		inSetting("Mode (mode)", checkChoice(cmp.Or(q.Mode, Parallel), Parallel, Serial)),
 		inSetting("Transfer.QoS (transfer.qos)", checkChoice(cmp.Or(q.Transfer.QoS, InOrder), InOrder, ExactlyOnce)),
 	)
 }
@@ -196,9 +191,9 @@ func checkLimit(n int64) error {
 	return nil
 }
 
-func checkTTL(ttl time.Duration) error {
-	if ttl < 0 {
-		return fmt.Errorf("%v is negative; use 0 for no limit", ttl)
+func checkTimeLimit(limit time.Duration) error {
+	if limit < Unlimited {
+		return fmt.Errorf("%v is negative; use Unlimited for no limit", limit)
 	}
 	return nil
 }

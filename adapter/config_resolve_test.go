@@ -70,8 +70,8 @@ func TestResolvedFillsDefaults(t *testing.T) {
 			}},
 			func(c *Config) {
 				c.Queues = []QueueConfig{
-					{Name: "a", Mode: Parallel},
-					{Name: "A", MaxDeliveryNum: Unlimited, Mode: Parallel},
+					{Name: "a"},
+					{Name: "A", MaxMessages: Unlimited, MaxBytes: Unlimited, MaxDeliveryNum: Unlimited},
 					{Name: "b", MaxMessages: 2, MaxBytes: 3, TTL: time.Second, MaxDeliveryNum: 1, Mode: Serial},
 				}
 			},

@@ -22,12 +22,14 @@ var valueParsers = configfile.Parsers{
 	"discovery_urls": configfile.ParserOf(parseDiscovery),
 	"dmq_name":       configfile.ParserOf(parseDeadMessageQueue),
 	"excluded":       configfile.ParserOf(configfile.Patterns(expectedPatterns+"; leave the key out to exclude none", message.CheckKindPattern)),
+	"expired":        configfile.ParserOf(configfile.Choice(ExpiredToDMQ, ExpiredDelete)),
 	"ha_mode":        configfile.ParserOf(configfile.Choice(haModes...)),
 	"hops":           configfile.ParserOf(parseFromOne(network.MaxHops)),
 	"host_names":     configfile.ParserOf(configfile.OrNone(configfile.Texts("host names", checkHostName))),
 	"included":       configfile.ParserOf(configfile.Patterns(expectedPatterns+"; leave the key out to include all", message.CheckKindPattern)),
 	"ip_networks":    configfile.ParserOf(configfile.Texts("addresses or networks such as 10.0.0.0/8; leave the key out to allow all", checkNetwork)),
 	"listeners":      configfile.ParserOf(configfile.OrNone(configfile.Texts("some of "+strings.Join(listeners, ", "), checkListener))),
+	"match":          configfile.ParserOf(configfile.CheckedText(checkMatch)),
 	"node_addresses": configfile.ParserOf(configfile.Texts("the addresses of all nodes", checkPeerAddress)),
 	"peer_address":   configfile.ParserOf(parsePeerAddress),
 	"peer_queues":    configfile.ParserOf(configfile.Patterns("the names of queues, or patterns such as orders.>; leave the key out to allow all", message.CheckPattern)),
@@ -38,6 +40,7 @@ var valueParsers = configfile.Parsers{
 	"rights":         configfile.ParserOf(parseRights),
 	"sync_mode":      configfile.ParserOf(configfile.Choice(SyncAlways, SyncPeriodic)),
 	"user_name":      configfile.ParserOf(configfile.CheckedText(checkUserName)),
+	"when_full":      configfile.ParserOf(configfile.Choice(FailWhenFull, WaitWhenFull, DropWhenFull)),
 }
 
 const expectedPatterns = "names, or patterns such as orders.>"

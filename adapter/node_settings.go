@@ -79,6 +79,7 @@ func (c Config) brokerOptions() broker.Options {
 		AutoDelete:     c.AutoDeleteMessage,
 		MaxDeliveryNum: c.MaxDeliveryNum,
 		MaxMemory:      c.MaxMemory,
+		Policies:       c.rules(),
 		Peering:        c.peering(),
 		Network:        c.networking(),
 	}

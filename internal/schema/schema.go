@@ -7,7 +7,7 @@
 //	alias  the key's name in Hitachi's Reliable Messaging
 //	as     the parser, from adapter/config_values.go; by default the field's type decides.
 //	       A "secret" is kept out of errors, and has a second key that ends in _file.
-//	item   for a list of structs, the noun for one of them
+//	item   for a list of structs, the noun for one of them. Its first key is required, and names it in errors.
 //	empty  for a list that must not be empty, what leaving its key out does
 //
 // A field is a pointer where zero is not the default.
@@ -35,6 +35,7 @@ type File struct {
 	MaxMemory         *bytesize.Size `yaml:"max_memory,omitempty"`
 	AutoDeleteMessage *bool          `yaml:"auto_delete_message,omitempty" alias:"RMAutoDeleteMessage"`
 	Queues            []Queue        `yaml:"queues,omitempty" item:"queue"`
+	Policies          []Policy       `yaml:"policies,omitempty" item:"policy"`
 	TLS               TLS            `yaml:"tls,omitempty"`
 	Link              Link           `yaml:"link,omitempty"`
 	Network           Network        `yaml:"network,omitempty"`
@@ -45,13 +46,26 @@ type File struct {
 
 // Queue is an item of queues.
 type Queue struct {
-	Name           string        `yaml:"name" as:"queue_name"`
-	MaxMessages    int           `yaml:"max_messages,omitempty"`
-	MaxBytes       bytesize.Size `yaml:"max_bytes,omitempty"`
-	TTL            time.Duration `yaml:"ttl,omitempty"`
-	MaxDeliveryNum *int          `yaml:"max_delivery_num,omitempty" as:"delivery_limit"`
-	Mode           string        `yaml:"mode,omitempty" as:"queue_mode"`
-	Transfer       Transfer      `yaml:"transfer,omitempty"`
+	Name           string         `yaml:"name" as:"queue_name"`
+	MaxMessages    *int           `yaml:"max_messages,omitempty"`
+	MaxBytes       *bytesize.Size `yaml:"max_bytes,omitempty"`
+	TTL            *time.Duration `yaml:"ttl,omitempty"`
+	MaxDeliveryNum *int           `yaml:"max_delivery_num,omitempty" as:"delivery_limit"`
+	Mode           string         `yaml:"mode,omitempty" as:"queue_mode"`
+	Transfer       Transfer       `yaml:"transfer,omitempty"`
+}
+
+// Policy is an item of policies.
+type Policy struct {
+	Match          string         `yaml:"match" as:"match"`
+	MaxMessages    *int           `yaml:"max_messages,omitempty"`
+	MaxBytes       *bytesize.Size `yaml:"max_bytes,omitempty"`
+	TTL            *time.Duration `yaml:"ttl,omitempty"`
+	MaxDeliveryNum *int           `yaml:"max_delivery_num,omitempty" as:"delivery_limit"`
+	Mode           string         `yaml:"mode,omitempty" as:"queue_mode"`
+	WhenFull       string         `yaml:"when_full,omitempty" as:"when_full"`
+	Expired        string         `yaml:"expired,omitempty" as:"expired"`
+	DeleteWhenIdle *time.Duration `yaml:"delete_when_idle,omitempty"`
 }
 
 // Transfer is a queue's section transfer.

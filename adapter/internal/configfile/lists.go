@@ -5,14 +5,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // listKeys are the settings whose items have settings of their own.
 var listKeys = listKeysOf(fileSettings)
 
-// parseList reads a list of things that each have a name.
+// parseList reads a list of things that are each named by their first key.
 func (p Parsers) parseList(s setting, value any) ([]map[string]any, error) {
-	tables, err := listedTables(s.item, value)
+	nameKey := s.nested[0].key
+	tables, err := listedTables(s.item, nameKey, value)
 	if err != nil {
 		return nil, err
 	}
@@ -22,20 +25,20 @@ func (p Parsers) parseList(s setting, value any) ([]map[string]any, error) {
 	}
 	var items []map[string]any
 	for _, number := range slices.Sorted(maps.Keys(tables)) {
-		description, named := describeItem(number, tables[number])
+		description, named := describeItem(number, nameKey, tables[number])
 		item, err := p.parseTable(s.nested, tables[number])
 		if err != nil {
 			return nil, inSetting(description, err)
 		}
 		if !named {
-			return nil, fmt.Errorf("%s has no name", description)
+			return nil, fmt.Errorf("%s has no %s", description, nameKey)
 		}
 		items = append(items, item)
 	}
 	return items, nil
 }
 
-func listedTables(noun string, value any) (numberedTables, error) {
+func listedTables(noun, nameKey string, value any) (numberedTables, error) {
 	switch value := value.(type) {
 	case nil: // what is left of a YAML list once every item is commented out
 		return numberedTables{}, nil
@@ -46,13 +49,13 @@ func listedTables(noun string, value any) (numberedTables, error) {
 		for i, item := range value {
 			table, ok := item.(map[string]any)
 			if !ok {
-				return nil, fmt.Errorf("item %d: expected a %s's keys, such as name, found %s", i+1, noun, describeKind(item))
+				return nil, fmt.Errorf("item %d: expected a %s's keys, such as %s, found %s", i+1, noun, nameKey, describeKind(item))
 			}
 			tables[i+1] = entriesOf(table)
 		}
 		return tables, nil
 	}
-	return nil, fmt.Errorf("expected a file's list of %ss, each with a name key, found %s", noun, describeKind(value))
+	return nil, fmt.Errorf("expected a file's list of %s, each with a %s key, found %s", english.PluralWord(2, noun, ""), nameKey, describeKind(value))
 }
 
 // describeKind does not repeat text, which may be "name:password".
@@ -63,12 +66,16 @@ func describeKind(value any) string {
 	return describeValue(value)
 }
 
-func describeItem(number int, entries []entry) (description string, named bool) {
+func describeItem(number int, nameKey string, entries []entry) (description string, named bool) {
 	for _, e := range entries {
-		if strings.EqualFold(e.key, "name") && e.value != nil {
-			name, _, _ := strings.Cut(describeValue(e.value), ":") // likewise
-			return fmt.Sprintf("item %d (%s)", number, name), true
+		if !strings.EqualFold(e.key, nameKey) || e.value == nil {
+			continue
 		}
+		name := describeValue(e.value)
+		if nameKey == "name" { // likewise
+			name, _, _ = strings.Cut(name, ":")
+		}
+		return fmt.Sprintf("item %d (%s)", number, name), true
 	}
 	return fmt.Sprintf("item %d", number), false
 }

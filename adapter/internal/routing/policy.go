@@ -36,6 +36,8 @@ const (
 type Rule struct {
 	// Match is a name or a pattern, which may start with queue:// or topic://.
 	Match string
+	// Exact takes * and > in Match as ordinary characters.
+	Exact bool
 
 	// These may be Unlimited.
 	MaxMessages    int
@@ -109,7 +111,7 @@ func (r Rule) matches(d message.Destination, exactOnly bool) bool {
 	switch {
 	case d.Name == "" || message.IsTemporary(d.Name) || (kind != "" && (kind == "topic") != d.Topic):
 		return false
-	case exactOnly:
+	case exactOnly || r.Exact:
 		return pattern == d.Name
 	}
 	return message.Matches(pattern, d.Name) || message.Matches(strings.TrimSuffix(pattern, ".>"), d.Name)
