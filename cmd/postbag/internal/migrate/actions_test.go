@@ -32,9 +32,8 @@ func TestWhatBreaksAnApplicationStandsInTheHeader(t *testing.T) {
 	for want, in := range map[string]input{
 		"a broker with users admits nobody else":       samples(t, "anonymous-and-users.xml")[0],
 		`"orders" to "orders.billing", "orders.stock"`: samples(t, "composite-queue.xml")[0],
-		"processExpired": samples(t, "discard-expired.xml")[0],
-		"subscriber that falls behind misses messages": samples(t, "slow-subscriber.xml")[0],
-		"never go to the disk":                         samples(t, "small-memory-big-temp.xml")[0],
+		"holds for durable subscriptions too":          samples(t, "slow-subscriber.xml")[0],
+		"nothing spills to the disk":                   broker(`persistent="false"`, `<memoryUsage limit="20 mb"/>`),
 		"no stomp listener":                            samples(t, "stomp-only.xml")[0],
 		"there is one OpenWire listener":               broker("", listener("tcp://localhost:1")+listener("tcp://localhost:2")),
 		"speaks only OpenWire":                         broker("", listener("auto://localhost:1")),
@@ -55,7 +54,7 @@ func TestWhatBreaksAnApplicationStandsInTheHeader(t *testing.T) {
 		"the user is left out":                         plugin(`<authenticationUser username="a:b"/>`),
 		"one DMQ":                                      policy("", "<deadLetterStrategy><individualDeadLetterStrategy/></deadLetterStrategy>"),
 		"only what is published after":                 policy("", "<subscriptionRecoveryPolicy><lastImageSubscriptionRecoveryPolicy/></subscriptionRecoveryPolicy>"),
-		"allConsumersExclusiveByDefault":               policy(`allConsumersExclusiveByDefault="true"`, ""),
+		"allConsumersExclusiveByDefault":               broker("", `<policyEntry queue="a*" allConsumersExclusiveByDefault="true"/>`),
 		"Run postbag init":                             store("<kahaDB><locker><shared-file-locker/></locker></kahaDB>"),
 		"postbag init --config postbag.yaml once":      store("<jdbcPersistenceAdapter><locker><lease-database-locker/></locker></jdbcPersistenceAdapter>"),
 		"each would be a master":                       store("<jdbcPersistenceAdapter/>"),
@@ -100,7 +99,7 @@ func TestTuningIsHarmless(t *testing.T) {
 
 func TestTheReportDoesNotPromiseThatASlowSubscriberLosesNothing(t *testing.T) {
 	result := mustImport(t, samples(t, "slow-subscriber.xml")...)
-	if _, harmless := sections(t, result); strings.Contains(printed(t, result), "loses neither") || strings.Contains(harmless, "MessageLimitStrategy") {
+	if _, harmless := sections(t, result); strings.Contains(printed(t, result), "loses neither") || strings.Contains(harmless, "<constantPendingMessageLimitStrategy>") {
 		t.Errorf("the report is:\n%s", printed(t, result))
 	}
 }

@@ -46,7 +46,7 @@ func (im *importer) activeMQ(all *node) {
 		im.memoryUsage(broker)
 		im.transportConnectors(broker)
 		im.networkConnectors(broker)
-		im.slowSubscribers(broker)
+		im.idleSubscriptions(broker)
 		for _, plugin := range broker.below(element, "redeliveryPlugin") {
 			plugin.changed("only its limits are imported: the broker does not redeliver what a Java client gives up, so raise the client's own limit and delay")
 			plugin.needsAction()
@@ -56,7 +56,7 @@ func (im *importer) activeMQ(all *node) {
 			compositeDestination(composite)
 		}
 	}
-	im.policyEntries(policies)
+	im.policyEntries(policies, systemUsage(all))
 	im.redeliveryRules(redeliveries)
 	for _, n := range all.below(element, "bean", "connectionFactory", "property-placeholder") {
 		if n.is("connectionFactory") || hasClass(n, "ActiveMQConnectionFactory") {
@@ -92,15 +92,6 @@ func compositeDestination(composite *node) {
 	}
 	composite.breaks("there are no virtual destinations, so nothing forwards %s to %s: send to each, or use a topic with durable subscriptions",
 		quoted(composite.attr("name")), cmp.Or(strings.Join(targets, ", "), "its targets"))
-}
-
-// slowSubscribers applies to every broker: ActiveMQ keeps such a backlog on disk, unless it is told otherwise.
-func (im *importer) slowSubscribers(broker *node) {
-	const action = "A non-durable subscriber that falls behind misses messages, once its backlog passes a quarter of max_memory. Make those that must get every message durable."
-	im.act(nil, action)
-	for _, strategy := range broker.below(element, "pendingMessageLimitStrategy", "messageEvictionStrategy") {
-		im.act(strategy, action)
-	}
 }
 
 // destinationName reads a <queue> or a <topic>.
@@ -267,17 +258,16 @@ func (im *importer) locker(store *node) {
 }
 
 func (im *importer) memoryUsage(broker *node) {
-	const noSpooling = "Non-persistent messages never go to the disk: once they fill max_memory, sends fail. Give it room for their largest backlog."
+	const noSpooling = "With persistent: false nothing spills to the disk: once messages fill max_memory, senders are stopped. Give it room for the largest backlog."
 	for _, usage := range broker.below(element, "memoryUsage") {
 		n := usage.attr("limit")
 		im.leaveOpen(n, "max_memory")
 		if limit, ok := n.size(); ok {
 			n.changed("max_memory: %v, which bounds only non-persistent messages", limit)
 			im.maxMemory.propose(n, limit)
-			im.act(n, noSpooling)
+			if im.memoryOnly {
+				im.act(n, noSpooling)
+			}
 		}
-	}
-	for _, usage := range broker.below(element, "tempUsage") {
-		im.act(usage, noSpooling)
 	}
 }

@@ -5,22 +5,19 @@ import (
 	"math"
 	"slices"
 	"strings"
-
-	"github.com/postbag/postbag/internal/message"
 )
 
 const delayInHandler = "in Go, the delay is mdb.ActivationSpec's RedeliveryDelay and MaxRedeliveryDelay"
 
-// rule is a policy entry or a redelivery policy, with the queues that it is for.
+const matchesNothing = "the entry names no queue or topic that a policy can match"
+
+// rule is a policy entry or a redelivery policy, with the matches of the destinations that it is for.
 type rule struct {
 	*node
-	patterns []string
+	queues, topics []string
 }
 
-// coversLaterQueues reports whether ActiveMQ would apply it to queues that no file declares.
-func (r rule) coversLaterQueues() bool {
-	return r.isDefault() || slices.ContainsFunc(r.patterns, isWildcard)
-}
+func (r rule) matches() []string { return slices.Concat(r.queues, r.topics) }
 
 // isDefault is for a <defaultEntry>, which governs what no other rule does.
 func (r rule) isDefault() bool {
@@ -29,97 +26,65 @@ func (r rule) isDefault() bool {
 
 // patternRules declares the queues that are named in full.
 func (im *importer) patternRules(entries []*node) (rules []rule) {
+	var named []string
 	for _, entry := range entries {
-		patterns, _ := entry.attr("queue").patterns()
-		if im.leaveQueueOpen(entry.attr("queue")) {
-			rules = append(rules, rule{entry, []string{entry.attr("queue").standIn()}})
-			continue
+		r := rule{entry, im.queueMatches(entry.attr("queue")), im.topicMatches(entry.attr("topic"))}
+		named = append(named, r.matches()...)
+		rules = append(rules, r)
+	}
+	for i, r := range rules {
+		if r.isDefault() && !slices.Contains(named, queuePrefix+">") {
+			rules[i].queues = []string{queuePrefix + ">"}
 		}
-		for _, pattern := range patterns {
-			if !isWildcard(pattern) {
-				im.queues.declare(pattern)
-			}
+		if r.isDefault() && !slices.Contains(named, topicPrefix+">") {
+			rules[i].topics = []string{topicPrefix + ">"}
 		}
-		if slices.ContainsFunc(patterns, isWildcard) {
-			entry.attr("queue").changed("applied to the declared queues that match; one that is created later has the broker's settings")
-		} else if len(patterns) > 0 {
-			entry.attr("queue").mapped("queues")
-		}
-		if _, ok := entry.attr("topic").text(); ok {
-			entry.attr("topic").unsupported("a topic has no settings of its own")
-		}
-		rules = append(rules, rule{entry, patterns})
 	}
 	return rules
 }
 
-// queuesByRule gives each declared queue to its most specific rule alone, since ActiveMQ does not merge entries.
-func (im *importer) queuesByRule(rules []rule) map[*node][]string {
-	type wildcard struct {
-		rule          *node
-		pattern, rank string
+func (im *importer) queueMatches(n *node) (matches []string) {
+	if im.leaveQueueOpen(n) {
+		return []string{queuePrefix + n.standIn()}
 	}
-	var defaults []*node
-	var wildcards []wildcard
-	exact := map[string][]*node{}
-	for _, r := range rules {
-		if r.isDefault() {
-			defaults = append(defaults, r.node)
+	patterns, ok := n.patterns()
+	for _, pattern := range patterns {
+		if !isWildcard(pattern) {
+			im.queues.declare(pattern)
 		}
-		for _, written := range r.patterns {
-			if !isWildcard(written) {
-				exact[written] = append(exact[written], r.node)
-				continue
-			}
-			for _, pattern := range withParents([]string{written}) {
-				wildcards = append(wildcards, wildcard{r.node, pattern, specificity(written)})
-			}
-		}
+		matches = append(matches, queuePrefix+pattern)
 	}
-	closest := func(name string) []*node {
-		if len(exact[name]) > 0 {
-			return exact[name]
-		}
-		best, bestRank := defaults, ""
-		for _, w := range wildcards {
-			switch {
-			case !message.Matches(w.pattern, name):
-			case w.rank > bestRank:
-				best, bestRank = []*node{w.rule}, w.rank
-			case w.rank == bestRank:
-				best = append(best, w.rule)
-			}
-		}
-		return best
+	if slices.ContainsFunc(patterns, isWildcard) {
+		n.mapped("policies")
+	} else if ok {
+		n.mapped("queues")
 	}
-	governed := map[*node][]string{}
-	for _, name := range im.queues.names {
-		for _, n := range closest(name) {
-			governed[n] = append(governed[n], name)
-		}
-	}
-	return governed
+	return matches
 }
 
-// specificity sorts part by part: a name, or the pattern's end, before *, and * before >.
-func specificity(pattern string) (rank string) {
-	for part := range strings.SplitSeq(pattern, ".") {
-		rank += cmp.Or(map[string]string{">": "1", "*": "2"}[part], "3")
+func (im *importer) topicMatches(n *node) (matches []string) {
+	if n.isUnresolved() {
+		match := topicPrefix + n.awaits("policies")
+		im.policies.declare(match).awaitsMatch = true
+		return []string{match}
 	}
-	return rank + "3"
+	patterns, _ := n.patterns()
+	for _, pattern := range patterns {
+		n.mapped("policies, for each subscription")
+		matches = append(matches, topicPrefix+pattern)
+	}
+	return matches
 }
 
-const matchesNoQueue = "Postbag has settings only for declared queues, and this entry governs none"
-
-func (im *importer) policyEntries(rules []rule) {
-	governed := im.queuesByRule(rules)
+func (im *importer) policyEntries(rules []rule, usage *node) {
+	failsWithoutSpace(nil, usage) // for its verdicts, even without entries
 	for _, r := range rules {
-		im.memoryLimit(r, governed[r.node])
-		n := r.attr("allConsumersExclusiveByDefault")
-		im.leaveOpenIn(governed[r.node], n, "mode")
-		if exclusive, _ := n.boolean(); exclusive || n.isUnresolved() {
-			im.exclusiveConsumers(r, n, governed[r.node])
-		}
+		limited := im.memoryLimit(r)
+		dropping := im.pendingLimit(r)
+		im.flowControl(r, usage, limited, dropping)
+		im.expiredMessages(r)
+		im.idleQueues(r)
+		im.exclusiveConsumers(r)
 		if prioritized, ok := r.attr("prioritizedMessages").boolean(); prioritized {
 			r.attr("prioritizedMessages").mapped("a higher priority always goes first")
 		} else if ok {
@@ -129,43 +94,18 @@ func (im *importer) policyEntries(rules []rule) {
 	}
 }
 
-func (im *importer) exclusiveConsumers(r rule, n *node, queues []string) {
-	if !n.isUnresolved() {
-		n.unsupported(matchesNoQueue)
-		for _, name := range queues {
-			n.changed("mode: serial, which keeps the order, though not with one consumer")
-			im.queues.byName[name].mode.propose(n, "serial")
-		}
-	}
-	if r.coversLaterQueues() {
-		im.act(n, "allConsumersExclusiveByDefault holds only for declared queues. Declare every other that needs its order, with mode: serial.")
-	}
-}
-
-// memoryLimit bounds a queue's depth only where ActiveMQ has all its messages in
-// memory and holds senders back. Elsewhere it sizes a cache.
-func (im *importer) memoryLimit(r rule, queues []string) {
-	n := r.attr("memoryLimit")
-	flowControl := r.attr("producerFlowControl")
-	limit, ok := n.size()
-	if !ok && !n.isUnresolved() {
+func (im *importer) exclusiveConsumers(r rule) {
+	n := r.attr("allConsumersExclusiveByDefault")
+	exclusive, _ := n.boolean()
+	if !exclusive && !n.isUnresolved() {
 		return
 	}
-	holdsSenders, given := flowControl.boolean()
-	if inMemory := im.memoryOnly || len(r.below(element, "vmQueueCursor")) > 0; !inMemory || given && !holdsSenders {
-		n.unsupported("here it sizes a cache, and max_bytes would limit the backlog: set that only if you want sends to fail")
-		return
+	if len(r.matches()) == 0 {
+		n.breaks(matchesNothing)
 	}
-	im.leaveOpenIn(queues, flowControl, "max_bytes")
-	im.leaveOpenIn(queues, n, "max_bytes")
-	if !ok {
-		return
-	}
-	n.unsupported(matchesNoQueue)
-	for _, name := range queues {
-		n.changed("max_bytes: %v; a send to a full queue fails instead of waiting", limit)
-		n.needsAction()
-		im.queues.byName[name].maxBytes.propose(n, limit)
+	for _, match := range r.queues {
+		n.changed("mode: serial, which keeps the order, though not with one consumer")
+		im.limitsOf(match, "mode", n).mode.propose(n, "serial")
 	}
 }
 
@@ -203,12 +143,10 @@ func redeliveryPolicies(all *node) []*node {
 }
 
 func (im *importer) redeliveryRules(rules []rule) {
-	governed := im.queuesByRule(rules)
-	hasCatchAll := slices.ContainsFunc(rules, func(r rule) bool { return slices.Contains(r.patterns, ">") })
 	for _, r := range rules {
 		n := r.attr("maximumRedeliveries")
-		isDefault := r.isDefault() || slices.Contains(r.patterns, ">")
-		key := "max_delivery_num of its queues"
+		isDefault := slices.Contains(r.queues, queuePrefix+">")
+		key := "max_delivery_num of its destinations"
 		if isDefault {
 			key = "max_delivery_num"
 		}
@@ -220,19 +158,17 @@ func (im *importer) redeliveryRules(rules []rule) {
 			n.changed("%s: %d, for ActiveMQ's default of 6 redeliveries", key, limit)
 		}
 		switch {
-		case r.isDefault() && hasCatchAll:
+		case r.isDefault() && !isDefault:
 			n.unsupported(`the policy for queue=">" takes its place`)
 		case !ok && isDefault:
 			im.leaveOpen(n, "max_delivery_num")
-		case !ok:
-			im.leaveOpenIn(governed[r.node], n, "max_delivery_num")
 		case isDefault:
 			im.maxDeliveries.propose(n, limit)
-		case len(governed[r.node]) == 0:
-			n.unsupported(matchesNoQueue)
+		case len(r.matches()) == 0:
+			n.unsupported(matchesNothing)
 		default:
-			for _, name := range governed[r.node] {
-				im.queues.byName[name].maxDeliveries.propose(n, limit)
+			for _, match := range r.matches() {
+				im.limitsOf(match, "max_delivery_num", n).maxDeliveries.propose(n, limit)
 			}
 		}
 		for _, name := range []string{"initialRedeliveryDelay", "redeliveryDelay", "maximumRedeliveryDelay", "useExponentialBackOff", "backOffMultiplier"} {

@@ -136,7 +136,7 @@ func TestPolicies(t *testing.T) {
 		name: "the most specific policy alone applies",
 		inputs: []input{broker("", queues+`<redeliveryPolicy queue="eu.>" maximumRedeliveries="1"/><redeliveryPolicy queue="eu.*" maximumRedeliveries="2"/>`+
 			`<redeliveryPolicy queue=">" maximumRedeliveries="3"/><redeliveryPolicy maximumRedeliveries="4"/>`)},
-		yaml: []string{"max_delivery_num: 4 queues: - name: eu max_delivery_num: 2 - name: eu.fr max_delivery_num: 3 - name: us"},
+		yaml: []string{"max_delivery_num: 4 queues:", "policies: - match: queue://eu.> max_delivery_num: 2 - match: queue://eu.* max_delivery_num: 3"},
 	}, {
 		name:   "a queue's own policy comes first",
 		inputs: []input{broker("", `<redeliveryPolicy queue="*" maximumRedeliveries="1"/><redeliveryPolicy queue="us" maximumRedeliveries="2"/>`)},
@@ -152,7 +152,7 @@ func TestPolicies(t *testing.T) {
 	}, {
 		name:   "the default entry governs the rest",
 		inputs: []input{broker("", queues+`<policyEntry queue="eu.>"/><defaultEntry><policyEntry allConsumersExclusiveByDefault="true"/></defaultEntry>`)},
-		yaml:   []string{"- name: eu - name: eu.fr - name: us mode: serial"},
+		yaml:   []string{"policies: - match: queue://> mode: serial - match: queue://eu.> mode: parallel"},
 	}, {
 		name:    "a cache's size does not limit the backlog",
 		inputs:  []input{broker("", queues+`<policyEntry queue=">" memoryLimit="1mb"/>`)},

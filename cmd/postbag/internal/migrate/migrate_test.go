@@ -23,9 +23,12 @@ queues:
   - name: orders
     max_delivery_num: 1
   - name: 注文.東京
-    max_bytes: 64MiB
   - name: ledger
     mode: serial
+policies:
+  - match: queue://注文.>
+    max_bytes: 64MiB
+    when_full: wait
 link:
   listen: 0.0.0.0:7422
   secret: ${LINK_SECRET}

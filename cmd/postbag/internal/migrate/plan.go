@@ -71,6 +71,7 @@ type plan struct {
 	lease, resendInterval, longResendInterval           choice[time.Duration]
 
 	queues        named[queuePlan]
+	policies      named[policyPlan]
 	peers         named[peerPlan]
 	users         named[userPlan]
 	network       schema.Network
@@ -88,11 +89,16 @@ type resendSetting struct {
 	key string
 }
 
-type queuePlan struct {
+// limits are the settings that both a queue and a policy have.
+type limits struct {
 	maxMessages, maxDeliveries choice[int]
 	maxBytes                   choice[bytesize.Size]
 	ttl                        choice[time.Duration]
 	mode                       choice[string]
+}
+
+type queuePlan struct {
+	limits
 	// transfer is the zero value for a local queue.
 	transfer  schema.Transfer
 	createdBy *node

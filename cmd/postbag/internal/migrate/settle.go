@@ -42,6 +42,7 @@ func (im *importer) settle() schema.File {
 		c.Link, c.Network, c.HA = im.settleLink(c.Name), im.settleNetwork(), im.settleHA()
 	}
 	c.Queues = im.settleQueues(*cmp.Or(c.DeadMessageQueue, new(defaultDMQ)))
+	c.Policies = im.settlePolicies()
 
 	if im.sawActiveMQ && !im.sawHitachi && !im.maxDeliveries.claimed() && !im.isOpen("max_delivery_num") {
 		c.MaxDeliveryNum = new(activeMQDeliveries)
@@ -103,9 +104,9 @@ func (im *importer) settleQueues(dmq string) (queues []schema.Queue) {
 		}
 		queues = append(queues, schema.Queue{
 			Name:           name,
-			MaxMessages:    orZero(q.maxMessages.settle(im, "max_messages"+of)),
-			MaxBytes:       orZero(q.maxBytes.settle(im, "max_bytes"+of)),
-			TTL:            orZero(q.ttl.settle(im, "ttl"+of)),
+			MaxMessages:    q.maxMessages.settle(im, "max_messages"+of),
+			MaxBytes:       q.maxBytes.settle(im, "max_bytes"+of),
+			TTL:            q.ttl.settle(im, "ttl"+of),
 			MaxDeliveryNum: q.maxDeliveries.settle(im, "max_delivery_num"+of),
 			Mode:           orZero(q.mode.settle(im, "mode"+of)),
 			Transfer:       transfer,

@@ -51,15 +51,6 @@ func (im *importer) leaveOpen(n *node, path ...string) bool {
 	return true
 }
 
-func (im *importer) leaveOpenIn(queues []string, n *node, key string) {
-	for _, name := range queues {
-		im.leaveOpen(n, "queues", name, key)
-	}
-	if len(queues) > 1 && n.isUnresolved() {
-		n.awaitedBy = key + " of its queues"
-	}
-}
-
 // awaitTLS is for a connection that was encrypted, and that nothing else in the YAML keeps closed.
 func (im *importer) awaitTLS() {
 	im.gaps = append(im.gaps, gap{[]string{"tls", "cert"}, "${CERT_FILE}"}, gap{[]string{"tls", "key"}, "${KEY_FILE}"})

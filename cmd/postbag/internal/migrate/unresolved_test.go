@@ -78,8 +78,13 @@ func TestNoUnresolvedValueFallsBackToADefault(t *testing.T) {
 			<deadLetterStrategy><sharedDeadLetterStrategy deadLetterQueue="DEAD"/></deadLetterStrategy></policyEntry>
 		<transportConnector uri="tcp://localhost:61617" discoveryUri="multicast://default"/>`)
 	lease := broker("", `<persistenceAdapter><jdbcPersistenceAdapter useLock="true"><locker><lease-database-locker lockAcquireSleepInterval="9000"/></locker></jdbcPersistenceAdapter></persistenceAdapter>`)
+	policies := broker(`offlineDurableSubscriberTimeout="9000" offlineDurableSubscriberTaskSchedule="-1"`, `<systemUsage sendFailIfNoSpace="true"/>
+		<policyEntry queue=">" producerFlowControl="true" gcInactiveDestinations="true" inactiveTimeoutBeforeGC="5000">
+			<deadLetterStrategy><sharedDeadLetterStrategy processExpired="false"/></deadLetterStrategy></policyEntry>
+		<policyEntry topic="a.>"><constantPendingMessageLimitStrategy limit="5"/></policyEntry><policyEntry topic="a.b"/>
+		<policyEntry topic="b" topicPrefetch="10"><prefetchRatePendingMessageLimitStrategy multiplier="2"/></policyEntry>`)
 	value := regexp.MustCompile(`(?m)\w="([^"]*)"|property-value>([^<\s][^<]*)<|Redeliveries=(\d+)|^(?:RM|shop|queue|topic)[\w./]+=(.*)$| -[a-z] +([^\s;]+)|\b([A-Z_]+);$`)
-	for _, inputs := range [][]input{samples(t, activeMQSamples...), samples(t, hitachiSamples...), {everything}, {lease}} {
+	for _, inputs := range [][]input{samples(t, activeMQSamples...), samples(t, hitachiSamples...), {everything}, {lease}, {policies}} {
 		resolved := settingsIn(mustImport(t, inputs...))
 		for i, in := range inputs {
 			for _, at := range value.FindAllStringSubmatchIndex(in.text, -1) {
