@@ -119,8 +119,17 @@ soak:
 bench: build
 	$(GO) run ./bench/compare $(BENCHFLAGS)
 
+# Each of these runs at a tenth of its size and in full, which shows whether the cost grows faster than the work.
+SHAPES ?= correlate:200000 callers:10000 fanout:3000 fanout-commit:2000 queues:10000 outage:200000 priorities:300000 \
+	expiry:300000 broadcast:50 transaction:248 sparse:200000 restart:1000000 purge:1000000 scrape:10000
 bench-scale: build
 	for workload in idle deep stuck many; do bin/postbag bench --workload $$workload || exit; done
+	for shape in $(SHAPES); do \
+		for part in 10 1; do bin/postbag bench --workload $${shape%:*} --messages $$(($${shape#*:} / part)) || exit; done; \
+	done
+	bin/postbag bench --workload restart --messages 1000000 --size 100
+	bin/postbag bench --workload restart --messages 10000000 --size 100
+	bin/postbag bench --workload capped
 
 bench-transfer: build
 	for rtt in 0s 50ms; do bin/postbag bench --workload transfer --transport tcp --rtt $$rtt || exit; done

@@ -17,7 +17,7 @@ import (
 )
 
 func newBenchCommand() *cobra.Command {
-	s := bench.Settings{Durability: bench.Fsync, Transport: bench.VM, Producers: 1, Consumers: 1, Size: 1024, Batch: 1, Warmup: 10}
+	s := bench.Settings{Durability: bench.Fsync, Transport: bench.VM, Producers: 1, Consumers: 1, Batch: 1, Warmup: 10}
 	var profile string
 	cmd := &cobra.Command{
 		Use:   "bench --workload NAME",
@@ -39,9 +39,9 @@ $TMPDIR, which must be a real disk. It exits with 1 when a count is wrong.`,
 	parsedFlag(cmd, &s.Transport, "transport", parseChoice(bench.VM, bench.TCP), "`KIND`: vm (default), which is in-process, or tcp")
 	parsedFlag(cmd, &s.Producers, "producers", parseIntBetween(1, 10_000), "`N` producers, for send and pipe (default 1)")
 	parsedFlag(cmd, &s.Consumers, "consumers", parseIntBetween(1, 10_000), "`N` consumers, for pipe, drain, tx, selector and poison (default 1)")
-	parsedFlag(cmd, &s.Size, "size", parseIntBetween(8, message.MaxBody), "the body's `BYTES` (default 1024)")
+	parsedFlag(cmd, &s.Size, "size", parseIntBetween(8, message.MaxBody), "the body's `BYTES` (default 1024, unless the workload has its own)")
 	parsedFlag(cmd, &s.Seconds, "seconds", parseIntBetween(1, most), "send for `S` seconds, in send, pipe and latency (default 5)")
-	parsedFlag(cmd, &s.Messages, "messages", parseIntBetween(1, most), "send `N` messages, or fill the queue with them first")
+	parsedFlag(cmd, &s.Messages, "messages", parseIntBetween(1, most), "send `N` messages, or fill the queue with them first; for a workload of scale, its size")
 	parsedFlag(cmd, &s.Batch, "batch", parseIntBetween(1, most), "`N` messages per commit, for tx (default 1)")
 	parsedFlag(cmd, &s.Warmup, "warmup", parseIntBetween(0, most), "`S` untimed seconds of the same workload first (default 10)")
 	parsedFlag(cmd, &s.PageSize, "page-size", parseIntBetween(1, most), "ActiveMQ's setting `N`, which has no effect here")

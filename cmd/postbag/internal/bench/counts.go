@@ -21,9 +21,13 @@ func check(what string, got, want int64) error {
 
 // await polls until a figure is as wanted, or stops changing.
 func await(ctx context.Context, what string, want int64, figure func() (int64, error)) error {
+	return poll(ctx, 200*time.Microsecond, stallAfter, what, want, figure)
+}
+
+func poll(ctx context.Context, interval, timeout time.Duration, what string, want int64, figure func() (int64, error)) error {
 	previous := int64(-1)
 	changed := time.Now()
-	for ; ctx.Err() == nil; time.Sleep(200 * time.Microsecond) {
+	for ; ctx.Err() == nil; time.Sleep(interval) {
 		got, err := figure()
 		switch {
 		case err != nil || got == want:
@@ -31,7 +35,7 @@ func await(ctx context.Context, what string, want int64, figure func() (int64, e
 		case got != previous:
 			previous = got
 			changed = time.Now()
-		case time.Since(changed) > stallAfter:
+		case time.Since(changed) > timeout:
 			return fmt.Errorf("%w: %w", errStalled, check(what, got, want))
 		}
 	}

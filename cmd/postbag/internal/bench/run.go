@@ -28,6 +28,9 @@ type bench struct {
 	// factory reaches the broker, and restart replaces both.
 	factory *jms.ConnectionFactory
 	restart func(context.Context) error
+	// launcher goes before the command of a broker in a process of its own, and env into its environment.
+	launcher, env []string
+	httpURL       string
 
 	phase   atomic.Pointer[string]
 	handled atomic.Int64
@@ -53,6 +56,9 @@ func Run(ctx context.Context, s Settings) (_ Result, err error) {
 	switch scale := scaleWorkloads[s.Workload]; {
 	case scale != nil:
 		err = b.withServer(ctx, scale)
+	case shapes[s.Workload].run != nil:
+		b.env = shapes[s.Workload].env
+		err = b.withServer(ctx, (*bench).runShape)
 	case s.HA != "":
 		err = b.withGroup(ctx)
 	case s.Workload == transferWorkload || s.Workload == forwardWorkload:
@@ -170,19 +176,4 @@ func (b *bench) watch() (stop func()) {
 		}
 	}()
 	return func() { close(quit); <-done }
-}
-
-// residentMiB gives 0 while there is no process to measure.
-func (b *bench) residentMiB() int64 {
-	p := b.measured.Load()
-	if p == nil {
-		return 0
-	}
-	memory, err := p.MemoryInfo()
-	if err != nil {
-		return 0
-	}
-	mib := int64(memory.RSS >> 20)
-	b.peak.Store(max(b.peak.Load(), mib))
-	return mib
 }

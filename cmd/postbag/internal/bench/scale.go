@@ -100,12 +100,12 @@ func (b *bench) ratesAt(ctx context.Context, q jms.Queue, name string, count int
 func medianOfThree(x []float64) float64 { return max(min(x[0], x[1]), min(max(x[0], x[1]), x[2])) }
 
 // consume has one listener take exactly so many messages.
-func (r *round) consume(ctx context.Context, count int) error {
+func (r *round) consume(ctx context.Context, count int, options ...jms.ConsumerOption) error {
 	s, err := r.session(ctx, jms.AutoAcknowledge)
 	if err != nil {
 		return err
 	}
-	consumer, err := s.CreateConsumer(ctx, r.a)
+	consumer, err := s.CreateConsumer(ctx, r.a, options...)
 	if err != nil {
 		return err
 	}

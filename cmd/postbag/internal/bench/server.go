@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -18,11 +19,19 @@ import (
 	"github.com/postbag/postbag/jms"
 )
 
-var readyLine = regexp.MustCompile(`msg=ready url=(\S+)`)
+var (
+	readyLine = regexp.MustCompile(`msg=ready url=(\S+)`)
+	httpLine  = regexp.MustCompile(`msg="serving HTTP" url=(\S+)`)
+)
 
 // withServer runs a workload against postbag serve, in a process of its own
 // whose memory and CPU can be told from the clients'. Its restart is kill -9.
 func (b *bench) withServer(ctx context.Context, run func(*bench, context.Context) error) error {
+	b.result.Scale = map[string]float64{}
+	if b.Workload == cappedWorkload {
+		release := b.capMemory()
+		defer release()
+	}
 	kill := func() {}
 	defer func() { kill() }()
 	b.restart = func(ctx context.Context) (err error) {
@@ -36,7 +45,6 @@ func (b *bench) withServer(ctx context.Context, run func(*bench, context.Context
 	}
 	b.result.StartupMS, b.result.IdleMiB = time.Since(began).Milliseconds(), b.residentMiB()
 	b.result.Transport = TCP
-	b.result.Scale = map[string]float64{}
 	return run(b, ctx)
 }
 
@@ -45,9 +53,11 @@ func (b *bench) serve(ctx context.Context) (kill func(), err error) {
 	if err != nil {
 		return func() {}, err
 	}
-	cmd := exec.CommandContext(ctx, self, "serve", "--data", b.dir, "--listen", "127.0.0.1:0")
+	args := slices.Concat(b.launcher, []string{self, "serve", "--data", b.dir, "--listen", "127.0.0.1:0"})
+	cmd := exec.CommandContext(ctx, args[0], args[1:]...)
+	cmd.Env = append(os.Environ(), b.env...)
 	if b.Durability == Periodic {
-		cmd.Env = append(os.Environ(), "POSTBAG_SYNC=periodic")
+		cmd.Env = append(cmd.Env, "POSTBAG_SYNC=periodic")
 	}
 	log, err := cmd.StderrPipe()
 	if err == nil {
@@ -56,10 +66,16 @@ func (b *bench) serve(ctx context.Context) (kill func(), err error) {
 	if err != nil {
 		return func() {}, err
 	}
-	kill = func() { _ = errors.Join(cmd.Process.Kill(), cmd.Wait()) } // it is meant to die
+	kill = func() {
+		b.residentMiB()                                 // its peak ends with it
+		_ = errors.Join(cmd.Process.Kill(), cmd.Wait()) // it is meant to die
+	}
 	b.measured.Store(&process.Process{Pid: int32(cmd.Process.Pid)})
 	var last string
 	for lines := bufio.NewScanner(log); lines.Scan(); last = lines.Text() {
+		if found := httpLine.FindStringSubmatch(lines.Text()); found != nil {
+			b.httpURL = found[1]
+		}
 		if ready := readyLine.FindStringSubmatch(lines.Text()); ready != nil {
 			b.factory = &jms.ConnectionFactory{URL: ready[1]}
 			go func() { _, _ = io.Copy(io.Discard, log) }()

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// Settings choose a run. A zero Seconds, Messages or PageSize means the workload's default.
+// Settings choose a run. A zero Size, Seconds, Messages or PageSize means the workload's default.
 type Settings struct {
 	Workload, Durability, Transport string
 	Producers, Consumers            int
@@ -36,24 +36,28 @@ const (
 
 // Workloads returns the names of the workloads.
 func Workloads() []string {
-	return slices.Concat(slices.Sorted(maps.Keys(workloads)), []string{transferWorkload, forwardWorkload, failoverWorkload}, slices.Sorted(maps.Keys(scaleWorkloads)))
+	return slices.Concat(slices.Sorted(maps.Keys(workloads)), []string{transferWorkload, forwardWorkload, failoverWorkload},
+		slices.Sorted(maps.Keys(scaleWorkloads)), slices.Sorted(maps.Keys(shapes)))
 }
 
 func (s *Settings) prefilled() bool { return workloads[s.Workload].depth > 0 }
 
 // Resolve fills in the workload's defaults, and refuses settings that contradict it.
 func (s *Settings) Resolve() error {
+	s.Size = cmp.Or(s.Size, shapes[s.Workload].size, 1024)
+	s.Messages = cmp.Or(s.Messages, shapes[s.Workload].messages)
+	isScale := scaleWorkloads[s.Workload] != nil || shapes[s.Workload].run != nil
 	switch isTransfer := s.Workload == transferWorkload || s.Workload == forwardWorkload; {
 	case s.RTT > 0 && !isTransfer:
 		return errors.New("--rtt is for transfer and forward")
-	case s.HA != "" && (s.Restart || isTransfer || scaleWorkloads[s.Workload] != nil):
+	case s.HA != "" && (s.Restart || isTransfer || isScale):
 		return errors.New("--ha is for failover and the workloads that ActiveMQ's harness has, without --restart")
 	case s.Workload == failoverWorkload && (s.HA == "" || s.Seconds > 0):
 		return errors.New("failover needs --ha, and takes no --seconds")
 	case s.Workload == failoverWorkload:
 		s.Producers, s.Consumers, s.Messages = 1, 0, cmp.Or(s.Messages, 10_000)
 		return nil
-	case scaleWorkloads[s.Workload] != nil:
+	case isScale:
 		return nil
 	case isTransfer && s.Seconds == 0 && !s.Restart:
 		s.Producers, s.Consumers, s.Messages = 1, 1, cmp.Or(s.Messages, 100_000)

@@ -56,6 +56,25 @@ func filled(w work) func(*round, context.Context) error {
 }
 
 func (r *round) prefill(ctx context.Context, from, to int64) error {
+	return r.fill(ctx, from, to, func(p *jms.Producer, m *jms.Message, seq int64) error {
+		if r.Workload == "selector" {
+			if err := m.SetProperty("bucket", int32(seq%10)); err != nil {
+				return err
+			}
+		}
+		return sendTo(ctx, p, r.a, m)
+	})
+}
+
+func sendTo(ctx context.Context, p *jms.Producer, to jms.Destination, m *jms.Message) error {
+	_, err := p.Send(ctx, to, m)
+	return err
+}
+
+func (r *round) perCommit() int64 { return int64(min(1000, 64<<20/r.Size)) }
+
+// fill has send send each message, in transactions.
+func (r *round) fill(ctx context.Context, from, to int64, send func(p *jms.Producer, m *jms.Message, seq int64) error) error {
 	s, err := r.bench.factory.CreateSession(ctx, jms.Transacted)
 	if err != nil {
 		return err
@@ -63,15 +82,9 @@ func (r *round) prefill(ctx context.Context, from, to int64) error {
 	defer s.Close()
 	producer := s.CreateProducer()
 	scratch := bytes.Clone(r.filler)
-	perCommit := int64(min(1000, 64<<20/r.Size))
+	perCommit := r.perCommit()
 	for seq := from; seq < to && err == nil; seq++ {
-		m := r.message(scratch, seq)
-		if r.Workload == "selector" {
-			err = m.SetProperty("bucket", int32(seq%10))
-		}
-		if err == nil {
-			_, err = producer.Send(ctx, r.a, m)
-		}
+		err = send(producer, r.message(scratch, seq), seq)
 		if err == nil && (seq%perCommit == perCommit-1 || seq == to-1) {
 			err = s.Commit(ctx)
 		}
