@@ -16,12 +16,25 @@ type Coder struct {
 	buf     []byte
 	reading bool
 	err     error
+	// parts come before buf. Only a writer that is sharing has any.
+	parts   [][]byte
+	sharing bool
 }
+
+// minShared is the size from which a reference is cheaper than a copy.
+const minShared = 8 << 10
 
 var errTruncated = errors.New("the data ends early")
 
 // Writer returns a Coder that appends to buf.
 func Writer(buf []byte) *Coder { return &Coder{buf: buf} }
+
+// SharingWriter is a Writer that refers to large Immutable values instead of
+// copying them. What it has written, buf included, is Parts followed by Data.
+func SharingWriter(buf []byte) *Coder { return &Coder{buf: buf, sharing: true} }
+
+// Parts returns what a SharingWriter has written before Data.
+func (c *Coder) Parts() [][]byte { return c.parts }
 
 // Reader returns a Coder that reads data. Byte slices that it returns alias data.
 func Reader(data []byte) *Coder { return &Coder{buf: data, reading: true} }
@@ -108,6 +121,17 @@ func (c *Coder) Bytes(v *[]byte) {
 	default:
 		*v, c.buf = c.buf[:size:size], c.buf[size:]
 	}
+}
+
+// Immutable is Bytes for a slice whose content never changes.
+func (c *Coder) Immutable(v *[]byte) {
+	if !c.sharing || len(*v) < minShared {
+		c.Bytes(v)
+		return
+	}
+	c.buf = binary.AppendUvarint(c.buf, uint64(len(*v)))
+	c.parts = append(c.parts, c.buf, *v)
+	c.buf = c.buf[len(c.buf):]
 }
 
 // String codes text behind its length.

@@ -19,6 +19,9 @@ type coder struct {
 	reading bool
 	depth   int
 	err     error
+	// parts come before buf. Only a writer that is sharing has any.
+	parts   [][]byte
+	sharing bool
 }
 
 func (c *coder) fail(format string, args ...any) {
@@ -91,6 +94,20 @@ func (c *coder) bytes(v *[]byte) {
 	if c.present(*v != nil) {
 		c.block(v)
 	}
+}
+
+// content is bytes that never change, so that a sharing writer can refer to them.
+func (c *coder) content(v *[]byte) {
+	// Below this size a copy is cheaper than another write to the socket.
+	const minShared = 64 << 10
+	if !c.sharing || len(*v) < minShared {
+		c.bytes(v)
+		return
+	}
+	c.present(true)
+	number(c, new(int32(len(*v))))
+	c.parts = append(c.parts, c.buf, *v)
+	c.buf = c.buf[len(c.buf):]
 }
 
 // shortText is Java's writeUTF.

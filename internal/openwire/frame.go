@@ -54,18 +54,42 @@ func Decode(frame []byte) (s Structure, err error) {
 
 // Append adds a frame with its length, unless that would be past a limit.
 func Append(buf []byte, s Structure, limit int) ([]byte, error) {
-	const lengthSize = 4
-	c := &coder{buf: append(buf, make([]byte, lengthSize)...)}
-	c.typed(&s)
-	size := len(c.buf) - len(buf) - lengthSize
-	if size > limit {
-		c.fail("a frame of %d bytes is past the other end's maxFrameSize of %d", size, limit)
-	}
+	c := &coder{buf: buf}
+	c.frame(s, limit)
 	if c.err != nil {
 		return buf, c.err
 	}
-	binary.BigEndian.PutUint32(c.buf[len(buf):], uint32(size))
 	return c.buf, nil
+}
+
+// AppendShared is Append, but refers to a message's large Content instead of
+// copying it. The result, buf included, is parts followed by tail.
+func AppendShared(buf []byte, s Structure, limit int) (parts [][]byte, tail []byte, err error) {
+	c := &coder{buf: buf, sharing: true}
+	c.frame(s, limit)
+	if c.err != nil {
+		return nil, buf, c.err
+	}
+	return c.parts, c.buf, nil
+}
+
+func (c *coder) frame(s Structure, limit int) {
+	const lengthSize = 4
+	start := len(c.buf)
+	c.pad(lengthSize)
+	c.typed(&s)
+	size := len(c.buf) - start - lengthSize
+	for _, part := range c.parts {
+		size += len(part)
+	}
+	if size > limit {
+		c.fail("a frame of %d bytes is past the other end's maxFrameSize of %d", size, limit)
+	}
+	first := c.buf
+	if len(c.parts) > 0 {
+		first = c.parts[0]
+	}
+	binary.BigEndian.PutUint32(first[start:], uint32(size))
 }
 
 const magic = "ActiveMQ"

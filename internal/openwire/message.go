@@ -47,7 +47,7 @@ func (m *Message) code(c *coder) {
 	nested(c, &m.ReplyTo)
 	number(c, &m.Timestamp)
 	c.text(&m.Type)
-	c.bytes(&m.Content)
+	c.content(&m.Content)
 	c.bytes(&m.Properties)
 	c.structure(&m.Advice)
 	c.skipStructures(1) // a consumer that it is meant for

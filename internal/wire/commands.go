@@ -195,7 +195,7 @@ func (m *Commit) code(c *codec.Coder) {
 	}
 }
 
-func codeEnvelope(envelope *[]byte, c *codec.Coder) { c.Bytes(envelope) }
+func codeEnvelope(envelope *[]byte, c *codec.Coder) { c.Immutable(envelope) }
 
 func (m *Fail) code(c *codec.Coder) {
 	codec.Slice(c, &m.Deliveries, MaxTransactionMessages, (*DeliveryID).code)

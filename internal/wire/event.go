@@ -75,7 +75,7 @@ func (s *Stored) code(c *codec.Coder) {
 	s.Ref.code(c)
 	codec.Int(c, &s.Expires)
 	codec.Uint(c, &s.Count)
-	c.Bytes(&s.Envelope)
+	c.Immutable(&s.Envelope)
 }
 
 func (e *Delivery) code(c *codec.Coder) {

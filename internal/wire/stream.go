@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 
 	"github.com/postbag/postbag/internal/codec"
@@ -13,8 +12,10 @@ const (
 	// maxFrameData keeps frames small, so that heartbeats are never stuck
 	// behind a large message.
 	maxFrameData = 256 << 10
-	// streamWindow bounds what waits inside NATS for a slow reader.
-	streamWindow = 4 << 20
+	// MaxWindow bounds what waits inside NATS for a slow reader.
+	MaxWindow = 4 << 20
+	// MinWindow is how much a reader takes before it says so. With a smaller window, the writer waits for heartbeats.
+	MinWindow = 1 << 20
 	// maxPacket leaves room for the headers of the largest transaction.
 	maxPacket  = MaxTransactionBytes + 96<<20
 	lengthSize = 4
@@ -35,10 +36,14 @@ type Frame struct {
 }
 
 func (f *Frame) code(c *codec.Coder) {
+	f.codeHeader(c)
+	c.Bytes(&f.Data)
+}
+
+func (f *Frame) codeHeader(c *codec.Coder) {
 	codec.Optional(c, &f.Reset, codeError)
 	codec.Uint(c, &f.Offset)
 	codec.Uint(c, &f.Received)
-	c.Bytes(&f.Data)
 }
 
 func codeError(e *fault.Error, c *codec.Coder) {
@@ -72,14 +77,16 @@ func DecodeFrame(data []byte) (Frame, error) {
 type Stream struct {
 	// FrameSize, if set, makes frames smaller than the usual.
 	FrameSize int
+	// Window, if set, replaces MaxWindow for the frames from now on.
+	Window int
+	// Unhandled is how many of the received bytes the other end is not to hear of yet, which holds it back.
+	Unhandled int
 
-	out          []byte
-	framed       int // how much of out is already in frames
-	oversized    bool
+	unsent       unsent
 	sent         uint64
 	peerReceived uint64
 
-	partial   []byte
+	gatherer  Gatherer
 	received  uint64
 	announced uint64
 }
@@ -92,90 +99,57 @@ type Raw []byte
 
 func (r Raw) encode(c *codec.Coder) { *c = *codec.Writer(append(c.Data(), r...)) }
 
-// Write queues a packet.
-func (s *Stream) Write(p Packet) {
-	start := len(s.out)
-	c := codec.Writer(append(s.out, 0, 0, 0, 0))
-	p.encode(c)
-	s.out = c.Data()
-	binary.BigEndian.PutUint32(s.out[start:], uint32(len(s.out)-start-lengthSize))
-}
+// Write queues a packet. Its envelopes must not change afterwards.
+func (s *Stream) Write(p Packet) { s.unsent.write(p) }
 
 // Backlog returns how many bytes wait to be framed.
-func (s *Stream) Backlog() int { return len(s.out) - s.framed }
+func (s *Stream) Backlog() int { return s.unsent.size }
 
-// Unread returns how many bytes the other end is not yet known to have.
-func (s *Stream) Unread() int { return s.Backlog() + int(s.sent-s.peerReceived) }
+// InFlight returns how many framed bytes the other end is not yet known to have.
+func (s *Stream) InFlight() int { return int(s.sent - s.peerReceived) }
+
+// Unread is Backlog and InFlight together.
+func (s *Stream) Unread() int { return s.Backlog() + s.InFlight() }
 
 // Partial returns how many bytes of an unfinished packet are buffered.
-func (s *Stream) Partial() int { return len(s.partial) }
+func (s *Stream) Partial() int { return s.gatherer.Partial() }
 
 // Ready reports whether there is a frame worth sending.
-func (s *Stream) Ready() bool { return s.sendable() > 0 || s.received-s.announced >= streamWindow/4 }
+func (s *Stream) Ready() bool { return s.sendable() > 0 || s.handled()-s.announced >= MinWindow }
+
+func (s *Stream) handled() uint64 { return s.received - uint64(s.Unhandled) }
 
 func (s *Stream) sendable() int {
-	return min(s.Backlog(), cmp.Or(s.FrameSize, maxFrameData), streamWindow-int(s.sent-s.peerReceived))
+	room := max(cmp.Or(s.Window, MaxWindow)-s.InFlight(), 0)
+	return min(s.Backlog(), cmp.Or(s.FrameSize, maxFrameData), room)
 }
 
 // AppendFrame appends the next frame to buf. Without data it is a heartbeat.
 func (s *Stream) AppendFrame(buf []byte) []byte {
 	size := s.sendable()
-	frame := Frame{Offset: s.sent, Received: s.received, Data: s.out[s.framed : s.framed+size]}
-	buf = frame.Append(buf)
+	frame := Frame{Offset: s.sent, Received: s.handled()}
+	c := codec.Writer(buf)
+	frame.codeHeader(c)
+	codec.Uint(c, new(uint64(size)))
 	s.sent += uint64(size)
-	s.framed += size
-	s.announced = s.received
-	// Let go of the room that a burst needed, as it drains.
-	s.oversized = s.oversized || cap(s.out) > 6*maxFrameData
-	switch drained := s.framed == len(s.out); {
-	case s.oversized && drained:
-		s.out = nil
-		s.framed = 0
-		s.oversized = false
-	case s.oversized:
-		s.out = s.out[s.framed:]
-		s.framed = 0
-	case drained:
-		s.out = s.out[:0]
-		s.framed = 0
-	}
-	return buf
+	s.announced = frame.Received
+	return s.unsent.moveTo(c.Data(), size)
 }
 
 // Accept takes the peer's next frame and appends the packets that it completes.
 func (s *Stream) Accept(f Frame, packets [][]byte) ([][]byte, error) {
+	if err := s.Advance(f); err != nil {
+		return packets, err
+	}
+	return s.gatherer.Add(f.Data, packets)
+}
+
+// Advance is Accept for a caller that gives the frame's Data to a Gatherer of its own.
+func (s *Stream) Advance(f Frame) error {
 	if f.Offset != s.received || f.Received > s.sent || f.Received < s.peerReceived {
-		return packets, ErrGap
+		return ErrGap
 	}
 	s.peerReceived = f.Received
 	s.received += uint64(len(f.Data))
-	for data := f.Data; len(data) > 0; {
-		// Only a packet that spans frames is copied.
-		spans := len(s.partial) > 0 || len(data) < lengthSize || packetEnd(data) > uint64(len(data))
-		if !spans {
-			end := packetEnd(data)
-			packets = append(packets, data[lengthSize:end:end])
-			data = data[end:]
-			continue
-		}
-		take := min(packetEnd(s.partial)-uint64(len(s.partial)), uint64(len(data)))
-		s.partial = append(s.partial, data[:take]...)
-		data = data[take:]
-		switch end := packetEnd(s.partial); {
-		case end > lengthSize+maxPacket:
-			return packets, fault.New(fault.LimitExceeded, "a packet of %d bytes is past the limit of %d", end-lengthSize, maxPacket)
-		case end == uint64(len(s.partial)):
-			packets = append(packets, s.partial[lengthSize:end:end])
-			s.partial = nil
-		}
-	}
-	return packets, nil
-}
-
-// packetEnd returns where the packet that data starts with ends, as far as is known.
-func packetEnd(data []byte) uint64 {
-	if len(data) < lengthSize {
-		return lengthSize
-	}
-	return lengthSize + uint64(binary.BigEndian.Uint32(data))
+	return nil
 }

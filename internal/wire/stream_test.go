@@ -102,19 +102,19 @@ func TestPacketsArriveWholeAndInOrder(t *testing.T) {
 
 func TestWindowHoldsUntilThePeerReads(t *testing.T) {
 	a, b := new(streamEnd), new(streamEnd)
-	large := noise(2*streamWindow + 1)
+	large := noise(2*MaxWindow + 1)
 	a.write(large)
 	a.write([]byte("behind it"))
 	b.write(large[1:])
 	a.flush(t)
-	if heartbeat := a.frame(t); a.framedBytes != streamWindow || len(heartbeat.Data) > 0 {
-		t.Fatalf("%d bytes were sent into a window of %d", a.framedBytes, streamWindow)
+	if heartbeat := a.frame(t); a.framedBytes != MaxWindow || len(heartbeat.Data) > 0 {
+		t.Fatalf("%d bytes were sent into a window of %d", a.framedBytes, MaxWindow)
 	}
 	a.carry(t, b, 3)
 	b.frame(t)
 	b.carry(t, a, 1)
 	a.flush(t)
-	if a.framedBytes != b.acceptedBytes+streamWindow {
+	if a.framedBytes != b.acceptedBytes+MaxWindow {
 		t.Fatalf("%d bytes were sent after %d were read", a.framedBytes, b.acceptedBytes)
 	}
 	drain(t, a, b)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,7 +164,7 @@ func TestAHoldDelaysOnlyTheOrdinaryFramesAfterIt(t *testing.T) {
 	expect := func(want string) {
 		t.Helper()
 		frames, _ := o.take(false)
-		if got := string(frames[0]) + string(frames[1]); got != want {
+		if got := string(slices.Concat(frames...)); got != want {
 			t.Errorf("%q may be written, want %q", got, want)
 		}
 	}
@@ -171,8 +172,15 @@ func TestAHoldDelaysOnlyTheOrdinaryFramesAfterIt(t *testing.T) {
 	add("before")
 	o.HoldUntil(released)
 	add("held")
+	_ = o.AppendShared(func(buf []byte) ([][]byte, []byte, error) {
+		return [][]byte{buf, []byte(" shared")}, []byte(" tail"), nil
+	})
 	o.AppendUrgent(func(buf []byte) []byte { return append(buf, "urgent "...) })
 	expect("urgent before")
 	close(released)
-	expect("held")
+	expect("held shared tail")
+	o.sent()
+	if left := o.backlog(); left != 0 {
+		t.Errorf("%d bytes still count", left)
+	}
 }

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"slices"
 	"sync"
 )
 
@@ -10,25 +11,56 @@ type Outbox struct {
 	wake chan struct{}
 
 	mu sync.Mutex
-	// urgent goes ahead of ordinary, and no hold delays it.
-	urgent, ordinary []byte
-	holds            []hold
-	// writing is the size of what has been taken, and is not yet sent.
-	writing int
+	// urgent goes ahead of the ordinary frames, and no hold delays it.
+	urgent []byte
+	// The ordinary frames are parts followed by tail. A part may be shared with other connections.
+	parts [][]byte
+	tail  []byte
+	holds []hold
+	// partBytes is the size of parts, and writing that of what has been taken and is not yet sent.
+	partBytes, writing int
 }
 
-// hold keeps back the ordinary frames from an offset on, until a channel is closed.
+// hold keeps back the ordinary frames from a part on, until a channel is closed.
 type hold struct {
-	offset int
-	until  <-chan struct{}
+	part  int
+	until <-chan struct{}
 }
 
 // Append queues the frame that encode adds to a buffer. On an error, encode must return the buffer as it was.
 func (o *Outbox) Append(encode func(buf []byte) ([]byte, error)) (err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.ordinary, err = encode(o.ordinary)
+	o.tail, err = encode(o.tail)
 	return err
+}
+
+// AppendShared is Append for a frame that refers to large, immutable bytes instead of
+// copying them. encode returns the buffer with its frame added, as parts followed by a tail.
+func (o *Outbox) AppendShared(encode func(buf []byte) (parts [][]byte, tail []byte, err error)) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	parts, tail, err := encode(o.tail)
+	if err != nil {
+		return err
+	}
+	o.addParts(parts...)
+	o.tail = tail
+	return nil
+}
+
+func (o *Outbox) addParts(parts ...[]byte) {
+	for _, part := range parts {
+		o.parts = append(o.parts, part)
+		o.partBytes += len(part)
+	}
+}
+
+func (o *Outbox) closeTail() {
+	if len(o.tail) > 0 {
+		o.addParts(o.tail)
+	}
+	o.tail = nil
 }
 
 // AppendUrgent is for a small frame that does not depend on those before it. It is written at once.
@@ -46,7 +78,8 @@ func (o *Outbox) HoldUntil(released <-chan struct{}) {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.holds = append(o.holds, hold{len(o.ordinary), released})
+	o.closeTail()
+	o.holds = append(o.holds, hold{len(o.parts), released})
 }
 
 func isClosed(c <-chan struct{}) bool {
@@ -59,26 +92,34 @@ func isClosed(c <-chan struct{}) bool {
 }
 
 // take returns what may be written now, or with all everything. The rest waits for released, which is nil if nothing is held.
-func (o *Outbox) take(all bool) (frames [2][]byte, released <-chan struct{}) {
+func (o *Outbox) take(all bool) (frames [][]byte, released <-chan struct{}) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for len(o.holds) > 0 && (all || isClosed(o.holds[0].until)) {
 		o.holds = o.holds[1:]
 	}
-	end := len(o.ordinary)
-	rest := []byte(nil)
+	var end int
 	if len(o.holds) > 0 {
-		end = o.holds[0].offset
+		end = o.holds[0].part
 		released = o.holds[0].until
-		rest = o.ordinary[end:]
+	} else {
+		o.closeTail()
+		end = len(o.parts)
 	}
 	for i := range o.holds {
-		o.holds[i].offset -= end
+		o.holds[i].part -= end
 	}
-	frames = [2][]byte{o.urgent, o.ordinary[:end]}
-	o.writing = len(o.urgent) + end
+	o.writing = len(o.urgent)
+	if len(o.urgent) > 0 {
+		frames = append(frames, o.urgent)
+	}
 	o.urgent = nil
-	o.ordinary = rest
+	for _, part := range o.parts[:end] {
+		frames = append(frames, part)
+		o.partBytes -= len(part)
+		o.writing += len(part)
+	}
+	o.parts = slices.Delete(o.parts, 0, end)
 	return frames, released
 }
 
@@ -94,5 +135,5 @@ func (o *Outbox) sent() bool {
 func (o *Outbox) backlog() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return len(o.urgent) + len(o.ordinary) + o.writing
+	return len(o.urgent) + o.partBytes + len(o.tail) + o.writing
 }

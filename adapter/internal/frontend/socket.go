@@ -88,12 +88,9 @@ func (c *Conn) writeFrames(ctx context.Context, keepAlive func()) error {
 		case <-ctx.Done():
 			ended = true
 		}
-		var batches [2][]byte
+		var batches [][]byte
 		batches, released = c.Outbox.take(ended)
 		for _, frames := range batches {
-			if len(frames) == 0 {
-				continue
-			}
 			if _, err := c.socket.Write(frames); err != nil {
 				return err
 			}

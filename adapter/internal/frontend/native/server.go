@@ -24,7 +24,7 @@ const (
 	// tickSubject is one that no client may publish to.
 	tickSubject   = wire.ToBroker + "tick.tick"
 	maxTransports = 65_536
-	// maxPartial bounds the unfinished requests of all clients together.
+	// maxPartial bounds the buffers for the unfinished requests of all clients together.
 	maxPartial = 1 << 30
 	// maxInbound bounds the frames that wait to be read. A transport that loses one
 	// is reset, and its client asks again.
@@ -33,11 +33,12 @@ const (
 
 // Server serves clients until it is closed.
 type Server struct {
-	conn   *nats.Conn
-	broker *broker.Broker
-	logger *slog.Logger
-	quit   chan struct{}
-	ticker sync.WaitGroup
+	conn    *nats.Conn
+	attach  func(client broker.Client, user string) handler
+	pacer   *pacer
+	logger  *slog.Logger
+	quit    chan struct{}
+	workers sync.WaitGroup
 
 	mu         sync.Mutex
 	transports map[string]*transport
@@ -46,7 +47,11 @@ type Server struct {
 
 // Open serves the clients that reach conn's account, and owns conn.
 func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, error) {
-	srv := &Server{conn: conn, broker: b, logger: logger, quit: make(chan struct{}), transports: map[string]*transport{}}
+	return serve(conn, func(client broker.Client, user string) handler { return b.Attach(client, user) }, logger)
+}
+
+func serve(conn *nats.Conn, attach func(broker.Client, string) handler, logger *slog.Logger) (*Server, error) {
+	srv := &Server{conn: conn, attach: attach, pacer: newPacer(), logger: logger, quit: make(chan struct{}), transports: map[string]*transport{}}
 	subscription, err := conn.Subscribe(wire.ToBroker+"*.*", srv.receive)
 	if err == nil {
 		err = errors.Join(subscription.SetPendingLimits(-1, maxInbound), conn.Flush())
@@ -55,14 +60,15 @@ func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, erro
 		conn.Close()
 		return nil, fmt.Errorf("subscribe to the clients' requests: %w", err)
 	}
-	srv.ticker.Go(srv.sendHeartbeats)
+	srv.workers.Go(srv.sendHeartbeats)
+	srv.workers.Go(func() { srv.pacer.run(srv.quit) })
 	return srv, nil
 }
 
 // Close sends what is buffered, and stops.
 func (srv *Server) Close() {
 	close(srv.quit)
-	srv.ticker.Wait()
+	srv.workers.Wait()
 	_ = srv.conn.FlushTimeout(time.Second) // clients retry whatever they do not hear
 	srv.conn.Close()
 }
@@ -149,7 +155,9 @@ func (srv *Server) open(address string, first wire.Frame) (*transport, error) {
 		return nil, fault.New(fault.Unavailable|fault.LimitExceeded, "the broker has its maximum of %d connections", maxTransports)
 	}
 	t := &transport{server: srv, address: address, inbox: wire.ToClient + address, outbox: wire.ToBroker + address}
-	t.conn = srv.broker.Attach(t, wire.UserOf(address))
+	t.stream.Window = freeWindow
+	t.gatherer.Reserve = t.reserve
+	t.conn = srv.attach(t, wire.UserOf(address))
 	srv.transports[address] = t
 	return t, nil
 }

@@ -5,8 +5,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/postbag/postbag/adapter/internal/broker"
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -20,9 +18,11 @@ type transport struct {
 	server        *Server
 	address       string
 	inbox, outbox string
-	conn          *broker.Conn
+	conn          handler
 	// silentTicks belongs to the server's receiving goroutine.
 	silentTicks int
+	// gatherer belongs to that goroutine too, or while reading is set, to readQueued's.
+	gatherer wire.Gatherer
 
 	mu           sync.Mutex
 	stream       wire.Stream
@@ -30,38 +30,16 @@ type transport struct {
 	dropped      bool
 	// probing has the next frame find out whether the client is still there.
 	probing bool
-}
+	// charged says that the pacer counts its frames, and awaitsTurn that it waits there.
+	charged, awaitsTurn bool
 
-func (t *transport) accept(frame wire.Frame) error {
-	t.silentTicks = 0
-	packets, err := t.read(frame)
-	if err != nil || len(packets) == 0 {
-		return err
-	}
-	requests := make([]broker.Request, len(packets))
-	for i, packet := range packets {
-		requests[i] = broker.Prepare(packet)
-	}
-	t.conn.Handle(requests)
-	return nil
-}
-
-func (t *transport) read(frame wire.Frame) ([][]byte, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.dropped {
-		return nil, nil
-	}
-	before := t.stream.Partial()
-	packets, err := t.stream.Accept(frame, nil)
-	if growth := t.stream.Partial() - before; growth != 0 && !t.server.growPartial(growth) {
-		err = fault.New(fault.Unavailable, "more than %d MiB of unfinished requests are waiting", maxPartial>>20)
-	}
-	if t.stream.Backlog() > maxBacklog {
-		err = fault.New(fault.Unavailable, "the client left more than %d MiB unread", maxBacklog>>20)
-	}
-	t.flush()
-	return packets, err
+	// unread holds the data of the frames that wait for readQueued, and reading says that this runs.
+	unread  [][]byte
+	reading bool
+	// reserved is the size of the gatherer's buffer.
+	reserved int
+	// lost has readQueued tell the broker, since no request may follow that.
+	lost bool
 }
 
 // Send buffers the events until Flush.
@@ -87,9 +65,38 @@ func (t *transport) Flush() {
 }
 
 func (t *transport) flush() {
+	if t.charged {
+		t.charged = t.server.pacer.settle(t, t.stream.InFlight())
+	}
+	if t.stream.Backlog() > 0 && t.stream.Unread() > freeWindow && !t.awaitsTurn {
+		t.fillPacedWindow(false)
+	}
+	t.fill(freeWindow)
+}
+
+func (t *transport) takeTurn() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.dropped {
+		t.fillPacedWindow(true)
+	}
+}
+
+func (t *transport) fillPacedWindow(isItsTurn bool) {
+	window := t.server.pacer.ask(t, t.stream.InFlight(), t.stream.Backlog(), isItsTurn)
+	t.awaitsTurn = window == 0
+	if window > 0 {
+		t.charged = true
+		t.fill(window)
+	}
+}
+
+func (t *transport) fill(window int) {
+	t.stream.Window = window
 	for t.stream.Ready() {
 		t.publish()
 	}
+	t.stream.Window = freeWindow
 }
 
 // publish probes by naming the transport's own subject for replies: the server then
@@ -123,7 +130,13 @@ func (t *transport) heartbeat() {
 func (t *transport) lose(cause error) {
 	t.server.logger.Debug("a client's connection was interrupted", "link", t.address, "cause", cause)
 	t.Drop(cause)
-	t.conn.Lost()
+	t.mu.Lock()
+	t.lost = true
+	reading := t.reading
+	t.mu.Unlock()
+	if !reading {
+		t.conn.Lost()
+	}
 }
 
 // Drop sends what is buffered, and tells the client why the transport has ended.
@@ -133,9 +146,11 @@ func (t *transport) Drop(cause error) {
 	if t.dropped {
 		return
 	}
-	t.flush()
+	t.fill(min(t.stream.InFlight()+wire.MinWindow, wire.MaxWindow))
 	t.dropped = true
-	t.server.growPartial(-t.stream.Partial())
+	t.server.pacer.settle(t, 0)
+	t.server.growPartial(-t.reserved)
+	t.unread = nil
 	t.stream = wire.Stream{}
 	t.server.mu.Lock()
 	delete(t.server.transports, t.address)

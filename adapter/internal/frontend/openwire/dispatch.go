@@ -63,11 +63,7 @@ func (k *consumer) deliver(e *wire.Delivery) {
 
 func (k *consumer) dispatch(stored *wire.Delivery) (*dispatch, error) {
 	c := k.conn
-	e, err := message.Decode(stored.Envelope)
-	if err != nil {
-		return nil, err
-	}
-	m, err := openwire.FromEnvelope(e)
+	m, err := convert(stored.Envelope, k.from.Address().Topic)
 	if err != nil {
 		return nil, err
 	}

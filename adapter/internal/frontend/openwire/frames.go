@@ -64,7 +64,7 @@ type frameWriter struct {
 
 // send queues a frame, unless the client could not read it.
 func (w frameWriter) send(command openwire.Command) error {
-	return w.outbox.Append(func(buf []byte) ([]byte, error) { return openwire.Append(buf, command, w.maxFrame) })
+	return w.outbox.AppendShared(func(buf []byte) ([][]byte, []byte, error) { return openwire.AppendShared(buf, command, w.maxFrame) })
 }
 
 // sendUrgent is for a small frame that does not depend on those before it.
