@@ -60,7 +60,7 @@ suite = $(GO) test -tags $(1) $(SUITEFLAGS) -skip '$(large)' -run '$(2)' ./integ
 endif
 
 suites-binary:
-	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java,install ./integration
+	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java ./integration
 
 # Power cuts and full disks. They need Linux, root, loop devices and e2fsprogs.
 test-disks:
@@ -85,9 +85,9 @@ test-java:
 test-alerts:
 	$(PROMTOOL) test rules deploy/alerts_test.yml
 
-# The README's ways to install what is committed. It needs git, and the module proxy.
+# The README's ways to install what is committed. It needs git and the module proxy, so it cannot share a binary that runs in a network namespace.
 test-install:
-	$(call suite,install,Install)
+	$(GO) test -tags install $(SUITEFLAGS) -run Install ./integration
 
 # 50 failovers in each mode and in a ring, and 30 power cuts for all replicas. It needs what the three suites of its tags do.
 torture-cluster:
@@ -119,8 +119,17 @@ soak:
 bench: build
 	$(GO) run ./bench/compare $(BENCHFLAGS)
 
+# Each of these runs at a tenth of its size and in full, which shows whether the cost grows faster than the work.
+SHAPES ?= correlate:200000 callers:10000 fanout:3000 fanout-commit:2000 queues:10000 outage:200000 priorities:300000 \
+	expiry:300000 broadcast:50 transaction:248 sparse:200000 restart:1000000 purge:1000000 scrape:10000
 bench-scale: build
 	for workload in idle deep stuck many; do bin/postbag bench --workload $$workload || exit; done
+	for shape in $(SHAPES); do \
+		for part in 10 1; do bin/postbag bench --workload $${shape%:*} --messages $$(($${shape#*:} / part)) || exit; done; \
+	done
+	bin/postbag bench --workload restart --messages 1000000 --size 100
+	bin/postbag bench --workload restart --messages 10000000 --size 100
+	bin/postbag bench --workload capped
 
 bench-transfer: build
 	for rtt in 0s 50ms; do bin/postbag bench --workload transfer --transport tcp --rtt $$rtt || exit; done
