@@ -8,6 +8,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/discovery"
 	"github.com/postbag/postbag/adapter/internal/link"
 	"github.com/postbag/postbag/adapter/internal/node"
+	"github.com/postbag/postbag/internal/memlimit"
 )
 
 // The listeners, as TLSConfig.OneWay names them.
@@ -79,6 +80,7 @@ func (c Config) brokerOptions() broker.Options {
 		AutoDelete:     c.AutoDeleteMessage,
 		MaxDeliveryNum: c.MaxDeliveryNum,
 		MaxMemory:      c.MaxMemory,
+		MemoryLimit:    memlimit.Bytes(),
 		Policies:       c.rules(),
 		Peering:        c.peering(),
 		Network:        c.networking(),

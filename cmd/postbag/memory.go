@@ -6,12 +6,18 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/postbag/postbag/internal/memlimit"
 )
 
 // limitHeadroom keeps a deep queue from costing twice its index, which is what
 // Go's collector allows by default. A library leaves that to its program.
 func limitHeadroom(ctx context.Context) {
-	const headroom, leastPercent = 80 << 20, 25
+	const headroom, leastPercent = 48 << 20, 12
+	// The collector works harder near the limit. The rest is for memory that it does not count.
+	if limit := memlimit.Bytes(); limit > 0 {
+		debug.SetMemoryLimit(limit / 10 * 9)
+	}
 	if os.Getenv("GOGC") != "" {
 		return
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -28,6 +29,9 @@ type call struct {
 	sentAt time.Time
 	// confirms is the number of lazy acknowledgements written before it.
 	confirms uint64
+
+	// waiting says that the broker has it wait for room.
+	waiting bool
 
 	ended  bool
 	done   signal
@@ -78,6 +82,7 @@ func (c *Conn) start(k *call) *call {
 func (c *Conn) transmit(t *transport, k *call) {
 	floor, _, _ := c.calls.Min()
 	k.sentAt = time.Now()
+	k.waiting = false
 	if t == c.transport {
 		k.confirms = c.acks.written()
 	}
@@ -123,6 +128,9 @@ func (c *Conn) abandon(k *call, cause error) {
 	switch {
 	case k.ended:
 	case k.inDoubt():
+		if k.waiting {
+			c.tell(&wire.Withdraw{ID: k.id})
+		}
 		// The cause must not also say that nothing happened.
 		if kind := new(fault.Error); errors.As(cause, &kind) {
 			cause = errors.New(cause.Error())
@@ -144,8 +152,27 @@ func (c *Conn) outlast(ctx context.Context, k *call) bool {
 
 // await is outlast, and abandons the call when ctx ends.
 func (c *Conn) await(ctx context.Context, k *call) error {
-	if !c.outlast(ctx, k) {
-		c.abandon(k, ctx.Err())
+	if c.outlast(ctx, k) {
+		return k.err
+	}
+	if k.waiting && c.transport != nil {
+		return c.withdraw(k, ctx.Err())
+	}
+	c.abandon(k, ctx.Err())
+	return k.err
+}
+
+// withdraw ends a wait for room. The broker's answer then says for certain whether the commit took effect.
+func (c *Conn) withdraw(k *call, cause error) error {
+	const timeout = 500 * time.Millisecond
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	c.tell(&wire.Withdraw{ID: k.id})
+	switch {
+	case !c.outlast(ctx, k):
+		c.abandon(k, cause)
+	case errors.Is(k.err, fault.Full):
+		return fmt.Errorf("%w, while it waited for room: %w", cause, k.err)
 	}
 	return k.err
 }

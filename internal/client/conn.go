@@ -136,7 +136,17 @@ func (c *Conn) handle(event wire.Event) error {
 		if consumer := c.numbered[e.Consumer]; consumer != nil {
 			consumer.recall()
 		}
+	case *wire.Waiting:
+		if k, awaited := c.calls.Get(e.ID); awaited {
+			k.waiting = true
+		} else {
+			c.tell(&wire.Withdraw{ID: e.ID}) // it was given up meanwhile
+		}
 	case *wire.Warning:
+		if consumer := c.numbered[e.Closed]; consumer != nil {
+			consumer.closedByBroker = &e.Err
+			consumer.changed.raise()
+		}
 		c.report("the broker warns", &e.Err)
 	}
 	return nil

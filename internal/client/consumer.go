@@ -28,6 +28,8 @@ type Consumer struct {
 	// refusal why the present one has not.
 	established bool
 	refusal     error
+	// closedByBroker is why no further message comes.
+	closedByBroker error
 	// waiters counts the calls and the listener that wait on an empty buffer.
 	waiters int
 	// disturbances rises with whatever makes the answer to a Probe out of date.
@@ -116,13 +118,18 @@ func (c *Consumer) broken() error {
 		return errConsumerClosed
 	case c.conn.ctx.Err() != nil:
 		return context.Cause(c.conn.ctx)
+	case c.hasEnded():
+		return c.closedByBroker
 	}
 	return c.refusal
 }
 
+// hasEnded reports whether the broker has closed it, and the application has had all that came before.
+func (c *Consumer) hasEnded() bool { return c.closedByBroker != nil && len(c.buffer) == 0 }
+
 func (c *Consumer) open() {
 	conn, t := c.conn, c.conn.transport
-	if t == nil || c.closed {
+	if t == nil || c.closed || c.closedByBroker != nil {
 		return
 	}
 	conn.lastConsumer++

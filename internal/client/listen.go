@@ -67,7 +67,7 @@ func Recovering(logger *slog.Logger, run func() error) (err error) {
 }
 
 // Listen hands messages to a listener until ctx ends or the consumer closes. It
-// fails if the connection is given up.
+// fails if the connection is given up, or the broker closes the consumer.
 func (c *Consumer) Listen(ctx context.Context, t Listener) error {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
@@ -88,7 +88,7 @@ func (c *Consumer) Listen(ctx context.Context, t Listener) error {
 		c.handleNext(ctx, waiting, &t)
 	}
 	if !c.closed && ctx.Err() == nil {
-		return context.Cause(c.conn.ctx)
+		return c.broken()
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (c *Consumer) stopListening() {
 // awaitHead reports whether there is a message, rather than an end to listening.
 func (c *Consumer) awaitHead(ctx context.Context) bool {
 	c.pace.asked()
-	for !c.closed && ctx.Err() == nil && c.conn.ctx.Err() == nil {
+	for !c.closed && ctx.Err() == nil && c.conn.ctx.Err() == nil && !c.hasEnded() {
 		if c.head(time.Now()) != nil {
 			return true
 		}

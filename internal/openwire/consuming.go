@@ -39,6 +39,8 @@ type ConsumerControl struct {
 	Header
 	Consumer ConsumerID
 	Prefetch int32
+	// Close is the broker's order to close the consumer.
+	Close bool
 }
 
 func (*ConsumerControl) kind() Type { return typeConsumerControl }
@@ -46,7 +48,7 @@ func (*ConsumerControl) kind() Type { return typeConsumerControl }
 func (k *ConsumerControl) code(c *coder) {
 	k.Header.code(c)
 	c.skipStructures(1) // the destination
-	c.pad(1)            // close
+	c.flag(&k.Close)
 	nested(c, &k.Consumer)
 	number(c, &k.Prefetch)
 	c.pad(3) // flush, start and stop

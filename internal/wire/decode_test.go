@@ -55,6 +55,9 @@ func everyRequest() (requests []*Request) {
 	for _, command := range commands {
 		empty := reflect.New(reflect.TypeOf(command).Elem()).Interface().(Command)
 		requests = append(requests, &Request{ID: 300, Floor: 2, Command: filled(empty)})
+		if commit, isCommit := empty.(*Commit); isCommit {
+			commit.Unanswered, commit.HoldsReceives = false, false // they do not travel
+		}
 	}
 	return requests
 }

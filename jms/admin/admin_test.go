@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -21,7 +22,7 @@ func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		for info, field := range v.Fields() {
-			if info.Name != "Unordered" { // the protocol has its opposite
+			if info.Name != "Unordered" && info.Name != "Busy" { // the protocol has the opposite of one, and the other only for jmstest
 				fill(field)
 			}
 		}

@@ -36,7 +36,8 @@ type Queue struct {
 	// ID rises in the order of creation.
 	ID uint64 `json:"id"`
 	// Name is "" for a subscription that has none.
-	Name     string        `json:"name"`
+	Name string `json:"name"`
+	// Settings include what the policies add.
 	Settings QueueSettings `json:"settings"`
 	// DeliveryLimit is the limit in force, or 0 for none.
 	DeliveryLimit int `json:"delivery_limit"`
@@ -51,15 +52,14 @@ type Queue struct {
 	Delayed  int   `json:"delayed"`
 	// WaitingForRoom counts the messages whose handler sent to a full or stopped destination.
 	WaitingForRoom int `json:"waiting_for_room"`
-	Consumers      int `json:"consumers"`
+	// WaitingProducers counts those whose send or commit waits for room here.
+	WaitingProducers int `json:"waiting_producers"`
+	Consumers        int `json:"consumers"`
 	// OldestAge counts from when the oldest message was due.
 	OldestAge time.Duration `json:"oldest_age"`
 	// Added and Removed count messages since the broker last started.
 	Added   uint64 `json:"added"`
 	Removed uint64 `json:"removed"`
-	// Busy says that a message is in flight, is on its way to the dead message
-	// queue, or waits for a consumer that is open.
-	Busy bool `json:"busy,omitempty"`
 	// Subscription is nil for a queue.
 	Subscription *Subscription `json:"subscription,omitempty"`
 }

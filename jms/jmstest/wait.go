@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms/admin"
 )
 
@@ -15,10 +16,18 @@ import (
 // to the dead message queue. Messages for which no consumer is open do not count.
 func (b *Broker) WaitIdle() {
 	b.t.Helper()
-	busy := func(q admin.Queue) bool { return q.Busy }
-	if !poll(timeout, func() bool { return !slices.ContainsFunc(b.queues(), busy) }) {
+	if !poll(timeout, func() bool { return !b.isBusy() }) {
 		b.t.Fatalf("jmstest: the broker is still busy after %v%s", timeout, b.state())
 	}
+}
+
+func (b *Broker) isBusy() bool {
+	b.t.Helper()
+	ctx, cancel := b.context()
+	defer cancel()
+	queues, err := jmsHook.Session(b.session).Queues(ctx, wire.ListQueues{All: true, Busy: true})
+	b.check(err)
+	return slices.ContainsFunc(queues, func(q wire.QueueInfo) bool { return q.Busy })
 }
 
 // WaitDead waits until the dead message queue has an entry that matches, and

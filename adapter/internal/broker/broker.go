@@ -72,15 +72,25 @@ func (b *Broker) openStore(ctx context.Context) (err error) {
 	return nil
 }
 
-// step runs one change, unless the broker has stopped. Its result reaches the store
-// under the lock, so that entries are in the order of their steps.
-func (b *Broker) step(change func(*core.Step)) {
+// step runs one change, unless the broker has stopped.
+func (b *Broker) step(change func(*core.Step)) { b.stepWithin(stepBudget, change) }
+
+// stepWithin returns what the step has given the store.
+func (b *Broker) stepWithin(budget time.Duration, change func(*core.Step)) []store.Op {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.ctx.Err() != nil {
-		return
+		return nil
 	}
+	b.env.budget = budget
 	result := b.rules.Core.Run(change)
+	b.passOn(result)
+	b.options.Counters.observeStep(time.Since(b.env.stepBegan))
+	return result.Ops
+}
+
+// passOn runs under the lock, so that entries reach the store in the order of their steps.
+func (b *Broker) passOn(result core.Result) {
 	if result.Failure != nil {
 		b.stop(result.Failure)
 	}

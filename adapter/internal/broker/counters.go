@@ -1,7 +1,10 @@
 package broker
 
 import (
+	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/internal/message"
@@ -11,9 +14,36 @@ import (
 type Counters struct {
 	mu     sync.Mutex
 	counts map[core.Count]uint64
+	// steps counts them by the first of StepBuckets that they did not exceed.
+	steps    [len(StepBuckets) + 1]atomic.Uint64
+	stepTime atomic.Int64
 }
 
-func (c *Counters) add(counts []core.Count) {
+// StepBuckets are the bounds of the histogram of how long the lock is held.
+var StepBuckets = [...]time.Duration{
+	25 * time.Microsecond, 100 * time.Microsecond, 500 * time.Microsecond, 2500 * time.Microsecond,
+	10 * time.Millisecond, 50 * time.Millisecond, 250 * time.Millisecond, time.Second, 2 * time.Second,
+}
+
+func (c *Counters) observeStep(took time.Duration) {
+	bucket, _ := slices.BinarySearch(StepBuckets[:], took)
+	c.steps[bucket].Add(1)
+	c.stepTime.Add(int64(took))
+}
+
+// Steps returns how many there have been, for how long they held the lock, and how many were within each bound, in seconds.
+func (c *Counters) Steps() (count uint64, total time.Duration, within map[float64]uint64) {
+	within = map[float64]uint64{}
+	for i := range c.steps {
+		count += c.steps[i].Load()
+		if i < len(StepBuckets) {
+			within[StepBuckets[i].Seconds()] = count
+		}
+	}
+	return count, time.Duration(c.stepTime.Load()), within
+}
+
+func (c *Counters) add(counts []core.Tally) {
 	if len(counts) == 0 {
 		return
 	}
@@ -23,7 +53,7 @@ func (c *Counters) add(counts []core.Count) {
 		c.counts = map[core.Count]uint64{}
 	}
 	for _, count := range counts {
-		c.counts[count]++
+		c.counts[count.Count] += uint64(count.Times)
 	}
 }
 
@@ -35,6 +65,8 @@ type Totals struct {
 	TransientExpired, RepliesDropped              uint64
 	Missed, Denied                                uint64
 	MovesByAdvisory, MovesBySweep                 uint64
+	ExpiredByPolicy, IdleDeleted                  uint64
+	SubscribersClosed, Spilled, ParkedLost        uint64
 }
 
 // Totals returns the counts so far.
@@ -42,13 +74,18 @@ func (c *Counters) Totals() Totals {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	t := Totals{
-		Dead:             map[message.Cause]uint64{},
-		TransientExpired: c.counts[core.Count{Event: core.TransientExpired}],
-		RepliesDropped:   c.counts[core.Count{Event: core.ReplyDropped}],
-		Missed:           c.counts[core.Count{Event: core.Missed}],
-		Denied:           c.counts[core.Count{Event: core.Denied}],
-		MovesByAdvisory:  c.counts[core.Count{Event: core.MoveStartedByAdvisory}],
-		MovesBySweep:     c.counts[core.Count{Event: core.MoveStartedBySweep}],
+		Dead:              map[message.Cause]uint64{},
+		TransientExpired:  c.counts[core.Count{Event: core.TransientExpired}],
+		RepliesDropped:    c.counts[core.Count{Event: core.ReplyDropped}],
+		Missed:            c.counts[core.Count{Event: core.Missed}],
+		Denied:            c.counts[core.Count{Event: core.Denied}],
+		MovesByAdvisory:   c.counts[core.Count{Event: core.MoveStartedByAdvisory}],
+		ExpiredByPolicy:   c.counts[core.Count{Event: core.ExpiredByPolicy}],
+		IdleDeleted:       c.counts[core.Count{Event: core.IdleDeleted}],
+		SubscribersClosed: c.counts[core.Count{Event: core.SubscriberClosed}],
+		Spilled:           c.counts[core.Count{Event: core.Spilled}],
+		ParkedLost:        c.counts[core.Count{Event: core.ParkedLost}],
+		MovesBySweep:      c.counts[core.Count{Event: core.MoveStartedBySweep}],
 	}
 	for _, cause := range message.Causes {
 		t.Dead[cause] = c.counts[core.Count{Event: core.Died, Cause: cause}]

@@ -12,8 +12,19 @@ func (b *Broker) Name() string { return b.rules.Peers.Options.Self }
 
 // Describe returns the figures of every queue and subscription, in order of name.
 func (b *Broker) Describe() (queues []wire.QueueInfo) {
-	b.step(func(s *core.Step) { queues = b.rules.Core.Catalog.Describe(s, true) })
+	listing := b.rules.Core.Catalog.NewListing(wire.ListQueues{All: true})
+	for finished := false; !finished && b.ctx.Err() == nil; {
+		b.step(func(s *core.Step) {
+			finished = listing.Continue(s, func(q wire.QueueInfo) { queues = append(queues, q) })
+		})
+	}
 	return queues
+}
+
+// WaitingProducers counts them by what they wait for, and gives the size of their messages.
+func (b *Broker) WaitingProducers() (by map[wire.Resource]int, bytes int64) {
+	b.step(func(*core.Step) { by, bytes = b.rules.Core.WaitingProducers() })
+	return by, bytes
 }
 
 // DescribePeers returns the figures of every link and transfer, in order of name.

@@ -18,9 +18,12 @@ const (
 type env struct {
 	broker  *Broker
 	started time.Time
-	// stepBegan is guarded by the broker's lock.
-	stepBegan time.Time
-	flushes   atomic.Uint64
+	// stepBegan, budget and heap are guarded by the broker's lock.
+	stepBegan  time.Time
+	budget     time.Duration
+	heap       heapGauge
+	background background
+	flushes    atomic.Uint64
 	// reads bounds the reads of the store that are under way.
 	reads chan struct{}
 }
@@ -35,13 +38,26 @@ func (e *env) Now() core.Time {
 	return core.Time{Wall: e.stepBegan.UnixNano(), Uptime: int64(e.stepBegan.Sub(e.started)) + 1}
 }
 
-func (e *env) OverBudget() bool           { return time.Since(e.stepBegan) > stepBudget }
+func (e *env) OverBudget() bool           { return time.Since(e.stepBegan) > e.budget }
 func (e *env) Rand() uint64               { return rand.Uint64() }
 func (e *env) Flushes() uint64            { return e.flushes.Load() }
-func (e *env) Later(run func(*core.Step)) { go e.broker.step(run) }
+func (e *env) Later(run func(*core.Step)) { e.background.add(e.broker, run) }
+func (e *env) LiveHeap() int64            { return e.heap.read(e.stepBegan, e.broker.options.MemoryLimit) }
 
 func (e *env) NewTimer(run func(*core.Step)) core.Timer {
-	return &timer{fire: func() { e.broker.step(run) }}
+	return &timer{fire: func() { e.Later(run) }}
+}
+
+func (e *env) Paced(bytes int64, run func(*core.Step)) {
+	store := e.broker.store
+	if store == nil || !store.IsBehind() {
+		e.Later(run)
+		return
+	}
+	go func() {
+		store.Pace(bytes)
+		e.Later(run)
+	}()
 }
 
 func (e *env) ReadBodies(queue uint64, seqs []uint64, done func(*core.Step, map[uint64][]byte, error)) {

@@ -32,6 +32,11 @@ func (l *Link) Down(cause error) {
 
 // Batches takes the peer's messages. Its clock is behind this broker's by skew. After an error, the transport must end.
 func (l *Link) Batches(packets [][]byte, skew int64) error {
+	if store := l.broker.store; store != nil {
+		for _, packet := range packets {
+			store.Pace(int64(len(packet)))
+		}
+	}
 	return l.receive(packets, assembly.DecodeBatch, skew)
 }
 

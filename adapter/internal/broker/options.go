@@ -42,10 +42,12 @@ type Options struct {
 	MaxDeliveryNum int
 	// MaxMemory is the budget of the messages that skip the disk.
 	MaxMemory int64
-	Queues    []wire.CreateQueue
-	Policies  []routing.Rule
-	Peering   Peering
-	Network   Networking
+	// MemoryLimit is what the whole process may use, or 0 if that is not known.
+	MemoryLimit int64
+	Queues      []wire.CreateQueue
+	Policies    []routing.Rule
+	Peering     Peering
+	Network     Networking
 	// AutoDelete deletes a message whose transfer has failed, when no DMQ is named.
 	AutoDelete bool
 	Users      *access.Users
@@ -66,13 +68,14 @@ type Faults struct{ NoSweep, DropAdvisories bool }
 func (o Options) forRules() assembly.Options {
 	return assembly.Options{
 		Core: core.Options{
-			Routing:    routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
-			CreateDMQ:  o.CreateDMQ,
-			AutoDelete: o.AutoDelete,
-			MaxMemory:  o.MaxMemory,
-			Queues:     o.Queues,
-			Users:      o.Users,
-			Persistent: o.Store != nil,
+			Routing:     routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
+			CreateDMQ:   o.CreateDMQ,
+			AutoDelete:  o.AutoDelete,
+			MaxMemory:   o.MaxMemory,
+			MemoryLimit: o.MemoryLimit,
+			Queues:      o.Queues,
+			Users:       o.Users,
+			Persistent:  o.Store != nil,
 		},
 		Peers:   o.Peering,
 		Network: o.Network,

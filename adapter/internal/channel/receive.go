@@ -18,7 +18,7 @@ const maxChannels = 1024
 // DecodedBatch is a batch with the work done on it that needs no step.
 type DecodedBatch struct {
 	batch    *transfer.Batch
-	messages []core.Message
+	messages []*core.Message
 	// faults holds why each message can never be accepted, or nil.
 	faults []error
 }
@@ -29,7 +29,7 @@ func DecodeBatch(packet []byte) (*DecodedBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoded := &DecodedBatch{batch, make([]core.Message, len(batch.Messages)), make([]error, len(batch.Messages))}
+	decoded := &DecodedBatch{batch, make([]*core.Message, len(batch.Messages)), make([]error, len(batch.Messages))}
 	for i, sent := range batch.Messages {
 		e, err := peers.DecodeEnvelope(sent.Envelope)
 		if err != nil {

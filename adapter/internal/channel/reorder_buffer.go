@@ -75,17 +75,21 @@ func (in *reorderBuffer) Close(*core.Step) {
 	in.channels.channelRemoved(in.peer)
 }
 
-// Process releases what is due, and stores what the sequencer has decided in this step.
+// Save stores what the sequencer has decided in this step.
+func (in *reorderBuffer) Save(s *core.Step) {
+	if verdicts := in.sequencer.Encode(); !bytes.Equal(verdicts, in.def().Memory) {
+		in.def().Memory = verdicts
+		in.queue.Redefine(s)
+	}
+}
+
+// Process releases what is due.
 func (in *reorderBuffer) Process(s *core.Step) (wake int64) {
 	in.releaseDue(s)
 	if in.senderWaitsFor != "" && in.blockedBy == "" && !in.queue.IsFetching() {
 		if _, notNow := in.checkAdmission(in.def().Target, in.lastSize, in.lastHeld); notNow == nil {
 			in.askSender(s)
 		}
-	}
-	if verdicts := in.sequencer.Encode(); !bytes.Equal(verdicts, in.def().Memory) {
-		in.def().Memory = verdicts
-		in.queue.Redefine(s)
 	}
 	if in.senderWaitsFor == "" && in.blockedBy == "" {
 		return core.Never

@@ -29,7 +29,7 @@ func (t *Channels) OpenSender(s *core.Step, q *core.Queue) core.Kind {
 		q.Def.Sending = &core.SenderDefinition{Self: self, Peer: settings.Peer, Channel: max(t.core.Rand(), 1)}
 	}
 	peer, channels := t.addChannel(settings.Peer)
-	out := &sender{channels: t, queue: q, peer: peer, reader: q.Messages.NewReader("", nil)}
+	out := &sender{channels: t, queue: q, peer: peer, reader: q.Messages.NewReader(queue.Filter{})}
 	out.transmitter = peers.NewTransmitter(t.core, out, "", settings, q.Def.Sending.Group)
 	out.transmitter.Sender.Connect(s.Uptime)
 	channels.senders[q.Def.Sending.Channel] = out

@@ -23,8 +23,10 @@ const (
 	maxAbsent   = 10_000
 	forgetEvery = time.Minute
 	// maxOutcomeRuns bounds the outcomes of a client that never confirms any.
-	maxOutcomeRuns  = 1 << 16
-	maxConnectionID = 64
+	maxOutcomeRuns = 1 << 16
+	// A client cannot confirm any that follow a commit which waits for room.
+	maxOutcomeRunsWhileParked = 1 << 20
+	maxConnectionID           = 64
 )
 
 // OutboxClientID marks a message that died in an outbox, whose broker then stands where a subscription's name would.
@@ -170,8 +172,12 @@ func (c *Conn) applied(s *Step, r Request, durable bool) {
 	if durable {
 		s.Store(&store.RequestApplied{Connection: c.connection.id, Request: id, Floor: floor})
 	}
-	if c.connection.applied.Runs() > maxOutcomeRuns {
-		c.drop(s, fault.New(fault.LimitExceeded, "the client leaves more than %d outcomes unconfirmed", maxOutcomeRuns), false)
+	limit := maxOutcomeRuns
+	if c.connection.parked != nil {
+		limit = maxOutcomeRunsWhileParked
+	}
+	if c.connection.applied.Runs() > limit {
+		c.drop(s, fault.New(fault.LimitExceeded, "the client leaves more than %d outcomes unconfirmed", limit), false)
 		c.core.clients.forget(s, c.connection)
 	}
 }

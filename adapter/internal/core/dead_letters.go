@@ -25,7 +25,7 @@ const RetryEvery = 500 * time.Millisecond
 type deadLetters struct {
 	core *Core
 	// atLimit holds the messages whose advisory is awaited.
-	atLimit map[store.Key]token
+	atLimit map[store.Key]awaitedAdvisory
 	// moving is the weight of the batches that are under way, and turns holds the queues that wait for it to fall.
 	moving int64
 	turns  ordered.List[*Queue]
@@ -34,7 +34,7 @@ type deadLetters struct {
 }
 
 func newDeadLetters(c *Core) *deadLetters {
-	return &deadLetters{core: c, atLimit: map[store.Key]token{}, transferLog: logLimiter{first: 10}}
+	return &deadLetters{core: c, atLimit: map[store.Key]awaitedAdvisory{}, transferLog: logLimiter{first: 10}}
 }
 
 // pendingDead is one queue's messages that are to leave it for the DMQ.

@@ -17,7 +17,7 @@ type Kind interface {
 	Index(s *Step, it *queue.Item, r *store.Row)
 	// Recover resumes a stored message that was in flight or has a history.
 	Recover(s *Step, it *queue.Item, inFlight bool)
-	// Process does what the queue's state calls for. It returns the uptime at which to look again.
+	// Process does what the queue's state calls for, in the step that made it dirty if that has time. It returns the uptime at which to look again.
 	Process(s *Step) (wake int64)
 	// Expire takes a message that has expired while nobody held it.
 	Expire(s *Step, it *queue.Item)
@@ -26,6 +26,12 @@ type Kind interface {
 	CompleteDeath(it *queue.Item, e *message.Envelope, d *message.Death) (keep bool)
 	// Close follows the queue's deletion.
 	Close(s *Step)
+}
+
+// Saver is a Kind with state of its own, which must be stored in the step that changes it. Process may come in a later one.
+type Saver interface {
+	// Save ends each step in which the queue was dirty.
+	Save(*Step)
 }
 
 // Traits are the fixed properties of a Kind.

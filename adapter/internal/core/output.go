@@ -11,6 +11,9 @@ type Output struct {
 	run    func()
 }
 
+// Events returns how many it has for a client.
+func (o Output) Events() int { return len(o.events) }
+
 // Releaser passes on the outputs of stored steps. One goroutine at a time may use it.
 type Releaser struct{ unflushed []Client }
 

@@ -141,6 +141,12 @@ func (q *Queue) process(s *Step) {
 	}
 }
 
+func (q *Queue) save(s *Step) {
+	if saver, hasState := q.kind.(Saver); hasState && !q.deleted {
+		saver.Save(s)
+	}
+}
+
 func (q *Queue) onTimer(s *Step) {
 	q.timerAt = Never
 	q.MarkDirty(s)

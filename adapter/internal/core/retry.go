@@ -21,8 +21,8 @@ const (
 	keepBodyFor = 10 * time.Second
 )
 
-// token is a message at its limit, and the uptime since when.
-type token struct {
+// awaitedAdvisory is a message at its limit, and the uptime since when.
+type awaitedAdvisory struct {
 	queue *Queue
 	since int64
 }
@@ -125,7 +125,7 @@ func (q *Queue) retryOrDeadLetter(s *Step, it *queue.Item) {
 	default:
 		q.Messages.MarkDead(it)
 		q.MarkDirty(s)
-		c.deadLetters.atLimit[q.key(it)] = token{q, s.Uptime}
+		c.deadLetters.atLimit[q.key(it)] = awaitedAdvisory{q, s.Uptime}
 		c.failures.Record(q.key(it), failures, limit)
 	}
 }

@@ -66,6 +66,7 @@ func (s *Step) processDirtyQueues() {
 		} else {
 			q.process(s)
 		}
+		q.save(s)
 	}
 	s.dirty = s.dirty[:0]
 	if c.postponed.Len() > 0 && !c.resuming {
@@ -77,7 +78,9 @@ func (s *Step) processDirtyQueues() {
 func (c *Core) resumePostponed(s *Step) {
 	c.resuming = false
 	for c.postponed.Len() > 0 {
-		c.postponed.First().process(s)
+		q := c.postponed.First()
+		q.process(s)
+		q.save(s)
 		if c.env.OverBudget() {
 			return
 		}

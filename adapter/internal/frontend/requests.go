@@ -20,15 +20,21 @@ type requests struct {
 	awaited      map[uint64]awaited
 	awaitedBytes int
 	lastID       uint64
+	// aside counts the awaited requests that are outside the bounds, and parked those within them that wait for room.
+	aside, parked int
+	// stalled is what the broker was last told.
+	stalled bool
 }
 
 type awaited struct {
 	then  func(result []byte, err error)
 	bytes int
+	// unanswered says that the client does not wait for it, and waiting that it waits for room.
+	unanswered, waiting bool
 }
 
 func (r *requests) hasRoom() bool {
-	return len(r.awaited) < maxAwaited && r.awaitedBytes < maxAwaitedBytes
+	return len(r.awaited)-r.aside < maxAwaited && r.awaitedBytes < maxAwaitedBytes
 }
 
 // Tell makes a request that has no reply.
@@ -61,11 +67,16 @@ func (c *Conn) Request(r wire.Request, bytes int, then func(result []byte, err e
 		return
 	}
 	c.requests.unsent = append(c.requests.unsent, broker.NewRequest(r))
-	c.requests.awaited[r.ID] = awaited{then, bytes}
+	commit, isCommit := r.Command.(*wire.Commit)
+	c.requests.awaited[r.ID] = awaited{then: then, bytes: bytes, unanswered: isCommit && commit.Unanswered}
 	c.requests.awaitedBytes += bytes
 }
 
 func (c *Conn) submitRequests() {
+	if stalled := c.requests.parked > 0 && !c.requests.hasRoom(); stalled != c.requests.stalled && c.loggedIn {
+		c.requests.stalled = stalled
+		c.Tell(&wire.Stalled{Stalled: stalled})
+	}
 	if len(c.requests.unsent) > 0 && c.broker != nil {
 		c.broker.Handle(c.requests.unsent)
 	}
@@ -74,12 +85,33 @@ func (c *Conn) submitRequests() {
 
 func (c *Conn) handleEvents(events []wire.Event) {
 	for _, event := range events {
-		if reply, isReply := event.(*wire.Reply); isReply {
-			c.requests.complete(reply)
-		} else {
-			c.onEvent(event)
+		switch e := event.(type) {
+		case *wire.Reply:
+			c.requests.complete(e)
+		case *wire.Waiting:
+			c.requests.noteWaiting(e.ID)
+			c.onEvent(e)
+		default:
+			c.onEvent(e)
 		}
 	}
+}
+
+// noteWaiting lets the rest of the connection carry on beside a sender that waits for its answer. The broker bounds those.
+func (r *requests) noteWaiting(id uint64) {
+	request, ok := r.awaited[id]
+	if !ok || request.waiting {
+		return
+	}
+	request.waiting = true
+	if request.unanswered {
+		r.parked++
+	} else {
+		r.aside++
+		r.awaitedBytes -= request.bytes
+		request.bytes = 0
+	}
+	r.awaited[id] = request
 }
 
 func (r *requests) complete(reply *wire.Reply) {
@@ -89,6 +121,12 @@ func (r *requests) complete(reply *wire.Reply) {
 	}
 	delete(r.awaited, reply.ID)
 	r.awaitedBytes -= request.bytes
+	switch {
+	case request.waiting && request.unanswered:
+		r.parked--
+	case request.waiting:
+		r.aside--
+	}
 	if reply.Err != nil {
 		request.then(nil, reply.Err)
 	} else {

@@ -15,6 +15,8 @@ type Collector struct {
 	Status   func() wire.NodeStatus
 	Counters *broker.Counters
 	Node     func() Node
+	// Waiting counts the producers that wait for room, and gives the size of their messages.
+	Waiting func() (by map[wire.Resource]int, bytes int64)
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -30,7 +32,7 @@ var (
 	transientExpired = describe("transient_messages_expired_total", "Expired messages of temporary queues and non-durable subscriptions.")
 	repliesDropped   = describe("replies_dropped_total", "Handlers' replies to temporary destinations that had ended.")
 	movesStarted     = describe("dead_moves_started_total", "Messages at their delivery limit, by what started their move: the engine's advisory, or the sweep.", "by")
-	missed           = describe("topic_messages_missed_total", "Messages that slow non-durable subscribers went without.")
+	missed           = describe("topic_messages_missed_total", "Messages that subscriptions went without, because they were full.")
 )
 
 // Describe implements prometheus.Collector.
@@ -39,6 +41,7 @@ func (Collector) Describe(descs chan<- *prometheus.Desc) {
 	describeNode(descs)
 	describeTransfers(descs)
 	describeCluster(descs)
+	describePressure(descs)
 	descs <- denied
 	descs <- missed
 	descs <- dead
@@ -57,6 +60,7 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	collectTransfers(metrics, c.Peers())
 	collectCluster(metrics, c.Status())
 	totals := c.Counters.Totals()
+	c.collectPressure(metrics, totals)
 	for cause, count := range totals.Dead {
 		metrics <- prometheus.MustNewConstMetric(dead, prometheus.CounterValue, float64(count), string(cause))
 	}

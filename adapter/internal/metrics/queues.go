@@ -36,6 +36,7 @@ var figures = []figure{
 	newFigure("in_flight", "Messages with a consumer, prefetched or being handled.", func(q wire.QueueInfo) float64 { return float64(q.InFlight) }),
 	newFigure("delayed", "Messages that wait for their delivery time or for a retry.", func(q wire.QueueInfo) float64 { return float64(q.Delayed) }),
 	newFigure("waiting_for_room", "Messages whose handler sent to a full or stopped destination.", func(q wire.QueueInfo) float64 { return float64(q.WaitingForRoom) }),
+	newFigure("producers_waiting", "Producers whose send or commit waits for room here.", func(q wire.QueueInfo) float64 { return float64(q.WaitingProducers) }),
 	newFigure("oldest_age_seconds", "Time for which the oldest unsettled message has been due.", func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() }),
 	newFigure("consumers", "Open consumers.", func(q wire.QueueInfo) float64 { return float64(q.Consumers) }),
 	newFigure("added_total", "Messages that have arrived.", func(q wire.QueueInfo) float64 { return float64(q.Added) }),
@@ -91,6 +92,7 @@ func bounded(queues []wire.QueueInfo, subscription *wire.SubscriptionInfo) []wir
 		rest.InFlight += q.InFlight
 		rest.Delayed += q.Delayed
 		rest.WaitingForRoom += q.WaitingForRoom
+		rest.WaitingProducers += q.WaitingProducers
 		rest.Consumers += q.Consumers
 		rest.OldestAge = max(rest.OldestAge, q.OldestAge)
 	}

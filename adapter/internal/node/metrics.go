@@ -13,7 +13,9 @@ import (
 
 // Collector returns the metrics, which are read afresh at each scrape.
 func (n *Node) Collector() prometheus.Collector {
-	return metrics.Collector{Queues: n.describeQueues, Peers: n.describePeers, Status: n.servingStatus, Node: n.describeNode, Counters: &n.counters}
+	return metrics.Collector{
+		Queues: n.describeQueues, Peers: n.describePeers, Status: n.servingStatus, Node: n.describeNode, Waiting: n.waitingProducers, Counters: &n.counters,
+	}
 }
 
 func (n *Node) metricsPage() http.Handler {
@@ -40,4 +42,11 @@ func (n *Node) describePeers() []wire.PeerInfo {
 		return i.broker.DescribePeers()
 	}
 	return nil
+}
+
+func (n *Node) waitingProducers() (by map[wire.Resource]int, bytes int64) {
+	if i := n.current.Load(); i != nil {
+		return i.broker.WaitingProducers()
+	}
+	return nil, 0
 }

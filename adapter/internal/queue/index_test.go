@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheIndexIsAnOrderedMapAcrossItsChunks(t *testing.T) {
-	var x index[uint64]
+	var x index[uint64, *Item]
 	model, random := map[uint64]*Item{}, rand.New(rand.NewPCG(1, 0))
 	for range 3000 {
 		key, from := random.Uint64N(4*chunkKeys), random.Uint64N(5*chunkKeys)

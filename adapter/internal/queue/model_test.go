@@ -34,8 +34,15 @@ var selectors = map[string]func(*queue.Item) bool{
 	"":    nil,
 	"odd": func(it *queue.Item) bool { return it.Seq%2 == 1 },
 	// As one on JMSXDeliveryCount does, this changes its mind.
-	"fresh": func(it *queue.Item) bool { return it.Past().Deliveries == 0 },
+	"fresh":               func(it *queue.Item) bool { return it.Past().Deliveries == 0 },
+	"key 1":               func(it *queue.Item) bool { return keyOf(it) == 1 },
+	"key 2 or 3, and odd": func(it *queue.Item) bool { return keyOf(it) > 1 && keyOf(it) < 4 && it.Seq%2 == 1 },
 }
+
+// indexed holds the keys of the selectors that have any.
+var indexed = map[string][]uint64{"key 1": {1}, "key 2 or 3, and odd": {2, 3}}
+
+func keyOf(it *queue.Item) uint64 { return 1 + it.Seq%5 }
 
 // model drives a queue as the broker does, and works out each answer by
 // looking at every message.
@@ -50,6 +57,12 @@ type model struct {
 func TestQueueBehavesLikeAListThatIsSearchedEachTime(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{q: queue.New(), now: 1}
+		m.q.KeyOf = func(it *queue.Item, _ string) uint64 {
+			if it.Body == nil {
+				t.Fatalf("the index was given message %d without its body", it.Seq)
+			}
+			return keyOf(it)
+		}
 		m.q.Serial = rapid.IntRange(0, 5).Draw(t, "serial if 5") == 5
 		m.open(t)
 		m.open(t)
@@ -92,7 +105,11 @@ func (m *model) open(t *rapid.T) {
 			return r.match(it)
 		}
 	}
-	r.Reader = m.q.NewReader(key, match)
+	filter := queue.Filter{Name: key, Match: match, Keys: indexed[key]}
+	if filter.Keys != nil {
+		filter.Field = "key"
+	}
+	r.Reader = m.q.NewReader(filter)
 	m.readers = append(m.readers, r)
 }
 
@@ -114,6 +131,9 @@ func (m *model) send(t *rapid.T) {
 	if delay := rapid.SampledFrom([]int64{0, 0, 0, 3}).Draw(t, "delay"); delay > 0 {
 		it.History = &queue.History{Due: m.now + delay}
 	}
+	if rapid.Bool().Draw(t, "with its body") {
+		it.Body = new([]byte)
+	}
 	e := &entry{Item: it, group: rapid.SampledFrom([]string{"a", "", "b"}).Draw(t, "group")}
 	m.q.Add(it, e.group, m.now)
 	m.entries = append(m.entries, e)
@@ -129,7 +149,11 @@ func (m *model) entered(e *entry) {
 
 func (m *model) deliver(t *rapid.T) {
 	r := m.anyReader(t)
+	slept := r.View().IsAsleep()
 	if e := m.next(t, r, -1, func() *queue.Item { return m.q.Next(r.Reader) }); e != nil {
+		if slept {
+			t.Fatalf("the reader's view slept through message %d", e.Seq)
+		}
 		m.q.Take(e.Item, r.Reader)
 		e.state, e.holder = queue.InFlight, r
 	}

@@ -38,7 +38,7 @@ func take(t *testing.T, q *queue.Queue, r *queue.Reader, want uint64) *queue.Ite
 
 func TestU8_GroupWaitsForItsFailedMessageAndOthersDoNot(t *testing.T) {
 	q := queue.New()
-	one, other := q.NewReader("", nil), q.NewReader("", nil)
+	one, other := q.NewReader(queue.Filter{}), q.NewReader(queue.Filter{})
 	add(q, 1, "a")
 	add(q, 2, "a")
 	add(q, 3, "b")
@@ -60,7 +60,7 @@ func TestU9_ReadersOfOneSelectorExamineEachMessageOnce(t *testing.T) {
 		examined++
 		return it.Seq > depth
 	}
-	one, other := q.NewReader("late", match), q.NewReader("late", match)
+	one, other := q.NewReader(queue.Filter{Name: "late", Match: match}), q.NewReader(queue.Filter{Name: "late", Match: match})
 	for seq := range uint64(depth) {
 		add(q, seq+1, "")
 	}
@@ -70,7 +70,7 @@ func TestU9_ReadersOfOneSelectorExamineEachMessageOnce(t *testing.T) {
 	if examined != depth+1 {
 		t.Errorf("the selector ran %d times for %d messages", examined, depth+1)
 	}
-	take(t, q, q.NewReader("", nil), 1)
+	take(t, q, q.NewReader(queue.Filter{}), 1)
 }
 
 func TestItemFitsIn64Bytes(t *testing.T) {

@@ -31,6 +31,9 @@ type machine struct {
 	running         *instance
 	counts          map[core.Count]int
 	losesAdvisories bool
+	// work counts the bodies that were read, and the turns of long loops.
+	work int
+	heap int64
 }
 
 func newMachine(w *world, name string, queues ...wire.CreateQueue) *machine {
@@ -58,6 +61,8 @@ type instance struct {
 	releaser core.Releaser
 	started  time.Duration
 	flushes  uint64
+	// questions counts the calls of OverBudget in this step.
+	questions int
 	// writing says that a write is on its way to the disk.
 	writing bool
 	// onCrash cuts its transports.
@@ -104,14 +109,16 @@ func (i *instance) step(change func(*core.Step)) {
 	if !i.isUp() {
 		return
 	}
+	i.questions = 0
 	result := i.rules.Core.Run(change)
+	i.checkBudget(result)
 	if result.Failure != nil {
 		panic(fmt.Sprintf("%s has failed: %v", i.machine.name, result.Failure))
 	}
 	i.record(result)
 	release := func() {
 		for _, count := range result.Counts {
-			i.machine.counts[count]++
+			i.machine.counts[count.Count] += count.Times
 		}
 		i.releaser.Release(result.Outputs)
 	}
@@ -121,6 +128,25 @@ func (i *instance) step(change func(*core.Step)) {
 	}
 	release()
 	i.flush()
+}
+
+const (
+	// stepQuestions is the budget of a step.
+	stepQuestions = 20
+	// maxStepWork is what that allows: up to 64 messages between two questions, and two
+	// batches for the DMQ. No commit of the simulation has as many messages.
+	maxStepWork = 2*64*stepQuestions + 2*2*1024
+)
+
+// checkBudget catches a loop that does not ask whether it may go on.
+func (i *instance) checkBudget(result core.Result) {
+	work := len(result.Ops) + len(result.Logs)
+	for _, output := range result.Outputs {
+		work += output.Events()
+	}
+	if work > maxStepWork {
+		panic(fmt.Sprintf("a step of %s exceeds its budget, with %d operations, log lines and events", i.machine.name, work))
+	}
 }
 
 func (i *instance) record(result core.Result) {
@@ -160,9 +186,21 @@ func (i *instance) Now() core.Time {
 	return core.Time{Wall: i.machine.wall(), Uptime: int64(i.world.now-i.started) + 1}
 }
 
-func (i *instance) Rand() uint64     { return i.world.random.Uint64() }
-func (i *instance) OverBudget() bool { return i.world.faulty && i.world.oneIn(10) }
-func (i *instance) Flushes() uint64  { return i.flushes }
+func (i *instance) Rand() uint64    { return i.world.random.Uint64() }
+func (i *instance) LiveHeap() int64 { return i.machine.heap }
+func (i *instance) Flushes() uint64 { return i.flushes }
+
+// OverBudget counts the questions, since a step takes no simulated time. Under faults it also says yes at random.
+func (i *instance) OverBudget() bool {
+	i.questions++
+	i.machine.work++
+	if i.world.faulty && i.world.oneIn(10) {
+		i.questions += stepQuestions
+	}
+	return i.questions > stepQuestions
+}
+
+func (i *instance) Paced(_ int64, run func(*core.Step)) { i.Later(run) }
 
 func (i *instance) Later(run func(*core.Step)) {
 	i.world.after(i.world.upTo(time.Millisecond), func() { i.step(run) })
@@ -170,6 +208,7 @@ func (i *instance) Later(run func(*core.Step)) {
 
 func (i *instance) ReadBodies(queueID uint64, seqs []uint64, done func(*core.Step, map[uint64][]byte, error)) {
 	i.world.after(i.world.upTo(3*time.Millisecond), func() {
+		i.machine.work += len(seqs)
 		bodies, err := i.store.Read(queueID, seqs)
 		i.Later(func(s *core.Step) { done(s, bodies, err) })
 	})
@@ -213,7 +252,12 @@ func (i *instance) Record(key store.Key, failures, limit int) {
 func (*instance) Forget(store.Key) {}
 
 func (m *machine) describe() (queues []wire.QueueInfo) {
-	m.running.step(func(s *core.Step) { queues = m.running.rules.Core.Catalog.Describe(s, true) })
+	listing := m.running.rules.Core.Catalog.NewListing(wire.ListQueues{All: true})
+	for finished := false; !finished; {
+		m.running.step(func(s *core.Step) {
+			finished = listing.Continue(s, func(q wire.QueueInfo) { queues = append(queues, q) })
+		})
+	}
 	return queues
 }
 

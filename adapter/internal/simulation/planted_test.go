@@ -23,8 +23,33 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"sending: a queue's limit is ignored", "core/admission.go",
-		"\t\tcheckQueueLimits(targets, acks),\n",
+		"checkQueueLimits(targets, acks); err != nil {",
+		"checkQueueLimits(targets, acks); false {",
+	},
+	{
+		"sending: a send overtakes one that waits for room", "core/parking.go",
+		"len(earlier) > 0 {",
+		"len(earlier) < 0 {",
+	},
+	{
+		"sending: a waiting send is not told from its replay", "core/commit.go",
+		"if parking.adopt(s, c, r) {",
+		"if false {",
+	},
+	{
+		"sending: the send behind one that has waited is forgotten", "core/parking.go",
+		"\t\t\tp.joinLine(next)\n",
 		"",
+	},
+	{
+		"transfer: the verdicts wait for a later step", "core/step.go",
+		"\t\t\tq.process(s)\n\t\t}\n\t\tq.save(s)\n",
+		"\t\t\tq.process(s)\n\t\t\tq.save(s)\n\t\t}\n",
+	},
+	{
+		"delivery: a selector sleeps through a message", "queue/field_index.go",
+		"\t\tv.entered(it)\n",
+		"\t\tv.cursor.entered(it)\n",
 	},
 	{
 		"sending: a commit keeps what it acknowledges", "core/commit.go",
@@ -38,12 +63,12 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"delivery: being in flight is not stored", "core/delivery.go",
-		"\td.mayBeSeen = true\n\tif d.item.Stored {",
-		"\td.mayBeSeen = true\n\tif !d.item.Stored {",
+		"\td.mayBeSeen = true\n\tif q := d.consumer.queue; q.lasts(d.item) {",
+		"\td.mayBeSeen = true\n\tif q := d.consumer.queue; !q.lasts(d.item) {",
 	},
 	{
 		"delivery: an acknowledgement is not stored", "core/message.go",
-		"\t\ts.Store(&store.Settle{Key: q.key(it)})\n",
+		"\t\ts.Store(&store.Settle{Key: q.storeKey(it)})\n",
 		"",
 	},
 	{
@@ -53,7 +78,7 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"delivery: groups are ignored", "core/message.go",
-		"q.Messages.Add(it, groupOf(e), s.Wall)",
+		"q.Messages.Add(it, r.Group, s.Wall)",
 		"q.Messages.Add(it, \"\", s.Wall)",
 	},
 	{

@@ -39,10 +39,11 @@ func (r *rig) restart() {
 
 // session is a transport with no latency, which keeps what it is told.
 type session struct {
-	rig    *rig
-	conn   *core.Conn
-	events []wire.Event
-	lastID uint64
+	rig     *rig
+	conn    *core.Conn
+	events  []wire.Event
+	lastID  uint64
+	dropped error
 }
 
 func (r *rig) connect() *session {
@@ -55,7 +56,7 @@ func (r *rig) connect() *session {
 
 func (s *session) Send(events []wire.Event) { s.events = append(s.events, events...) }
 func (*session) Flush()                     {}
-func (*session) Drop(error)                 {}
+func (s *session) Drop(cause error)         { s.dropped = cause }
 func (s *session) lose()                    { s.rig.machine.running.step(s.conn.Lost) }
 
 func eventsOf[E wire.Event](s *session) (events []E) {
@@ -67,24 +68,31 @@ func eventsOf[E wire.Event](s *session) (events []E) {
 	return events
 }
 
-func (s *session) ask(command wire.Command) error {
-	s.rig.Helper()
+// start makes a request, and returns its ID.
+func (s *session) start(command wire.Command) uint64 {
 	s.lastID++
 	request := core.NewRequest(wire.Request{ID: s.lastID, Command: command})
 	s.rig.machine.running.step(func(step *core.Step) { s.conn.Handle(step, request) })
 	s.rig.world.run(instant)
-	for _, reply := range eventsOf[*wire.Reply](s) {
-		switch {
-		case reply.ID != s.lastID:
+	return s.lastID
+}
+
+var errUnanswered = errors.New("the request has no reply")
+
+func (s *session) outcome(id uint64) error {
+	for _, event := range slices.Backward(s.events) {
+		switch reply, isReply := event.(*wire.Reply); {
+		case !isReply || reply.ID != id:
 		case reply.Err != nil:
 			return reply.Err
 		default:
 			return nil
 		}
 	}
-	s.rig.Fatalf("%T has no reply", command)
-	return nil
+	return errUnanswered
 }
+
+func (s *session) ask(command wire.Command) error { return s.outcome(s.start(command)) }
 
 func (s *session) must(commands ...wire.Command) {
 	s.rig.Helper()

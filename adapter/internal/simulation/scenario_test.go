@@ -9,6 +9,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/bridge"
 	"github.com/postbag/postbag/adapter/internal/network"
+	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -59,11 +60,12 @@ func newScenario(w *world) *scenario {
 		Peer: "b", Queue: arrived, InOrder: inOrder, Lifetime: sc.lifetime, ResendInterval: 50 * time.Millisecond, LongResendInterval: time.Second,
 	}
 	a := newMachine(w, "a", limited(work, 30), limited(done, 0, 2), limited(jobs, 30), limited(dmq, 0, 0, 5), transferQueue)
-	b := newMachine(w, "b", limited(arrived, 0, 3), limited(jobs, 3, 30), limited(dmq, 0, 0, 2))
+	b := newMachine(w, "b", limited(arrived, 0, 3), limited(jobs, 3, 30), limited(dmq, 0, 0, 2), limited(paced, 5))
 	c := newMachine(w, "c", limited(jobs, 30))
 	sc.machines = []*machine{a, b, c}
 	for _, m := range sc.machines {
 		m.options.Network = bridge.Options{Member: true, Active: true, MaxHops: 4, Filter: network.Filter{Include: []string{jobs, news}}}
+		m.options.Core.Routing.Rules = []routing.Rule{{Match: ">", WhenFull: pick(w, routing.Fail, routing.Wait)}}
 		m.start()
 		sc.operators = append(sc.operators, newClient(m))
 	}
@@ -83,7 +85,8 @@ func newScenario(w *world) *scenario {
 	sc.addSink(b, wire.OpenConsumer{Destination: queueNamed(arrived)}, endOf(toB, inOrder))
 	sc.addSink(a, subscription(localNews), endOf(localNews, true))
 	sc.addSink(c, subscription(remoteNews), endOf(remoteNews, false))
-	sc.addJobSink("")
+	sc.addSink(b, wire.OpenConsumer{Destination: queueNamed(paced)}, endOf(paced, true))
+	sc.addJobSink(pick(w, "", routeProperty+" = '"+jobs+"'"))
 	sc.addJobSink(numberProperty + " > 20")
 	sc.addHandler(a)
 	sc.addHandler(a)
@@ -108,6 +111,7 @@ func (sc *scenario) play() (problems []string) {
 	sc.addProducer(sc.machines[0], work, toB)
 	sc.addProducer(sc.machines[0], work, toB, news, jobs)
 	sc.addProducer(sc.machines[1], jobs)
+	sc.addPacedProducer(sc.machines[1])
 
 	w.faulty = true
 	calm := pick[time.Duration](w, 15, 40, 120) * time.Millisecond
@@ -187,7 +191,7 @@ func (sc *scenario) checkLimits() {
 			continue
 		}
 		for _, q := range m.running.rules.Core.Catalog.All() {
-			if limit, depth := q.Def.Settings.MaxMessages, q.Messages.Counts().Depth; limit > 0 && depth > limit {
+			if limit, depth := q.Policy.MaxMessages, q.Messages.Counts().Depth; limit > 0 && depth > limit {
 				sc.world.ledger.Complain("overfull: %s at %s has %d of %d messages", q, m.name, depth, limit)
 			}
 		}

@@ -20,11 +20,12 @@ const (
 
 // The routes. Broker a handles work and forwards it to done, and transfers to.b to broker b's
 // queue arrived. Any broker takes jobs, and any may have their consumer. The topic news has
-// a durable subscription at a, and one at c.
+// a durable subscription at a, and one at c. The sends to paced overlap, and wait for room in that queue.
 const (
 	work, done   = "work", "done"
 	toB, arrived = "to.b", "arrived"
 	jobs         = "jobs"
+	paced        = "paced"
 	news         = "news"
 	localNews    = "local"
 	remoteNews   = "remote"
@@ -55,6 +56,16 @@ func (sc *scenario) addProducer(m *machine, routes ...string) {
 	p.sendLater()
 }
 
+// addPacedProducer has three sends under way, which the broker must not refuse.
+func (sc *scenario) addPacedProducer(m *machine) {
+	p := &producer{scenario: sc, client: newClient(m), routes: []string{paced}, next: 1}
+	p.lane = p.client.name
+	sc.mortals = append(sc.mortals, mortal{p.client, func() { sc.addPacedProducer(m) }})
+	for range 3 {
+		p.sendLater()
+	}
+}
+
 func (p *producer) sendLater() {
 	w := p.scenario.world
 	w.after(w.upTo(p.scenario.pause), func() {
@@ -66,7 +77,7 @@ func (p *producer) sendLater() {
 
 func (p *producer) send() {
 	w := p.scenario.world
-	commit := new(wire.Commit)
+	commit := &wire.Commit{Unanswered: p.routes[0] == paced}
 	var legs []ledger.Leg
 	for range pick(w, 1, 1, 2, 5) {
 		ticket, route := ledger.Ticket{Lane: p.lane, N: p.next}, pick(w, p.routes...)
@@ -84,7 +95,7 @@ func (p *producer) send() {
 		if err != nil {
 			verdict = ledger.Refused
 		}
-		if err != nil && !errors.Is(err, fault.Full|fault.Stopped) {
+		if err != nil && (commit.Unanswered || !errors.Is(err, fault.Full|fault.Stopped)) {
 			w.ledger.Complain("a send was refused: %v", err)
 		}
 		w.ledger.Conclude(legs[0].Ticket, verdict)

@@ -102,15 +102,17 @@ type Reserve struct{ Key }
 type Beat struct{}
 
 // Weight is about what the ops occupy in memory.
-func Weight(ops []Op) (bytes int64) {
-	const opOverhead, copyOverhead = 64, 48
+func Weight(ops []Op) int64 {
+	const opOverhead = 64
+	return MessageWeight(ops) + opOverhead*int64(len(ops))
+}
+
+// MessageWeight is the part of that which new messages take.
+func MessageWeight(ops []Op) (bytes int64) {
+	const copyOverhead = 48
 	for _, op := range ops {
-		bytes += opOverhead
-		switch op := op.(type) {
-		case *Put:
-			bytes += int64(len(op.Envelope) + copyOverhead*len(op.Copies))
-		case *SetHistory:
-			bytes += int64(len(op.History.Detail))
+		if put, isPut := op.(*Put); isPut {
+			bytes += int64(len(put.Envelope) + copyOverhead*(1+len(put.Copies)))
 		}
 	}
 	return bytes

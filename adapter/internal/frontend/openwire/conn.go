@@ -79,6 +79,13 @@ func (c *conn) HandleEvent(event wire.Event) {
 	switch e := event.(type) {
 	case *wire.Warning:
 		c.respond(openwire.Header{}, &e.Err)
+		if k := c.numbered[e.Closed]; k != nil {
+			c.write(&openwire.ConsumerControl{Consumer: k.id, Close: true})
+		}
+	case *wire.Waiting:
+		if c.login.Failover {
+			c.replays.waiting.Insert(e.ID)
+		}
 	case *wire.Delivery:
 		if k := c.numbered[e.Consumer]; k != nil {
 			k.deliver(e)

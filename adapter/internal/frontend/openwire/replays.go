@@ -3,6 +3,8 @@ package openwire
 import (
 	"cmp"
 
+	"github.com/tidwall/btree"
+
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -15,6 +17,11 @@ type replays struct {
 	// latest has the 64 bits that the client's IDs lack: they wrap round.
 	latest uint64
 	recent []uint64
+	// waiting holds the requests that wait for room, which later ones overtake. waited is the lowest that
+	// has been answered in this round of remembered requests, and in the one before, or 0.
+	waiting btree.Set[uint64]
+	waited  [2]uint64
+	noted   int
 }
 
 // resume goes on from the last request that took effect, if the broker knows the connection.
@@ -35,7 +42,20 @@ func (r *replays) floor(id uint64) uint64 {
 		return 0
 	}
 	r.recent = r.recent[1:]
-	return min(r.recent[0], id)
+	r.noted++
+	if r.noted%remembered == 0 {
+		r.waited = [2]uint64{0, r.waited[0]}
+	}
+	oldestWaiting, _ := r.waiting.Min()
+	return min(r.recent[0], id, cmp.Or(oldestWaiting, id), cmp.Or(r.waited[0], id), cmp.Or(r.waited[1], id))
+}
+
+// answered keeps the outcome of a request that has waited for as long as that of a new one.
+func (r *replays) answered(id uint64) {
+	if r.waiting.Contains(id) {
+		r.waiting.Delete(id)
+		r.waited[0] = min(cmp.Or(r.waited[0], id), id)
+	}
 }
 
 // requestOnce makes a request that takes effect once, however often its command is replayed, and answers that command.
@@ -46,6 +66,7 @@ func (c *conn) requestOnce(head openwire.Header, command wire.Command, bytes int
 		r.Floor = c.replays.floor(r.ID)
 	}
 	c.client.Request(r, bytes, func(_ []byte, err error) {
+		c.replays.answered(r.ID)
 		if then != nil {
 			err = then(err)
 		}

@@ -63,7 +63,7 @@ func (c *conn) send(m *openwire.Message) error {
 	case err != nil:
 		return freeWindow(err)
 	}
-	return c.requestOnce(head, &wire.Commit{Sends: [][]byte{data}}, len(data), freeWindow)
+	return c.requestOnce(head, &wire.Commit{Sends: [][]byte{data}, Unanswered: !head.WantsResponse}, len(data), freeWindow)
 }
 
 func delayOf(e *message.Envelope) time.Duration {

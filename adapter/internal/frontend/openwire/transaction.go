@@ -117,7 +117,7 @@ func (c *conn) commit(head openwire.Header, number int64) error {
 		return outcome(err)
 	}
 	sends, bytes := tx.TakeSends()
-	commit := &wire.Commit{Sends: sends}
+	commit := &wire.Commit{Sends: sends, HoldsReceives: len(tx.acks) > 0}
 	for _, d := range tx.acks {
 		commit.Acks = append(commit.Acks, d.deliveryID)
 	}

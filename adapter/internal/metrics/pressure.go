@@ -1,0 +1,46 @@
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/postbag/postbag/adapter/internal/broker"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+var (
+	lockHeld          = describe("lock_held_seconds", "Time for which each step held the broker's lock.")
+	producersWaiting  = describe("producers_waiting", "Producers whose send or commit waits for room: in a queue, on the disk or in memory.", "for")
+	parkedBytes       = describe("parked_bytes", "Size of the messages that wait for room, and are not yet stored.")
+	parkedLost        = describe("parked_sends_lost_total", "Sends without an answer that waited for room, and were given up.")
+	spilled           = describe("messages_spilled_total", "Messages that would have stayed in memory, and went to the store for lack of room.")
+	subscribersClosed = describe("slow_subscribers_closed_total", "Non-durable subscriptions that were closed at their limit.")
+	policyDeleted     = describe("policy_messages_deleted_total", "Messages that a policy deleted: as expired, or with an idle subscription.", "reason")
+)
+
+func describePressure(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{lockHeld, producersWaiting, parkedBytes, parkedLost, spilled, subscribersClosed, policyDeleted} {
+		descs <- desc
+	}
+}
+
+func (c Collector) collectPressure(metrics chan<- prometheus.Metric, totals broker.Totals) {
+	steps, held, within := c.Counters.Steps()
+	metrics <- prometheus.MustNewConstHistogram(lockHeld, steps, held.Seconds(), within)
+
+	by, bytes := c.Waiting()
+	for resource, count := range map[string]int{
+		"queue": by[wire.QueueLimits], "disk": by[wire.Disk], "memory": by[wire.Memory] + by[wire.TransientMemory] + by[wire.Heap],
+	} {
+		metrics <- prometheus.MustNewConstMetric(producersWaiting, prometheus.GaugeValue, float64(count), resource)
+	}
+	metrics <- prometheus.MustNewConstMetric(parkedBytes, prometheus.GaugeValue, float64(bytes))
+
+	count := func(desc *prometheus.Desc, value uint64, labels ...string) {
+		metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
+	}
+	count(parkedLost, totals.ParkedLost)
+	count(spilled, totals.Spilled)
+	count(subscribersClosed, totals.SubscribersClosed)
+	count(policyDeleted, totals.ExpiredByPolicy, "expired")
+	count(policyDeleted, totals.IdleDeleted, "idle")
+}

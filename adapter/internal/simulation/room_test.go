@@ -1,0 +1,256 @@
+package simulation
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/postbag/postbag/adapter/internal/core"
+	"github.com/postbag/postbag/adapter/internal/routing"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// newRigWith starts a broker whose options a function has changed.
+func newRigWith(t *testing.T, change func(*core.Options)) *rig {
+	w := newWorld(1)
+	r := &rig{t, w, newMachine(w, "a")}
+	change(&r.machine.options.Core)
+	r.machine.start()
+	return r
+}
+
+func newRigWithRules(t *testing.T, rules ...routing.Rule) *rig {
+	return newRigWith(t, func(o *core.Options) { o.Routing.Rules = rules })
+}
+
+func to(name string) func(*message.Envelope) {
+	return func(e *message.Envelope) { e.Destination = message.Destination{Topic: name == news, Name: name} }
+}
+
+func transientOf(size int) func(*message.Envelope) {
+	return func(e *message.Envelope) { e.NonPersistent, e.Body = true, make([]byte, size) }
+}
+
+func unanswered(envelope []byte) *wire.Commit {
+	return &wire.Commit{Sends: [][]byte{envelope}, Unanswered: true}
+}
+
+func (s *session) subscribe(name string, durable bool, credit uint64) *session {
+	s.rig.Helper()
+	s.must(&wire.OpenConsumer{
+		Consumer: 1, Destination: message.Destination{Topic: true, Name: news}, Subscription: wire.Subscription{Name: name, Durable: durable, Shared: true},
+	}, creditUpTo(credit))
+	return s
+}
+
+func creditUpTo(number uint64) *wire.Flow {
+	return &wire.Flow{Consumer: 1, UpTo: number, UpToBytes: math.MaxUint64, Waiting: true}
+}
+
+func (s *session) expectOutcome(id uint64, want error) {
+	s.rig.Helper()
+	if got := s.outcome(id); !errors.Is(got, want) {
+		s.rig.Fatalf("at %v request %d has the outcome %v, want %v", s.rig.world.now, id, got, want)
+	}
+}
+
+func (r *rig) expectDepths(want map[string]int) {
+	r.Helper()
+	got := map[string]int{}
+	for _, q := range r.machine.describe() {
+		if !q.DMQ || q.Depth > 0 {
+			got[q.Name] = q.Depth
+		}
+	}
+	if !maps.Equal(got, want) {
+		r.Fatalf("at %v the depths are %v, want %v", r.world.now, got, want)
+	}
+}
+
+func TestB3_WhatDoesNotFitInMemorySpillsAndKeepsItsOrder(t *testing.T) {
+	r := newRig(t)
+	s := r.connect()
+	for _, name := range []string{"a", "b", "c"} {
+		s.must(sends(r.message(name, transientOf(600<<10))))
+	}
+	s.must(sends(r.message("small", transientOf(1))))
+	r.expectCount(core.Spilled, "", 2)
+	s.consume(work, 0).must(creditUpTo(10))
+	s.expect("a 1", "b 1", "c 1", "small 1")
+}
+
+func TestB3_ASenderWaitsUnderItsPolicyAndItsConnectionCarriesOn(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: work, MaxMessages: 1, WhenFull: routing.Wait})
+	s := r.connect()
+	s.must(sends(r.message("1")))
+	second, withdrawn, third := s.start(sends(r.message("2"))), s.start(sends(r.message("never"))), s.start(sends(r.message("3")))
+	s.must(sends(r.message("other", to(done))), &wire.Withdraw{ID: withdrawn})
+	r.world.run(time.Hour)
+	s.expectOutcome(second, errUnanswered)
+	s.expectOutcome(withdrawn, fault.Full)
+
+	s.consume(work, 10).must(&wire.Commit{Acks: numbers(1)})
+	s.expectOutcome(second, nil)
+	s.expectOutcome(third, errUnanswered)
+	s.must(&wire.Commit{Acks: numbers(2)})
+	s.expect("1 1", "2 1", "3 1")
+}
+
+func TestB3_ASendWithoutAnAnswerWaitsAndOutlastsItsConnection(t *testing.T) {
+	r := newRig(t, limitedTo(work, 2))
+	s := r.connect()
+	s.must(sends(r.message("1")))
+	s.start(&wire.Commit{Sends: [][]byte{r.message("2"), r.message("3")}, Unanswered: true})
+	s.expectOutcome(s.start(sends(r.message("it would overtake"))), fault.Full)
+	s.start(unanswered(r.message("4")))
+	s.must(&wire.Bye{})
+
+	receiver := r.connect().consume(work, 10)
+	receiver.must(&wire.Commit{Acks: numbers(1)}, &wire.Commit{Acks: numbers(2)})
+	receiver.expect("1 1", "2 1", "3 1", "4 1")
+}
+
+func TestB3_ASendWithoutAnAnswerWaitsForTheDisk(t *testing.T) {
+	r := newRig(t)
+	s := r.connect().consume(work, 10)
+	r.machine.disk.SetFull(true)
+	s.expectOutcome(s.start(sends(r.message("refused"))), fault.Full)
+	s.start(unanswered(r.message("parked")))
+	r.world.run(time.Minute)
+	s.expect()
+	r.machine.disk.SetFull(false)
+	r.world.run(time.Second)
+	s.expect("parked 1")
+}
+
+func TestB3_AConnectionIsClosedOnlyIfItsOwnConsumersAloneBlockIt(t *testing.T) {
+	r := newRig(t, limitedTo(work, 2))
+	s, other := r.connect().consume(work, 1), r.connect().consume(work, 0)
+	s.must(sends(r.message("held"), r.message("ready")))
+	s.start(unanswered(r.message("parked")))
+	s.must(&wire.Stalled{Stalled: true})
+	r.world.run(time.Minute)
+	if s.dropped != nil {
+		t.Fatalf("it was closed beside another consumer: %v", s.dropped)
+	}
+	other.lose()
+	r.world.run(2 * core.MaintainEvery)
+	if !errors.Is(s.dropped, fault.Full) {
+		t.Fatalf("it ended with %v", s.dropped)
+	}
+}
+
+func TestS6_ACommitThatHoldsReceivesWaitsOutAFullOrStoppedQueue(t *testing.T) {
+	r := newRig(t, limitedTo(done, 1))
+	s, operator := r.connect().consume(work, 10), r.connect()
+	s.must(sends(r.message("order"), r.message("blocker", to(done))))
+	commit := s.start(&wire.Commit{Sends: [][]byte{r.message("invoice", to(done))}, Acks: numbers(1), HoldsReceives: true})
+	operator.must(&wire.StopQueue{Name: done, Send: true, Stopped: true}, &wire.PurgeQueue{Name: done})
+	r.world.run(time.Hour)
+	s.expectOutcome(commit, errUnanswered)
+	operator.must(&wire.StopQueue{Name: done, Send: true})
+	s.expectOutcome(commit, nil)
+	r.expectDepths(map[string]int{work: 0, done: 1})
+}
+
+func TestS6_ACommitDoesNotWaitForEverForTheQueueThatItReceivesFrom(t *testing.T) {
+	r := newRig(t, limitedTo(work, 2))
+	s := r.connect().consume(work, 1)
+	s.must(sends(r.message("1"), r.message("2")))
+	commit := s.start(&wire.Commit{Sends: [][]byte{r.message("3"), r.message("4")}, Acks: numbers(1), HoldsReceives: true})
+	s.expectOutcome(commit, errUnanswered)
+	r.world.run(time.Minute)
+	s.expectOutcome(commit, fault.Full)
+}
+
+func TestB4_ASlowSubscribersBacklogSpillsAndEndsWithIt(t *testing.T) {
+	r := newRig(t)
+	slow, publisher := r.connect().subscribe("slow", false, 0), r.connect()
+	var want []string
+	for i := range 10 {
+		publisher.must(sends(r.message(fmt.Sprint(i), to(news), transientOf(200<<10))))
+		want = append(want, fmt.Sprint(i, " 1"))
+	}
+	r.expectCount(core.Spilled, "", 8)
+	slow.must(creditUpTo(10))
+	slow.expect(want...)
+
+	r.restart()
+	r.expectDepths(map[string]int{})
+	r.restart()
+	snapshot, _ := r.machine.running.store.Snapshot(t.Context())
+	for definition, messages := range snapshot.Queues {
+		if messages > 0 {
+			t.Errorf("the store keeps %d messages of %s", messages, definition)
+		}
+	}
+}
+
+func TestB4_AFullSubscriptionIsClosedMissesOrHoldsThePublisherAsItsPolicySays(t *testing.T) {
+	for name, c := range map[string]struct {
+		whenFull routing.WhenFull
+		durable  bool
+		outcome  error
+		warning  string
+		received []string
+	}{
+		"non-durable":   {routing.Fail, false, nil, "it lost 3 messages", nil},
+		"durable":       {routing.Fail, true, fault.Full, "", []string{"1 1", "2 1"}},
+		"wait":          {routing.Wait, false, errUnanswered, "", []string{"1 1", "2 1"}},
+		"drop":          {routing.Drop, false, nil, "misses messages", []string{"1 1", "2 1"}},
+		"drop, durable": {routing.Drop, true, nil, "misses messages", []string{"1 1", "2 1"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRigWithRules(t, routing.Rule{Match: "topic://>", MaxMessages: 2, WhenFull: c.whenFull})
+			slow, publisher := r.connect().subscribe("slow", c.durable, 0), r.connect()
+			publisher.must(sends(r.message("1", to(news)), r.message("2", to(news))))
+			publisher.expectOutcome(publisher.start(sends(r.message("3", to(news)))), c.outcome)
+			warnings := eventsOf[*wire.Warning](slow)
+			if (len(warnings) == 1) != (c.warning != "") || (c.warning != "" && !strings.Contains(warnings[0].Err.Text, c.warning)) {
+				t.Errorf("the warnings are %s", wire.Result(warnings))
+			}
+			slow.must(creditUpTo(10))
+			slow.expect(c.received...)
+		})
+	}
+}
+
+func TestB4_ASlowSubscriberDoesNotHoldItsTopicUpOnAFullDisk(t *testing.T) {
+	r := newRig(t)
+	slow, publisher := r.connect().subscribe("slow", false, 0), r.connect()
+	publisher.must(sends(r.message("1", to(news), transientOf(400<<10))))
+	quick := r.connect().subscribe("quick", false, 10)
+	r.machine.disk.SetFull(true)
+	publisher.must(sends(r.message("2", to(news), transientOf(1))))
+	quick.expect("2 1")
+	if warnings := eventsOf[*wire.Warning](slow); len(warnings) != 1 || warnings[0].Closed != 1 {
+		t.Errorf("the warnings are %s", wire.Result(warnings))
+	}
+}
+
+func TestASpilledMessageAtItsLimitReachesTheDMQThoughItsSubscriptionEnds(t *testing.T) {
+	r := newRig(t)
+	r.machine.losesAdvisories = true
+	s := r.connect().subscribe("s", false, 1)
+	s.must(sends(r.message("bad", to(news), transientOf(2<<20))))
+	s.must(&wire.Fail{Deliveries: numbers(1), Extra: deliveryLimit}, &wire.Release{Consumer: 1, Received: 1, Close: true})
+	r.connect().consume(dmq, 1).expect("bad max_deliveries")
+}
+
+func TestB6_SendsAreRefusedBeforeMemoryRunsOutAndConsumersDrain(t *testing.T) {
+	r := newRigWith(t, func(o *core.Options) { o.MemoryLimit = 100_000 })
+	s := r.connect().consume(work, 1)
+	r.machine.heap = 60_000
+	s.must(sends(slices.Repeat([][]byte{r.message("the memory is not yet the broker's")}, 100)...))
+	s.expectOutcome(s.start(sends(r.message("refused"))), fault.Full)
+	s.must(&wire.Commit{Acks: numbers(1), Sends: [][]byte{r.message("1", to(done)), r.message("2", to(done))}})
+	r.machine.heap = 50_000
+	s.must(sends(r.message("taken")))
+}
