@@ -87,6 +87,7 @@ func policyConfigOf(p schema.Policy) PolicyConfig {
 		Match: p.Match, MaxMessages: limitOf(p.MaxMessages), MaxBytes: int64(limitOf(p.MaxBytes)), TTL: limitOf(p.TTL),
 		MaxDeliveryNum: limitOf(p.MaxDeliveryNum), Mode: QueueMode(p.Mode),
 		WhenFull: WhenFull(p.WhenFull), Expired: ExpiredAction(p.Expired), DeleteWhenIdle: limitOf(p.DeleteWhenIdle),
+		NoLimitDurable: isSetTo(p.LimitDurable, false),
 	}
 }
 

@@ -20,6 +20,9 @@ type PolicyConfig struct {
 	// WhenFull says what a send does that finds no room. The default is FailWhenFull.
 	WhenFull WhenFull
 
+	// NoLimitDurable keeps this policy's MaxMessages, MaxBytes and WhenFull from durable subscriptions.
+	NoLimitDurable bool
+
 	// Expired says where an expired message goes. The default is ExpiredToDMQ.
 	Expired ExpiredAction
 

@@ -61,7 +61,7 @@ func (c Config) rules() (rules []routing.Rule) {
 	for _, p := range c.Policies {
 		rules = append(rules, routing.Rule{
 			Match: p.Match, MaxMessages: p.MaxMessages, MaxBytes: p.MaxBytes, TTL: p.TTL,
-			MaxDeliveryNum: p.MaxDeliveryNum, DeleteWhenIdle: p.DeleteWhenIdle,
+			MaxDeliveryNum: p.MaxDeliveryNum, DeleteWhenIdle: p.DeleteWhenIdle, SparesDurable: p.NoLimitDurable,
 			Serial: serialSwitches[p.Mode], DeleteExpired: deleteSwitches[p.Expired], WhenFull: whenFullRules[p.WhenFull],
 		})
 	}

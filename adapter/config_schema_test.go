@@ -28,7 +28,7 @@ queues:
   - {name: a, max_messages: 1, max_bytes: 1, ttl: 1s, max_delivery_num: 1, mode: serial, transfer:
       {peer: b, queue: a, qos: in_order, lifetime: 1s, resend_interval: 1s, resend_count: 1, long_resend_interval: 1s}}
 policies:
-  - {match: a, max_messages: 1, max_bytes: 1, ttl: 1s, max_delivery_num: 1, mode: serial, when_full: wait, expired: delete, delete_when_idle: 1s}
+  - {match: a, max_messages: 1, max_bytes: 1, ttl: 1s, max_delivery_num: 1, mode: serial, when_full: wait, limit_durable: false, expired: delete, delete_when_idle: 1s}
 tls: {cert: a, key: a, ca: a, one_way: [http]}
 link: {listen: "a:4", secret: a, peers: [{name: b, address: "b:4", secret: b, queues: [a]}]}
 network: {discovery: "static:(b:4)", allow: [10.0.0.0/8], max_hops: 1, include: [a], exclude: [b]}

@@ -86,14 +86,18 @@ func (j java) replies(t *testing.T) {
 func (j java) refusals(t *testing.T) {
 	config := likeActiveMQ(t)
 	config.Queues = append(config.Queues, adapter.QueueConfig{Name: "small", MaxMessages: 1})
+	config.Policies = []adapter.PolicyConfig{{Match: "narrow.>", MaxMessages: 2}}
+	config.MaxMemory = 1 << 20
 	r := newRig(t, overTCP, config)
-	equal(t, "cases", j.run(t, r.javaURL(), nil, "OnlyPostbag.xa", "OnlyPostbag.extensions", "OnlyPostbag.rules", "OnlyPostbag.rights"), 4)
+	equal(t, "cases", j.run(t, r.javaURL(), deeds{"await a waiting producer": func() { r.awaitWaitingProducers("narrow.commit", 1) }},
+		"OnlyPostbag.xa", "OnlyPostbag.extensions", "OnlyPostbag.rules", "OnlyPostbag.rights",
+		"OnlyPostbag.nothingIsDropped", "OnlyPostbag.commitWaitsForRoom"), 6)
 	equal(t, "orders", r.drain(orders), []string{"allowed"})
 }
 
 func (j java) unseenMessages(t *testing.T) {
 	config := likeActiveMQ(t)
-	config.MaxMemory = 1 << 20
+	config.Policies = []adapter.PolicyConfig{{Match: "topic://>", MaxBytes: 1 << 20}}
 	r := newRig(t, ownProcess, config)
 	equal(t, "cases", j.run(t, r.javaURL(), deeds{"kill": r.crash},
 		"OnlyPostbag.prefetchOutlastsAFailover", "OnlyPostbag.closingChargesNoPrefetch", "OnlyPostbag.slowSubscriberIsTold"), 3)

@@ -16,7 +16,7 @@ import (
 )
 
 func TestU13_AFullQueueRefusesSendsAndEvictsNothing(t *testing.T) {
-	bothWays(t, adapter.Config{MaxMemory: 1000, Queues: []adapter.QueueConfig{
+	bothWays(t, adapter.Config{NonPersistent: true, MaxMemory: 1300, Queues: []adapter.QueueConfig{
 		{Name: "orders", MaxMessages: 2}, {Name: "invoices", MaxBytes: 10},
 	}}, func(r *rig) {
 		memoryOnly := r.producer().WithDeliveryMode(jms.NonPersistent)
@@ -27,7 +27,7 @@ func TestU13_AFullQueueRefusesSendsAndEvictsNothing(t *testing.T) {
 		}{
 			"max_messages": {r.producer(), orders, []string{"a", "b"}},
 			"max_bytes":    {r.producer(), invoices, []string{"123456"}},
-			"max_memory":   {memoryOnly, "memory", []string{strings.Repeat("x", 700)}},
+			"max_memory":   {memoryOnly, "memory", []string{strings.Repeat("x", 900)}},
 		} {
 			r.sendWith(c.producer, c.queue, c.texts...)
 			fails(r, r.trySend(c.producer, c.queue), jms.ErrFull, setting, string(c.queue))

@@ -27,15 +27,13 @@ func TestC5_BrokersWhoseMemoryIsFullOfEachOthersCopiesDoNotDeadlock(t *testing.T
 		consumers = append(consumers, must(r.operator().CreateSharedDurableConsumer(r.ctx, topics[i], "kept"))(t))
 		m[1-i].awaitSubscriptions(r.config.Name, 1)
 	}
-	mend, sent := m[0].sever(), []int{0, 0}
+	mend, texts := m[0].sever(), slices.Repeat([]string{tenKilobytes}, 150)
 	for i, r := range m {
-		for p := r.producer().WithDeliveryMode(jms.NonPersistent); errorOf(p.Send(r.ctx, topics[1-i], jms.NewTextMessage(tenKilobytes))) == nil; {
-			sent[1-i]++
-		}
+		r.sendWith(r.producer().WithDeliveryMode(jms.NonPersistent), topics[1-i], texts...)
 	}
 	mend()
 	for i, r := range m {
-		r.expect(consumers[i], 1, slices.Repeat([]string{tenKilobytes}, max(sent[i], 50))...)
+		r.expect(consumers[i], 1, texts...)
 	}
 }
 
@@ -47,7 +45,7 @@ func TestC5_RepliesThatNobodyReadsHoldUpNothingElse(t *testing.T) {
 	m[0].fill(unread, slices.Repeat([]string{tenKilobytes}, 110))
 	m[0].send(news, "behind them")
 	m[1].expect(m[1].subscribe(m[1].operator(), "kept"), 1, "behind them")
-	equal(t, "the cause", m[0].awaitDead(110 - m[1].info(unread).Depth)[0].Cause, dmq.TransferFailed)
+	equal(t, "the replies, which have spilled", m[1].info(unread).Depth, 110)
 }
 
 func TestC5_AGroupWaitsForItsBrokerThroughRefusalsAndALostLink(t *testing.T) {

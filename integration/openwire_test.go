@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/jms"
@@ -196,10 +195,7 @@ func TestC4_AJavaClientsReplayIsStoredOnce(t *testing.T) {
 func TestU2_U3_OnlyTheMessageThatKillsAJavaClientDies(t *testing.T) {
 	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{MaxDeliveryNum: 3}))
 	r.send(orders, "fatal", "b", "c")
-	for crashes := 0; len(r.dead(dmq.Filter{})) == 0; crashes++ {
-		if crashes == 4 {
-			t.Fatal("it has outlived the limit")
-		}
+	for crashes := range 4 { // the limit, and the first, which is not charged
 		f := r.dialFrames(fmt.Sprint("doomed", crashes)).greet(0).logIn()
 		id := f.consume(1000, 1)
 		f.call(&openwire.RemoveInfo{Object: &openwire.ConsumerID{SessionID: id.SessionID, Consumer: 99}}) // all before it is stored

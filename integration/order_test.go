@@ -155,7 +155,7 @@ func TestALongScanLetsOtherRequestsThrough(t *testing.T) {
 		}
 		r.post(p, orders, r.text("needle", "n", 1))
 	})
-	_, consumer := r.consumer(jms.AutoAcknowledge, orders, jms.WithSelector(strings.Repeat("n = 0 OR ", 5000)+"n = 1"))
+	_, consumer := r.consumer(jms.AutoAcknowledge, orders, jms.WithSelector(strings.Repeat("n > 1 OR ", 5000)+"n = 1"))
 	found := background(func() error { return errorOf(consumer.ReceiveNoWait(r.ctx)) })
 	// A scan in one turn would let only the first one or two in before it.
 	answered := 0

@@ -171,17 +171,14 @@ func TestC3_AFrozenMasterConfirmsNothingOnceItWakes(t *testing.T) {
 	equal(t, "the orders", g.drain(orders), []string{"before", "meanwhile", "through the old master"})
 }
 
-// fillUp sends until a queue that has no stream is full, and returns how many it took.
+// fillUp gives a queue a backlog for which the cluster refuses it a stream.
 func (r *rig) fillUp(q jms.Queue) (count int) {
-	for megabyte := jms.NewBytesMessage(make([]byte, 1<<20)); ; count++ {
-		if count == 1 {
-			r.master().awaitLog("gives a queue no stream")
-		}
-		if _, err := r.producer().Send(r.ctx, q, megabyte); err != nil || count > 50 {
-			fails(r, err, jms.ErrFull, "no stream")
-			return count
-		}
+	const megabytes = 30
+	for range megabytes {
+		must(r.producer().Send(r.ctx, q, jms.NewBytesMessage(make([]byte, 1<<20))))(r)
 	}
+	r.master().awaitLog("gives a queue no stream")
+	return megabytes
 }
 
 func TestC3_AMajorityThatRestartsWithoutTheThirdNodeTakesNewQueues(t *testing.T) {
@@ -200,11 +197,9 @@ func TestC3_AMajorityThatRestartsWithoutTheThirdNodeTakesNewQueues(t *testing.T)
 	g.nodes[1].start()
 	g.master()
 	count, consumer := g.fillUp(orders), must(g.operator().CreateConsumer(g.ctx, invoices))(t)
-	for range 64 { // more than the journal may be ahead of its checkpoints
-		if err := errorOf(g.producer().Send(g.ctx, invoices, jms.NewBytesMessage(make([]byte, 1<<20)))); !errors.Is(err, jms.ErrFull) {
-			ok(t, err)
-			g.receive(consumer)
-		}
+	for range 16 { // more than one checkpoint
+		must(g.producer().Send(g.ctx, invoices, jms.NewBytesMessage(make([]byte, 1<<20))))(t)
+		g.receive(consumer)
 	}
 	equal(t, "the backlog", g.info(backlog).Depth, 1)
 	g.master().restart()

@@ -46,13 +46,14 @@ func TestAPublishReachesEveryDurableSubscriptionThroughKills(t *testing.T) {
 }
 
 func TestAPublishThatOneSubscriptionCannotTakeReachesNone(t *testing.T) {
-	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 1400})
+	r := parallelRig(t, overTCP, adapter.Config{Policies: []adapter.PolicyConfig{{Match: "topic://>", MaxMessages: 1}}})
 	session := r.session(jms.AutoAcknowledge)
-	first, second := r.subscribe(session, "a"), r.subscribe(session, "b")
-	_, err := r.producer().WithDeliveryMode(jms.NonPersistent).Send(r.ctx, news, r.text(strings.Repeat("x", 1000)))
-	fails(t, err, jms.ErrFull)
-	r.expectNone(first)
-	r.expectNone(second)
+	full := r.subscribe(session, "a")
+	r.send(news, "fills it")
+	other := r.subscribe(session, "b")
+	fails(t, r.trySend(r.producer(), news), jms.ErrFull, "max_messages", `subscription "a"`)
+	equal(t, "the full one", r.rest(full), []string{"fills it"})
+	r.expectNone(other)
 }
 
 func TestD8_ATopicsDeadMessageReturnsToItsOneSubscription(t *testing.T) {
@@ -85,12 +86,9 @@ func TestAMessageThatFailsAsItsPlainSubscriptionEndsIsStillBuried(t *testing.T) 
 	equal(t, "the subscription", r.awaitDead(1)[0].Subscription, "")
 }
 
-func TestASlowSubscriberMissesMessagesAndHarmsNobody(t *testing.T) {
+func TestB4_ASlowSubscriberMissesNothingAndHarmsNobody(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 4 << 20, HTTP: anyPort, Sync: adapter.SyncPeriodic})
-	warned := make(chan error, 64)
-	factory := r.factory()
-	factory.OnException = func(err error) { warned <- err }
-	session := r.sessionOf(factory, jms.DupsOKAcknowledge)
+	session := r.session(jms.DupsOKAcknowledge)
 	var slow *jms.Consumer
 	for range 8 {
 		slow = must(session.CreateConsumer(r.ctx, news))(t)
@@ -103,11 +101,11 @@ func TestASlowSubscriberMissesMessagesAndHarmsNobody(t *testing.T) {
 		r.send(news, texts[len(texts)-1])
 		r.expect(quick, 1, texts[len(texts)-1])
 	}
-	fails(t, await(t, warned, "the warning"), jms.ErrFull, "misses messages")
 	ok(t, r.trySend(r.producer().WithDeliveryMode(jms.NonPersistent), orders))
 	equal(t, "the durable one's depth", r.metric(`postbag_subscription_depth{client_id="",subscription="durable",topic="news"}`), 100)
-	equal(t, "missed", r.metric("postbag_topic_messages_missed_total"), 8*89)
-	equal(t, "what the slow one kept", r.rest(slow), texts[:11])
+	equal(t, "missed", r.metric("postbag_topic_messages_missed_total"), 0)
+	equal(t, "spilled", r.metric("postbag_messages_spilled_total"), 8*89)
+	equal(t, "what the slow one kept", r.rest(slow), texts)
 	equal(t, "what the durable one kept", r.rest(durable), texts)
 }
 
@@ -160,7 +158,7 @@ func TestAPoolOnATopicGetsEachMessageOnce(t *testing.T) {
 }
 
 func TestOneLargeCommitAndAnAbsentDurableSubscriberCostAPromptOneNothing(t *testing.T) {
-	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 1 << 20})
+	r := parallelRig(t, overTCP, adapter.Config{NonPersistent: true, MaxMemory: 4 << 20})
 	body := strings.Repeat("x", 100<<10)
 	ok(t, must(r.operator().CreateSharedDurableConsumer(r.ctx, "ticks", "absent"))(t).Close())
 	for errorOf(r.producer().WithDeliveryMode(jms.NonPersistent).Send(r.ctx, jms.Topic("ticks"), r.text(body))) == nil {
@@ -168,7 +166,6 @@ func TestOneLargeCommitAndAnAbsentDurableSubscriberCostAPromptOneNothing(t *test
 	_, prompt := r.consumer(jms.AutoAcknowledge, news)
 	r.fill(news, slices.Repeat([]string{body}, 9))
 	equal(t, "received", len(r.rest(prompt)), 9)
-	fails(t, errorOf(r.producer().Send(r.ctx, news, jms.NewBytesMessage(make([]byte, 2<<20)))), jms.ErrFull, "max_memory")
 }
 
 func TestAConsumerThatReconnectsDoesNotEmptyASubscriptionWithNewTerms(t *testing.T) {

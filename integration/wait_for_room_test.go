@@ -131,13 +131,13 @@ func TestS6_AWaitEndsWithExpiryDeletionOrARestart(t *testing.T) {
 
 func TestS6_AMessageWaitsForMemory(t *testing.T) {
 	config := withSmallInvoices(0)
-	config.MaxMemory = 100 << 10
+	config.NonPersistent, config.MaxMemory = true, 100<<10
 	r := parallelRig(t, overTCP, config)
-	large := strings.Repeat("x", 60<<10)
+	large := strings.Repeat("x", 80<<10)
 	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
-		return errorOf(d.Producer.WithDeliveryMode(jms.NonPersistent).Send(ctx, invoices, d.Message))
+		return errorOf(d.Producer.Send(ctx, invoices, r.text(large)))
 	})
-	r.send(orders, large, large)
+	r.send(orders, "a", "b")
 	r.awaitMetric(ordersWaitingForRoom, 1)
 	_, consumer := r.consumer(jms.AutoAcknowledge, invoices)
 	r.expect(consumer, 1, large, large)
@@ -181,7 +181,7 @@ func TestS6_AMessageThatWasReceivedWithoutAListenerWaitsToo(t *testing.T) {
 }
 
 func TestU13_ABacklogThatFillsTheMemoryCanStillBeForwarded(t *testing.T) {
-	r := parallelRig(t, overTCP, adapter.Config{MaxMemory: 100 << 10})
+	r := parallelRig(t, overTCP, adapter.Config{NonPersistent: true, MaxMemory: 100 << 10})
 	large, sent := strings.Repeat("x", 10<<10), 0
 	for errorOf(r.producer().WithDeliveryMode(jms.NonPersistent).Send(r.ctx, orders, jms.NewTextMessage(large))) == nil {
 		sent++
@@ -218,7 +218,7 @@ func TestS6_AQueueWhoseMessagesAllWaitForRoomInItGetsGoingAgain(t *testing.T) {
 
 func TestS6_ASendThatCanNeverFitIsCharged(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{
-		MaxDeliveryNum: 2, MaxMemory: 1 << 10, Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 2, MaxBytes: 100}},
+		MaxDeliveryNum: 2, Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 2, MaxBytes: 100}},
 	})
 	r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: -1}, func(ctx context.Context, d *mdb.Delivery) error {
 		switch textOf(d.Message) {
@@ -226,13 +226,11 @@ func TestS6_ASendThatCanNeverFitIsCharged(t *testing.T) {
 			r.sendWith(d.Producer, invoices, "one", "two", "three")
 		case "max_bytes":
 			r.sendWith(d.Producer, invoices, strings.Repeat("x", 101))
-		case "max_memory":
-			r.sendWith(d.Producer.WithDeliveryMode(jms.NonPersistent), jms.Queue("other"), strings.Repeat("x", 2<<10))
 		}
 		return nil
 	})
-	r.send(orders, "max_messages", "max_bytes", "max_memory")
-	for _, entry := range r.awaitDead(3) {
+	r.send(orders, "max_messages", "max_bytes")
+	for _, entry := range r.awaitDead(2) {
 		if entry.Cause != dmq.MaxDeliveries || !strings.Contains(entry.Detail, textOf(entry.Message)) {
 			t.Errorf("%s died of %s: %s", textOf(entry.Message), entry.Cause, entry.Detail)
 		}

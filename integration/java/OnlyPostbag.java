@@ -124,11 +124,50 @@ public class OnlyPostbag extends Case {
         Connection connection = connect("jms.prefetchPolicy.all=1");
         BlockingQueue<JMSException> failures = new LinkedBlockingQueue<>();
         connection.setExceptionListener(failures::add);
-        session(connection, AUTO_ACKNOWLEDGE).createConsumer(topic());
+        MessageConsumer slow = session(connection, AUTO_ACKNOWLEDGE).createConsumer(topic());
         for (int i = 0; i < 100; i++) {
             send(topic(), "x".repeat(20_000));
         }
         check(take(failures).getMessage().contains("too far behind"), "it was told something else");
+        send(session(connection, AUTO_ACKNOWLEDGE), queue(), "its answer follows the order to close");
+        fails(javax.jms.IllegalStateException.class, "closed", slow::receiveNoWait);
+    }
+
+    /** Sends without an answer go past max_memory and past a queue's limit, and their connection closes before anybody receives. */
+    public void nothingIsDropped() throws Exception {
+        for (javax.jms.Queue to : List.of(queue(), named("narrow.async"))) {
+            Connection connection = connect("");
+            BlockingQueue<JMSException> failures = new LinkedBlockingQueue<>();
+            connection.setExceptionListener(failures::add);
+            Session session = session(connection, AUTO_ACKNOWLEDGE);
+            MessageProducer producer = session.createProducer(to);
+            producer.setDeliveryMode(DeliveryMode.NON_PERSISTENT);
+            String[] texts = new String[40];
+            for (int i = 0; i < texts.length; i++) {
+                texts[i] = i + "x".repeat(100_000);
+                producer.send(session.createTextMessage(texts[i]));
+            }
+            connection.close();
+            expect(session(AUTO_ACKNOWLEDGE).createConsumer(to), texts);
+            equal(failures.size(), 0);
+        }
+    }
+
+    public void commitWaitsForRoom() throws Exception {
+        javax.jms.Queue narrow = named("narrow.commit");
+        send(narrow, "a");
+        send(narrow, "b");
+        send(queue(), "order");
+        Connection shared = connect("");
+        Session session = session(shared, SESSION_TRANSACTED);
+        expect(session.createConsumer(queue()), "order");
+        send(session, narrow, "invoice");
+        java.util.concurrent.FutureTask<Void> commit = new java.util.concurrent.FutureTask<>(() -> { session.commit(); return null; });
+        new Thread(commit).start();
+        have("await a waiting producer");
+        expect(session(shared, AUTO_ACKNOWLEDGE).createConsumer(narrow), "a", "b", "invoice");
+        commit.get();
+        holds(queue());
     }
 
     public void xa() throws Exception {

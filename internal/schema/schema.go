@@ -64,6 +64,7 @@ type Policy struct {
 	MaxDeliveryNum *int           `yaml:"max_delivery_num,omitempty" as:"delivery_limit"`
 	Mode           string         `yaml:"mode,omitempty" as:"queue_mode"`
 	WhenFull       string         `yaml:"when_full,omitempty" as:"when_full"`
+	LimitDurable   *bool          `yaml:"limit_durable,omitempty"`
 	Expired        string         `yaml:"expired,omitempty" as:"expired"`
 	DeleteWhenIdle *time.Duration `yaml:"delete_when_idle,omitempty"`
 }

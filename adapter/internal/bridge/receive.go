@@ -63,7 +63,6 @@ func decodeMessage(sent transfer.Message, label network.Label) (d decodedMessage
 	d.history.Due = 0
 	d.history.Rejected = false
 	d.history.Transit = nil
-	d.history.Detail = message.CutDetail(d.history.Detail)
 	return d
 }
 

@@ -160,7 +160,7 @@ func (out *sender) CompleteDeath(it *queue.Item, e *message.Envelope, d *message
 	if d.Cause == message.Expired && it.Expires == out.lifetimeEnd(it) && it.Expires != d.Expiration {
 		d.Cause = message.TransferExpired
 		it.History = &queue.History{
-			Detail:  "its communication lifetime ended before it could be transmitted",
+			Detail:  queue.Detail{Base: "its communication lifetime ended before it could be transmitted"},
 			Transit: &queue.Transit{ID: e.ID, Cause: d.Cause},
 		}
 	}

@@ -116,7 +116,7 @@ func (v *survey) complete(info *wire.Channel, q *core.Queue, state wire.TransitS
 		}
 		v.budget--
 		info.Messages = append(info.Messages, wire.TransitInfo{
-			ID: it.History.Transit.ID, State: state, Position: at, Cause: it.History.Transit.Cause, Detail: it.History.Detail,
+			ID: it.History.Transit.ID, State: state, Position: at, Cause: it.History.Transit.Cause, Detail: it.History.Detail.String(),
 			Age: max(time.Duration(v.step.Wall-it.Arrived), 0),
 		})
 		return true

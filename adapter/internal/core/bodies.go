@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	cacheBytes = 32 << 20
+	cacheBytes = 16 << 20
 	// maxReads bounds those of one queue that are under way, so that a selector's scan leaves some to the other consumers.
 	maxReads = 3
 	// One read of the store takes up to so many messages or bytes.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/wire"
@@ -73,6 +74,7 @@ type Core struct {
 	deadLetters   *deadLetters
 	roomWaits     *roomWaits
 	parking       *parking
+	details       queue.Details
 	denialLog     logLimiter
 
 	// store and failures are nil for the non-persistent adapter.

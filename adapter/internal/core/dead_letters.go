@@ -90,7 +90,7 @@ func (q *Queue) FailTransfer(s *Step, it *queue.Item, cause message.Cause, detai
 	transit.Number = 0
 	transit.Cause = cause
 	q.MarkDead(s, it, cause)
-	it.History = &queue.History{Detail: message.CutDetail(detail), Transit: &transit}
+	it.History = &queue.History{Detail: q.core.details.Of(message.CutDetail(detail)), Transit: &transit}
 	q.StoreHistory(s, it)
 	if q.core.deadLetters.transferLog.allows(s) {
 		s.Log(slog.LevelWarn, "a transfer failed", "in", q.String(), "id", transit.ID, "cause", cause, "detail", detail)
@@ -223,7 +223,7 @@ func (d *deadLetters) moveToDMQ(s *Step, q *Queue, it *queue.Item, cause message
 		d.refused(s, q, death{item: it, cause: record.Cause}, e.ID, err)
 		return
 	}
-	record.Detail = it.Past().Detail
+	record.Detail = it.Past().Detail.String()
 	record.Deliveries = it.Past().Deliveries
 	e.Death = record
 	q.Settle(s, it)

@@ -1,11 +1,10 @@
 package core
 
 import (
-	"cmp"
-
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/message"
 )
 
 // StoreHistory follows a change to a message's History. The store no longer counts the message as in flight.
@@ -14,15 +13,21 @@ func (q *Queue) StoreHistory(s *Step, it *queue.Item) {
 		return
 	}
 	rest := *it.History
-	rest.Detail = ""
-	s.Store(&store.SetHistory{Key: q.storeKey(it), History: store.History{Encoded: string(EncodeHistory(rest)), Detail: it.History.Detail}})
+	rest.Detail = queue.Detail{}
+	detail := &it.History.Detail
+	encoded := string(append(EncodeHistory(rest), detail.Edit...))
+	detail.Edit = encoded[len(encoded)-len(detail.Edit):] // shares the store's memory
+	s.Store(&store.SetHistory{Key: q.storeKey(it), History: store.History{Encoded: encoded, Detail: detail.Base}})
 }
 
 // loadHistory reverses StoreHistory. In format 1 the detail is among the rest.
 func loadHistory(stored store.History) (*queue.History, error) {
-	h, err := DecodeHistory([]byte(stored.Encoded))
-	h.Detail = cmp.Or(stored.Detail, h.Detail)
-	return &h, err
+	h, c := new(queue.History), codec.Reader([]byte(stored.Encoded))
+	codeHistory(h, c)
+	if stored.Detail != "" {
+		h.Detail = queue.Detail{Base: stored.Detail, Edit: stored.Encoded[len(stored.Encoded)-len(c.Data()):]}
+	}
+	return h, c.Err()
 }
 
 // EncodeHistory returns the form that is stored, and sent over bridges.
@@ -48,7 +53,11 @@ func codeHistory(h *queue.History, c *codec.Coder) {
 	c.Bool(&h.Crashed)
 	c.Bool(&h.Rejected)
 	c.Bool(&h.Exhausted)
-	codec.String(c, &h.Detail)
+	detail := h.Detail.String()
+	codec.String(c, &detail)
+	if c.Reading() {
+		h.Detail = queue.Detail{Base: message.CutDetail(detail)}
+	}
 	codec.Optional(c, &h.Transit, codeTransit)
 }
 

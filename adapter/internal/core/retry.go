@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
@@ -31,7 +30,7 @@ const crashDetail = "the process that held the message ended, or lost its connec
 
 // fail takes back messages that application code saw.
 func (c *Conn) fail(s *Step, _ Request, fail *wire.Fail) error {
-	detail := unique.Make(message.CutDetail(fail.Detail)).Value() // an outage fails many messages with one text
+	detail := c.core.details.Of(message.CutDetail(fail.Detail))
 	deliveries := uint32(min(max(fail.Extra, -1), math.MaxInt16) + 1)
 	room := fail.Awaits
 	for _, id := range fail.Deliveries {
@@ -68,7 +67,7 @@ func (q *Queue) countLostDelivery(s *Step, it *queue.Item, crashed bool) {
 	if history.Excused && crashed {
 		history.Failures++
 		history.Crashed = true
-		history.Detail = cmp.Or(history.Detail, crashDetail)
+		history.Detail = cmp.Or(history.Detail, queue.Detail{Base: crashDetail})
 	}
 	history.MaybeDelivered = true
 	history.Excused = history.Excused || crashed

@@ -56,7 +56,7 @@ type History struct {
 	// Rejected says that a client has given it up, and Exhausted that it did so at a limit of its own.
 	Rejected, Exhausted bool
 	// Detail is the handler's last error.
-	Detail string
+	Detail Detail
 	// Transit is set once a transfer has numbered the message, or failed it.
 	Transit *Transit
 }

@@ -48,6 +48,8 @@ type Rule struct {
 
 	Serial, DeleteExpired Switch
 	WhenFull              WhenFull
+	// SparesDurable keeps MaxMessages, MaxBytes and WhenFull from durable subscriptions.
+	SparesDurable bool
 }
 
 // Policy is the settings that are in force for a queue or subscription. A zero limit is none.
@@ -66,18 +68,27 @@ type Policy struct {
 // No pattern matches a queue of Postbag's own: the DMQ, an import's, or one that holds a relay's marker.
 func (t *Table[Q]) Policy(d message.Destination, own wire.QueueSettings, holdsMarker bool) Policy {
 	exactOnly := !d.Topic && (holdsMarker || t.IsDMQ(d.Name) || d.Name == message.ImportQueue)
-	return t.resolve(d, own, exactOnly, 0)
+	return t.resolve(d, own, subject{exactOnly: exactOnly, durable: d.Topic})
 }
 
 // NonDurablePolicy is that of a non-durable subscription, which has a limit unless a rule lifts it.
 func (t *Table[Q]) NonDurablePolicy(topic message.Destination, defaultMaxBytes int64) Policy {
-	return t.resolve(topic, wire.QueueSettings{}, false, defaultMaxBytes)
+	return t.resolve(topic, wire.QueueSettings{}, subject{defaultMaxBytes: defaultMaxBytes})
 }
 
-func (t *Table[Q]) resolve(d message.Destination, own wire.QueueSettings, exactOnly bool, defaultMaxBytes int64) Policy {
-	r := Rule{MaxBytes: defaultMaxBytes, MaxDeliveryNum: t.options.MaxDeliveryNum, WhenFull: Fail}
+// subject is what a policy depends on, beside the destination.
+type subject struct {
+	exactOnly, durable bool
+	defaultMaxBytes    int64
+}
+
+func (t *Table[Q]) resolve(d message.Destination, own wire.QueueSettings, s subject) Policy {
+	r := Rule{MaxBytes: s.defaultMaxBytes, MaxDeliveryNum: t.options.MaxDeliveryNum, WhenFull: Fail}
 	for _, rule := range t.options.Rules {
-		if rule.matches(d, exactOnly) {
+		if rule.SparesDurable && s.durable {
+			rule.MaxMessages, rule.MaxBytes, rule.WhenFull = 0, 0, 0
+		}
+		if rule.matches(d, s.exactOnly) {
 			r = rule.over(r)
 		}
 	}

@@ -64,3 +64,10 @@ func TestD8_AMessageReturnsToAQueueThatWasDeletedWhenIdle(t *testing.T) {
 	s.must(&wire.Reregister{Entry: "1-1", MessageID: "ID:again", Timestamp: r.machine.wall()})
 	r.expectDepths(map[string]int{work: 1})
 }
+
+func TestAPolicyMaySpareDurableSubscriptionsItsLimit(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: news, MaxMessages: 1, WhenFull: routing.Drop, SparesDurable: true})
+	r.connect().subscribe("durable", true, 0)
+	r.connect().subscribe("other", false, 0).must(sends(r.message("1", to(news)), r.message("2", to(news))))
+	r.expectDepths(map[string]int{"durable": 2, "other": 1})
+}

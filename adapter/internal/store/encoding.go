@@ -111,11 +111,7 @@ func (o *Drop) code(c *codec.Coder) { codec.Uint(c, &o.Queue) }
 
 func (o *SetHistory) code(c *codec.Coder) {
 	o.Key.code(c)
-	o.History.Code(c)
-}
-
-// Code writes or reads the history. Many messages fail with one text, which they then share.
-func (h *History) Code(c *codec.Coder) {
+	h := &o.History
 	codec.String(c, &h.Encoded)
 	codec.String(c, &h.Detail)
 	if c.Reading() {

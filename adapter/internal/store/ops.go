@@ -69,7 +69,7 @@ type SetHistory struct {
 
 // History is what has happened to a message. The zero value is nothing.
 type History struct {
-	// Encoded is the broker's own. Detail is apart from it, so that broker and store share one copy of a long text.
+	// Both are the broker's own. Detail is a long text that many messages share, so a store should keep one copy.
 	Encoded, Detail string
 }
 

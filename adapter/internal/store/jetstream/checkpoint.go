@@ -12,7 +12,7 @@ const (
 	// A checkpoint starts when the journal has grown by checkpointBytes, or
 	// checkpointDelay after it began to grow. The delay gives consumers time
 	// to settle messages, which then need no copying.
-	checkpointBytes = 12 << 20
+	checkpointBytes = 8 << 20
 	checkpointDelay = 2 * time.Second
 )
 

@@ -2,6 +2,7 @@ package jetstream
 
 import (
 	"context"
+	"slices"
 
 	"github.com/nats-io/nats.go"
 
@@ -109,7 +110,7 @@ type logEntry struct {
 // replay visits the whole entries in order, and reports each range of records
 // that is absent, trimmed ones included.
 func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent func(first, last uint64) error) error {
-	var entry []byte
+	var parts [][]byte
 	var previous, nextIndex uint64
 	err := l.read(ctx, 1, l.last, func(r record) error {
 		seq := r.seq
@@ -127,9 +128,9 @@ func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent fun
 		previous = seq
 		switch p.index {
 		case 0: // whatever came before it was cut short by a crash
-			entry = p.data
+			parts = [][]byte{p.data}
 		case nextIndex:
-			entry = append(entry, p.data...)
+			parts = append(parts, p.data)
 		default:
 			return nil
 		}
@@ -138,6 +139,11 @@ func (l *log) replay(ctx context.Context, visit func(logEntry) error, absent fun
 			return nil
 		}
 		nextIndex = 0
+		entry := p.data
+		if len(parts) > 1 {
+			entry = slices.Concat(parts...)
+		}
+		parts = nil
 		return visit(logEntry{seq, r.format, entry})
 	})
 	if err == nil && previous < l.last {

@@ -7,10 +7,10 @@ import (
 const (
 	// Senders are slowed once the journal is easyLead ahead of the checkpoints, and stopped at
 	// maxLead. That bounds memory and the time to recover.
-	easyLead = 48 << 20
+	easyLead = 24 << 20
 	maxLead  = 384 << 20
 	// slowedRate is the bytes a second that each may send at twice easyLead. It falls with the square of the excess.
-	slowedRate = 8 << 20
+	slowedRate = 16 << 20
 )
 
 // lead returns how far the journal is ahead, and a channel that is closed when that shrinks. A checkpoint that is

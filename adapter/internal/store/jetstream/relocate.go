@@ -13,7 +13,7 @@ import (
 const (
 	// maxRelocated bounds the bytes that one checkpoint moves.
 	maxRelocated = 8 << 20
-	// engineFileBytes is the size of the engine's files, each of which stays while it has one record.
+	// engineFileBytes is the largest of the engine's files, each of which stays while it has one record.
 	engineFileBytes = 8 << 20
 )
 
@@ -46,7 +46,7 @@ func (logs *queueLogs) sparsePacks(unchangedSince time.Time) (sparse map[*pack]b
 			if p.purgedAfter == 0 {
 				continue
 			}
-			if min(p.purgedAfter, engineFileBytes) >= max(8*runLive, engineFileBytes/2) {
+			if min(p.purgedAfter, engineFileBytes) >= max(8*runLive, engineFileBytes/4) {
 				choose(s.packs[runStart : i+1]...)
 			}
 			runStart, runLive = i+1, 0

@@ -91,6 +91,8 @@ const (
 	connectionItem
 	forgottenConnectionItem
 	valueItem
+	// detailItem is a text, which the entry's later histories name by its place among those.
+	detailItem
 )
 
 // entryHeader starts an entry.
@@ -121,6 +123,7 @@ func (e stateEntry) write(c *codec.Coder, itemEnded func()) {
 		codec.Uint(c, &kind)
 	}
 	(&entryHeader{e.previous, e.state.Position, e.state.LastQueue}).code(c)
+	details := map[string]uint64{}
 	for id, histories := range e.changes.queues {
 		q := e.state.Queues[id]
 		if q == nil {
@@ -132,11 +135,21 @@ func (e stateEntry) write(c *codec.Coder, itemEnded func()) {
 		codec.Uint(c, &id)
 		codeQueue(c, q)
 		for seq := range cmp.Or(histories, new(ranges.Set)).All {
-			if history, found := q.Histories[seq]; found {
-				begin(historyItem)
-				codec.Uint(c, &seq)
-				history.Code(c)
+			history, found := q.Histories[seq]
+			if !found {
+				continue
 			}
+			detail, written := details[history.Detail]
+			if !written {
+				detail = uint64(len(details))
+				details[history.Detail] = detail
+				begin(detailItem)
+				codec.String(c, &history.Detail)
+			}
+			begin(historyItem)
+			codec.Uint(c, &seq)
+			codec.String(c, &history.Encoded)
+			codec.Uint(c, &detail)
 		}
 	}
 	for _, saved := range e.segments {
@@ -218,6 +231,7 @@ func newSavedState() savedState {
 // readItems applies an entry, whose header has been read. It keeps none of the entry's memory.
 func (s savedState) readItems(c *codec.Coder, packNamed func(packName) *pack) {
 	var q *store.QueueState
+	var details []string
 	for c.More() {
 		var kind uint8
 		var number uint64
@@ -240,9 +254,9 @@ func (s savedState) readItems(c *codec.Coder, packNamed func(packName) *pack) {
 		case kind == droppedQueueItem:
 			delete(s.Queues, number)
 		case kind == historyItem && q != nil:
-			var history store.History
-			history.Code(c)
-			q.Histories[number] = history
+			q.Histories[number] = readHistory(c, details)
+		case kind == detailItem:
+			details = append(details, name)
 		case kind == segmentItem:
 			seg := new(segment)
 			codeSegment(c, seg, packNamed)
@@ -264,4 +278,16 @@ func (s savedState) readItems(c *codec.Coder, packNamed func(packName) *pack) {
 			c.Fail("an item of kind %d is not known to this version", kind)
 		}
 	}
+}
+
+func readHistory(c *codec.Coder, details []string) (history store.History) {
+	var detail uint64
+	codec.String(c, &history.Encoded)
+	codec.Uint(c, &detail)
+	if detail >= uint64(len(details)) {
+		c.Fail("a history names text %d of %d", detail, len(details))
+		return history
+	}
+	history.Detail = details[detail]
+	return history
 }

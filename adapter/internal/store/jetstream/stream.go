@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"strconv"
 	"time"
 
@@ -117,6 +118,9 @@ func (s *stream) create(ctx context.Context) error {
 	}
 	if s.cluster != nil {
 		config.Replicas = s.cluster.Replicas
+		config.AllowAtomicPublish = true // as in format 1, because every node creates the journal again, and must ask for the same
+	} else {
+		config.MaxMsgsPerSubject = math.MaxInt64 // any such limit halves the engine's files, each of which it reads and caches whole
 	}
 	err = s.retry(ctx, 1, func(ctx context.Context) error {
 		created, err := js.CreateStream(ctx, config)

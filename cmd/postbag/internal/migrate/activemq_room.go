@@ -100,8 +100,8 @@ func (im *importer) pendingLimit(r rule) (dropping []string) {
 			continue
 		}
 		strategy.changed("max_messages: %d and when_full: drop", limit)
-		im.act(strategy, "With when_full: drop, a subscriber at max_messages misses the newest messages, not the oldest. That count includes its prefetch, "+
-			"and holds for durable subscriptions too, which ActiveMQ does not limit. Raise it, or narrow the policy, where every message must arrive.")
+		im.act(strategy, "With when_full: drop, a non-durable subscriber at max_messages misses the newest messages, not the oldest. "+
+			"That count includes its prefetch, so raise it by as much.")
 		for _, match := range r.topics {
 			p := im.policyOf(match, "max_messages", from...)
 			p.maxMessages.propose(strategy, limit)

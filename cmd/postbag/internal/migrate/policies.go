@@ -74,6 +74,9 @@ func (im *importer) settlePolicies() (policies []schema.Policy) {
 			Expired:        orZero(plan.expired.settle(im, "expired"+of)),
 			DeleteWhenIdle: plan.deleteWhenIdle.settle(im, "delete_when_idle"+of),
 		}
+		if p.WhenFull == "drop" { // ActiveMQ drops nothing of a durable subscription
+			p.LimitDurable = new(false)
+		}
 		for _, earlier := range policies {
 			if plan.entryWhenFull != "" && overlap(earlier.Match, match) {
 				undo(&p, earlier, plan.entryWhenFull)

@@ -19,7 +19,7 @@ func TestEntriesBecomePolicies(t *testing.T) {
 	}, {
 		name:   "a pending limit",
 		inputs: samples(t, "slow-subscriber.xml"),
-		yaml:   []string{"policies: - match: topic://> max_messages: 500 when_full: drop"},
+		yaml:   []string{"policies: - match: topic://> max_messages: 500 when_full: drop limit_durable: false"},
 	}, {
 		name:   "a pending limit of 0 leaves the prefetch",
 		inputs: entries(entry(`topic="a" producerFlowControl="true"`, pending("0"))),
@@ -64,7 +64,7 @@ func TestEntriesBecomePolicies(t *testing.T) {
 			entry(`queue="a.>" memoryLimit="1mb" gcInactiveDestinations="true" allConsumersExclusiveByDefault="true"`, inMemory+discards) +
 			entry(`topic="*.b"`, "") + entry(`topic=">"`, pending("5"))),
 		yaml: []string{`- match: queue://a.b max_bytes: "0" mode: parallel expired: dmq delete_when_idle: 0s` +
-			" - match: topic://> max_messages: 5 when_full: drop - match: topic://*.b max_messages: 0 when_full: wait"},
+			" - match: topic://> max_messages: 5 when_full: drop limit_durable: false - match: topic://*.b max_messages: 0 when_full: wait"},
 		notYAML: []string{"queue://b.b"},
 	}})
 }
