@@ -5,30 +5,50 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 
 	"github.com/postbag/postbag/internal/memlimit"
 )
 
-// limitHeadroom keeps a deep queue from costing twice its index, which is what Go's collector allows by default.
+// tuneCollector keeps a deep queue from costing twice its index, which is what Go's collector allows by default.
 // A library leaves that to its program.
-func limitHeadroom() {
+func tuneCollector() {
 	// The collector works harder near the limit. The rest is for memory that it does not count.
 	if limit := memlimit.Bytes(); limit > 0 {
 		debug.SetMemoryLimit(limit / 10 * 9)
 	}
 	if os.Getenv("GOGC") == "" {
-		setHeadroom(100)
+		afterCollection(collection{percent: 100})
 	}
 }
 
-// setHeadroom runs again after each collection.
-func setHeadroom(lastPercent int) {
+// collection is what was found and set after one.
+type collection struct {
+	percent   int
+	automatic uint64
+	// quiet is nil, or gives a burst's memory back to the system unless another collection comes first.
+	quiet *time.Timer
+}
+
+func afterCollection(last collection) {
 	const headroom, leastPercent = 32 << 20, 15
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	percent := int(min(max(100*headroom/max(live[0].Value.Uint64(), 1), leastPercent), 100))
-	if percent != lastPercent {
-		debug.SetGCPercent(percent)
+	const quietAfter, cheapToCollect = 2 * time.Second, 256 << 20
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/automatic:gc-cycles"}}
+	metrics.Read(samples)
+	live := samples[0].Value.Uint64()
+	this := collection{percent: int(min(max(100*headroom/max(live, 1), leastPercent), 100)), automatic: samples[1].Value.Uint64()}
+
+	if this.percent != last.percent {
+		debug.SetGCPercent(this.percent)
 	}
-	runtime.AddCleanup(new(*byte), setHeadroom, percent)
+	if last.quiet != nil {
+		last.quiet.Stop()
+	}
+	if this.automatic != last.automatic && live > headroom && live < cheapToCollect {
+		this.quiet = time.AfterFunc(quietAfter, func() {
+			runtime.GC() // the engine's pools of buffers outlast one collection
+			debug.FreeOSMemory()
+		})
+	}
+	runtime.AddCleanup(new(*byte), afterCollection, this)
 }

@@ -93,7 +93,7 @@ func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 		if err != nil {
 			return err
 		}
-		limitHeadroom()
+		tuneCollector()
 		announce(logger, broker, config)
 	}
 	<-stopping

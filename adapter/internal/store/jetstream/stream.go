@@ -120,7 +120,8 @@ func (s *stream) create(ctx context.Context) error {
 		config.Replicas = s.cluster.Replicas
 		config.AllowAtomicPublish = true // as in format 1, because every node creates the journal again, and must ask for the same
 	} else {
-		config.MaxMsgsPerSubject = math.MaxInt64 // any such limit halves the engine's files, each of which it reads and caches whole
+		config.MaxMsgsPerSubject = math.MaxInt64   // any such limit halves the engine's files, each of which it reads and caches whole
+		config.Duplicates = 100 * time.Millisecond // the least, because at its start the engine reads every record that is younger
 	}
 	err = s.retry(ctx, 1, func(ctx context.Context) error {
 		created, err := js.CreateStream(ctx, config)
