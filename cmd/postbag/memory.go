@@ -31,11 +31,12 @@ type collection struct {
 }
 
 func afterCollection(last collection) {
-	const headroom, leastPercent = 32 << 20, 15
+	const leastHeadroom, mostHeadroom, leastPercent = 32 << 20, 80 << 20, 15
 	const quietAfter, cheapToCollect = 2 * time.Second, 256 << 20
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/automatic:gc-cycles"}}
 	metrics.Read(samples)
 	live := samples[0].Value.Uint64()
+	headroom := min(max(live/2, leastHeadroom), mostHeadroom)
 	this := collection{percent: int(min(max(100*headroom/max(live, 1), leastPercent), 100)), automatic: samples[1].Value.Uint64()}
 
 	if this.percent != last.percent {
@@ -44,7 +45,7 @@ func afterCollection(last collection) {
 	if last.quiet != nil {
 		last.quiet.Stop()
 	}
-	if this.automatic != last.automatic && live > headroom && live < cheapToCollect {
+	if this.automatic != last.automatic && live > leastHeadroom && live < cheapToCollect {
 		this.quiet = time.AfterFunc(quietAfter, func() {
 			runtime.GC() // the engine's pools of buffers outlast one collection
 			debug.FreeOSMemory()

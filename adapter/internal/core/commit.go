@@ -11,15 +11,14 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// unshareSends copies each message out of a packet, or one small message would keep the whole of that in memory.
-// The packet's memory is given up with the last copy. One message that is most of a large packet stays where it is.
-func unshareSends(commit *wire.Commit, packetBytes int) {
-	const largePacket = 1 << 20
+// largePacket is the size from which a commit's messages stay in their packet, since copies would double the memory.
+const largePacket = 4 << 20
+
+// unshareSends copies each message out of its packet, or one small message would keep the whole of that in memory.
+func unshareSends(commit *wire.Commit) {
 	for _, sends := range [][][]byte{commit.Sends, commit.Dead} {
 		for i, data := range sends {
-			if packetBytes < largePacket || len(data) < packetBytes/8*7 {
-				sends[i] = bytes.Clone(data)
-			}
+			sends[i] = bytes.Clone(data)
 		}
 	}
 }

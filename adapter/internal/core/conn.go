@@ -60,10 +60,15 @@ func DecodeRequest(packet []byte) Request {
 	if err != nil {
 		return Request{request: decoded, err: err}
 	}
-	if commit, isCommit := decoded.Command.(*wire.Commit); isCommit {
-		unshareSends(commit, len(packet))
+	if commit, isCommit := decoded.Command.(*wire.Commit); isCommit && len(packet) < largePacket {
+		unshareSends(commit)
+		return NewRequest(decoded)
 	}
-	return NewRequest(decoded)
+	r := NewRequest(decoded)
+	for i := range r.messages {
+		r.messages[i].borrowed = len(*r.messages[i].Data) < len(packet)/2
+	}
+	return r
 }
 
 // NewRequest checks a request that a front end has made itself.

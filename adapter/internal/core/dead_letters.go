@@ -44,7 +44,7 @@ type pendingDead struct {
 	waiting      btree.Map[uint64, death]
 	next, marked uint64
 	turn         ordered.Link[*Queue]
-	// moving says that a batch is being read or stored.
+	// moving says that a batch is being read.
 	moving bool
 	// stuck holds those that must not be delivered, and which the DMQ has refused.
 	stuck   []death
@@ -144,7 +144,7 @@ func (d *deadLetters) checkRoom(messages int, bytes int64) error {
 	return d.core.store.AdmitSettling(oneBatch)
 }
 
-// moveNextBatch waits for the batch before to be stored, so a million expiries swamp neither the journal nor the reads.
+// moveNextBatch waits for earlier batches to be stored, so a million expiries swamp neither the journal nor the reads.
 func (d *deadLetters) moveNextBatch(s *Step, q *Queue) {
 	const maxMoving = 2 * readBytes
 	pending := &q.dead
@@ -159,8 +159,7 @@ func (d *deadLetters) moveNextBatch(s *Step, q *Queue) {
 	batch, weight := pending.takeBatch()
 	pending.moving = true
 	d.moving += weight
-	next := func(s *Step) {
-		pending.moving = false
+	stored := func(s *Step) {
 		d.moving -= weight
 		for d.turns.Len() > 0 && d.moving < maxMoving {
 			waiting := d.turns.First()
@@ -170,7 +169,6 @@ func (d *deadLetters) moveNextBatch(s *Step, q *Queue) {
 				break
 			}
 		}
-		q.MarkDirty(s)
 	}
 	q.withBodies(s, slices.Collect(itemsOf(batch)), func(s *Step) {
 		for _, dead := range batch {
@@ -178,7 +176,11 @@ func (d *deadLetters) moveNextBatch(s *Step, q *Queue) {
 				d.moveToDMQ(s, q, dead.item, dead.cause)
 			}
 		}
-		s.WhenStored(func() { d.core.env.Paced(weight, next) })
+		s.WhenStored(func() { d.core.env.Paced(weight, stored) })
+		d.core.env.Later(func(s *Step) {
+			pending.moving = false
+			q.MarkDirty(s)
+		})
 	})
 }
 

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"iter"
 	"time"
 
@@ -24,6 +25,8 @@ type Message struct {
 	// Age is how long it has waited at other brokers of the network.
 	Age time.Duration
 
+	// borrowed says that Data is a small part of a large packet, which nothing may keep in memory for long.
+	borrowed bool
 	// row is nil until it is first needed.
 	row *store.Row
 }
@@ -91,8 +94,11 @@ func (q *Queue) insert(s *Step, it *queue.Item, m *Message, stored bool) {
 	it.Body = nil
 	switch {
 	case !stored:
+		if m.borrowed {
+			m.Data, m.borrowed = new(bytes.Clone(*m.Data)), false
+		}
 		q.core.Sending.memoryOf(q).add(it, m)
-	case q.mayDeliverSoon():
+	case !m.borrowed && q.mayDeliverSoon():
 		q.core.bodies.add(it, m.Data, m.Envelope.Destination.Topic)
 	}
 	q.MarkDirty(s)
@@ -112,7 +118,10 @@ func (q *Queue) put(s *Step, it *queue.Item, m *Message) {
 		s.lastPut.op.Copies = append(s.lastPut.op.Copies, store.Copy{Key: q.storeKey(it), Expires: it.Expires})
 		return
 	}
-	s.lastPut = lastPut{m, &store.Put{Message: store.Message{Key: q.storeKey(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *m.Data}}}
+	s.lastPut = lastPut{m, &store.Put{
+		Message:  store.Message{Key: q.storeKey(it), Arrived: it.Arrived, Expires: it.Expires, Envelope: *m.Data},
+		Borrowed: m.borrowed,
+	}}
 	s.Store(s.lastPut.op)
 }
 

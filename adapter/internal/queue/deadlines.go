@@ -9,37 +9,35 @@ import (
 // Never is later than every deadline.
 const Never int64 = math.MaxInt64
 
-// deadlines orders messages by a time of their own.
-type deadlines struct {
-	at   func(*Item) int64
-	tree *btree.BTreeG[*Item]
+// deadlines orders messages by a time of their own. It has their numbers and no
+// pointers, because following those in this order would be slow for the collector.
+type deadlines struct{ tree *btree.BTreeG[deadline] }
+
+type deadline struct {
+	at  int64
+	seq uint64
 }
 
-func newDeadlines(at func(*Item) int64) deadlines {
-	earlier := func(a, b *Item) bool {
-		if at(a) != at(b) {
-			return at(a) < at(b)
-		}
-		return a.Seq < b.Seq
-	}
-	return deadlines{at: at, tree: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true})}
+func newDeadlines() deadlines {
+	isBefore := func(a, b deadline) bool { return a.at < b.at || (a.at == b.at && a.seq < b.seq) }
+	return deadlines{btree.NewBTreeGOptions(isBefore, btree.Options{NoLocks: true})}
 }
 
-func (d deadlines) add(it *Item)    { d.tree.Load(it) }
-func (d deadlines) remove(it *Item) { d.tree.Delete(it) }
-func (d deadlines) len() int        { return d.tree.Len() }
+func (d deadlines) add(at int64, it *Item)    { d.tree.Load(deadline{at, it.Seq}) }
+func (d deadlines) remove(at int64, it *Item) { d.tree.Delete(deadline{at, it.Seq}) }
+func (d deadlines) len() int                  { return d.tree.Len() }
 
 func (d deadlines) next() int64 {
-	if it, ok := d.tree.Min(); ok {
-		return d.at(it)
+	if first, ok := d.tree.Min(); ok {
+		return first.at
 	}
 	return Never
 }
 
 // due returns the earliest message whose time has come, or nil.
-func (d deadlines) due(now int64) *Item {
-	if it, ok := d.tree.Min(); ok && d.at(it) <= now {
-		return it
+func (d deadlines) due(q *Queue, now int64) *Item {
+	if first, ok := d.tree.Min(); ok && first.at <= now {
+		return q.Get(first.seq)
 	}
 	return nil
 }

@@ -41,8 +41,8 @@ type Queue struct {
 // New returns an empty queue.
 func New() *Queue {
 	return &Queue{
-		waiting:  newDeadlines(func(it *Item) int64 { return it.History.Due }),
-		expiring: newDeadlines(func(it *Item) int64 { return it.Expires }),
+		waiting:  newDeadlines(),
+		expiring: newDeadlines(),
 		groups:   map[string]*group{},
 	}
 }
@@ -70,11 +70,11 @@ func (q *Queue) Add(it *Item, groupName string, now int64) {
 func (q *Queue) Return(it *Item, now int64) {
 	q.leave(it)
 	if it.Expires != 0 {
-		q.expiring.add(it)
+		q.expiring.add(it.Expires, it)
 	}
 	if past := it.Past(); past.Due > now {
 		it.state = Waiting
-		q.waiting.add(it)
+		q.waiting.add(past.Due, it)
 		q.setHoldsUp(it, past.Deliveries > 0)
 		return
 	}
@@ -118,8 +118,8 @@ func (q *Queue) Take(it *Item, r *Reader) {
 
 // MarkDead holds a message back until it is removed or returned.
 func (q *Queue) MarkDead(it *Item) {
+	q.stopExpiring(it)
 	q.leave(it)
-	q.expiring.remove(it)
 	it.state = PendingDead
 	// The move may be refused, and then the message is next again.
 	q.setHoldsUp(it, true)
@@ -135,8 +135,8 @@ func (q *Queue) Block(it *Item) {
 
 // Remove settles a message.
 func (q *Queue) Remove(it *Item) {
+	q.stopExpiring(it)
 	q.leave(it)
-	q.expiring.remove(it)
 	q.items.remove(it.Seq)
 	for _, f := range q.fields {
 		f.keys.remove(it.Seq)
@@ -148,6 +148,12 @@ func (q *Queue) Remove(it *Item) {
 		if g.members == 0 {
 			delete(q.groups, g.name)
 		}
+	}
+}
+
+func (q *Queue) stopExpiring(it *Item) {
+	if it.Expires != 0 && it.state != PendingDead {
+		q.expiring.remove(it.Expires, it)
 	}
 }
 
@@ -166,7 +172,7 @@ func (q *Queue) leave(it *Item) {
 			q.countRetry(it.group, -1)
 		}
 	case Waiting:
-		q.waiting.remove(it)
+		q.waiting.remove(it.History.Due, it)
 	case InFlight:
 		q.inFlight--
 		if g := it.group; g != nil {
@@ -204,9 +210,9 @@ func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
 // its holder may still acknowledge it, and it is checked again if it returns.
 // Advance reports whether it has finished. Until it has, nothing may be delivered.
 func (q *Queue) Advance(now int64, expired func(*Item)) bool {
-	for it := q.expiring.due(now); it != nil; it = q.expiring.due(now) {
+	for it := q.expiring.due(q, now); it != nil; it = q.expiring.due(q, now) {
 		if it.state == InFlight {
-			q.expiring.remove(it)
+			q.stopExpiring(it)
 		} else {
 			q.MarkDead(it)
 		}
@@ -215,7 +221,7 @@ func (q *Queue) Advance(now int64, expired func(*Item)) bool {
 			return false
 		}
 	}
-	for it := q.waiting.due(now); it != nil; it = q.waiting.due(now) {
+	for it := q.waiting.due(q, now); it != nil; it = q.waiting.due(q, now) {
 		q.Return(it, now)
 		if q.pauses() {
 			return false

@@ -37,6 +37,8 @@ type Put struct {
 	Message
 	// Copies add it to further queues. They share its envelope and its time of arrival.
 	Copies []Copy
+	// Borrowed says that the envelope is a small part of a large buffer, so that Read must return a copy. It is not stored.
+	Borrowed bool
 }
 
 // Copy is a message's place in one queue.

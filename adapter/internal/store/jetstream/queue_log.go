@@ -45,6 +45,8 @@ type body struct {
 	// users counts the tails that have it. shared says that there have been several.
 	users  int32
 	shared bool
+	// borrowed is the Put's.
+	borrowed bool
 }
 
 func (m tailMessage) message(queue uint64) *store.Message {

@@ -83,7 +83,7 @@ func (logs *queueLogs) addToTails(ops []store.Op) (bytes int64) {
 }
 
 func bodyOf(put *store.Put) *body {
-	return &body{envelope: put.Envelope, arrived: put.Arrived, shared: len(put.Copies) > 0}
+	return &body{envelope: put.Envelope, arrived: put.Arrived, shared: len(put.Copies) > 0, borrowed: put.Borrowed}
 }
 
 func (logs *queueLogs) addToTail(ql *queueLog, m tailMessage) {

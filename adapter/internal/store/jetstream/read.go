@@ -26,7 +26,13 @@ func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
 func (s *Store) readMessages(ctx context.Context, queue uint64, seqs []uint64, visit func(*store.Message)) error {
 	unreadable := map[*pack]error{}
 	for len(seqs) > 0 {
-		byPack := s.queueLogs.locate(queue, seqs, visit)
+		byPack := s.queueLogs.locate(queue, seqs, func(m tailMessage) {
+			found := m.message(queue)
+			if m.body.borrowed {
+				found.Envelope = bytes.Clone(found.Envelope)
+			}
+			visit(found)
+		})
 		seqs = nil
 		for _, p := range slices.SortedFunc(maps.Keys(byPack), comparePacks) {
 			if err := unreadable[p]; err != nil {
@@ -72,7 +78,7 @@ func (a streamClient) isUnreadable(ctx context.Context, err error) bool {
 }
 
 // locate visits the messages that are in memory, and returns the rows of the others.
-func (logs *queueLogs) locate(queue uint64, seqs []uint64, visit func(*store.Message)) map[*pack][]row {
+func (logs *queueLogs) locate(queue uint64, seqs []uint64, visit func(tailMessage)) map[*pack][]row {
 	type search struct {
 		seq uint64
 		in  encodedRows
@@ -92,7 +98,7 @@ func (logs *queueLogs) locate(queue uint64, seqs []uint64, visit func(*store.Mes
 	logs.mu.Unlock()
 
 	for _, m := range inMemory {
-		visit(m.message(queue))
+		visit(m)
 	}
 	byPack := map[*pack][]row{}
 	var rows []row

@@ -107,7 +107,7 @@ func (snap *snapshot) Entries(add func(entry []byte) error) error {
 // visit reads messages in order, without holding them all at once.
 func (snap *snapshot) visit(queue uint64, seqs []uint64, visit func(*store.Message) error) error {
 	sizes := map[uint64]int64{}
-	for _, rows := range snap.owner.queueLogs.locate(queue, seqs, func(*store.Message) {}) {
+	for _, rows := range snap.owner.queueLogs.locate(queue, seqs, func(m tailMessage) { sizes[m.seq] = int64(len(m.body.envelope)) }) {
 		for _, r := range rows {
 			sizes[r.Seq] = r.weight()
 		}

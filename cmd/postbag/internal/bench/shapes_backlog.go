@@ -39,6 +39,11 @@ func (t *trial) outage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	const settling = 5 * time.Second
+	if err := pause(ctx, settling); err != nil {
+		return err
+	}
+	t.bench.note("waiting_rss_mib", float64(t.bench.residentMiB()))
 	if err := t.kill(ctx); err != nil {
 		return err
 	}
