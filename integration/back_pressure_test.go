@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -103,4 +104,15 @@ func TestB3_AJavaConnectionWhoseOwnConsumerBlocksItsSendsIsClosed(t *testing.T) 
 	}
 	f.awaitEnd()
 	_ = await(t, sent, "the sends") // they may all have fitted in the sockets
+}
+
+// No copy of such a commit's messages is kept in memory, so the step that stores them asks the store for them.
+func TestAWaitingConsumerGetsTheMessagesOfALargeCommit(t *testing.T) {
+	r := parallelRig(t, inProcess, adapter.Config{})
+	texts := slices.Repeat([]string{strings.Repeat("x", 64<<10)}, 80)
+	_, consumer := r.consumer(jms.AutoAcknowledge, orders)
+	first := background(func() error { return errorOf(consumer.Receive(r.ctx)) })
+	r.fill(orders, texts)
+	ok(t, await(t, first, "the first"))
+	r.expect(consumer, 1, texts[1:]...)
 }

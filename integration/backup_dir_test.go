@@ -78,12 +78,12 @@ func TestC11_OneNodeOfAGroupWithoutAMajorityGivesAllThatItHadStored(t *testing.T
 	t.Parallel()
 	g := replicated(t, 3, adapter.Config{})
 	master, behind, survivor := g.master(), g.standbys()[0], g.standbys()[1]
-	// A checkpoint writes these in an atomic batch, and the Raft log compresses the last.
+	// The Raft log compresses their pack.
 	texts := append(numbered(100), strings.Repeat("x", 64<<10))
 	g.fill(backlog, texts)
-	eventually(t, "the backlog is in its stream", func() bool {
+	eventually(t, "the backlog is in a pack", func() bool {
 		return !slices.ContainsFunc(g.nodes, func(node *rig) bool {
-			files := must(filepath.Glob(filepath.Join(node.config.DataDir, "jetstream/STORE/streams/POSTBAG_QUEUE_*/msgs/1.blk")))(t)
+			files := must(filepath.Glob(filepath.Join(node.config.DataDir, "jetstream/STORE/streams/POSTBAG_SHARED/msgs/1.blk")))(t)
 			return len(files) == 0 || must(os.Stat(files[0]))(t).Size() == 0
 		})
 	})

@@ -33,6 +33,7 @@ func TestU13_AFullQueueRefusesSendsAndEvictsNothing(t *testing.T) {
 			fails(r, r.trySend(c.producer, c.queue), jms.ErrFull, setting, string(c.queue))
 			equal(r, "what was kept", r.drain(c.queue), c.texts)
 			ok(r, r.trySend(c.producer, c.queue))
+			r.drain(c.queue)
 		}
 	})
 }

@@ -137,10 +137,10 @@ func TestS6_AMessageWaitsForMemory(t *testing.T) {
 	r.handle(mdb.ActivationSpec{Destination: orders}, func(ctx context.Context, d *mdb.Delivery) error {
 		return errorOf(d.Producer.Send(ctx, invoices, r.text(large)))
 	})
-	r.send(orders, "a", "b")
+	r.send(orders, "a", "b, which takes the reserve", "c")
 	r.awaitMetric(ordersWaitingForRoom, 1)
 	_, consumer := r.consumer(jms.AutoAcknowledge, invoices)
-	r.expect(consumer, 1, large, large)
+	r.expect(consumer, 1, large, large, large)
 }
 
 func TestS6_AFullQueueOfAnotherBrokerIsNotCharged(t *testing.T) {

@@ -85,6 +85,7 @@ func (b *Broker) stepWithin(budget time.Duration, change func(*core.Step)) []sto
 	b.env.budget = budget
 	result := b.rules.Core.Run(change)
 	b.passOn(result)
+	b.env.startReads()
 	b.options.Counters.observeStep(time.Since(b.env.stepBegan))
 	return result.Ops
 }

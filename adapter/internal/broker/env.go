@@ -18,10 +18,12 @@ const (
 type env struct {
 	broker  *Broker
 	started time.Time
-	// stepBegan, budget and heap are guarded by the broker's lock.
-	stepBegan  time.Time
-	budget     time.Duration
-	heap       heapGauge
+	// These are guarded by the broker's lock.
+	stepBegan time.Time
+	budget    time.Duration
+	heap      heapGauge
+	unstarted []func()
+
 	background background
 	flushes    atomic.Uint64
 	// reads bounds the reads of the store that are under way.
@@ -61,12 +63,20 @@ func (e *env) Paced(bytes int64, run func(*core.Step)) {
 }
 
 func (e *env) ReadBodies(queue uint64, seqs []uint64, done func(*core.Step, map[uint64][]byte, error)) {
-	e.broker.workers.Go(func() {
+	e.unstarted = append(e.unstarted, func() {
 		e.reads <- struct{}{}
 		defer func() { <-e.reads }()
 		bodies, err := e.broker.store.Read(queue, seqs)
 		e.broker.step(func(s *core.Step) { done(s, bodies, err) })
 	})
+}
+
+// startReads follows the step's Append, before which the store does not know its messages.
+func (e *env) startReads() {
+	for _, read := range e.unstarted {
+		e.broker.workers.Go(read)
+	}
+	e.unstarted = nil
 }
 
 // timer is used under the broker's lock.

@@ -32,7 +32,7 @@ type Env interface {
 	Later(run func(*Step))
 	// Paced is Later for work that has just stored so many bytes. It also waits while the store is behind.
 	Paced(bytes int64, run func(*Step))
-	// ReadBodies reads stored messages of one queue.
+	// ReadBodies reads stored messages of one queue, which may be from this very step.
 	ReadBodies(queue uint64, seqs []uint64, done func(*Step, map[uint64][]byte, error))
 	// OverBudget reports whether a long loop should stop, and go on in a later step.
 	OverBudget() bool

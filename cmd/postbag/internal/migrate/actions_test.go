@@ -32,7 +32,7 @@ func TestWhatBreaksAnApplicationStandsInTheHeader(t *testing.T) {
 	for want, in := range map[string]input{
 		"a broker with users admits nobody else":       samples(t, "anonymous-and-users.xml")[0],
 		`"orders" to "orders.billing", "orders.stock"`: samples(t, "composite-queue.xml")[0],
-		"holds for durable subscriptions too":          samples(t, "slow-subscriber.xml")[0],
+		"misses the newest messages":                   samples(t, "slow-subscriber.xml")[0],
 		"nothing spills to the disk":                   broker(`persistent="false"`, `<memoryUsage limit="20 mb"/>`),
 		"no stomp listener":                            samples(t, "stomp-only.xml")[0],
 		"there is one OpenWire listener":               broker("", listener("tcp://localhost:1")+listener("tcp://localhost:2")),
