@@ -28,6 +28,13 @@ groups:
         annotations:
           summary: "Messages of {{ $labels.queue }}{{ $labels.subscription }} wait, because their handler sends to a full or stopped destination"
 
+      - alert: PostbagProducersWait
+        expr: postbag_producers_waiting > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Producers have waited for room for five minutes ({{ $labels.for }})"
+
       - alert: PostbagLinkDown
         expr: postbag_link_up == 0
         for: 2m

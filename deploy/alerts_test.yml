@@ -48,6 +48,17 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'postbag_producers_waiting{for="queue"}', values: 0x10 3x10}
+      - {series: 'postbag_producers_waiting{for="disk"}', values: 0x19 3}
+    alert_rule_test:
+      - alertname: PostbagProducersWait
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, for: queue}
+            exp_annotations: {summary: "Producers have waited for room for five minutes (queue)"}
+
+  - interval: 1m
+    input_series:
       - {series: 'postbag_link_up{instance="a",peer="osaka"}', values: 1x10 0x10}
       - {series: 'postbag_link_up{instance="a",peer="kobe"}', values: 1x19 0}
     alert_rule_test:

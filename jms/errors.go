@@ -28,8 +28,9 @@ var (
 	ErrInUse error = fault.InUse
 	// ErrLimitExceeded says that a fixed limit, such as a body's size, was passed.
 	ErrLimitExceeded error = fault.LimitExceeded
-	// ErrFull says that a queue, the disk or the memory budget has no room. If it
-	// never will, the error is also ErrLimitExceeded.
+	// ErrFull says that a queue, the disk or the broker's memory has no room. If it
+	// never will, the error is also ErrLimitExceeded. From a consumer that the broker
+	// has closed for being too far behind, it is also ErrClosed.
 	ErrFull error = fault.Full
 	// ErrStopped says that an operator has stopped sending to the queue.
 	ErrStopped error = fault.Stopped

@@ -19,6 +19,7 @@ type queueObject struct {
 	InFlight         int               `json:"in_flight"`
 	Delayed          int               `json:"delayed"`
 	WaitingForRoom   int               `json:"waiting_for_room,omitempty"`
+	WaitingProducers int               `json:"waiting_producers,omitempty"`
 	Bytes            int64             `json:"bytes"`
 	Consumers        int               `json:"consumers"`
 	OldestAgeSeconds float64           `json:"oldest_age_seconds"`
@@ -51,7 +52,8 @@ type deletedObject struct {
 
 func newQueueObject(q admin.Queue) queueObject {
 	o := queueObject{
-		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, WaitingForRoom: q.WaitingForRoom, Bytes: q.Bytes,
+		Name: q.Name, DMQ: q.DMQ, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, Bytes: q.Bytes,
+		WaitingForRoom: q.WaitingForRoom, WaitingProducers: q.WaitingProducers,
 		Consumers: q.Consumers, OldestAgeSeconds: q.OldestAge.Seconds(),
 		SendStopped: q.SendStopped, ReceiveStopped: q.ReceiveStopped, Mode: modeOf(q),
 		MaxMessages: q.Settings.MaxMessages, MaxBytes: q.Settings.MaxBytes, TTLSeconds: q.Settings.TTL.Seconds(),
@@ -95,6 +97,9 @@ func queueDetails(q admin.Queue) [][]string {
 		{"Max messages", formatLimit(q.Settings.MaxMessages, strconv.Itoa)},
 		{"Max bytes", formatLimit(q.Settings.MaxBytes, formatSize)},
 		{"TTL", formatLimit(q.Settings.TTL, time.Duration.String)},
+	}
+	if q.WaitingProducers > 0 {
+		rows = append(rows, []string{"Waiting producers", strconv.Itoa(q.WaitingProducers)})
 	}
 	if q.WaitingForRoom > 0 {
 		rows = append(rows, []string{"Waiting for room", strconv.Itoa(q.WaitingForRoom) + " (their handler sends to a full or stopped destination)"})

@@ -164,7 +164,7 @@ public class OnlyPostbag extends Case {
         send(session, narrow, "invoice");
         java.util.concurrent.FutureTask<Void> commit = new java.util.concurrent.FutureTask<>(() -> { session.commit(); return null; });
         new Thread(commit).start();
-        have("await a waiting producer");
+        Suite.have("await a waiting producer");
         expect(session(shared, AUTO_ACKNOWLEDGE).createConsumer(narrow), "a", "b", "invoice");
         commit.get();
         holds(queue());

@@ -1,10 +1,9 @@
 // Package deadletter has JetStream count each message's failed deliveries.
 //
-// A message's first failure gives it a token in a memory stream, read by a
-// consumer whose MaxDeliver is the message's limit. Each failure is one Nak of
-// that token, and the consumer's MaxDeliver advisory says that the limit is
-// reached. The journal holds the true count, from which the tokens are rebuilt
-// at start-up. Advisories can be lost, so the broker sweeps behind them.
+// The journal holds the true count, and a message that it has at its limit gets a
+// token in a memory stream, read by a consumer whose MaxDeliver is that limit. Each
+// failure is one Nak of the token, and the consumer's MaxDeliver advisory says that
+// the limit is reached. Advisories can be lost, so the broker sweeps behind them.
 package deadletter
 
 import (
