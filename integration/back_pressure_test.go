@@ -37,8 +37,10 @@ func TestB3_ASendWaitsForRoomThroughAKillAndOneThatGivesUpIsNotStored(t *testing
 	equal(t, "the metric", r.metric(`postbag_producers_waiting{for="queue"}`), 1)
 	r.sendWith(p, invoices, "the connection carries on")
 	giveUp()
-	if err := await(t, abandoned, "the send"); !errors.Is(err, context.Canceled) || !(errors.Is(err, jms.ErrFull) || errors.Is(err, jms.ErrOutcomeUnknown)) {
-		t.Fatalf("the send gave %v", err)
+	err := await(t, abandoned, "the send")
+	fails(t, err, context.Canceled)
+	if !errors.Is(err, jms.ErrOutcomeUnknown) { // as on a machine so busy that the broker's answer comes late
+		fails(t, err, jms.ErrFull)
 	}
 	r.awaitWaitingProducers(orders, 0)
 

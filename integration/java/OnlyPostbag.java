@@ -167,6 +167,7 @@ public class OnlyPostbag extends Case {
         Suite.have("await a waiting producer");
         expect(session(shared, AUTO_ACKNOWLEDGE).createConsumer(narrow), "a", "b", "invoice");
         commit.get();
+        shared.close();
         holds(queue());
     }
 
