@@ -247,15 +247,12 @@ func (s *Store) save(copying *copier) error {
 // relocate moves the last messages out of packs that are mostly settled.
 func (s *Store) relocate(copying *copier) error {
 	c := &s.checkpoints
-	sparse, more := s.queueLogs.sparsePacks(time.Now().Add(-c.quietFor))
+	room := s.Space.roomToRelocate() - s.queueLogs.uncopiedBytes()
+	sparse, more := s.queueLogs.sparsePacks(time.Now().Add(-c.quietFor), room)
 	if more {
 		c.timer.Reset(checkpointDelay)
 	}
-	var bytes int64
-	for p := range sparse {
-		bytes += p.live
-	}
-	if bytes == 0 || !s.Space.fitsCheckpoint(bytes) {
+	if len(sparse) == 0 {
 		return nil
 	}
 	moved, err := copying.copyOutOf(s.ctx, sparse)

@@ -143,6 +143,8 @@ func TestAPurgeAmongReplicasWaitsForTheirStreamsToBeFlushed(t *testing.T) {
 // The last master may yet save a state that names a pack which this one found unused.
 func TestANewMasterPurgesNoUnknownPackBeforeItHasSavedTheState(t *testing.T) {
 	r := newRig(t)
+	r.cluster = &Cluster{Replicas: 1}
+	r.appendRecord(sharedStream, format, part{})
 	r.appendRecord(sharedStream, format, part{})
 	r.reopen()
 	planned := make(chan int)

@@ -121,6 +121,24 @@ func (r *recovery) recreateFormat1(ctx context.Context, source *packStream) erro
 	return r.recreate(ctx, source)
 }
 
+// verifyFormat1 reads a pack's records. Each is one message, so a missing one costs no other.
+// The subject may also have later records, which a deposed master wrote and no row names.
+func (r *recovery) verifyFormat1(ctx context.Context, p *pack, lost lostBodies) error {
+	left, last := new(ranges.Set), p.first
+	err := p.stream.read(ctx, p.first, p.last, func(read record) error {
+		if read.format == firstFormat {
+			left.Add(read.seq - p.first)
+			last = read.seq
+		}
+		return nil
+	})
+	if err == nil && left.Len() != p.records {
+		lost[p] = left
+		p.records, p.last = left.Len(), last
+	}
+	return err
+}
+
 // readFormat1 does the work of readRows.
 func (logs *queueLogs) readFormat1(ctx context.Context, p *pack, rows []row, visit func(*row, []byte)) error {
 	source := logs.stream(p.stream.name)

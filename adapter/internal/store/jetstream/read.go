@@ -17,13 +17,14 @@ import (
 // may be missing, and if the queue is dropped meanwhile the read may fail.
 func (s *Store) Read(queue uint64, seqs []uint64) (map[uint64][]byte, error) {
 	envelopes := make(map[uint64][]byte, len(seqs))
-	err := s.readMessages(s.ctx, queue, seqs, func(m *store.Message) { envelopes[m.Seq] = m.Envelope })
+	err := s.readMessages(queue, seqs, func(m *store.Message) { envelopes[m.Seq] = m.Envelope })
 	return envelopes, err
 }
 
 // readMessages visits those that exist, in no fixed order. A checkpoint may move a body
 // during the read, so a pack counts as damaged only if its rows still name it afterwards.
-func (s *Store) readMessages(ctx context.Context, queue uint64, seqs []uint64, visit func(*store.Message)) error {
+// It uses the store's context, because readers of one pack share a request, and none may cancel it for the others.
+func (s *Store) readMessages(queue uint64, seqs []uint64, visit func(*store.Message)) error {
 	unreadable := map[*pack]error{}
 	for len(seqs) > 0 {
 		byPack := s.queueLogs.locate(queue, seqs, func(m tailMessage) {
@@ -39,13 +40,13 @@ func (s *Store) readMessages(ctx context.Context, queue uint64, seqs []uint64, v
 				return s.noteIfDamaged(err)
 			}
 			rows := byPack[p]
-			err := s.queueLogs.readRows(ctx, p, rows, func(r *row, envelope []byte) {
+			err := s.queueLogs.readRows(s.ctx, p, rows, func(r *row, envelope []byte) {
 				visit(&store.Message{Key: store.Key{Queue: queue, Seq: r.Seq}, Arrived: r.Arrived, Expires: r.Expires, Envelope: envelope})
 			})
 			if err == nil {
 				continue
 			}
-			if !s.queueLogs.isUnreadable(ctx, err) {
+			if !s.queueLogs.isUnreadable(s.ctx, err) {
 				return err
 			}
 			unreadable[p] = err

@@ -75,7 +75,7 @@ func (r removal) run() error {
 	return nil
 }
 
-// planReclaim forgets the dropped queues and the packs that nobody needs. Until this master has saved the state, it
+// planReclaim forgets the dropped queues and the packs that nobody needs. Until a cluster's master has saved the state, it
 // purges only packs that it knows, because the last one may yet save a state that names others. more says that it left some.
 func (logs *queueLogs) planReclaim(ctx context.Context, hasSaved bool) (work removal, more bool) {
 	logs.dropped = slices.DeleteFunc(logs.dropped, func(id uint64) bool {
@@ -91,7 +91,7 @@ func (logs *queueLogs) planReclaim(ctx context.Context, hasSaved bool) (work rem
 	})
 	singlesLeft := maxSinglePurges
 	for _, s := range logs.streams {
-		if hasSaved {
+		if hasSaved || logs.cluster == nil {
 			work = slices.Concat(work, s.planHeadPurge(ctx), s.planOrphanPurges(ctx))
 		}
 		singles := s.planSinglePurges(ctx, singlesLeft)
@@ -119,6 +119,8 @@ func (p *pack) isDead() bool {
 	return p.live == 0 && p.holds == 0 && (p.last < p.stream.last || !p.stream.sparesNewest())
 }
 
+// planHeadPurge goes right up to a record that stays, or to the stream's end. If a purge stops short of that and
+// empties the engine's last file, the engine counts the purged records again at the next, and deletes later ones.
 func (s *packStream) planHeadPurge(ctx context.Context) removal {
 	head := 0
 	for head < len(s.packs) && s.packs[head].isDead() {
@@ -127,8 +129,14 @@ func (s *packStream) planHeadPurge(ctx context.Context) removal {
 	if head == 0 {
 		return nil
 	}
-	through := s.packs[head-1].last
 	s.packs = slices.Delete(s.packs, 0, head)
+	through := s.last
+	switch {
+	case len(s.packs) > 0:
+		through = s.packs[0].first - 1
+	case s.sparesNewest():
+		through--
+	}
 	return removal{func() error { return s.purgeThrough(ctx, through) }}
 }
 

@@ -158,7 +158,6 @@ func (r *recovery) readState(ctx context.Context) error {
 		}
 		if header.previous == 0 {
 			r.saved = newSavedState()
-			clear(r.journalled)
 			r.isFormat1 = e.format == firstFormat
 			chain.wholeBytes, chain.bytes, broken = int64(len(e.data)), 0, 0
 		} else if header.previous != chain.last {
@@ -180,7 +179,9 @@ func (r *recovery) readState(ctx context.Context) error {
 	return err
 }
 
+// applyFormat1 keeps the carried messages for later entries too, whose packs a power cut may have taken.
 func (r *recovery) applyFormat1(c *codec.Coder) {
+	clear(r.journalled)
 	var carried []store.Message
 	r.saved.State, carried = readFormat1State(c)
 	for _, m := range carried {

@@ -37,7 +37,7 @@ func (r *recovery) recoverRows(ctx context.Context) error {
 	}
 
 	verifies := r.Space.isDamaged() || sizeOf(needed) <= verifiedAtStart
-	lost := map[*pack]bool{}
+	lost := lostBodies{}
 	for _, source := range logs.streams {
 		if err := r.findPacks(ctx, source, verifies, lost); err != nil {
 			return err
@@ -76,8 +76,16 @@ func sizeOf(packs map[*pack]bool) (bytes int64) {
 	return bytes
 }
 
+// lostBodies holds the packs that are not whole, each with the slots that it still has.
+type lostBodies map[*pack]*ranges.Set
+
+func (lost lostBodies) has(r row) bool {
+	left := lost[r.pack]
+	return left != nil && !left.Has(uint64(r.slot))
+}
+
 // findPacks compares a stream's subjects with the packs that rows name.
-func (r *recovery) findPacks(ctx context.Context, source *packStream, verifies bool, lost map[*pack]bool) error {
+func (r *recovery) findPacks(ctx context.Context, source *packStream, verifies bool, lost lostBodies) error {
 	if len(source.packs) > 0 {
 		if err := r.recreate(ctx, source); err != nil {
 			return err
@@ -91,21 +99,26 @@ func (r *recovery) findPacks(ctx context.Context, source *packStream, verifies b
 		return err
 	}
 	for _, p := range source.packs {
-		isThere := subjects[p.subject()] == p.records
-		if isThere && verifies && !p.isFormat1() {
-			_, err := r.queueLogs.readPack(ctx, p)
-			if err != nil && !source.isUnreadable(ctx, err) {
-				return err
-			}
-			isThere = err == nil
+		records := subjects[p.subject()]
+		switch {
+		case records == 0:
+			lost[p] = new(ranges.Set)
+		case p.isFormat1() && (records != p.records || (verifies && !r.isFormat1)):
+			err = r.verifyFormat1(ctx, p, lost)
+		case !p.isFormat1() && verifies:
+			_, err = r.queueLogs.readPack(ctx, p)
 		}
-		if isThere {
-			delete(subjects, p.subject())
-		} else {
-			lost[p] = true
+		if err != nil && source.isUnreadable(ctx, err) {
+			lost[p], err = new(ranges.Set), nil
+		}
+		if err != nil {
+			return err
 		}
 	}
-	source.packs = slices.DeleteFunc(source.packs, func(p *pack) bool { return lost[p] })
+	source.packs = slices.DeleteFunc(source.packs, func(p *pack) bool { return lost[p] != nil && lost[p].Len() == 0 })
+	for _, p := range source.packs {
+		delete(subjects, p.subject())
+	}
 	source.orphans = slices.Collect(maps.Keys(subjects))
 	source.orphansThrough = source.last
 	return nil
@@ -121,13 +134,13 @@ func (r *recovery) recreate(ctx context.Context, source *packStream) error {
 }
 
 // forgetRowsIn leaves those messages to the journal, if it still has them.
-func (r *recovery) forgetRowsIn(lost map[*pack]bool) {
+func (r *recovery) forgetRowsIn(lost lostBodies) {
 	logs := &r.queueLogs
 	r.checkpoints.chain.last = 0
 	for _, ql := range logs.byQueue {
 		for _, seg := range ql.segments {
 			old := seg.rows.appendTo(nil)
-			logs.replaceRows(ql, seg, old, slices.DeleteFunc(slices.Clone(old), func(r row) bool { return lost[r.pack] }))
+			logs.replaceRows(ql, seg, old, slices.DeleteFunc(slices.Clone(old), lost.has))
 		}
 		ql.segments = slices.DeleteFunc(ql.segments, func(seg *segment) bool { return seg.rows.count == 0 })
 	}

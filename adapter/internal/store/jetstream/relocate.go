@@ -18,16 +18,16 @@ const (
 )
 
 // sparsePacks returns those whose few messages keep much more space from being freed: their own pack's, or that of the purged
-// packs that follow. A pack that has changed lately may be emptied soon. more says that it left some for later.
-func (logs *queueLogs) sparsePacks(unchangedSince time.Time) (sparse map[*pack]bool, more bool) {
+// packs that follow. A pack that has changed lately may be emptied soon. Their messages fit in room bytes. more says that it left some for later.
+func (logs *queueLogs) sparsePacks(unchangedSince time.Time, room int64) (sparse map[*pack]bool, more bool) {
 	const worthMoving = 64 << 10
 	sparse = map[*pack]bool{}
 	var total int64
 	choose := func(packs ...*pack) {
 		for _, p := range packs {
 			switch {
-			case p.live == 0 || p.holds > 0 || sparse[p]:
-			case p.changedAt.After(unchangedSince) || total > maxRelocated:
+			case p.live == 0 || p.holds > 0 || sparse[p] || p.live > room:
+			case p.changedAt.After(unchangedSince) || total > maxRelocated || total+p.live > room:
 				more = true
 			default:
 				sparse[p] = true

@@ -27,7 +27,9 @@ type rig struct {
 	// flushInterval and cluster apply from the next open.
 	flushInterval time.Duration
 	cluster       *Cluster
-	want          *storetest.Contents
+	// readFree, if set, gives the disk's free bytes from the next open.
+	readFree func() int64
+	want     *storetest.Contents
 }
 
 func newRig(t *testing.T) *rig {
@@ -81,7 +83,7 @@ func (r *rig) restart(into store.Loader, afterBatch func()) error {
 	r.startEngine()
 	var err error
 	r.Store, err = Open(r.t.Context(), Options{
-		Connect: r.engine.ConnectStore, Space: &Space{dir: r.dir, reserve: minReserve},
+		Connect: r.engine.ConnectStore, Space: &Space{dir: r.dir, reserve: minReserve, readFree: r.readFree},
 		FlushInterval: r.flushInterval, Cluster: r.cluster, Logger: slog.New(slog.DiscardHandler),
 		AfterBatch: afterBatch,
 	}, into)

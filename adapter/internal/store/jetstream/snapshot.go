@@ -113,12 +113,15 @@ func (snap *snapshot) visit(queue uint64, seqs []uint64, visit func(*store.Messa
 		}
 	}
 	for len(seqs) > 0 {
+		if err := snap.ctx.Err(); err != nil {
+			return err
+		}
 		count := 0
 		for bytes := int64(0); count < len(seqs) && bytes < readBytes; count++ {
 			bytes += sizes[seqs[count]]
 		}
 		found := map[uint64]*store.Message{}
-		err := snap.owner.readMessages(snap.ctx, queue, seqs[:count], func(m *store.Message) { found[m.Seq] = m })
+		err := snap.owner.readMessages(queue, seqs[:count], func(m *store.Message) { found[m.Seq] = m })
 		if err != nil {
 			return err
 		}

@@ -40,6 +40,8 @@ type Space struct {
 	mu       sync.Mutex
 	free     int64
 	measured time.Time
+	// readFree, if set, replaces the reading of the disk in a test.
+	readFree func() int64
 	// replicas holds the other nodes of a replicated group, in the order of their names.
 	replicas []nodeSpace
 }
@@ -106,6 +108,10 @@ func (sp *Space) available(maxAge time.Duration) int64 {
 }
 
 func (sp *Space) measure() {
+	if sp.readFree != nil {
+		sp.free = sp.readFree()
+		return
+	}
 	// If the directory cannot be read, the next write will say why.
 	if usage, err := disk.Usage(sp.dir); err == nil {
 		sp.free = int64(usage.Free)
@@ -148,6 +154,13 @@ func (sp *Space) fullReplicas(bytes int64, settling bool) (full []nodeSpace) {
 func (sp *Space) fitsCheckpoint(bytes int64) bool {
 	const engineOverhead = 256 << 10
 	return sp.available(0) > bytes+bytes/8+engineOverhead
+}
+
+// roomToRelocate returns how many bytes of messages may be copied before their old packs are freed.
+// On a full disk that is a part of the reserve. The rest is for acknowledgements and the state.
+func (sp *Space) roomToRelocate() int64 {
+	room := sp.available(0) - min(sp.reserve/4, maxBallast/2)
+	return room - room/8
 }
 
 // AdmitSend reports why new messages of the given size cannot be stored now.

@@ -1,6 +1,7 @@
 package jetstream
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -314,5 +315,59 @@ func TestALateWakeUpWithNothingToWriteCallsNobody(t *testing.T) {
 	r.close()
 	if calls > 0 {
 		t.Fatalf("AfterBatch ran %d times", calls)
+	}
+}
+
+// Readers of one pack share a request, which therefore must not end with one of them.
+func TestACancelledBackupDoesNotMakeAConsumersReadFail(t *testing.T) {
+	r := newRig(t)
+	r.store(define(1), put(1, 1, 100<<10))
+	r.takeCheckpoint()
+	for range 200 {
+		ctx, cancel := context.WithCancel(t.Context())
+		snap, err := r.Snapshot(ctx)
+		r.must(err)
+		r.queueLogs.recent.clear()
+		ended := make(chan struct{})
+		go func() {
+			defer close(ended)
+			_ = snap.Entries(func([]byte) error { return nil }) // it may or may not finish first
+		}()
+		for isReading := false; !isReading; {
+			select {
+			case <-ended:
+				isReading = true
+			default:
+				r.queueLogs.recent.mu.Lock()
+				isReading = len(r.queueLogs.recent.entries) > 0
+				r.queueLogs.recent.mu.Unlock()
+			}
+		}
+		go cancel()
+		r.must(r.want.CheckReadable(r.Store))
+		<-ended
+	}
+}
+
+// The engine miscounts a file that a purge from the start has emptied, if later records were purged before.
+func TestAQueueThatWasEmptiedOutOfOrderKeepsItsLaterMessages(t *testing.T) {
+	const size = packBytes * 3 / 4 // a pack each
+	r := newRig(t)
+	r.store(define(1), put(1, 1, size), put(1, 4, size), put(1, 7, size))
+	r.takeCheckpoint()
+	r.store(settle(1, 7))
+	r.takeCheckpoint()
+	r.store(settle(1, 1), settle(1, 4))
+	r.takeCheckpoint()
+	var settles []store.Op
+	for seq := uint64(10); seq < 10+3*12; seq += 3 {
+		r.store(put(1, seq, size))
+		settles = append(settles, settle(1, seq))
+	}
+	r.takeCheckpoint()
+	for _, op := range settles {
+		r.store(op)
+		r.takeCheckpoint()
+		r.must(r.want.CheckReadable(r.Store))
 	}
 }
