@@ -69,7 +69,8 @@ func TestSQLOutboxSendsWhatCommits(t *testing.T) {
 	})
 
 	bounded := []adapter.QueueConfig{{Name: "orders", MaxBytes: 100}, {Name: "backlog"}}
-	d.run("a full or stopped queue holds up only its own, in order", adapter.Config{Queues: bounded}, func(s *sqlRig) {
+	waiting := []adapter.PolicyConfig{{Match: ">", WhenFull: adapter.WaitWhenFull}}
+	d.run("a full or stopped queue holds up only its own, in order, whatever its policy", adapter.Config{Queues: bounded, Policies: waiting}, func(s *sqlRig) {
 		ok(s, s.command(&wire.StopQueue{Name: "backlog", Send: true, Stopped: true}))
 		s.enqueue(backlog, "first", "second")
 		texts := []string{strings.Repeat("a", 60), strings.Repeat("b", 60), "this would fit"}

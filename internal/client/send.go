@@ -18,6 +18,8 @@ type transaction struct {
 	// durable says that one of them is persistent.
 	durable bool
 	replies bool
+	// noWait says that the commit must not wait for room.
+	noWait bool
 }
 
 func (s *Session) discard() {

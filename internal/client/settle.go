@@ -173,7 +173,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 	if len(held) == 0 && len(tx.sends) == 0 {
 		return nil
 	}
-	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.DeliveryID, len(held)), Replies: tx.replies}
+	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.DeliveryID, len(held)), Replies: tx.replies, NoWait: tx.noWait}
 	for i, d := range held {
 		if d.transport != s.conn.transport {
 			return s.conn.takenBack()

@@ -10,12 +10,14 @@ func (b *Blameless) Error() string { return b.Reason.Error() }
 func (b *Blameless) Unwrap() error { return b.Reason }
 
 // CommitUncharged is Commit for received messages that are not to blame if it
-// fails, and so come no nearer to their delivery limit.
+// fails, and so come no nearer to their delivery limit. It never waits for room,
+// because a relay must go on with its other destinations.
 func (s *Session) CommitUncharged(ctx context.Context) error {
 	if err := s.enterTransaction(ctx); err != nil {
 		return err
 	}
 	defer s.exit()
+	s.pending.noWait = true
 	held := s.takeHeld()
 	err := s.tryCommit(ctx, held)
 	if err != nil {

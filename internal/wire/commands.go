@@ -67,6 +67,8 @@ type Commit struct {
 	// Replies says that a handler made the sends, as having Acks also does. One to
 	// a temporary destination that has ended is then dropped, and is no error.
 	Replies bool
+	// NoWait has it refused for lack of room, even under when_full: wait.
+	NoWait bool
 
 	// These are set by a front end, and do not travel. Either makes the commit wait for room, whatever the policy.
 	// Unanswered says that the sender would not hear of a refusal, so the commit outlasts its transport. HoldsReceives
@@ -197,6 +199,9 @@ func (m *Commit) code(c *codec.Coder) {
 	codec.Slice(c, &m.Dead, MaxTransactionMessages, codeEnvelope)
 	if goesOn(c) {
 		c.Bool(&m.Replies)
+	}
+	if goesOn(c) {
+		c.Bool(&m.NoWait)
 	}
 }
 

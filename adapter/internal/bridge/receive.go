@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/peers"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/transfer"
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -175,8 +177,9 @@ func (a *arrival) admitAddressed(broker string, m *core.Message) error {
 	}
 	a.targets = n.appendAddressed(a.targets[:0], broker, m)
 	err := sending.Admit(a.targets)
-	// An owner that does not read its replies must not hold up everybody else's.
-	if err != nil && (!isReply || broker != n.self()) {
+	// An owner that does not read its replies must not hold up everybody else's, nor a message that can never fit.
+	neverFits := errors.Is(err, fault.Full) && errors.Is(err, fault.LimitExceeded)
+	if err != nil && !neverFits && (!isReply || broker != n.self()) {
 		return fmt.Errorf("%s%w", network.NoRoom, err)
 	}
 	return err

@@ -94,7 +94,7 @@ func (*parking) lackOfPredecessor(c *Conn, r Request, commit *wire.Commit) error
 func (p *parking) waitsFor(r Request, commit *wire.Commit, lack *shortage) bool {
 	catalog := p.core.Catalog
 	switch {
-	case lack.room == nil || r.request.ID == 0:
+	case lack.room == nil || r.request.ID == 0 || commit.NoWait:
 		return false
 	case commit.HoldsReceives:
 		return true
@@ -254,6 +254,7 @@ func (p *parking) refuse(s *Step, w *parkedCommit) {
 	if w.isParked() {
 		w.conn.Reply(s, w.request, nil, w.lack)
 		p.remove(s, w)
+		p.retrySoon() // the next in its line may need less room
 	}
 }
 
@@ -328,8 +329,12 @@ func (w *parkedCommit) isAccepted(lack *shortage) bool {
 // mayHaveRoom spares a large commit from being routed again for each acknowledgement.
 func (p *parking) mayHaveRoom(key waitKey, w *parkedCommit) bool {
 	room := w.lack.room
-	if q := p.core.Catalog.byID[key.queue]; q != nil && q.Def.SendStopped && !w.commit.HoldsReceives && !w.commit.Unanswered {
+	switch q := p.core.Catalog.byID[key.queue]; {
+	case q == nil:
+	case q.Def.SendStopped && !w.commit.HoldsReceives && !w.commit.Unanswered:
 		return true // so that it is refused
+	case q.isEndedSubscription():
+		return true
 	}
 	return p.core.roomWaits.hasRoom(key, int(room.Messages), int64(room.Bytes))
 }

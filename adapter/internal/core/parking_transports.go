@@ -9,6 +9,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -47,6 +48,7 @@ func (p *parking) leave(s *Step, c *Conn) {
 		}
 		p.remove(s, w)
 	}
+	p.retrySoon() // the next in a line may need less room
 	p.reportLoss(s, lost, "their connection has ended, and too many such sends wait already")
 }
 
@@ -96,13 +98,13 @@ func (c *Conn) stalled(s *Step, _ Request, request *wire.Stalled) error {
 	return nil
 }
 
-// blockedCommits returns those of the transport that are in a line, oldest first.
+// blockedCommits returns those of the transport that are in a line and hold up its sends that have no answer, oldest first.
 func (c *Conn) blockedCommits() (blocked []*parkedCommit) {
 	if c.connection.parked == nil {
 		return nil
 	}
 	for _, w := range c.connection.parked.byID {
-		if w.line != nil && w.commit.Unanswered {
+		if w.line != nil && w.holdsUpUnanswered() {
 			blocked = append(blocked, w)
 		}
 	}
@@ -110,51 +112,91 @@ func (c *Conn) blockedCommits() (blocked []*parkedCommit) {
 	return blocked
 }
 
-// checkStalled closes a transport whose sends wait for its own acknowledgements, which are behind them and so never read.
+func (w *parkedCommit) holdsUpUnanswered() bool {
+	isUnanswered := func(other *parkedCommit) bool { return other.commit.Unanswered }
+	return isUnanswered(w) || slices.ContainsFunc(w.destinations, func(d message.Destination) bool {
+		return slices.ContainsFunc(w.conn.connection.parked.byDestination[d], isUnanswered)
+	})
+}
+
+// checkStalled closes the transports whose sends wait for their own or each other's acknowledgements,
+// which are behind those sends and so never read.
 func (p *parking) checkStalled(s *Step) {
+	stuck := map[*Conn][]*parkedCommit{}
 	for c := range p.stalled.All {
-		blocked := c.blockedCommits()
-		if s.Uptime-c.stall.since < int64(stallGrace) || len(blocked) == 0 {
+		if blocked := c.blockedCommits(); s.Uptime-c.stall.since >= int64(stallGrace) && len(blocked) > 0 {
+			stuck[c] = blocked
+		}
+	}
+	blockers := p.blockers(stuck)
+	for c := range p.stalled.All {
+		if !isOnCycle(c, blockers) {
 			continue
 		}
-		if slices.ContainsFunc(blocked, func(w *parkedCommit) bool { return !c.alonePreventsRoom(w.lack) }) {
-			continue
-		}
+		lack := stuck[c][0].lack
 		cause := fault.New(fault.Full, "the connection was closed, because its sends wait for room that only its own consumers can make: "+
-			"give producers and consumers separate connections (%v)", blocked[0].lack)
+			"give producers and consumers separate connections (%v)", lack)
 		s.Log(slog.LevelWarn, "a connection was closed, because its own consumers block its sends",
-			"user", c.rights.User, "client_id", c.clientID, "reason", blocked[0].lack.Error())
+			"user", c.rights.User, "client_id", c.clientID, "reason", lack.Error())
 		c.emit(s, &wire.Warning{Err: *fault.Flatten(cause)})
 		c.drop(s, cause, false)
 	}
 }
 
-// alonePreventsRoom reports whether the transport has consumers that could make room, and no other transport has.
-func (c *Conn) alonePreventsRoom(lack *shortage) bool {
+// blockers returns, for each stuck transport, one whose acknowledgements it waits for. It
+// removes those from stuck that may be read again, since their consumers can then make room.
+func (p *parking) blockers(stuck map[*Conn][]*parkedCommit) map[*Conn]*Conn {
+	blockers := map[*Conn]*Conn{}
+	for before := -1; len(stuck) != before; {
+		before = len(stuck)
+		for c := range p.stalled.All {
+			for _, w := range stuck[c] {
+				blockers[c] = c.blockerOf(w.lack, stuck)
+				if blockers[c] == nil {
+					delete(stuck, c)
+					break
+				}
+			}
+		}
+	}
+	return blockers
+}
+
+func isOnCycle(c *Conn, blockers map[*Conn]*Conn) bool {
+	next := blockers[c]
+	for steps := 0; next != nil && next != c && steps < len(blockers); steps++ {
+		next = blockers[next]
+	}
+	return next == c
+}
+
+// blockerOf returns a stuck transport whose consumers could make room, if possible c itself. It is nil if there is none, or another transport could.
+func (c *Conn) blockerOf(lack *shortage, stuck map[*Conn][]*parkedCommit) (blocker *Conn) {
 	if errors.Is(lack, fault.Stopped) {
-		return false
+		return nil
 	}
 	queues := []*Queue{c.core.Catalog.byID[lack.room.Queue]}
 	if queues[0] == nil {
 		queues = c.core.Catalog.All()
 	}
-	own := false
 	for _, q := range queues {
 		counts := q.Messages.Counts()
-		heldHere := 0
+		heldByStuck := 0
 		for _, consumer := range q.consumers.open {
 			switch {
 			case counts.Depth == 0:
-			case consumer.conn == c:
-				own = true
-				heldHere += consumer.deliveries.Len()
+			case stuck[consumer.conn] != nil:
+				if blocker != c {
+					blocker = consumer.conn
+				}
+				heldByStuck += consumer.deliveries.Len()
 			case counts.Depth > counts.InFlight:
-				return false
+				return nil
 			}
 		}
-		if counts.InFlight > heldHere {
-			return false
+		if counts.InFlight > heldByStuck {
+			return nil
 		}
 	}
-	return own
+	return blocker
 }

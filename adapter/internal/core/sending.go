@@ -74,7 +74,8 @@ func (d *Sending) resolve(to message.Destination) (route routing.Route[*Queue], 
 		return route, c.Catalog.CheckRoom(1)
 	case !to.Topic && route.Targets[0].Def.SendStopped:
 		q := route.Targets[0]
-		return route, lacking(wire.QueueLimits, q.ID, 1, 0, fault.New(fault.Stopped, "sending to %s was stopped by an operator", q))
+		// It waits only for the start. A commit may need no room, if it also acknowledges.
+		return route, lacking(wire.QueueLimits, q.ID, 0, 0, fault.New(fault.Stopped, "sending to %s was stopped by an operator", q))
 	}
 	return route, nil
 }

@@ -57,6 +57,7 @@ func (sub *subscription) reportMissed(s *Step) {
 	q := sub.queue
 	switch {
 	case sub.missed == 0:
+	case q.Policy.WhenFull != routing.Drop && len(q.consumers.open) == 0: // one that is reconnecting must hear of it too
 	case q.Policy.WhenFull != routing.Drop:
 		sub.closeOverrun(s)
 	case !sub.warned:

@@ -33,6 +33,12 @@ type subscription struct {
 
 func (sub *subscription) def() *SubscriptionDefinition { return sub.queue.Def.Subscription }
 
+// isEndedSubscription reports whether q gets no more messages, and only waits for its deliveries to be settled.
+func (q *Queue) isEndedSubscription() bool {
+	sub, isSubscription := q.kind.(*subscription)
+	return isSubscription && !sub.listed
+}
+
 func (*subscription) Traits() Traits { return Traits{} }
 
 func (sub *subscription) Load() error {

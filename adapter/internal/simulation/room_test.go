@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/bridge"
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/internal/fault"
@@ -147,6 +149,76 @@ func TestB3_AConnectionIsClosedOnlyIfItsOwnConsumersAloneBlockIt(t *testing.T) {
 	}
 }
 
+func TestB3_ASendThatFitsGoesAheadWhenTheOneBeforeItGivesUp(t *testing.T) {
+	for name, giveUp := range map[string]func(*session, uint64){
+		"withdrawn": func(s *session, id uint64) { s.must(&wire.Withdraw{ID: id}) },
+		"lost":      func(s *session, _ uint64) { s.lose() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRigWithRules(t, routing.Rule{Match: work, MaxMessages: 2, WhenFull: routing.Wait})
+			large, small, receiver := r.connect(), r.connect(), r.connect().consume(work, 1)
+			large.must(sends(r.message("1"), r.message("2")))
+			first, second := large.start(sends(r.message("3"), r.message("4"))), small.start(sends(r.message("5")))
+			receiver.must(&wire.Commit{Acks: numbers(1)})
+			r.world.run(time.Minute)
+			giveUp(large, first)
+			r.world.run(time.Second)
+			small.expectOutcome(second, nil)
+		})
+	}
+}
+
+func TestB3_AConnectionIsClosedIfItsSendsWaitBehindOneThatItsOwnConsumersBlock(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: work, MaxMessages: 1, WhenFull: routing.Wait})
+	s := r.connect().consume(work, 1)
+	s.must(sends(r.message("held")))
+	s.start(sends(r.message("its sender waits")))
+	s.start(unanswered(r.message("parked behind that")))
+	s.must(&wire.Stalled{Stalled: true})
+	r.world.run(time.Minute)
+	if !errors.Is(s.dropped, fault.Full) {
+		t.Fatalf("it ended with %v", s.dropped)
+	}
+}
+
+func TestB3_ConnectionsThatAllSendToTheQueueThatOnlyTheyConsumeDoNotWaitForEachOther(t *testing.T) {
+	r := newRig(t, limitedTo(work, 3), limitedTo(done, 1))
+	first, second := r.connect().consume(work, 1), r.connect().consume(work, 1)
+	first.must(sends(r.message("1"), r.message("2"), r.message("3"), r.message("blocker", to(done))))
+	first.start(unanswered(r.message("4")))
+	elsewhere := second.start(unanswered(r.message("5", to(done))))
+	first.must(&wire.Stalled{Stalled: true})
+	second.must(&wire.Stalled{Stalled: true})
+	r.world.run(time.Minute)
+	if first.dropped != nil || second.dropped != nil {
+		t.Fatalf("while another queue could free one of them, they ended with %v and %v", first.dropped, second.dropped)
+	}
+
+	second.start(unanswered(r.message("6")))
+	r.connect().must(&wire.PurgeQueue{Name: done})
+	second.expectOutcome(elsewhere, nil)
+	r.world.run(time.Minute)
+	if !errors.Is(first.dropped, fault.Full) || !errors.Is(second.dropped, fault.Full) {
+		t.Fatalf("they ended with %v and %v", first.dropped, second.dropped)
+	}
+}
+
+func TestB3_ConnectionsThatBlockEachOtherAreClosedAndOneThatOnlyWaitsForThemIsNot(t *testing.T) {
+	r := newRig(t, limitedTo(work, 1), limitedTo(done, 1))
+	first, second, third := r.connect().consume(work, 1), r.connect().consume(done, 1), r.connect().consume(jobs, 1)
+	first.must(sends(r.message("held"), r.message("held", to(done))))
+	first.start(unanswered(r.message("parked", to(done))))
+	second.start(unanswered(r.message("parked")))
+	third.start(unanswered(r.message("parked")))
+	for _, s := range []*session{third, second, first} {
+		s.must(&wire.Stalled{Stalled: true})
+	}
+	r.world.run(time.Minute)
+	if !errors.Is(first.dropped, fault.Full) || !errors.Is(second.dropped, fault.Full) || third.dropped != nil {
+		t.Fatalf("they ended with %v, %v and %v", first.dropped, second.dropped, third.dropped)
+	}
+}
+
 func TestS6_ACommitThatHoldsReceivesWaitsOutAFullOrStoppedQueue(t *testing.T) {
 	r := newRig(t, limitedTo(done, 1))
 	s, operator := r.connect().consume(work, 10), r.connect()
@@ -158,6 +230,34 @@ func TestS6_ACommitThatHoldsReceivesWaitsOutAFullOrStoppedQueue(t *testing.T) {
 	operator.must(&wire.StopQueue{Name: done, Send: true})
 	s.expectOutcome(commit, nil)
 	r.expectDepths(map[string]int{work: 0, done: 1})
+}
+
+func TestS6_ACommitThatHasWaitedOutAStopNeedsNoRoomForWhatItReplaces(t *testing.T) {
+	r := newRig(t, limitedTo(work, 1))
+	s, operator := r.connect().consume(work, 1), r.connect()
+	s.must(sends(r.message("1")))
+	operator.must(&wire.StopQueue{Name: work, Send: true, Stopped: true})
+	commit := s.start(&wire.Commit{Sends: [][]byte{r.message("2")}, Acks: numbers(1), HoldsReceives: true})
+	operator.must(&wire.StopQueue{Name: work, Send: true})
+	r.world.run(time.Minute)
+	s.expectOutcome(commit, nil)
+}
+
+func TestS6_AMessageThatWaitedOutAStopOfItsOwnFullQueueIsDeliveredAgain(t *testing.T) {
+	r := newRig(t, limitedTo(work, 1))
+	s, operator := r.connect().consume(work, 10), r.connect()
+	s.must(sends(r.message("1")))
+	operator.must(&wire.StopQueue{Name: work, Send: true, Stopped: true})
+	s.expectOutcome(s.start(&wire.Commit{Sends: [][]byte{r.message("2")}, Acks: numbers(1)}), fault.Stopped)
+	var lack wire.Shortage
+	replies := eventsOf[*wire.Reply](s)
+	if err := json.Unmarshal(replies[len(replies)-1].Result, &lack); err != nil {
+		t.Fatal(err)
+	}
+	s.must(&wire.Fail{Deliveries: numbers(1), Uncharged: true, Awaits: lack.Room})
+	s.expect("1 1")
+	operator.must(&wire.StopQueue{Name: work, Send: true})
+	s.expect("1 1", "1 2")
 }
 
 func TestS6_ACommitDoesNotWaitForEverForTheQueueThatItReceivesFrom(t *testing.T) {
@@ -220,6 +320,50 @@ func TestB4_AFullSubscriptionIsClosedMissesOrHoldsThePublisherAsItsPolicySays(t 
 			slow.expect(c.received...)
 		})
 	}
+}
+
+func TestB4_ASubscriberThatPassesItsLimitWhileItReconnectsIsToldWhatItLost(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: "topic://>", MaxMessages: 2})
+	r.connect().subscribe("slow", false, 0).lose()
+	r.connect().must(sends(r.message("1", to(news)), r.message("2", to(news)), r.message("3", to(news))))
+	back := r.connect().subscribe("slow", false, 10)
+	if warnings := eventsOf[*wire.Warning](back); len(warnings) != 1 || !strings.Contains(warnings[0].Err.Text, "lost 3 messages") {
+		t.Errorf("the warnings are %s", wire.Result(warnings))
+	}
+}
+
+func TestB4_APublisherDoesNotWaitForASubscriptionThatHasEnded(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: "topic://>", MaxMessages: 1, WhenFull: routing.Wait})
+	slow, publisher := r.connect().subscribe("slow", false, 1), r.connect()
+	publisher.must(sends(r.message("held", to(news))))
+	waiting := publisher.start(sends(r.message("2", to(news))))
+	r.world.run(time.Minute)
+	slow.must(&wire.Release{Consumer: 1, Received: 1, Close: true})
+	publisher.expectOutcome(waiting, nil)
+}
+
+// joined returns two brokers of one network. The second has the rules.
+func joined(t *testing.T, rules ...routing.Rule) (near, far *rig) {
+	w := newWorld(1)
+	near, far = &rig{t, w, newMachine(w, "a")}, &rig{t, w, newMachine(w, "b")}
+	far.machine.options.Core.Routing.Rules = rules
+	for _, m := range []*machine{near.machine, far.machine} {
+		m.options.Network = bridge.Options{Member: true, Active: true, MaxHops: 4}
+		m.start()
+	}
+	connectMachines(near.machine, far.machine)
+	return near, far
+}
+
+func TestB4_ACopyThatCanNeverFitASubscriptionElsewhereDiesAndHoldsUpNoOther(t *testing.T) {
+	near, far := joined(t, routing.Rule{Match: "topic://>", MaxBytes: 1000})
+	dead, subscriber := near.connect().consume(dmq, 10), far.connect().subscribe("s", true, 10)
+	near.world.run(time.Second)
+	large := func(e *message.Envelope) { e.Body = make([]byte, 2000) }
+	near.connect().must(sends(near.message("large", to(news), large), near.message("small", to(news))))
+	near.world.run(time.Minute)
+	subscriber.expect("small 1")
+	dead.expect("large transfer_failed")
 }
 
 func TestB4_ASlowSubscriberDoesNotHoldItsTopicUpOnAFullDisk(t *testing.T) {
