@@ -22,7 +22,7 @@ LARGE_TESTS := \
 	TestTheTortureFindsAPlantedBug TestTortureOfFailoverOnASharedStore TestU9_AnUrgentOrSelectedMessage \
 	TestB5_AGoClientThatTakesNothing TestB5_AJavaClientOnASlowLine TestB5_AJavaClientThatTakesNothing \
 	TestBadInputIsRefusedByName TestIdleListenersDoNotPassALargeMessage TestWhatIsHeldForAPeerIsBounded \
-	TestB3_AJavaSenderThat TestB3_AJavaConnectionWhose TestB4_ASlowSubscriberMissesNothing TestALargeStoreStarts \
+	TestB3_AJavaSenderThat TestB3_AJavaConnectionWhose TestB4_ASlowSubscriberMissesNothing TestALargeStoreStarts TestPacksOutlast \
 	TestSimulation TestOneSeedGivesTheSameTrace
 large = ^($(subst $() ,|,$(LARGE_TESTS)))
 # Found and not listed, so that a test that moves to another package still runs.

@@ -24,6 +24,8 @@ type remoteConsumer struct {
 	selector   *core.Selector
 	demand     *queueDemand
 	sent, upTo uint64
+	// only is the one destination of an outbox's route, if it has one.
+	only message.Destination
 	// idle says that it has credit, and the queue nothing for it.
 	idle bool
 	// pausedUntil is when it is next given a message, after one was refused.

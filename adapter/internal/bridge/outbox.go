@@ -1,9 +1,7 @@
 package bridge
 
 import (
-	"math"
 	"slices"
-	"strconv"
 
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/adapter/internal/network"
@@ -22,6 +20,8 @@ type outbox struct {
 	routes        []*remoteConsumer
 	routedVersion uint64
 	rotation      int
+	// apart holds the destinations that the next broker has had no room for. Each has consumers of its own, which can pause alone.
+	apart []message.Destination
 }
 
 // OpenOutbox implements core.Network.
@@ -112,35 +112,14 @@ func (o *outbox) Process(s *core.Step) (wake int64) {
 		return core.Never
 	}
 	n.dirty = true // a bridge may have been waiting for this queue's bodies
+	if len(o.apart) > 0 && o.queue.Messages.Counts().Depth == 0 {
+		o.apart = nil
+		o.dropRoutes()
+	}
 	o.updateRoutes()
 	if n.core.Closing() {
 		return core.Never
 	}
 	o.rotation++
 	return dispatch(s, o.routes, o.rotation)
-}
-
-func (o *outbox) updateRoutes() {
-	q, m := o.queue, o.network.topology()
-	if o.routedVersion == m.TopologyVersion {
-		return
-	}
-	for _, c := range o.routes {
-		c.detach()
-	}
-	o.routes = nil
-	o.routedVersion = m.TopologyVersion
-	usual := m.RouteTo(o.broker, message.Destination{})
-	for i, br := range o.network.up {
-		c := &remoteConsumer{bridge: br, upTo: math.MaxUint64}
-		switch {
-		case usual.Hops > 0 && m.HasFilters():
-			c.attach(q, strconv.Itoa(i), func(it *queue.Item) bool { return m.RouteTo(o.broker, q.Envelope(it).Destination).Via == br.peer })
-		case usual.Via == br.peer:
-			c.attach(q, "", nil)
-		default:
-			continue
-		}
-		o.routes = append(o.routes, c)
-	}
 }

@@ -90,10 +90,6 @@ func (br *bridge) pauseConsumerOf(s *core.Step, m peers.InDoubt) {
 		c.pausedUntil = s.After(core.RetryEvery)
 	}
 	if o, isOutbox := m.Queue.Kind().(*outbox); isOutbox {
-		for _, c := range o.routes {
-			if c.bridge == br {
-				c.pausedUntil = s.After(core.RetryEvery)
-			}
-		}
+		o.pause(s, br, m.Item)
 	}
 }

@@ -57,7 +57,7 @@ func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
 	}
 	err := parking.lackOfPredecessor(c, r, commit)
 	if err == nil {
-		err = c.tryCommit(s, r, commit)
+		err = c.tryCommit(s, r, commit, true)
 	}
 	if lack, isShortage := errors.AsType[*shortage](err); isShortage && parking.park(s, c, r, commit, lack) {
 		return ErrLater
@@ -66,7 +66,7 @@ func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
 }
 
 // tryCommit checks everything before it changes anything.
-func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit) error {
+func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) error {
 	sending, temporaries := c.core.Sending, c.core.temporaries
 	acks, err := c.acknowledged(commit.Acks)
 	if err != nil {
@@ -95,6 +95,11 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit) error {
 	}
 	if err := sending.admit(targets, acks); err != nil {
 		return err
+	}
+	if isNew {
+		if err := c.core.parking.checkNobodyWaits(r, commit, targets, acks); err != nil {
+			return err
+		}
 	}
 
 	for _, ack := range acks {

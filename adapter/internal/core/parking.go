@@ -90,6 +90,24 @@ func (*parking) lackOfPredecessor(c *Conn, r Request, commit *wire.Commit) error
 	return nil
 }
 
+// checkNobodyWaits keeps a commit that would wait from taking the room that earlier ones wait for. A larger one could otherwise starve.
+func (p *parking) checkNobodyWaits(r Request, commit *wire.Commit, targets []Target, acks []*delivery) error {
+	if len(p.lines) == 0 {
+		return nil
+	}
+	for _, t := range targets {
+		q := t.Queue
+		if p.waitingFor(q) == 0 || slices.ContainsFunc(acks, func(d *delivery) bool { return d.consumer.queue == q }) {
+			continue
+		}
+		lack := &shortage{fault.New(fault.Full, "earlier sends wait for room in %s", q), &wire.Room{In: wire.QueueLimits, Queue: q.ID}}
+		if p.waitsFor(r, commit, lack) {
+			return lack
+		}
+	}
+	return nil
+}
+
 // waitsFor reports whether a commit waits for what it lacks, instead of being refused.
 func (p *parking) waitsFor(r Request, commit *wire.Commit, lack *shortage) bool {
 	catalog := p.core.Catalog
@@ -211,6 +229,9 @@ func (p *parking) leaveLine(w *parkedCommit) {
 
 // remove ends a commit's wait, and lets its successors into the line.
 func (p *parking) remove(s *Step, w *parkedCommit) {
+	if !w.isParked() { // its own commit has ended its transport
+		return
+	}
 	own := w.conn.connection.parked
 	delete(own.byID, w.request.request.ID)
 	own.bytes -= w.bytes
@@ -301,7 +322,7 @@ func (p *parking) retry(s *Step, key waitKey) {
 		if w.tried && !p.mayHaveRoom(key, w) {
 			return
 		}
-		err := w.conn.tryCommit(s, w.request, w.commit)
+		err := w.conn.tryCommit(s, w.request, w.commit, false)
 		if lack, isShortage := errors.AsType[*shortage](err); isShortage && (p.waitsFor(w.request, w.commit, lack) || w.isAccepted(lack)) {
 			p.wait(w, lack)
 			if w.line.key == key {

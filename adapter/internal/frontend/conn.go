@@ -57,7 +57,7 @@ func newConn(s *Server, socket net.Conn) *Conn {
 		inbox:        inbox{wake: make(chan struct{}, 1)},
 		drained:      make(chan struct{}, 1),
 		loginDecided: make(chan struct{}, 1),
-		requests:     requests{awaited: map[uint64]awaited{}, lastID: firstLocalID},
+		requests:     requests{awaited: map[uint64]awaited{}, lastID: firstLocalID, allParkedBytes: &s.parkedBytes},
 		transactions: map[*Transaction]bool{},
 	}
 	if s.options.TLS != nil {

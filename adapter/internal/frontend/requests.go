@@ -1,6 +1,8 @@
 package frontend
 
 import (
+	"sync/atomic"
+
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -22,6 +24,8 @@ type requests struct {
 	lastID       uint64
 	// aside counts the awaited requests that are outside the bounds, and parked those within them that wait for room.
 	aside, parked int
+	// allParkedBytes is the Server's.
+	allParkedBytes *atomic.Int64
 	// stalled is what the broker was last told.
 	stalled bool
 }
@@ -34,7 +38,16 @@ type awaited struct {
 }
 
 func (r *requests) hasRoom() bool {
-	return len(r.awaited)-r.aside < maxAwaited && r.awaitedBytes < maxAwaitedBytes
+	return len(r.awaited)-r.aside < maxAwaited && r.awaitedBytes < maxAwaitedBytes && (r.parked == 0 || r.allParkedBytes.Load() < maxParked)
+}
+
+// end follows the connection's end, after which the broker bounds what is still parked.
+func (r *requests) end() {
+	for _, request := range r.awaited {
+		if request.waiting {
+			r.allParkedBytes.Add(-int64(request.bytes))
+		}
+	}
 }
 
 // Tell makes a request that has no reply.
@@ -106,6 +119,7 @@ func (r *requests) noteWaiting(id uint64) {
 	request.waiting = true
 	if request.unanswered {
 		r.parked++
+		r.allParkedBytes.Add(int64(request.bytes))
 	} else {
 		r.aside++
 		r.awaitedBytes -= request.bytes
@@ -124,6 +138,7 @@ func (r *requests) complete(reply *wire.Reply) {
 	switch {
 	case request.waiting && request.unanswered:
 		r.parked--
+		r.allParkedBytes.Add(-int64(request.bytes))
 	case request.waiting:
 		r.aside--
 	}

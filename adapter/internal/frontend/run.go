@@ -59,6 +59,7 @@ func Run[C any](c *Conn, h Handler[C]) error {
 	if c.broker != nil {
 		c.broker.Lost()
 	}
+	c.requests.end()
 	for tx := range c.transactions {
 		tx.End()
 	}

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -31,6 +32,8 @@ const (
 	maxLargeFrames = 512 << 20
 	// maxUncommitted bounds the bytes of the messages of open transactions.
 	maxUncommitted = 1 << 30
+	// maxParked bounds the bytes of the sends that have no answer and wait for room. Past it, a connection that has any is not read.
+	maxParked = 64 << 20
 )
 
 // Options describe a Server.
@@ -62,6 +65,7 @@ type Server struct {
 	workers  sync.WaitGroup
 
 	connections, largeFrames, uncommitted *semaphore.Weighted
+	parkedBytes                           atomic.Int64
 	// failureLog bounds the lines that a stranger can cause.
 	failureLog rate.Sometimes
 }

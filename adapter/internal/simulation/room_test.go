@@ -398,3 +398,32 @@ func TestB6_SendsAreRefusedBeforeMemoryRunsOutAndConsumersDrain(t *testing.T) {
 	r.machine.heap = 50_000
 	s.must(sends(r.message("taken")))
 }
+
+func TestB3_ALargeCommitThatWaitsIsNotStarvedBySmallOnes(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: work, MaxMessages: 2, WhenFull: routing.Wait})
+	receiver, large, rival := r.connect().consume(work, 10), r.connect(), r.connect()
+	rival.must(sends(r.message("1")))
+	large.start(sends(r.message("2"), r.message("3")))
+	rival.start(sends(r.message("4")))
+	receiver.must(&wire.Commit{Acks: numbers(1)}, &wire.Commit{Acks: numbers(2)})
+	receiver.expect("1 1", "2 1", "3 1", "4 1")
+}
+
+func TestB4_AFullSubscriptionAtAnotherBrokerHoldsUpOnlyItsOwnTopic(t *testing.T) {
+	a, b := joined(t, routing.Rule{Match: news, MaxMessages: 1})
+	w := a.world
+	prices := message.Destination{Topic: true, Name: "prices"}
+	full, other := b.connect().subscribe("full", true, 10), b.connect()
+	other.must(&wire.OpenConsumer{Consumer: 1, Destination: prices, Subscription: wire.Subscription{Name: "other"}}, creditUpTo(10))
+	w.run(time.Second)
+
+	a.connect().must(sends(a.message("1", to(news)), a.message("2", to(news)), a.message("3", to(news))),
+		sends(a.message("price", func(e *message.Envelope) { e.Destination = prices })))
+	w.run(time.Minute)
+	other.expect("price 1")
+	for number := range uint64(2) {
+		full.must(&wire.Commit{Acks: numbers(number + 1)})
+		w.run(time.Second)
+	}
+	full.expect("1 1", "2 1", "3 1")
+}

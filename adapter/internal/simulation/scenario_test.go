@@ -65,7 +65,7 @@ func newScenario(w *world) *scenario {
 	sc.machines = []*machine{a, b, c}
 	for _, m := range sc.machines {
 		m.options.Network = bridge.Options{Member: true, Active: true, MaxHops: 4, Filter: network.Filter{Include: []string{jobs, news}}}
-		m.options.Core.Routing.Rules = []routing.Rule{{Match: ">", WhenFull: pick(w, routing.Fail, routing.Wait)}}
+		m.options.Core.Routing.Rules = []routing.Rule{{Match: ">", WhenFull: pick(w, routing.Fail, routing.Wait)}, {Match: news, MaxMessages: pick(w, 0, 6)}}
 		m.start()
 		sc.operators = append(sc.operators, newClient(m))
 	}
@@ -219,6 +219,11 @@ func (sc *scenario) drain() {
 		left = nil
 		for _, m := range sc.machines {
 			left = append(left, m.nonEmptyQueues()...)
+		}
+		for _, m := range sc.mortals {
+			if len(m.client.calls) > 0 {
+				left = append(left, fmt.Sprintf("%s awaits an answer from %s", m.client.name, m.client.machine.name))
+			}
 		}
 		if len(left) == 0 && !slices.ContainsFunc(sc.sinks, func(c *client) bool { return len(c.calls) > 0 }) {
 			return

@@ -69,9 +69,11 @@ func (r *recovery) adopt(ql *queueLog, seg *segment, live *ranges.Cursor, needed
 	}
 }
 
+// sizeOf counts a small pack as larger, because it takes a request of its own.
 func sizeOf(packs map[*pack]bool) (bytes int64) {
+	const leastBytes = 32 << 10
 	for p := range packs {
-		bytes += p.bytes
+		bytes += max(p.bytes, leastBytes)
 	}
 	return bytes
 }
