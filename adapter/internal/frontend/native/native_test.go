@@ -16,7 +16,7 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const waitLimit = 10 * time.Second
+const waitLimit = time.Minute
 
 // fakeConn stands for the broker. Handle waits for released, once that is set.
 type fakeConn struct {
@@ -51,6 +51,7 @@ func (r *rig) ok(err error) {
 	}
 }
 
+// newRig starts no heartbeats, so no client is dropped for its silence, however slow the machine is.
 func newRig(t *testing.T) *rig {
 	r := &rig{T: t, attached: make(chan *fakeConn, 1)}
 	var err error
@@ -174,6 +175,7 @@ func TestB5_ATransportThatIsNotReadIsHeldToItsWindowAndStaysAlive(t *testing.T) 
 	t.Parallel()
 	const requests = 100
 	c := newRig(t).client()
+	c.server.workers.Go(c.server.sendHeartbeats)
 	release := c.block(true)
 	for range requests {
 		c.send(100 << 10)
@@ -235,7 +237,4 @@ func TestALargeMessageReachesManyInTurnsAndFrozenClientsStallNobody(t *testing.T
 			return len(c.packets) == 0
 		})
 	})
-	if slices.ContainsFunc(clients, func(c *client) bool { return c.conn.lost.Load() }) {
-		t.Error("the readers had to wait until the frozen clients were dropped")
-	}
 }

@@ -47,7 +47,12 @@ type Server struct {
 
 // Open serves the clients that reach conn's account, and owns conn.
 func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, error) {
-	return serve(conn, func(client broker.Client, user string) handler { return b.Attach(client, user) }, logger)
+	srv, err := serve(conn, func(client broker.Client, user string) handler { return b.Attach(client, user) }, logger)
+	if err != nil {
+		return nil, err
+	}
+	srv.workers.Go(srv.sendHeartbeats)
+	return srv, nil
 }
 
 func serve(conn *nats.Conn, attach func(broker.Client, string) handler, logger *slog.Logger) (*Server, error) {
@@ -60,7 +65,6 @@ func serve(conn *nats.Conn, attach func(broker.Client, string) handler, logger *
 		conn.Close()
 		return nil, fmt.Errorf("subscribe to the clients' requests: %w", err)
 	}
-	srv.workers.Go(srv.sendHeartbeats)
 	srv.workers.Go(func() { srv.pacer.run(srv.quit) })
 	return srv, nil
 }
