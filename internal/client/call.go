@@ -86,7 +86,12 @@ func (c *Conn) transmit(t *transport, k *call) {
 	if t == c.transport {
 		k.confirms = c.acks.written()
 	}
-	t.write(&wire.Request{ID: k.id, Floor: floor, Command: k.command})
+	request := &wire.Request{ID: k.id, Floor: floor, Command: k.command}
+	if c.calls.Len() == 1 {
+		t.writeNow(request)
+	} else {
+		t.write(request)
+	}
 }
 
 // tell sends a request that has no reply, if there is a transport.

@@ -23,7 +23,7 @@ const DefaultURL = "nats://127.0.0.1:4222"
 
 // Dial opens a connection to a broker in this process. An error that is
 // fault.Closed says that the broker will not come back.
-type Dial func(user, password string) (net.Conn, error)
+type Dial func() (net.Conn, error)
 
 // ErrRestarting is a Dial's error for a broker that is worth waiting for.
 var ErrRestarting = fault.New(fault.Unavailable, "the embedded broker is restarting")

@@ -35,11 +35,11 @@ func (c *Conn) serve(t *transport) error {
 	c.transmit(t, hello)
 	c.mu.Unlock()
 
-	var writer sync.WaitGroup
-	writer.Go(t.transmit)
+	var workers sync.WaitGroup
+	workers.Go(t.transmit)
+	workers.Go(func() { t.carrier.receive(t) })
 	t.watch()
-	writer.Wait()
-	t.nats.Close()
+	workers.Wait()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -38,16 +38,17 @@ func Survey(ctx context.Context, o Options) ([]NodeReport, error) {
 }
 
 func askNode(ctx context.Context, o Options, server string) (status wire.NodeStatus, err error) {
-	t := (&Conn{options: o, ctx: ctx}).newTransport()
+	t := (&Conn{options: o, ctx: ctx}).newTransport(server)
 	defer t.end(nil)
-	if err := t.connect(server); err != nil {
-		return status, asUnavailable(err)
+	conn, err := t.connectNATS(t)
+	if err != nil {
+		return status, asUnavailable(t.failDial(err))
 	}
-	defer t.nats.Close()
+	defer conn.Close()
 	// A server that is not Postbag's own has no status endpoint, but may lead to the master's.
-	status, err = AskEndpoint(t.ctx, t.nats, t.nats.ConnectedServerId(), o.User)
+	status, err = AskEndpoint(t.ctx, conn, conn.ConnectedServerId(), o.User)
 	if errors.Is(err, errNotServing) {
-		return AskEndpoint(t.ctx, t.nats, wire.MasterEndpoint, o.User)
+		return AskEndpoint(t.ctx, conn, wire.MasterEndpoint, o.User)
 	}
 	return status, err
 }

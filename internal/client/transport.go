@@ -2,40 +2,27 @@ package client
 
 import (
 	"context"
-	"errors"
-	"net"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const (
-	dialTimeout = 2 * time.Second
-	// loginTimeout leaves a busy broker the time to check a hashed password.
-	loginTimeout = 5 * time.Second
-	tickEvery    = wire.Heartbeat / 2
-)
+const tickEvery = wire.Heartbeat / 2
 
-var (
-	errNotServing = fault.New(fault.Unavailable, "the server answers, but no Postbag broker is serving behind it: it may be a standby, or recovering")
-	errSilent     = fault.New(fault.Unavailable, "the broker was silent for %v", wire.Lease)
-)
+var errSilent = fault.New(fault.Unavailable, "the broker was silent for %v", wire.Lease)
 
 // transport is one socket's worth of a connection.
 type transport struct {
 	conn *Conn
 	// ctx ends, with the cause, when the transport does. That closes the socket.
-	ctx    context.Context
-	end    context.CancelCauseFunc
-	nats   *nats.Conn
-	server string
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	carrier carrier
+	server  string
 	// reached says that there has been a socket.
-	reached       bool
-	inbox, outbox string
-	wake          chan struct{}
+	reached bool
+	wake    chan struct{}
 
 	// The connection's lock guards the rest.
 	stream  wire.Stream
@@ -44,88 +31,43 @@ type transport struct {
 	// quiet says that nothing was sent during this tick, and beat that a
 	// heartbeat is due.
 	quiet, beat bool
+	// sending says that the writer is using the carrier, without the lock.
+	sending bool
 }
 
-func (c *Conn) newTransport() *transport {
-	address := wire.NewAddress(c.options.User)
-	t := &transport{conn: c, inbox: wire.ToClient + address, outbox: wire.ToBroker + address, wake: make(chan struct{}, 1)}
+func (c *Conn) newTransport(server string) *transport {
+	t := &transport{conn: c, server: server, wake: make(chan struct{}, 1)}
 	t.ctx, t.end = context.WithCancelCause(c.ctx)
 	return t
-}
-
-func (c *Conn) dial(server string) (*transport, error) {
-	t := c.newTransport()
-	if err := t.connect(server); err != nil {
-		return nil, err
-	}
-	t.heard = time.Now()
-	if _, err := t.nats.Subscribe(t.inbox, t.receive); err != nil {
-		t.end(err)
-		t.nats.Close()
-		return nil, err
-	}
-	return t, nil
-}
-
-func (t *transport) connect(server string) (err error) {
-	o := &t.conn.options
-	options := []nats.Option{
-		nats.NoReconnect(), nats.SetCustomDialer(t), nats.SkipHostLookup(),
-		nats.Timeout(dialTimeout), nats.UserInfo(o.User, o.Password),
-		// The transport gathers its own frames, so each is written at once.
-		nats.WriteBufferSize(1), nats.FlusherTimeout(0),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { t.end(err) }),
-		nats.ClosedHandler(func(*nats.Conn) { t.end(errors.New("the broker's socket has closed")) }),
-	}
-	if o.Password != "" {
-		options = append(options, nats.Timeout(loginTimeout))
-	}
-	if o.TLS != nil {
-		options = append(options, nats.Secure(o.TLS))
-	}
-	t.server = server
-	if o.Through != nil {
-		t.nats, err = o.Through(options...)
-	} else {
-		t.nats, err = nats.Connect(server, options...)
-	}
-	if errors.Is(err, nats.ErrAuthorization) {
-		err = fault.New(fault.Security, "the server refused the user or the password, or its port is not for clients")
-		t.end(err)
-		return err
-	}
-	if err == nil {
-		return nil
-	}
-	t.end(err)
-	if t.reached && o.InProcess != nil { // its server has stopped in mid-greeting
-		return ErrRestarting
-	}
-	return context.Cause(t.ctx)
-}
-
-// Dial implements nats.CustomDialer. Owning the socket lets the transport end even
-// while a write to a frozen broker is blocked.
-func (t *transport) Dial(network, address string) (socket net.Conn, err error) {
-	if inProcess := t.conn.options.InProcess; inProcess == nil {
-		socket, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(t.ctx, network, address)
-	} else {
-		socket, err = inProcess(t.conn.options.User, t.conn.options.Password)
-		if err != nil {
-			t.end(err) // nats.go would replace the cause with its own
-		}
-	}
-	t.reached = err == nil
-	if t.reached {
-		context.AfterFunc(t.ctx, func() { socket.Close() })
-	}
-	return socket, err
 }
 
 // write queues a request. The caller holds the lock.
 func (t *transport) write(r *wire.Request) {
 	t.stream.Write(r)
 	t.wakeWriter()
+}
+
+// writeNow is write for a request that is unlikely to have another behind it. It saves waking the writer.
+func (t *transport) writeNow(r *wire.Request) {
+	t.stream.Write(r)
+	if !t.sending && t.stream.Ready() {
+		t.send(t.nextFrame())
+	}
+	if t.stream.Ready() {
+		t.wakeWriter()
+	}
+}
+
+func (t *transport) nextFrame() []byte {
+	t.quiet = false
+	t.beat = false
+	return t.carrier.encode(&t.stream)
+}
+
+func (t *transport) send(frame []byte) {
+	if err := t.carrier.send(frame); err != nil {
+		t.end(err)
+	}
 }
 
 func (t *transport) wakeWriter() {
@@ -138,34 +80,20 @@ func (t *transport) wakeWriter() {
 // transmit sends frames until the transport ends. Requests that gather during one
 // write share the next.
 func (t *transport) transmit() {
-	var frame []byte
-	// With a reply subject, the server says at once when nobody is listening.
-	reply := t.inbox
 	for {
-		t.conn.mu.Lock()
-		ready := t.stream.Ready() || t.beat
-		if ready {
-			frame = t.stream.AppendFrame(frame[:0])
-			t.quiet = false
-			t.beat = false
-		}
-		more := t.stream.Ready()
-		t.conn.mu.Unlock()
-		if ready {
-			if err := t.nats.PublishMsg(&nats.Msg{Subject: t.outbox, Reply: reply, Data: frame}); err != nil {
-				t.end(err)
-				return
-			}
-			reply = ""
-		}
-		if more {
-			continue
-		}
 		select {
 		case <-t.wake:
 		case <-t.ctx.Done():
 			return
 		}
+		t.conn.mu.Lock()
+		for (t.stream.Ready() || t.beat) && t.ctx.Err() == nil {
+			frame := t.nextFrame()
+			t.sending = true
+			t.conn.unlocked(func() { t.send(frame) })
+			t.sending = false
+		}
+		t.conn.mu.Unlock()
 	}
 }
 
@@ -198,25 +126,18 @@ func (t *transport) alive(now time.Time) bool {
 	return t.ctx.Err() == nil
 }
 
-func (t *transport) receive(m *nats.Msg) {
+func (t *transport) receive(frame wire.Frame) {
 	t.conn.mu.Lock()
 	defer t.conn.mu.Unlock()
 	if t.ctx.Err() != nil {
 		return
 	}
-	if err := t.read(m); err != nil {
+	if err := t.read(frame); err != nil {
 		t.end(err)
 	}
 }
 
-func (t *transport) read(m *nats.Msg) error {
-	if m.Header.Get("Status") == "503" {
-		return errNotServing
-	}
-	frame, err := wire.DecodeFrame(m.Data)
-	if err != nil {
-		return err
-	}
+func (t *transport) read(frame wire.Frame) (err error) {
 	if frame.Reset != nil {
 		return frame.Reset
 	}

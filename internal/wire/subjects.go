@@ -1,5 +1,5 @@
 // Package wire is the client protocol: requests and events, and the stream that
-// carries them as an ordered stream of bytes over NATS subjects.
+// carries them as an ordered stream of bytes, over a socket or over NATS subjects.
 package wire
 
 import (

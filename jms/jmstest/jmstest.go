@@ -82,10 +82,10 @@ func (b *Broker) start() {
 
 // ConnectionFactory returns a new factory, whose sessions outlast a [Broker.Restart].
 func (b *Broker) ConnectionFactory() *jms.ConnectionFactory {
-	return jmsHook.InProcess(func(user, password string) (net.Conn, error) {
+	return jmsHook.InProcess(func() (net.Conn, error) {
 		dial := b.dial.Load()
 		if dial != nil {
-			if conn, err := (*dial)(user, password); err == nil || b.dial.Load() == dial {
+			if conn, err := (*dial)(); err == nil || b.dial.Load() == dial {
 				return conn, err
 			}
 		}

@@ -144,5 +144,13 @@ func (u *Users) LoginInProcess(user, password string) bool {
 	return !u.Required() || user == "" || hmac.Equal([]byte(password), []byte(u.key)) || u.Login(user, password, "this process")
 }
 
+// LoginFrom is Login for a client with an address, and LoginInProcess for one without.
+func (u *Users) LoginFrom(user, password, from string) bool {
+	if from == "" {
+		return u.LoginInProcess(user, password)
+	}
+	return u.Login(user, password, from)
+}
+
 // Refusals counts the logins that were refused.
 func (u *Users) Refusals() uint64 { return u.refusals.Load() }

@@ -22,15 +22,15 @@ const (
 // reply subject would still reach a stream.
 type authenticator struct {
 	// secret admits the broker's own connections, and never leaves the process.
-	secret        string
-	inProcessOnly bool
-	users         *access.Users
-	store         *server.Account
-	clients       *server.Account
+	secret    string
+	addresses *clientAddresses
+	users     *access.Users
+	store     *server.Account
+	clients   *server.Account
 }
 
 func newAuthenticator(users *access.Users) *authenticator {
-	return &authenticator{secret: rand.Text(), users: users}
+	return &authenticator{secret: rand.Text(), users: users, addresses: &clientAddresses{byID: map[uint64]string{}}}
 }
 
 func (a *authenticator) findAccounts(s *server.Server) (err error) {
@@ -43,19 +43,18 @@ func (a *authenticator) findAccounts(s *server.Server) (err error) {
 
 // Check implements server.Authentication.
 func (a *authenticator) Check(client server.ClientAuthentication) bool {
-	from := client.RemoteAddress()
+	socket := client.RemoteAddress()
 	offered := client.GetOpts()
-	inProcess := from != nil && from.Network() == "pipe"
+	from, isClient := a.addresses.get(client.GetID())
 	user := &server.User{Username: offered.Username, Account: a.clients}
 	switch {
-	case from == nil || (a.inProcessOnly && !inProcess):
+	case socket == nil || socket.Network() != "pipe":
 		return false
-	case inProcess && subtle.ConstantTimeCompare([]byte(offered.Password), []byte(a.secret)) == 1:
+	case !isClient && subtle.ConstantTimeCompare([]byte(offered.Password), []byte(a.secret)) == 1:
 		if offered.Username == storeUser {
 			user.Account = a.store
 		}
-	case inProcess && a.users.LoginInProcess(offered.Username, offered.Password),
-		!inProcess && a.users.Login(offered.Username, offered.Password, from.String()):
+	case isClient && a.users.LoginFrom(offered.Username, offered.Password, from):
 		own := wire.UserToken(offered.Username) + ".*"
 		user.Permissions = &server.Permissions{
 			Publish:   &server.SubjectPermission{Allow: []string{wire.ToBroker + own, wire.ToStatus + "*." + own}},

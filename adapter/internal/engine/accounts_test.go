@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"log/slog"
+	"net"
 	"testing"
 	"time"
 
@@ -19,13 +22,13 @@ func TestTheStreamsAreInAnotherAccountThanTheClients(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	e, err := Start(Options{Dir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
+	e, err := Start(Options{Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 	check(err)
 	defer e.Stop()
 	store, err := e.ConnectStore()
 	check(err)
 	defer store.Close()
-	client, err := nats.Connect("nats://"+e.Addr(), nats.UserInfo("shop", "any"))
+	client, err := nats.Connect("", nats.InProcessServer(remoteClient{e}), nats.UserInfo("shop", "any"))
 	check(err)
 	defer client.Close()
 
@@ -52,13 +55,44 @@ func (slowLog) Write(line []byte) (int, error) {
 func TestASlowLoginStillGetsItsAnswer(t *testing.T) {
 	shop := access.Account{Rights: access.Rights{User: "shop"}, Password: "right"}
 	users := access.NewUsers([]access.Account{shop}, slog.New(slog.NewTextHandler(slowLog{}, nil)))
-	e, err := Start(Options{Listen: "127.0.0.1:0", Users: users, Logger: slog.New(slog.DiscardHandler)})
+	e, err := Start(Options{Users: users, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer e.Stop()
-	_, err = nats.Connect("nats://"+e.Addr(), nats.UserInfo("shop", "wrong"), nats.Timeout(time.Minute))
+	_, err = nats.Connect("", nats.InProcessServer(remoteClient{e}), nats.UserInfo("shop", "wrong"), nats.Timeout(time.Minute))
 	if !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("got %v, want the refusal", err)
+	}
+}
+
+// remoteClient connects as the node's port does for a socket.
+type remoteClient struct{ engine *Engine }
+
+func (c remoteClient) InProcessConn() (net.Conn, error) {
+	conn, err := c.engine.Accept("192.0.2.1:5000")
+	return greeted{conn, io.MultiReader(bytes.NewReader(c.engine.Greeting().Line()), conn)}, err
+}
+
+type greeted struct {
+	net.Conn
+	reader io.Reader
+}
+
+func (g greeted) Read(buf []byte) (int, error) { return g.reader.Read(buf) }
+
+func TestAClientWithAnAddressHasNoPrivilegeOfThisProcess(t *testing.T) {
+	logger := slog.New(slog.DiscardHandler)
+	users := access.NewUsers([]access.Account{{Rights: access.Rights{User: "shop"}, Password: "right"}}, logger)
+	e := must(Start(Options{Users: users, Logger: logger}))(t)
+	defer e.Stop()
+	for user, password := range map[string]string{"": "", "shop": users.Pass(), storeUser: e.auth.secret} {
+		if conn, err := nats.Connect("", nats.InProcessServer(remoteClient{e}), nats.UserInfo(user, password)); err == nil {
+			conn.Close()
+			t.Errorf("user %q was admitted", user)
+		}
+	}
+	if got := users.Refusals(); got != 3 {
+		t.Errorf("%d logins were refused, want 3", got)
 	}
 }

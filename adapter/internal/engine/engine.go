@@ -4,7 +4,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"log/slog"
 	"math"
@@ -36,11 +35,7 @@ const (
 // Options describe a server.
 type Options struct {
 	// Dir is where JetStream stores. Empty runs without JetStream.
-	Dir string
-	// Listen is the clients' address. Empty opens no socket.
-	Listen string
-	// TLS, if set, is required of the clients there.
-	TLS        *tls.Config
+	Dir        string
 	Users      *access.Users
 	SyncAlways bool
 	// Replica, if set, joins the server to others.
@@ -79,12 +74,6 @@ func Start(o Options) (_ *Engine, err error) {
 		}
 	}
 	auth := newAuthenticator(o.Users)
-	// A server opens its routes only after its clients' socket, so it gets one that admits nobody.
-	auth.inProcessOnly = o.Listen == ""
-	if auth.inProcessOnly && o.Replica != nil {
-		o.Listen = "127.0.0.1:0"
-		o.TLS = nil
-	}
 	options, err := serverOptions(o, auth, routes)
 	if err != nil {
 		return nil, err
@@ -93,7 +82,7 @@ func Start(o Options) (_ *Engine, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("configure the engine: %w", err)
 	}
-	log := newServerLog(o.Logger, o.Replica)
+	log := newServerLog(o.Logger, auth.addresses, o.Replica)
 	s.SetLoggerV2(log, false, false, false)
 	e := &Engine{server: s, auth: auth, log: log, routes: routes}
 	if err := auth.findAccounts(s); err != nil {
@@ -126,7 +115,7 @@ func StreamFile(dir, stream string) string {
 
 func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Options, error) {
 	options := &server.Options{
-		DontListen:                 o.Listen == "",
+		DontListen:                 o.Replica == nil,
 		NoSigs:                     true,
 		MaxPayload:                 maxRecord,
 		MaxPending:                 maxPending,
@@ -149,16 +138,12 @@ func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Opti
 	// Only a configuration can give an account JetStream before a cluster needs it.
 	accounts := fmt.Sprintf("accounts { %s {}, %s { jetstream: %t } }", clientAccount, storeAccount, o.Dir != "")
 	err := options.ProcessConfigString(accounts)
-	if err == nil && routes != nil {
-		err = routes.configure(options)
-	}
-	if err != nil || o.Listen == "" {
+	if err != nil || routes == nil {
 		return options, err
 	}
-	options.TLSConfig = o.TLS
-	options.TLSTimeout = handshakeTime.Seconds()
-	options.Host, options.Port, err = splitAddress(o.Listen)
-	return options, err
+	// A server opens its routes only after its clients' socket, so it gets one that admits nobody.
+	options.Host, options.Port = "127.0.0.1", server.RANDOM_PORT
+	return options, routes.configure(options)
 }
 
 func splitAddress(address string) (host string, port int, err error) {
@@ -174,17 +159,6 @@ func splitAddress(address string) (host string, port int, err error) {
 
 // ID returns what clients know the server by.
 func (e *Engine) ID() string { return e.server.ID() }
-
-// Addr returns the clients' address, or "" when there is no socket.
-func (e *Engine) Addr() string {
-	if addr := e.server.Addr(); addr != nil && !e.auth.inProcessOnly {
-		return addr.String()
-	}
-	return ""
-}
-
-// InProcessConn returns a client's connection that needs no socket.
-func (e *Engine) InProcessConn() (net.Conn, error) { return e.server.InProcessConn() }
 
 // ConnectStore returns a connection to the account that holds the streams.
 func (e *Engine) ConnectStore(options ...nats.Option) (*nats.Conn, error) {

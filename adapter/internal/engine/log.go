@@ -20,7 +20,8 @@ import (
 // serverLog passes the server's log to slog. The server reports a failed start
 // only through Fatalf, so that is kept as an error.
 type serverLog struct {
-	logger *slog.Logger
+	logger  *slog.Logger
+	clients *clientAddresses
 	// writable ends with the first write that fails.
 	writable   context.Context
 	failWrites context.CancelCauseFunc
@@ -48,8 +49,8 @@ var routeErrors = []struct{ substring, meaning string }{
 // quotesInput finds where a line starts to repeat what was sent, which may hold a password.
 var quotesInput = regexp.MustCompile(`(?s)(: proto=| \(snip:| - User |Parse Error:).*`)
 
-func newServerLog(logger *slog.Logger, replica *Replica) *serverLog {
-	l := &serverLog{logger: logger, clientLog: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
+func newServerLog(logger *slog.Logger, clients *clientAddresses, replica *Replica) *serverLog {
+	l := &serverLog{logger: logger, clients: clients, clientLog: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
 	l.writable, l.failWrites = context.WithCancelCause(context.Background())
 	if replica != nil {
 		l.nodes = replica.Nodes
@@ -82,7 +83,9 @@ func (l *serverLog) Errorf(format string, args ...any) {
 	// Such a line may quote a client, so nothing else is read into it.
 	if strings.Contains(text, " - cid:") {
 		if !strings.Contains(text, "authentication error") { // the users have logged it
-			l.clientLog.Do(func() { l.log(slog.LevelWarn, format, args) })
+			l.clientLog.Do(func() {
+				l.logger.Warn("engine", "from", l.clients.ofLogLine(text), "detail", quotesInput.ReplaceAllString(text, ""))
+			})
 		}
 		return
 	}

@@ -15,7 +15,7 @@ func TestAProbeOfTheRoutesIsNotTakenForANodeThatIsDown(t *testing.T) {
 	} {
 		var log strings.Builder
 		replica := &Replica{Nodes: []string{"a.example:6222", "b.example:6222"}}
-		newServerLog(slog.New(slog.NewTextHandler(&log, nil)), replica).Errorf("%s", line)
+		newServerLog(slog.New(slog.NewTextHandler(&log, nil)), new(clientAddresses), replica).Errorf("%s", line)
 		if got := log.Len() > 0; got != warns {
 			t.Errorf("%s: logged %t, want %t", line, got, warns)
 		}

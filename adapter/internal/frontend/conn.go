@@ -69,7 +69,7 @@ func newConn(s *Server, socket net.Conn) *Conn {
 // Handshake lets greet use the socket directly, for a limited time. greet returns how
 // long either side may be silent from then on, or 0 if there are no keep-alives.
 func (c *Conn) Handshake(greet func(socket io.ReadWriter) (silence time.Duration, err error)) error {
-	stopWatching := context.AfterFunc(c.server.ctx, c.abort)
+	stopWatching := context.AfterFunc(c.server.acceptor.ctx, c.abort)
 	defer stopWatching()
 	cutOff := time.AfterFunc(loginTimeout, c.abort)
 	defer cutOff.Stop()

@@ -103,7 +103,7 @@ func handleUntilEnd[C any](c *Conn, h Handler[C], frames <-chan frame[C]) {
 			}
 		case <-c.inbox.wake:
 		case <-c.drained:
-		case <-c.server.ctx.Done():
+		case <-c.server.acceptor.ctx.Done():
 			c.End(io.EOF)
 		}
 		c.inbox.runAll()

@@ -7,19 +7,13 @@
 package frontend
 
 import (
-	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net"
-	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/semaphore"
-	"golang.org/x/time/rate"
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/broker"
@@ -58,77 +52,26 @@ type Protocol struct {
 // Server serves one protocol's clients until it is closed.
 type Server struct {
 	options  Options
-	protocol Protocol
-	listener net.Listener
-	ctx      context.Context
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	acceptor *Acceptor
 
-	connections, largeFrames, uncommitted *semaphore.Weighted
-	parkedBytes                           atomic.Int64
-	// failureLog bounds the lines that a stranger can cause.
-	failureLog rate.Sometimes
+	largeFrames, uncommitted *semaphore.Weighted
+	parkedBytes              atomic.Int64
 }
 
 // Listen starts accepting.
 func Listen(o Options, p Protocol) (*Server, error) {
-	listener, err := net.Listen("tcp", o.Listen)
+	s := &Server{options: o, largeFrames: semaphore.NewWeighted(maxLargeFrames), uncommitted: semaphore.NewWeighted(maxUncommitted)}
+	s.acceptor = NewAcceptor(maxConnections, o.Logger, p.ClosedMessage)
+	err := s.acceptor.Listen(o.Listen, func(socket net.Conn) error { return p.Serve(newConn(s, socket)) })
 	if err != nil {
+		s.Close()
 		return nil, fmt.Errorf("listen for %s: %w", p.Name, err)
 	}
-	s := &Server{
-		options:     o,
-		protocol:    p,
-		listener:    listener,
-		connections: semaphore.NewWeighted(maxConnections),
-		largeFrames: semaphore.NewWeighted(maxLargeFrames),
-		uncommitted: semaphore.NewWeighted(maxUncommitted),
-		failureLog:  rate.Sometimes{First: 10, Interval: time.Second},
-	}
-	s.ctx, s.stop = context.WithCancel(context.Background())
-	s.workers.Go(s.accept)
 	return s, nil
 }
 
 // Addr returns the address, with the port that was chosen.
-func (s *Server) Addr() string { return s.listener.Addr().String() }
+func (s *Server) Addr() string { return s.acceptor.Addr() }
 
 // Close follows the broker's Close. It sends the broker's last events, and ends every connection.
-func (s *Server) Close() {
-	s.stop()
-	s.listener.Close()
-	s.workers.Wait()
-}
-
-func (s *Server) accept() {
-	for s.ctx.Err() == nil {
-		socket, err := s.listener.Accept()
-		if err != nil {
-			time.Sleep(10 * time.Millisecond) // files may have run out
-			continue
-		}
-		if !s.connections.TryAcquire(1) {
-			s.logClosed(socket, fmt.Errorf("there are %d connections already", maxConnections))
-			socket.Close()
-			continue
-		}
-		s.workers.Go(func() {
-			defer s.connections.Release(1)
-			err := s.protocol.Serve(newConn(s, socket))
-			socket.Close()
-			s.logClosed(socket, err)
-		})
-	}
-}
-
-func (s *Server) logClosed(socket net.Conn, cause error) {
-	log := func(level slog.Level) {
-		s.options.Logger.Log(context.Background(), level, s.protocol.ClosedMessage, "from", socket.RemoteAddr().String(), "cause", cause)
-	}
-	switch {
-	case errors.Is(cause, errNoGreeting):
-		log(slog.LevelDebug)
-	case cause != nil && !errors.Is(cause, io.EOF) && s.ctx.Err() == nil:
-		s.failureLog.Do(func() { log(slog.LevelWarn) })
-	}
-}
+func (s *Server) Close() { s.acceptor.Close() }

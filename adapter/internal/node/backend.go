@@ -8,6 +8,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/deadletter"
 	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/metrics"
 	"github.com/postbag/postbag/adapter/internal/store"
@@ -64,6 +65,8 @@ func newBackend(n *Node) backend {
 type endpoint interface {
 	// connectFrontend returns the broker's connection to the clients' account.
 	connectFrontend(...nats.Option) (*nats.Conn, error)
+	// offer lets the clients that connect to this very node reach its broker without NATS.
+	offer(*native.Server)
 	connectionFactory() *jms.ConnectionFactory
 }
 

@@ -78,7 +78,7 @@ func (d *directory) startStandbyServer() error {
 	case master.Host == "", master.Host == own.Host && master.Listen == own.Listen && master.Node != own.Node:
 		address = ""
 	}
-	if running != nil && (running.Addr() == "") == (address == "") {
+	if running != nil && server.isListening() == (address != "") {
 		return nil
 	}
 	return server.start(address)
@@ -88,8 +88,7 @@ func (d *directory) startStandbyServer() error {
 // standby otherwise learns from that directory whether its address is free to use.
 func (d *directory) listenWithoutStore() {
 	server := d.node.server
-	running := server.current()
-	if server.address() == "" || (running != nil && running.Addr() != "") {
+	if server.address() == "" || server.isListening() {
 		return
 	}
 	if ha.LastMaster(d.node.config.DataDir).Host == "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/engine"
+	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/metrics"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
@@ -155,6 +156,9 @@ type clusterEndpoint struct {
 func (e clusterEndpoint) connectFrontend(options ...nats.Option) (*nats.Conn, error) {
 	return e.cluster.Connect(options...)
 }
+
+// offer does nothing, because no client connects to the node.
+func (clusterEndpoint) offer(*native.Server) {}
 
 func (e clusterEndpoint) connectionFactory() *jms.ConnectionFactory {
 	return jmsHook.Through(func(options ...nats.Option) (*nats.Conn, error) {

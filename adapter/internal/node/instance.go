@@ -101,6 +101,7 @@ func (n *Node) startNative(i *instance) error {
 		return err
 	}
 	i.frontends = append(i.frontends, server)
+	n.backend.clients().offer(server)
 	return native.ServeStatus(conn, wire.MasterEndpoint, n.config.Users, func() wire.NodeStatus { return n.statusOf(i) })
 }
 

@@ -11,13 +11,12 @@ import (
 	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
-// server is the node's embedded NATS server, which the back end starts, replaces and
-// stops. One goroutine does that, and any may use the rest.
+// server is the node's embedded NATS server with the clients' port, which the back end starts, replaces
+// and stops. One goroutine does that, and any may use the rest.
 type server struct {
 	// ctx ends when the node is closed.
 	ctx    context.Context
@@ -32,6 +31,7 @@ type server struct {
 
 type runningServer struct {
 	engine *engine.Engine
+	port   *native.Port
 	// statusConn answers questions about this node.
 	statusConn *nats.Conn
 }
@@ -53,6 +53,12 @@ func (s *server) current() *engine.Engine {
 	return nil
 }
 
+// isListening reports whether a server is up and has a socket.
+func (s *server) isListening() bool {
+	running := s.running.Load()
+	return running != nil && running.port.Addr() != ""
+}
+
 // statusConn returns nil while no server is up.
 func (s *server) statusConn() *nats.Conn {
 	if running := s.running.Load(); running != nil {
@@ -64,7 +70,7 @@ func (s *server) statusConn() *nats.Conn {
 // start replaces the server with one that has no streams, and no socket if address is "".
 func (s *server) start(address string) error {
 	s.stop()
-	return s.startEngine(engine.Options{Listen: address})
+	return s.startEngine(address, engine.Options{})
 }
 
 // startWithStreams replaces the server with one on the data directory. replica may be nil.
@@ -74,11 +80,10 @@ func (s *server) startWithStreams(space *jetstream.Space, replica *engine.Replic
 		return err
 	}
 	space.KeepBallast()
-	return s.startEngine(engine.Options{Dir: s.config.DataDir, Listen: s.address(), Replica: replica})
+	return s.startEngine(s.address(), engine.Options{Dir: s.config.DataDir, Replica: replica})
 }
 
-func (s *server) startEngine(o engine.Options) error {
-	o.TLS = s.config.Certificates.listening(ForClients)
+func (s *server) startEngine(address string, o engine.Options) error {
 	o.Users = s.config.Users
 	o.SyncAlways = !s.config.SyncPeriodic
 	o.Logger = s.config.Logger
@@ -90,39 +95,46 @@ func (s *server) startEngine(o engine.Options) error {
 	if err == nil {
 		err = native.ServeStatus(conn, started.ID(), s.config.Users, s.status)
 	}
-	s.running.Store(&runningServer{started, conn})
+	var port *native.Port
+	if err == nil {
+		port, err = native.OpenPort(native.PortOptions{
+			Listen: address, TLS: s.config.Certificates.listening(ForClients), Users: o.Users, NATS: started, Logger: o.Logger,
+		})
+	}
 	if err != nil {
-		s.stop()
+		conn.Close()
+		started.Stop()
 		return err
 	}
-	if o.Listen != "" {
-		s.listen.Store(new(started.Addr()))
+	s.running.Store(&runningServer{started, port, conn})
+	if address != "" {
+		s.listen.Store(new(port.Addr()))
 	}
 	return nil
 }
 
+// stop closes the port last, so that its clients get what the engine still has for them.
 func (s *server) stop() {
 	if running := s.running.Swap(nil); running != nil {
 		running.statusConn.Close()
 		running.engine.Stop()
+		running.port.Close()
 	}
 }
+
+func (s *server) offer(master *native.Server) { s.running.Load().port.Offer(master) }
 
 func (s *server) connectFrontend(options ...nats.Option) (*nats.Conn, error) {
 	return s.current().ConnectFrontend(options...)
 }
 
 func (s *server) connectionFactory() *jms.ConnectionFactory {
-	return jmsHook.InProcess(func(user, password string) (net.Conn, error) {
-		// The server checks too, but its refusal can be lost as it closes the pipe.
-		if !s.config.Users.LoginInProcess(user, password) {
-			return nil, fault.New(fault.Security, "the broker refused the user or the password")
-		}
+	return jmsHook.InProcess(func() (net.Conn, error) {
 		if s.ctx.Err() != nil {
 			return nil, errClosed
 		}
-		if running := s.current(); running != nil {
-			return running.InProcessConn()
+		if running := s.running.Load(); running != nil {
+			return running.port.DialInProcess(), nil
 		}
 		return nil, client.ErrRestarting
 	})

@@ -6,7 +6,7 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// maxInline is the largest frame that the goroutine of all clients decodes itself.
+// maxInline is the largest frame that the receiving goroutine decodes itself.
 const maxInline = 16 << 10
 
 // handler is the broker's end of a transport: a *broker.Conn.
@@ -16,10 +16,12 @@ type handler interface {
 	Lost()
 }
 
-// accept runs on the goroutine of all clients. It leaves whatever could take long to one of the
-// transport's own, and goes on taking that client's heartbeats and acknowledgements of frames.
+// accept runs on the receiving goroutine, which all clients that go through NATS share. It leaves whatever could
+// take long to another, and goes on taking that client's heartbeats and acknowledgements of frames.
 func (t *transport) accept(frame wire.Frame) error {
-	t.silentTicks = 0
+	if frame.Reset != nil {
+		return fault.New(fault.Unavailable, "the client gave up the link")
+	}
 	mayWait := len(frame.Data) > 0 && t.conn.MayWait()
 	inline, err := t.admit(frame, mayWait)
 	if err != nil || !inline {

@@ -1,11 +1,13 @@
-// Package native is the front end for Postbag's own clients. It turns NATS
-// messages into transports, each an ordered stream of requests and events.
+// Package native is the front end for Postbag's own clients. It turns frames into
+// transports, each an ordered stream of requests and events. The frames come from
+// a socket of the node's [Port], or through NATS.
 //
-// The NATS server accepts the sockets and checks TLS and passwords, and a client
-// keeps its open transactions itself. So it needs none of package frontend's sockets.
+// A client keeps its open transactions itself, and speaks in the broker's own
+// requests. So of package frontend it needs only the accepting of sockets.
 package native
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,13 +33,17 @@ const (
 	maxInbound = 512 << 20
 )
 
+var errStopped = fault.New(fault.Unavailable, "the broker has stopped")
+
 // Server serves clients until it is closed.
 type Server struct {
-	conn    *nats.Conn
-	attach  func(client broker.Client, user string) handler
-	pacer   *pacer
-	logger  *slog.Logger
-	quit    chan struct{}
+	conn   *nats.Conn
+	attach func(client broker.Client, user string) handler
+	pacer  *pacer
+	logger *slog.Logger
+	// ctx ends with Close.
+	ctx     context.Context
+	stop    context.CancelFunc
 	workers sync.WaitGroup
 
 	mu         sync.Mutex
@@ -45,7 +51,7 @@ type Server struct {
 	partial    int
 }
 
-// Open serves the clients that reach conn's account, and owns conn.
+// Open serves the clients that reach conn's account, and owns conn. Port.Offer adds those of a Port.
 func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, error) {
 	srv, err := serve(conn, func(client broker.Client, user string) handler { return b.Attach(client, user) }, logger)
 	if err != nil {
@@ -56,7 +62,7 @@ func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, erro
 }
 
 func serve(conn *nats.Conn, attach func(broker.Client, string) handler, logger *slog.Logger) (*Server, error) {
-	srv := &Server{conn: conn, attach: attach, pacer: newPacer(), logger: logger, quit: make(chan struct{}), transports: map[string]*transport{}}
+	srv := &Server{conn: conn, attach: attach, pacer: newPacer(), logger: logger, transports: map[string]*transport{}}
 	subscription, err := conn.Subscribe(wire.ToBroker+"*.*", srv.receive)
 	if err == nil {
 		err = errors.Join(subscription.SetPendingLimits(-1, maxInbound), conn.Flush())
@@ -65,13 +71,14 @@ func serve(conn *nats.Conn, attach func(broker.Client, string) handler, logger *
 		conn.Close()
 		return nil, fmt.Errorf("subscribe to the clients' requests: %w", err)
 	}
-	srv.workers.Go(func() { srv.pacer.run(srv.quit) })
+	srv.ctx, srv.stop = context.WithCancel(context.Background())
+	srv.workers.Go(func() { srv.pacer.run(srv.ctx.Done()) })
 	return srv, nil
 }
 
 // Close sends what is buffered, and stops.
 func (srv *Server) Close() {
-	close(srv.quit)
+	srv.stop()
 	srv.workers.Wait()
 	_ = srv.conn.FlushTimeout(time.Second) // clients retry whatever they do not hear
 	srv.conn.Close()
@@ -83,7 +90,7 @@ func (srv *Server) sendHeartbeats() {
 	defer ticker.Stop()
 	for {
 		select {
-		case <-srv.quit:
+		case <-srv.ctx.Done():
 			return
 		case <-ticker.C:
 		}
@@ -109,56 +116,21 @@ func (srv *Server) allTransports() []*transport {
 	return transports
 }
 
-func (srv *Server) receive(m *nats.Msg) {
-	if m.Subject == tickSubject {
-		for _, t := range srv.allTransports() {
-			t.silentTicks++
-			if time.Duration(t.silentTicks)*tickEvery >= wire.Lease {
-				t.lose(fault.New(fault.Unavailable, "the client was silent for %v", wire.Lease))
-			}
+func (srv *Server) countSilence() {
+	for _, t := range srv.allTransports() {
+		if time.Duration(t.silentTicks.Add(1))*tickEvery >= wire.Lease {
+			t.lose(fault.New(fault.Unavailable, "the client was silent for %v", wire.Lease))
 		}
-		return
-	}
-	address := wire.Address(m.Subject)
-	srv.mu.Lock()
-	t := srv.transports[address]
-	srv.mu.Unlock()
-	if m.Header.Get("Status") == "503" { // nobody heard the last frame to this client
-		if t != nil {
-			t.lose(fault.New(fault.Unavailable, "the client's socket has closed"))
-		}
-		return
-	}
-	frame, err := wire.DecodeFrame(m.Data)
-	clientReset := err == nil && frame.Reset != nil
-	if clientReset {
-		err = fault.New(fault.Unavailable, "the client gave up the link")
-	}
-	if err == nil && t == nil {
-		t, err = srv.open(address, frame)
-	}
-	if err == nil {
-		err = t.accept(frame)
-	}
-	switch {
-	case err == nil:
-	case t != nil:
-		t.lose(err)
-	case !clientReset:
-		srv.reset(address, err)
 	}
 }
 
-func (srv *Server) open(address string, first wire.Frame) (*transport, error) {
+func (srv *Server) open(address string, c carrier) (*transport, error) {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
-	if !first.Opens() {
-		return nil, fault.New(fault.Unavailable, "the broker does not know this link")
-	}
 	if len(srv.transports) >= maxTransports {
 		return nil, fault.New(fault.Unavailable|fault.LimitExceeded, "the broker has its maximum of %d connections", maxTransports)
 	}
-	t := &transport{server: srv, address: address, inbox: wire.ToClient + address, outbox: wire.ToBroker + address}
+	t := &transport{server: srv, address: address, carrier: c}
 	t.stream.Window = freeWindow
 	t.gatherer.Reserve = t.reserve
 	t.conn = srv.attach(t, wire.UserOf(address))
@@ -172,11 +144,4 @@ func (srv *Server) growPartial(bytes int) bool {
 	defer srv.mu.Unlock()
 	srv.partial += bytes
 	return bytes <= 0 || srv.partial <= maxPartial
-}
-
-// reset tells a client that its transport has ended. The answer goes to the transport's
-// own inbox: a reply subject is never used, since a client can forge it.
-func (srv *Server) reset(address string, cause error) {
-	frame := wire.Frame{Reset: fault.Flatten(cause)}
-	_ = srv.conn.Publish(wire.ToClient+address, frame.Append(nil)) // else the client notices the silence
 }

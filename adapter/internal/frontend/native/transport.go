@@ -1,10 +1,11 @@
 package native
 
 import (
+	"math"
 	"sync"
+	"sync/atomic"
 
-	"github.com/nats-io/nats.go"
-
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -13,15 +14,30 @@ const maxBacklog = 1 << 30
 
 var frames = sync.Pool{New: func() any { return new([]byte) }}
 
+// notListening is so many silent ticks below none that they never add up to a lease.
+const notListening = math.MinInt32
+
+// carrier takes a transport's frames to its client. It never waits for the client.
+type carrier interface {
+	// send, with probe, also finds out whether the client is still there.
+	send(appendFrame func([]byte) []byte, probe bool)
+	end()
+}
+
+// reset tells a client that its transport has ended.
+func reset(c carrier, cause error) {
+	c.send((&wire.Frame{Reset: fault.Flatten(cause)}).Append, false)
+	c.end()
+}
+
 // transport is the broker's end of one client's transport.
 type transport struct {
-	server        *Server
-	address       string
-	inbox, outbox string
-	conn          handler
-	// silentTicks belongs to the server's receiving goroutine.
-	silentTicks int
-	// gatherer belongs to that goroutine too, or while reading is set, to readQueued's.
+	server      *Server
+	address     string
+	carrier     carrier
+	conn        handler
+	silentTicks atomic.Int32
+	// gatherer belongs to the goroutine that receives the frames, or while reading is set, to readQueued's.
 	gatherer wire.Gatherer
 
 	mu           sync.Mutex
@@ -57,7 +73,7 @@ func (t *transport) Send(events []wire.Event) {
 	}
 }
 
-// Flush publishes what the window allows.
+// Flush sends what the window allows.
 func (t *transport) Flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,23 +110,14 @@ func (t *transport) fillPacedWindow(isItsTurn bool) {
 func (t *transport) fill(window int) {
 	t.stream.Window = window
 	for t.stream.Ready() {
-		t.publish()
+		t.sendFrame()
 	}
 	t.stream.Window = freeWindow
 }
 
-// publish probes by naming the transport's own subject for replies: the server then
-// says at once if the client is gone.
-func (t *transport) publish() {
-	var reply string
-	if t.probing {
-		reply = t.outbox
-		t.probing = false
-	}
-	frame := frames.Get().(*[]byte)
-	defer frames.Put(frame)
-	*frame = t.stream.AppendFrame((*frame)[:0])
-	_ = t.server.conn.PublishMsg(&nats.Msg{Subject: t.inbox, Reply: reply, Data: *frame}) // the client notices a gap
+func (t *transport) sendFrame() {
+	t.carrier.send(t.stream.AppendFrame, t.probing)
+	t.probing = false
 	t.sentThisTick = true
 }
 
@@ -123,11 +130,17 @@ func (t *transport) heartbeat() {
 		t.sentThisTick = false
 		return
 	}
-	t.publish()
+	t.sendFrame()
 }
 
 // lose ends a transport that the broker still counts on.
 func (t *transport) lose(cause error) {
+	t.mu.Lock()
+	dropped := t.dropped
+	t.mu.Unlock()
+	if dropped {
+		return
+	}
 	t.server.logger.Debug("a client's connection was interrupted", "link", t.address, "cause", cause)
 	t.Drop(cause)
 	t.mu.Lock()
@@ -155,5 +168,5 @@ func (t *transport) Drop(cause error) {
 	t.server.mu.Lock()
 	delete(t.server.transports, t.address)
 	t.server.mu.Unlock()
-	t.server.reset(t.address, cause)
+	reset(t.carrier, cause)
 }

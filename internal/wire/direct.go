@@ -1,0 +1,73 @@
+package wire
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+
+	"github.com/postbag/postbag/internal/fault"
+)
+
+// A client's socket starts with the INFO line of NATS. If that has Greeting's field, the client may
+// answer with a login line instead of NATS's CONNECT. Both ends then write frames, each after its length.
+const (
+	GreetingPrefix = "INFO "
+	LoginPrefix    = "POSTBAG "
+	// MaxLine is the longest greeting or login.
+	MaxLine = 4096
+	// MaxSocketBacklog is more than the window and the heartbeats of an end that keeps to the protocol.
+	MaxSocketBacklog = 2 * MaxWindow
+	// maxFrame leaves room for the header, or for the text of a reset.
+	maxFrame = maxFrameData + 64<<10
+)
+
+// Greeting is the fields of the INFO line that Postbag sets.
+type Greeting struct {
+	ServerID     string `json:"server_id"`
+	Version      string `json:"version"`
+	Proto        int    `json:"proto"`
+	Headers      bool   `json:"headers"`
+	MaxPayload   int64  `json:"max_payload"`
+	AuthRequired bool   `json:"auth_required"`
+	TLSRequired  bool   `json:"tls_required"`
+	// Direct says that the broker is behind this very socket.
+	Direct bool `json:"postbag_direct,omitempty"`
+}
+
+// Login starts a direct transport. A refusal is a frame with a Reset.
+type Login struct {
+	User     string `json:"user"`
+	Password string `json:"pass"`
+}
+
+// Line returns the greeting as it is sent.
+func (g Greeting) Line() []byte { return fmt.Appendf(nil, "%s%s\r\n", GreetingPrefix, Result(g)) }
+
+// Line returns the login as it is sent.
+func (l Login) Line() []byte { return fmt.Appendf(nil, "%s%s\r\n", LoginPrefix, Result(l)) }
+
+// AppendWithLength appends a frame as a socket carries it.
+func AppendWithLength(buf []byte, appendFrame func([]byte) []byte) []byte {
+	start := len(buf)
+	buf = appendFrame(append(buf, 0, 0, 0, 0))
+	binary.BigEndian.PutUint32(buf[start:], uint32(len(buf)-start-lengthSize))
+	return buf
+}
+
+// ReadFrame reads what AppendWithLength has written. The frame's Data is the caller's to keep.
+func ReadFrame(r *bufio.Reader) (Frame, error) {
+	length, err := r.Peek(lengthSize)
+	if err != nil {
+		return Frame{}, err
+	}
+	size := binary.BigEndian.Uint32(length)
+	if size > maxFrame {
+		return Frame{}, fault.New(fault.LimitExceeded, "a frame of %d bytes is past the limit of %d", size, maxFrame)
+	}
+	data := make([]byte, lengthSize+size)
+	if _, err := io.ReadFull(r, data); err != nil {
+		return Frame{}, err
+	}
+	return DecodeFrame(data[lengthSize:])
+}
