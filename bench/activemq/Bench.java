@@ -6,22 +6,26 @@ import java.nio.file.Path;
 import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import javax.jms.*;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.region.policy.*;
 import org.apache.activemq.command.ActiveMQQueue;
+import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
 
-/** The workloads of docs/performance.md, run against an embedded ActiveMQ broker. Started by activemq-bench. */
+/** The workloads of docs/performance.md, with ActiveMQ's client and an embedded broker or one at --url. Started by activemq-bench. */
 public final class Bench {
     /** A wait gives up after this long without progress. */
     static final long STALL_NANOS = 5_000_000_000L;
     static final int MAX_DELIVERIES = 3;
+    static final String TCP_OPTIONS = "?wireFormat.tightEncodingEnabled=false";
 
     static String workload, durability, transport;
-    static int producers, consumers, size, batch, pageSize;
+    static int producers, consumers, size, batch, rate, pageSize;
     static boolean concurrentStore;
+    /** Null if the broker is in another process. */
     static BrokerService broker;
     static ActiveMQConnectionFactory factory;
 
@@ -38,18 +42,24 @@ public final class Bench {
 
     static String run(String[] args) throws Exception {
         Flags f = new Flags(args);
-        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison");
+        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "paced");
         durability = f.choice("durability", "fsync", "fsync", "periodic");
         transport = f.choice("transport", "vm", "vm", "tcp");
         producers = f.number("producers", 1, 1);
         consumers = f.number("consumers", 1, 1);
         size = f.number("size", 1024, 8);
         batch = f.number("batch", 1, 1);
+        rate = f.number("rate", 0, 1);
+        String url = f.values.remove("url");
+        boolean serve = Boolean.parseBoolean(f.choice("serve", "false", "true", "false"));
+        if (rate > 0 != workload.equals("paced")) throw new IllegalArgumentException("--rate is for paced, which needs it");
+        if (url != null && List.of("selector", "poison").contains(workload))
+            throw new IllegalArgumentException("selector and poison need the embedded broker");
         int seconds = f.number("seconds", 0, 1), messages = f.number("messages", 0, 1);
         int warmup = f.number("warmup", 10, 0);
-        boolean prefilled = !List.of("send", "pipe", "latency").contains(workload);
+        boolean prefilled = !List.of("send", "pipe", "latency", "topic", "paced").contains(workload);
         if (seconds > 0 && (prefilled || messages > 0))
-            throw new IllegalArgumentException("--seconds is for send, pipe and latency, without --messages");
+            throw new IllegalArgumentException("--seconds is for send, pipe, topic, latency and paced, without --messages");
         if (prefilled && messages == 0)
             messages = switch (workload) {
                 case "tx" -> batch == 1 ? 5_000 : 50_000;
@@ -64,11 +74,17 @@ public final class Bench {
         // A selector sees only the messages paged in, so it needs a page as deep as the queue.
         pageSize = f.number("page-size", workload.equals("selector") ? messages : 200, 1);
         // On, a prompt consumer can save the disk write; off, concurrent sends share one sync.
-        boolean liveConsumers = workload.equals("pipe") || workload.equals("latency");
+        boolean liveConsumers = List.of("pipe", "latency", "paced").contains(workload);
         concurrentStore = Boolean.parseBoolean(f.choice("concurrent-store", "" + liveConsumers, "true", "false"));
         f.rejectUnknown();
 
-        startBroker();
+        if (url != null || serve) transport = "tcp";
+        if (url == null) url = startBroker();
+        if (serve) {
+            System.err.println("openwire=" + url.substring("tcp://".length()));
+            broker.waitUntilStopped();
+        }
+        connectTo(url);
         long startupMs = ManagementFactory.getRuntimeMXBean().getUptime(), idleRss = memoryMib("VmRSS");
 
         int round = 0;
@@ -94,7 +110,7 @@ public final class Bench {
         return new com.fasterxml.jackson.databind.ObjectMapper().writeValueAsString(out);
     }
 
-    static void startBroker() throws Exception {
+    static String startBroker() throws Exception {
         File dir = new File(System.getProperty("bench.dir"));
         KahaDBPersistenceAdapter store = new KahaDBPersistenceAdapter();
         store.setDirectory(new File(dir, "kahadb"));
@@ -124,13 +140,14 @@ public final class Bench {
         broker.setAdvisorySupport(false);
         broker.setUseShutdownHook(false);
         broker.getSystemUsage().getMemoryUsage().setPercentOfJvmHeap(50);
-        String options = "?wireFormat.tightEncodingEnabled=false";
-        var connector = transport.equals("tcp") ? broker.addConnector("tcp://127.0.0.1:0" + options) : null;
+        var connector = transport.equals("tcp") ? broker.addConnector("tcp://127.0.0.1:0" + TCP_OPTIONS) : null;
         broker.start();
         broker.waitUntilStarted();
+        return connector == null ? "vm://bench?create=false" : "tcp://127.0.0.1:" + connector.getServer().getSocketAddress().getPort();
+    }
 
-        factory = new ActiveMQConnectionFactory(connector == null ? "vm://bench?create=false"
-            : "tcp://127.0.0.1:" + connector.getServer().getSocketAddress().getPort() + options);
+    static void connectTo(String url) {
+        factory = new ActiveMQConnectionFactory(url.startsWith("tcp:") ? url + TCP_OPTIONS : url);
         factory.setCopyMessageOnSend(false);
         factory.setAlwaysSessionAsync(false);
         factory.setWatchTopicAdvisories(false);
@@ -174,6 +191,8 @@ public final class Bench {
                 case "drain" -> drain();
                 case "tx" -> tx();
                 case "latency" -> latency();
+                case "paced" -> paced();
+                case "topic" -> topic();
                 case "selector" -> selector();
                 default -> poison();
             }
@@ -181,14 +200,52 @@ public final class Bench {
         }
 
         void send() throws Exception {
-            long sent = produce();
+            long sent = produce(a);
             finish(sent, System.nanoTime());
             check("queue depth", depth(a), sent);
         }
 
         void pipe() throws Exception {
             listen(null, this::record);
-            finishDrained(produce());
+            finishDrained(produce(a));
+        }
+
+        /** Times each message from when its send was due. */
+        void paced() throws Exception {
+            List<Long> samples = Collections.synchronizedList(new ArrayList<>());
+            listen(null, m -> {
+                long now = System.nanoTime();
+                samples.add(now - due(ByteBuffer.wrap(record(m)).getLong()));
+            });
+            finishDrained(produce(a));
+            notePercentiles(new ArrayList<>(samples));
+        }
+
+        long due(long seq) {
+            return start + seq * 1_000_000_000L / rate;
+        }
+
+        void notePercentiles(List<Long> samples) {
+            Collections.sort(samples);
+            result.put("p50_us", samples.get(samples.size() / 2) / 1000);
+            result.put("p99_us", samples.get((int) (samples.size() * 99L / 100)) / 1000);
+            result.put("p999_us", samples.get((int) (samples.size() * 999L / 1000)) / 1000);
+        }
+
+        /** Counts each message once, when every durable subscriber has it. */
+        void topic() throws Exception {
+            Topic topic = new ActiveMQTopic(a.getQueueName());
+            for (int i = 0; i < consumers; i++) {
+                Connection c = factory.createConnection();
+                connections.add(c);
+                c.setClientID(a.getQueueName() + "-" + i);
+                c.createSession(false, Session.AUTO_ACKNOWLEDGE).createDurableSubscriber(topic, "bench").setMessageListener(this::record);
+            }
+            long sent = produce(topic);
+            await(received::get, sent * consumers);
+            finish(sent, lastReceipt);
+            check("deliveries", received.get(), sent * consumers);
+            check("distinct messages", seen.cardinality(), sent);
         }
 
         void drain() throws Exception {
@@ -249,9 +306,7 @@ public final class Bench {
                 samples.add(Objects.requireNonNull(arrivals.poll(STALL_NANOS, TimeUnit.NANOSECONDS), "message lost") - before);
             }
             finishDrained(samples.size());
-            Collections.sort(samples);
-            result.put("p50_us", samples.get(samples.size() / 2) / 1000);
-            result.put("p99_us", samples.get((int) (samples.size() * 99L / 100)) / 1000);
+            notePercentiles(samples);
         }
 
         void selector() throws Exception {
@@ -286,15 +341,17 @@ public final class Bench {
         }
 
         /** Starts the clock, runs the blocking producers to their limit and returns the number sent. */
-        long produce() throws Exception {
+        long produce(Destination to) throws Exception {
             AtomicLong next = new AtomicLong(), sent = new AtomicLong();
             List<Callable<Void>> workers = new ArrayList<>();
             for (int i = 0; i < producers; i++) {
                 Session s = session(false);
-                MessageProducer out = s.createProducer(a); // Persistent and blocking by default.
+                MessageProducer out = s.createProducer(to); // Persistent and blocking by default.
                 workers.add(() -> {
-                    for (long seq; more(seq = next.getAndIncrement()); sent.incrementAndGet())
+                    for (long seq; more(seq = next.getAndIncrement()); sent.incrementAndGet()) {
+                        while (rate > 0 && System.nanoTime() < due(seq)) LockSupport.parkNanos(due(seq) - System.nanoTime());
                         out.send(message(s, seq));
+                    }
                     return null;
                 });
             }
@@ -340,6 +397,7 @@ public final class Bench {
         }
 
         boolean more(long seq) {
+            if (messages == 0 && rate > 0) return seq < (long) rate * seconds;
             return messages > 0 ? seq < messages : System.nanoTime() - start < seconds * 1_000_000_000L;
         }
 
@@ -375,7 +433,8 @@ public final class Bench {
         /** Stops the clock once the broker has applied every acknowledgement, then checks the counts. */
         void finishDrained(long count) throws Exception {
             await(received::get, count);
-            await(() -> depth(a), 0);
+            if (broker != null) await(() -> depth(a), 0);
+            else for (Connection c : connections) c.close(); // Its answer follows the acknowledgements.
             finish(count, System.nanoTime());
             check("deliveries", received.get(), count);
             check("distinct messages", seen.cardinality(), count);
@@ -390,12 +449,21 @@ public final class Bench {
         @Override
         public void close() throws Exception {
             for (Connection c : connections) c.close();
+            if (broker == null) return; // Its queues were emptied to count them.
             for (ActiveMQQueue q : List.of(a, b, dlq)) broker.removeDestination(q);
         }
     }
 
+    /** A broker in another process is asked by emptying the queue. */
     static long depth(ActiveMQQueue q) throws Exception {
-        return broker.getDestination(q).getDestinationStatistics().getMessages().getCount();
+        if (broker != null) return broker.getDestination(q).getDestinationStatistics().getMessages().getCount();
+        Connection c = factory.createConnection();
+        c.start();
+        MessageConsumer in = c.createSession(false, Session.DUPS_OK_ACKNOWLEDGE).createConsumer(q);
+        long count = 0;
+        while (in.receive(count == 0 ? 200 : 500) != null) count++;
+        c.close();
+        return count;
     }
 
     /** Polls until the gauge reads want; returns false if it stops moving first. */

@@ -4,7 +4,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -15,97 +14,106 @@ import (
 	"strings"
 )
 
-// row is a comparison. Its floor and aim are for Postbag's figure over ActiveMQ's.
-type row struct {
-	name, flags string
-	// ownFlags and peerFlags go to one side only.
-	ownFlags, peerFlags string
-	floor, aim          float64
-}
-
-const latencyRow = "median latency, µs"
-
-var rows = []row{
-	{"send, 1 producer", "--workload send", "", "", 0.9, 1.2},
-	{"send, 16 producers", "--workload send --producers 16", "", "", 1.2, 3},
-	{"pipe, 16 by 16", "--workload pipe --producers 16 --consumers 16", "", "", 1.2, 3},
-	{"drain", "--workload drain", "", "", 2, 5},
-	{"drain, after a restart", "--workload drain", "--restart", "", 2, 5},
-	{"tx, 16 sessions, each message", "--workload tx --consumers 16", "", "", 2, 4},
-	{"tx, batches of 100", "--workload tx --batch 100", "", "", 2, 4},
-	{"selector", "--workload selector", "", "", 1, 3},
-	{"poison", "--workload poison", "", "", 1, 3},
-	{"pipe, 16 by 16, periodic", "--workload pipe --producers 16 --consumers 16 --durability periodic", "", "", 2, 4},
-	{latencyRow, "--workload latency", "", "--concurrent-store false", 1.5, 1},
+// comparison is a row with its figures, one for each run.
+type comparison struct {
+	row
+	owns, peers, ratios []float64
 }
 
 func main() {
-	own := flag.String("postbag", "bin/postbag", "the postbag binary")
-	peer := flag.String("activemq", "bench/activemq/activemq-bench", "the ActiveMQ harness")
+	postbag := flag.String("postbag", "bin/postbag", "the postbag binary")
+	harness := flag.String("activemq", "bench/activemq/activemq-bench", "the ActiveMQ harness")
 	runs := flag.Int("runs", 3, "pairs of runs for each row")
-	only := flag.String("rows", "", "a regular expression that chooses rows")
+	only := flag.String("rows", "", `a regular expression that chooses rows, such as "Java: send"`)
+	chart := flag.String("chart", "", "an SVG file to draw the ratios in")
 	flag.Parse()
 	chosen, err := regexp.Compile(*only)
 	if err != nil || *runs < 1 {
 		log.Fatalf("-rows takes a regular expression, and -runs a number from 1: %v", err)
 	}
-	fmt.Println("| Workload | Postbag | ActiveMQ | Ratio | Range | Floor | Aim | |\n|---|--:|--:|--:|--:|--:|--:|---|")
+	var all []*comparison
 	for _, r := range rows {
-		if !chosen.MatchString(r.name) {
-			continue
+		if chosen.MatchString(r.label()) {
+			all = append(all, &comparison{row: r})
 		}
-		var owns, peers, ratios []float64
-		for range *runs {
-			// Go has no JIT compiler to wait for.
-			a := r.measure(*own, "bench --warmup 2 "+r.ownFlags)
-			b := r.measure(*peer, r.peerFlags)
-			owns = append(owns, a)
-			peers = append(peers, b)
-			ratios = append(ratios, a/b)
+	}
+	for number := range *runs {
+		p := pass{*postbag, *harness, map[string]result{}}
+		for _, c := range all {
+			own, peer := p.measure(c.row)
+			c.owns, c.peers, c.ratios = append(c.owns, own), append(c.peers, peer), append(c.ratios, own/peer)
+			log.Printf("run %d: %s: %.0f against %.0f, %.2f", number+1, c.label(), own, peer, own/peer)
 		}
-		ratio := median(ratios)
-		fmt.Printf("| %s | %.0f | %.0f | %.2f | %.2f–%.2f | %g | %g | %s |\n",
-			r.name, median(owns), median(peers), ratio, slices.Min(ratios), slices.Max(ratios), r.floor, r.aim, r.verdict(ratio))
+	}
+	printTable(all)
+	if *chart != "" {
+		if err := os.WriteFile(*chart, drawChart(all), 0o644); err != nil {
+			log.Fatal(err)
+		}
 	}
 }
 
-func (r row) measure(program, flags string) float64 {
-	cmd := exec.Command(program, strings.Fields(flags+" --transport tcp "+r.flags)...)
+func printTable(all []*comparison) {
+	target := func(ratio float64) string {
+		if ratio == 0 {
+			return ""
+		}
+		return fmt.Sprint(ratio)
+	}
+	fmt.Println("| Client | Workload | Postbag | ActiveMQ | Ratio | Range | Floor | Aim | |\n|---|---|--:|--:|--:|--:|--:|--:|---|")
+	for _, c := range all {
+		ratio := median(c.ratios)
+		fmt.Printf("| %s | %s | %.0f | %.0f | %.2f | %.2f–%.2f | %s | %s | %s |\n", c.client, c.name, median(c.owns), median(c.peers),
+			ratio, slices.Min(c.ratios), slices.Max(c.ratios), target(c.floor), target(c.aim), c.verdict(ratio))
+	}
+}
+
+// pass is one run of every row.
+type pass struct {
+	postbag, harness string
+	// results is by command line, so that rows which need the same run share it.
+	results map[string]result
+}
+
+type result map[figure]json.RawMessage
+
+func (p pass) measure(r row) (own, peer float64) {
+	// Go has no JIT compiler to wait for.
+	ownProgram, ownFlags := p.postbag, "bench --warmup 2 --transport tcp"
+	peerFlags := "--transport tcp"
+	switch r.client {
+	case javaClient:
+		ownProgram, ownFlags = p.harness, "--broker "+p.postbag
+		peerFlags = "--broker activemq"
+	case embedded:
+		ownFlags = "bench --warmup 2 --transport vm"
+		peerFlags = ""
+	}
+	flags := r.flags
+	if flags == paced {
+		flags += fmt.Sprintf(" --rate %.0f", p.run(rate, p.harness, peerFlags, pipe)/2)
+	}
+	return p.run(r.figure, ownProgram, ownFlags, r.ownFlags, flags), p.run(r.figure, p.harness, peerFlags, r.peerFlags, flags)
+}
+
+func (p pass) run(wanted figure, program string, flags ...string) (value float64) {
+	cmd := exec.Command(program, strings.Fields(strings.Join(flags, " "))...)
 	cmd.Stderr = os.Stderr
-	output, err := cmd.Output()
-	var result struct {
-		Rate float64 `json:"msgs_per_s"`
-		P50  float64 `json:"p50_us"`
-	}
-	if err == nil {
-		err = json.Unmarshal(output, &result)
-	}
-	if err == nil && result.Rate == 0 {
-		err = errors.New("it stalled")
-	}
-	if err != nil {
-		log.Fatalf("%s: %v", cmd, err)
-	}
-	if r.name == latencyRow {
-		return result.P50
-	}
-	return result.Rate
-}
-
-func (r row) verdict(ratio float64) string {
-	reaches := func(target float64) bool {
-		if r.name == latencyRow {
-			return ratio <= target
+	figures := p.results[cmd.String()]
+	if figures == nil {
+		output, err := cmd.Output()
+		if err == nil {
+			err = json.Unmarshal(output, &figures)
 		}
-		return ratio >= target
+		if err != nil {
+			log.Fatalf("%s: %v", cmd, err)
+		}
+		p.results[cmd.String()] = figures
 	}
-	switch {
-	case reaches(r.aim):
-		return "aim met"
-	case reaches(r.floor):
-		return "floor met"
+	if json.Unmarshal(figures[wanted], &value) != nil || value == 0 {
+		log.Fatalf("%s: it stalled, or gave no %s", cmd, wanted)
 	}
-	return "floor missed"
+	return value
 }
 
 func median(figures []float64) float64 {

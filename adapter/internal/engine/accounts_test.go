@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/internal/nonblocking"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -71,7 +72,7 @@ type remoteClient struct{ engine *Engine }
 
 func (c remoteClient) InProcessConn() (net.Conn, error) {
 	conn, err := c.engine.Accept("192.0.2.1:5000")
-	return greeted{conn, io.MultiReader(bytes.NewReader(c.engine.Greeting().Line()), conn)}, err
+	return greeted{nonblocking.New(conn, wire.MaxSocketBacklog), io.MultiReader(bytes.NewReader(c.engine.Greeting().Line()), conn)}, err
 }
 
 type greeted struct {

@@ -131,6 +131,9 @@ func (r *round) more(seq int64) bool {
 	if r.Messages > 0 {
 		return seq < int64(r.Messages)
 	}
+	if r.Rate > 0 {
+		return seq < int64(r.Rate)*int64(r.Seconds)
+	}
 	return time.Since(r.start) < time.Duration(r.Seconds)*time.Second
 }
 

@@ -82,7 +82,7 @@ func (b *bench) ratesAt(ctx context.Context, q jms.Queue, name string, count int
 		b.enter("rates when " + name)
 		r := b.newRound(Settings{Producers: manyProducers, Size: b.Size, Messages: count}, new(Result))
 		r.a = q
-		sent, err := r.produce(ctx)
+		sent, err := r.produce(ctx, r.a)
 		sends = append(sends, float64(sent)/time.Since(r.start).Seconds())
 		r.start = time.Now()
 		err = cmp.Or(err, r.consume(ctx, count))

@@ -16,6 +16,8 @@ type Settings struct {
 	Producers, Consumers            int
 	Size, Batch                     int
 	Seconds, Messages, Warmup       int
+	// Rate is the sends a second of paced.
+	Rate int
 	// PageSize is ActiveMQ's setting, and is only echoed.
 	PageSize int
 	// Restart restarts the broker between the pre-filling and the clock.
@@ -48,6 +50,8 @@ func (s *Settings) Resolve() error {
 	s.Messages = cmp.Or(s.Messages, shapes[s.Workload].messages)
 	isScale := scaleWorkloads[s.Workload] != nil || shapes[s.Workload].run != nil
 	switch isTransfer := s.Workload == transferWorkload || s.Workload == forwardWorkload; {
+	case (s.Rate > 0) != (s.Workload == "paced"):
+		return errors.New("--rate is for paced, which needs it")
 	case s.RTT > 0 && !isTransfer:
 		return errors.New("--rtt is for transfer and forward")
 	case s.HA != "" && (s.Restart || isTransfer || isScale):
@@ -67,7 +71,7 @@ func (s *Settings) Resolve() error {
 	case workloads[s.Workload].run == nil:
 		return errors.New("--workload is required")
 	case s.Seconds > 0 && (s.prefilled() || s.Messages > 0):
-		return errors.New("--seconds is for send, pipe and latency, without --messages")
+		return errors.New("--seconds is for send, pipe, topic, latency and paced, without --messages")
 	case s.Restart && !s.prefilled():
 		return errors.New("--restart is for drain, tx, selector and poison")
 	}
@@ -105,6 +109,7 @@ type Result struct {
 	Rate       int64  `json:"msgs_per_s"`
 	P50        int64  `json:"p50_us,omitempty"`
 	P99        int64  `json:"p99_us,omitempty"`
+	P999       int64  `json:"p999_us,omitempty"`
 	Depth      int    `json:"depth,omitempty"`
 	PageSize   int    `json:"page_size,omitempty"`
 	Stalled    *bool  `json:"stalled,omitempty"`

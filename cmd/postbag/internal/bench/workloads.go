@@ -5,7 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -22,6 +22,8 @@ var workloads = map[string]workload{
 	"send":     {observed((*round).send), 0},
 	"pipe":     {observed((*round).pipe), 0},
 	"latency":  {observed((*round).latency), 0},
+	"paced":    {observed((*round).paced), 0},
+	"topic":    {observed((*round).topic), 0},
 	"drain":    {filled((*round).drain), 50_000},
 	"tx":       {filled((*round).tx), 50_000},
 	"selector": {filled((*round).selector), 20_000},
@@ -93,7 +95,7 @@ func (r *round) fill(ctx context.Context, from, to int64, send func(p *jms.Produ
 }
 
 // produce starts the clock, runs the producers to their limit, and returns the number sent.
-func (r *round) produce(ctx context.Context) (int64, error) {
+func (r *round) produce(ctx context.Context, to jms.Destination) (int64, error) {
 	var next, sent atomic.Int64
 	var workers []func() error
 	for range r.Producers {
@@ -105,7 +107,10 @@ func (r *round) produce(ctx context.Context) (int64, error) {
 		scratch := bytes.Clone(r.filler)
 		workers = append(workers, func() error {
 			for seq := next.Add(1) - 1; r.more(seq); seq = next.Add(1) - 1 {
-				if _, err := producer.Send(ctx, r.a, r.message(scratch, seq)); err != nil {
+				if r.Rate > 0 {
+					time.Sleep(time.Until(r.due(seq)))
+				}
+				if _, err := producer.Send(ctx, to, r.message(scratch, seq)); err != nil {
 					return err
 				}
 				sent.Add(1)
@@ -121,7 +126,7 @@ func (r *round) produce(ctx context.Context) (int64, error) {
 }
 
 func (r *round) send(ctx context.Context, observer *jms.Session) error {
-	sent, err := r.produce(ctx)
+	sent, err := r.produce(ctx, r.a)
 	r.finish(sent, time.Now())
 	if err != nil {
 		return err
@@ -133,11 +138,38 @@ func (r *round) pipe(ctx context.Context, observer *jms.Session) error {
 	if err := r.listen(ctx, "", r.onMessage); err != nil {
 		return err
 	}
-	sent, err := r.produce(ctx)
+	sent, err := r.produce(ctx, r.a)
 	if err != nil {
 		return err
 	}
 	return r.finishDrained(ctx, observer, sent)
+}
+
+// topic counts each message once, when every durable subscriber has it.
+func (r *round) topic(ctx context.Context, _ *jms.Session) error {
+	topic := jms.Topic(r.a)
+	for i := range r.Consumers {
+		factory := *r.bench.factory
+		factory.ClientID = fmt.Sprint(topic, "-", i)
+		s, err := factory.CreateSession(ctx, jms.AutoAcknowledge)
+		if err != nil {
+			return err
+		}
+		r.sessions = append(r.sessions, s)
+		consumer, err := s.CreateDurableConsumer(ctx, topic, "bench")
+		if err != nil {
+			return err
+		}
+		r.listeners.Go(func() error { return consumer.Listen(ctx, r.onMessage) })
+	}
+	sent, err := r.produce(ctx, topic)
+	if err == nil {
+		err = r.awaitReceived(ctx, sent*int64(r.Consumers))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.finish(sent, r.last)
+	return cmp.Or(err, check("distinct messages", int64(len(r.seen)), sent))
 }
 
 func (r *round) drain(ctx context.Context, observer *jms.Session) error {
@@ -201,45 +233,6 @@ func (r *round) copyTo(ctx context.Context, producer *jms.Producer, m *jms.Messa
 		_, err = producer.Send(ctx, r.b, jms.NewBytesMessage(body))
 	}
 	return err
-}
-
-func (r *round) latency(ctx context.Context, observer *jms.Session) error {
-	arrivals := make(chan time.Time, 16)
-	err := r.listen(ctx, "", func(ctx context.Context, m *jms.Message) error {
-		now := time.Now()
-		defer func() { arrivals <- now }()
-		return r.onMessage(ctx, m)
-	})
-	if err != nil {
-		return err
-	}
-	s, err := r.session(ctx, jms.AutoAcknowledge)
-	err = cmp.Or(err, r.begin(ctx))
-	if err != nil {
-		return err
-	}
-	var samples []time.Duration
-	producer := s.CreateProducer()
-	scratch := bytes.Clone(r.filler)
-	for seq := int64(0); r.more(seq); seq++ {
-		m := r.message(scratch, seq)
-		before := time.Now()
-		if _, err := producer.Send(ctx, r.a, m); err != nil {
-			return err
-		}
-		select {
-		case arrived := <-arrivals:
-			samples = append(samples, arrived.Sub(before))
-		case <-time.After(stallAfter):
-			return errors.New("a message was lost")
-		}
-	}
-	if err := r.finishDrained(ctx, observer, int64(len(samples))); err != nil || len(samples) == 0 {
-		return err
-	}
-	slices.Sort(samples)
-	r.result.P50, r.result.P99 = samples[len(samples)/2].Microseconds(), samples[len(samples)*99/100].Microseconds()
-	return nil
 }
 
 func (r *round) selector(ctx context.Context, observer *jms.Session) error {
