@@ -107,6 +107,7 @@ func (c *Conn) answer(reply *wire.Reply) {
 		return
 	}
 	c.acks.confirm(k.confirms)
+	reply.Result = wire.Keep(reply.Result)
 	if reply.Err != nil {
 		c.end(k, nil, errorOf(reply))
 	} else {

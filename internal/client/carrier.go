@@ -46,15 +46,16 @@ func (d *direct) send(frame []byte) error {
 
 func (d *direct) receive(t *transport) {
 	reader := bufio.NewReader(d.socket)
+	receive := func(frame wire.Frame) error {
+		t.receive(frame)
+		return nil
+	}
 	for t.ctx.Err() == nil {
-		frame, err := wire.ReadFrame(reader)
-		switch {
-		case errors.Is(err, io.EOF):
+		err := wire.ReadFrame(reader, receive)
+		if errors.Is(err, io.EOF) {
 			t.end(errSocketClosed)
-		case err != nil:
+		} else if err != nil {
 			t.end(fmt.Errorf("%w: %v", errSocketClosed, err)) //nolint:errorlint // a malformed frame is no refusal
-		default:
-			t.receive(frame)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"slices"
 	"time"
@@ -62,9 +61,8 @@ type Stored struct {
 	Count   uint32
 }
 
-// decodeStored copies, or a message that is kept would keep its whole frame.
 func decodeStored(s wire.Stored) (Stored, error) {
-	e, err := message.Decode(bytes.Clone(s.Envelope))
+	e, err := message.Decode(wire.Keep(s.Envelope))
 	return Stored{Envelope: e, Ref: s.Ref, Expires: s.Expires, Count: s.Count}, err
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net"
 	"sync"
-	"syscall"
 )
 
 // ErrBacklog is the error of a write past the limit.
@@ -16,9 +15,8 @@ var ErrBacklog = errors.New("the other end has left too much unread")
 // once is copied, and a goroutine writes it. TLS can lie on top.
 type Conn struct {
 	net.Conn
-	// raw is nil if the connection has no file descriptor.
-	raw   syscall.RawConn
-	limit int
+	tryWrite func([]byte) int
+	limit    int
 
 	mu      sync.Mutex
 	backlog []byte
@@ -29,11 +27,7 @@ type Conn struct {
 
 // New returns a Conn that fails once more than limit bytes wait for their turn.
 func New(conn net.Conn, limit int) *Conn {
-	c := &Conn{Conn: conn, limit: limit}
-	if socket, hasDescriptor := conn.(syscall.Conn); hasDescriptor {
-		c.raw, _ = socket.SyscallConn() // without it, the goroutine writes everything
-	}
-	return c
+	return &Conn{Conn: conn, tryWrite: Writer(conn), limit: limit}
 }
 
 // Write may report the failure of an earlier one. A failure closes the connection.
@@ -41,8 +35,8 @@ func (c *Conn) Write(data []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	rest := data
-	if c.err == nil && c.drained == nil && c.raw != nil {
-		rest = rest[tryWrite(c.raw, rest):]
+	if c.err == nil && c.drained == nil {
+		rest = rest[c.tryWrite(rest):]
 	}
 	if c.err == nil && len(c.backlog)+len(rest) > c.limit {
 		c.fail(ErrBacklog)

@@ -4,5 +4,5 @@ package nonblocking
 
 import "syscall"
 
-// tryWrite takes nothing, because Go's sockets there have no write that returns at once.
-func tryWrite(syscall.RawConn, []byte) (written int) { return 0 }
+// rawWriter takes nothing, because Go's sockets there have no write that returns at once.
+func rawWriter(syscall.RawConn) func([]byte) int { return takeNothing }

@@ -1,7 +1,6 @@
 package openwire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -32,11 +31,15 @@ func ReadSize(r io.Reader, limit int) (int, error) {
 // ReadFrame reads what follows a length. Memory grows with what arrives, not with what is claimed.
 func ReadFrame(r io.Reader, size int) (Structure, error) {
 	const usual = 64 << 10
-	frame := bytes.NewBuffer(make([]byte, 0, min(size, usual)+bytes.MinRead))
-	if _, err := io.CopyN(frame, r, int64(size)); err != nil {
-		return nil, err
+	var frame []byte
+	for have := 0; have < size; have = len(frame) {
+		more := min(size-have, max(usual, 3*have))
+		frame = append(frame, make([]byte, more)...)
+		if _, err := io.ReadFull(r, frame[have:]); err != nil {
+			return nil, err
+		}
 	}
-	return Decode(frame.Bytes())
+	return Decode(frame)
 }
 
 // Decode reads a frame without its length. The result may alias it.

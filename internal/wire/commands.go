@@ -12,7 +12,7 @@ const (
 	MaxTransactionMessages = 100_000
 	MaxTransactionBytes    = 256 << 20
 	// MaxPrefetch and MaxPrefetchBytes bound a consumer's credit.
-	MaxPrefetch      = 1024
+	MaxPrefetch      = 4096
 	MaxPrefetchBytes = 4 << 20
 )
 

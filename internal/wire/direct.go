@@ -2,9 +2,11 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/postbag/postbag/internal/fault"
 )
@@ -55,19 +57,45 @@ func AppendWithLength(buf []byte, appendFrame func([]byte) []byte) []byte {
 	return buf
 }
 
-// ReadFrame reads what AppendWithLength has written. The frame's Data is the caller's to keep.
-func ReadFrame(r *bufio.Reader) (Frame, error) {
+// largeFrames is for those that do not fit in a reader's own buffer.
+var largeFrames = sync.Pool{New: func() any { return new([lengthSize + maxFrame]byte) }}
+
+// ReadFrame reads what AppendWithLength has written. The frame's Data, and the
+// packets in it, are valid only until use returns: see Keep.
+func ReadFrame(r *bufio.Reader, use func(Frame) error) error {
 	length, err := r.Peek(lengthSize)
 	if err != nil {
-		return Frame{}, err
+		return err
 	}
-	size := binary.BigEndian.Uint32(length)
-	if size > maxFrame {
-		return Frame{}, fault.New(fault.LimitExceeded, "a frame of %d bytes is past the limit of %d", size, maxFrame)
+	end := packetEnd(length)
+	if end > lengthSize+maxFrame {
+		return fault.New(fault.LimitExceeded, "a frame of %d bytes is past the limit of %d", end-lengthSize, maxFrame)
 	}
-	data := make([]byte, lengthSize+size)
-	if _, err := io.ReadFull(r, data); err != nil {
-		return Frame{}, err
+	var data []byte
+	if size := int(end); size <= r.Size() {
+		data, err = r.Peek(size)
+		_, _ = r.Discard(len(data)) // they are in the buffer
+	} else {
+		buf := largeFrames.Get().(*[lengthSize + maxFrame]byte)
+		defer largeFrames.Put(buf)
+		data = buf[:size]
+		_, err = io.ReadFull(r, data)
 	}
-	return DecodeFrame(data[lengthSize:])
+	if err != nil {
+		return err
+	}
+	frame, err := DecodeFrame(data[lengthSize:])
+	if err != nil {
+		return err
+	}
+	return use(frame)
+}
+
+// Keep returns a part of a packet that stays valid. It copies a small one, which would otherwise be overwritten
+// or keep a whole frame in memory. A part that is larger than a frame lies in the Gatherer's buffer for its packet.
+func Keep(part []byte) []byte {
+	if len(part) > maxFrame {
+		return part
+	}
+	return bytes.Clone(part)
 }

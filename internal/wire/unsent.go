@@ -15,14 +15,18 @@ type unsent struct {
 	size  int
 	// discard says that tail's array is too large, or partly another's, and is not to be used again.
 	discard bool
+	// coder is here only to save an allocation for each packet.
+	coder codec.Coder
 }
 
 func (u *unsent) write(p Packet) {
 	start := len(u.tail)
-	c := codec.SharingWriter(append(u.tail, 0, 0, 0, 0))
+	c := &u.coder
+	*c = *codec.SharingWriter(append(u.tail, 0, 0, 0, 0))
 	p.encode(c)
 	u.tail = c.Data()
 	parts := c.Parts()
+	*c = codec.Coder{}
 	size := len(u.tail) - start
 	for _, part := range parts {
 		size += len(part)

@@ -15,7 +15,7 @@ const (
 	// maxRequests bounds the demands on one bridge, each way.
 	maxRequests = 200_000
 	// maxCredit bounds what one demand has on its way.
-	maxCredit = 4 * wire.MaxPrefetch
+	maxCredit = wire.MaxPrefetch
 )
 
 // queueDemand is the demand for one queue's name: the neighbours' as remote consumers,

@@ -16,6 +16,10 @@ const largePacket = 4 << 20
 
 // unshareSends copies each message out of its packet, or one small message would keep the whole of that in memory.
 func unshareSends(commit *wire.Commit) {
+	if len(commit.Sends) == 1 && len(commit.Dead) == 0 {
+		commit.Sends[0] = wire.Keep(commit.Sends[0])
+		return
+	}
 	for _, sends := range [][][]byte{commit.Sends, commit.Dead} {
 		for i, data := range sends {
 			sends[i] = bytes.Clone(data)

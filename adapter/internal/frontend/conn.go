@@ -12,6 +12,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/probe"
+	"github.com/postbag/postbag/internal/nonblocking"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -28,6 +29,8 @@ type Conn struct {
 	// socket is watched, or TLS on top of it.
 	socket  net.Conn
 	watched *watchedConn
+	// tryWrite is nil with TLS, which only the writing goroutine may use.
+	tryWrite func([]byte) int
 	// silence is how long either side may send nothing, or 0 without keep-alives.
 	silence time.Duration
 	inbox   inbox
@@ -62,6 +65,8 @@ func newConn(s *Server, socket net.Conn) *Conn {
 	}
 	if s.options.TLS != nil {
 		c.socket = tls.Server(watched, s.options.TLS)
+	} else {
+		c.tryWrite = nonblocking.Writer(socket)
 	}
 	return c
 }

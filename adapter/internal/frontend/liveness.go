@@ -72,6 +72,7 @@ func (c *watchedConn) Write(data []byte) (int, error) {
 	if limit == 0 {
 		limit = limitFor(DefaultSilence)
 	}
+	defer func() { _ = c.SetWriteDeadline(time.Time{}) }() // one that has passed would fail Conn.tryWrite
 	written, err := c.writeWithin(briefWait, data)
 	for idle := 0; errors.Is(err, os.ErrDeadlineExceeded); idle++ {
 		if idle == waitSteps {

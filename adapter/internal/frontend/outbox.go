@@ -5,6 +5,9 @@ import (
 	"sync"
 )
 
+// chunkBytes is how large the tail may grow, since growing copies it. An idle connection keeps one of up to keptBytes.
+const chunkBytes, keptBytes = 64 << 10, 4 << 10
+
 // Outbox holds the frames that wait for a socket. Any goroutine may add to it.
 type Outbox struct {
 	// wake is signalled when there may be something to write.
@@ -46,7 +49,29 @@ func (o *Outbox) AppendShared(encode func(buf []byte) (parts [][]byte, tail []by
 	}
 	o.addParts(parts...)
 	o.tail = tail
+	if len(tail) > chunkBytes-keptBytes {
+		o.closeTail()
+		o.tail = make([]byte, 0, chunkBytes)
+	}
 	return nil
+}
+
+// flush saves waking the writer for a few frames that the socket takes at once. tryWrite may be nil.
+func (o *Outbox) flush(tryWrite func([]byte) int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	isAlone := o.writing == 0 && len(o.urgent) == 0 && len(o.parts) == 0 && len(o.holds) == 0
+	if isAlone && tryWrite != nil && len(o.tail) > 0 {
+		// Nothing may go ahead of the rest of a frame that is begun.
+		o.urgent = append(o.urgent, o.tail[tryWrite(o.tail):]...)
+		o.tail = o.tail[:0]
+		if cap(o.tail) > keptBytes {
+			o.tail = nil
+		}
+	}
+	if !isAlone || len(o.urgent)+len(o.tail) > 0 {
+		signal(o.wake)
+	}
 }
 
 func (o *Outbox) addParts(parts ...[]byte) {

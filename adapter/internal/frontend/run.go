@@ -86,7 +86,7 @@ func handleUntilEnd[C any](c *Conn, h Handler[C], frames <-chan frame[C]) {
 		c.server.largeFrames.Release(f.reserved)
 	}
 	for c.ended == nil {
-		signal(c.Outbox.wake)
+		c.Outbox.flush(c.tryWrite)
 		var incoming <-chan frame[C]
 		if c.takesCommands() {
 			incoming = frames

@@ -1,12 +1,14 @@
 package native
 
 import (
+	"bytes"
+
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// maxInline is the largest frame that the receiving goroutine decodes itself.
+// maxInline is the largest frame that the goroutine of all clients that go through NATS decodes itself.
 const maxInline = 16 << 10
 
 // handler is the broker's end of a transport: a *broker.Conn.
@@ -16,14 +18,14 @@ type handler interface {
 	Lost()
 }
 
-// accept runs on the receiving goroutine, which all clients that go through NATS share. It leaves whatever could
-// take long to another, and goes on taking that client's heartbeats and acknowledgements of frames.
-func (t *transport) accept(frame wire.Frame) error {
+// accept leaves a request that may wait to another goroutine, and goes on taking the client's heartbeats and
+// acknowledgements of frames. Unless the calling goroutine is the transport's own, it does so with large ones too.
+func (t *transport) accept(frame wire.Frame, ownGoroutine bool) error {
 	if frame.Reset != nil {
 		return fault.New(fault.Unavailable, "the client gave up the link")
 	}
 	mayWait := len(frame.Data) > 0 && t.conn.MayWait()
-	inline, err := t.admit(frame, mayWait)
+	inline, err := t.admit(frame, mayWait, ownGoroutine)
 	if err != nil || !inline {
 		return err
 	}
@@ -31,7 +33,7 @@ func (t *transport) accept(frame wire.Frame) error {
 }
 
 // admit reports whether the caller is to handle the frame's data.
-func (t *transport) admit(frame wire.Frame, mayWait bool) (inline bool, err error) {
+func (t *transport) admit(frame wire.Frame, mayWait, ownGoroutine bool) (inline bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.dropped {
@@ -45,7 +47,7 @@ func (t *transport) admit(frame wire.Frame, mayWait bool) (inline bool, err erro
 	}
 	switch size := len(frame.Data); {
 	case size == 0:
-	case !t.reading && !mayWait && size <= maxInline && t.reserved == 0:
+	case !t.reading && !mayWait && (ownGoroutine || (size <= maxInline && t.reserved == 0)):
 		inline = true
 	default:
 		err = t.enqueue(frame.Data)
@@ -60,7 +62,7 @@ func (t *transport) enqueue(data []byte) error {
 	if t.stream.Unhandled > wire.MaxWindow {
 		return fault.New(fault.LimitExceeded, "the client sent more than its window of %d MiB", wire.MaxWindow>>20)
 	}
-	t.unread = append(t.unread, data)
+	t.unread = append(t.unread, bytes.Clone(data))
 	if !t.reading {
 		t.reading = true
 		go t.readQueued()

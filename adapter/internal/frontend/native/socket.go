@@ -96,12 +96,9 @@ func (srv *Server) serveSocket(s *socket, loginLine []byte, users *access.Users)
 	}
 	s.silentTicks = &t.silentTicks
 	defer context.AfterFunc(srv.ctx, func() { t.Drop(errStopped) })()
+	accept := func(frame wire.Frame) error { return t.accept(frame, true) }
 	for err == nil {
-		var frame wire.Frame
-		frame, err = wire.ReadFrame(s.reader)
-		if err == nil {
-			err = t.accept(frame)
-		}
+		err = wire.ReadFrame(s.reader, accept)
 	}
 	if _, isFault := errors.AsType[*fault.Error](err); !isFault && !errors.Is(err, wire.ErrGap) {
 		err = errSocketClosed

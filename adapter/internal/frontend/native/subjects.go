@@ -60,7 +60,7 @@ func (srv *Server) receive(m *nats.Msg) {
 	}
 	if err == nil {
 		t.silentTicks.Store(0)
-		err = t.accept(frame)
+		err = t.accept(frame, false)
 	}
 	switch {
 	case err == nil:

@@ -44,6 +44,8 @@ type transport struct {
 	stream       wire.Stream
 	sentThisTick bool
 	dropped      bool
+	// flushing says that a goroutine is about to flush.
+	flushing bool
 	// probing has the next frame find out whether the client is still there.
 	probing bool
 	// charged says that the pacer counts its frames, and awaitsTurn that it waits there.
@@ -73,11 +75,23 @@ func (t *transport) Send(events []wire.Event) {
 	}
 }
 
-// Flush sends what the window allows.
+// Flush sends what the window allows. Its caller has the journal to write, so a large backlog is left to a goroutine.
 func (t *transport) Flush() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.flush()
+	switch {
+	case t.flushing:
+	case t.stream.Backlog() <= freeWindow:
+		t.flush()
+	default:
+		t.flushing = true
+		go func() {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.flushing = false
+			t.flush()
+		}()
+	}
 }
 
 func (t *transport) flush() {

@@ -27,4 +27,10 @@ func (c *commitWindow) observe(callers int, took time.Duration) {
 
 func (c *commitWindow) expected() int { return slices.Min(c.recent[:]) }
 
+// awaitsMore is false for a large batch, whose write takes its time for the bytes and not for the flush.
+func (c *commitWindow) awaitsMore(b *batch) bool {
+	const large = 256 << 10
+	return b.callers > 0 && b.callers < c.expected() && len(b.ops) > 0 && b.bytes < large
+}
+
 func (c *commitWindow) timeout() time.Duration { return min(c.flushTime, lazyDelay) }

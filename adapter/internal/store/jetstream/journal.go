@@ -155,7 +155,7 @@ func (j *journal) callers() int {
 // as expected have come or the timeout has passed.
 func (j *journal) awaitCallers() {
 	j.mu.Lock()
-	if j.waiting.callers == 0 || j.waiting.callers >= j.window.expected() || len(j.waiting.ops) == 0 {
+	if !j.window.awaitsMore(&j.waiting) {
 		j.mu.Unlock()
 		return
 	}

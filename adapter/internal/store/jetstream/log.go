@@ -20,6 +20,8 @@ const recordSlack = 16 << 10
 // and counts only once the last is stored.
 type log struct {
 	stream
+	// requester, if set, carries the writes.
+	requester *requester
 	// These are kept from one entry to the next.
 	entryBuf, recordBuf []byte
 }
@@ -87,14 +89,28 @@ func (w *entryWriter) send(data []byte, final bool) {
 	record := newRecord(l.recordBuf[:0], l.last+1)
 	(&part{w.index, final, data}).code(record)
 	l.recordBuf = record.Data()
-	w.err = l.write(w.ctx, &nats.Msg{Subject: l.subject("entry"), Data: record.Data()})
+	w.err = l.writePart(w.ctx, &nats.Msg{Subject: l.subject("entry"), Data: record.Data()}, final)
 	w.index++
 	w.size += int64(len(data))
 }
 
+// writePart may return before a part is stored, unless that is the final one. If
+// a part fails, so does the next, because the stream lacks the sequence that it expects.
+func (l *log) writePart(ctx context.Context, record *nats.Msg, final bool) error {
+	if l.requester == nil {
+		return l.write(ctx, record)
+	}
+	record.Header = l.expectLast()
+	if err := l.requester.request(ctx, record, final); err != nil {
+		return l.errorf("write", err)
+	}
+	l.last++
+	return nil
+}
+
 // reusable keeps a buffer for the next write, unless a burst has made it large.
 func reusable(buf []byte) []byte {
-	if cap(buf) > 1<<20 {
+	if cap(buf) > 4*partBytes {
 		return nil
 	}
 	return buf

@@ -84,7 +84,7 @@ func (logs *queueLogs) locate(queue uint64, seqs []uint64, visit func(tailMessag
 		seq uint64
 		in  encodedRows
 	}
-	var searches []search
+	searches := make([]search, 0, len(seqs))
 	var inMemory []tailMessage
 	seqs = slices.Sorted(slices.Values(seqs))
 	logs.mu.Lock()

@@ -7,36 +7,53 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// requester makes one request at a time, with fewer goroutines and allocations in
-// its way than the connection's own requests. After an error it is not used
-// again, so an answer is never taken for another request's.
+// maxUnanswered lets the engine read and copy one record while it flushes the one before.
+const maxUnanswered = 2
+
+// requester writes the journal on a single server, with fewer goroutines and allocations
+// in its way than the connection's own requests. Answers come in order. After an
+// error it is not used again, so an answer is never taken for another request's.
 type requester struct {
-	inbox   string
-	answers chan *nats.Msg
-	timeout *time.Timer
+	conn       *nats.Conn
+	inbox      string
+	answers    chan *nats.Msg
+	timeout    *time.Timer
+	unanswered int
 }
 
 func newRequester(conn *nats.Conn) (*requester, error) {
-	r := &requester{inbox: conn.NewInbox(), answers: make(chan *nats.Msg, 1), timeout: time.NewTimer(engineTimeout)}
+	r := &requester{conn: conn, inbox: conn.NewInbox(), answers: make(chan *nats.Msg, maxUnanswered), timeout: time.NewTimer(engineTimeout)}
 	_, err := conn.ChanSubscribe(r.inbox, r.answers)
 	return r, err
 }
 
-func (r *requester) request(ctx context.Context, conn *nats.Conn, request *nats.Msg) (*nats.Msg, error) {
+// request returns once there is room for another, or after a final one once all are answered.
+func (r *requester) request(ctx context.Context, request *nats.Msg, final bool) error {
 	request.Reply = r.inbox
-	if err := conn.PublishMsg(request); err != nil {
-		return nil, err
+	if err := r.conn.PublishMsg(request); err != nil {
+		return err
 	}
+	r.unanswered++
+	for r.unanswered == maxUnanswered || (final && r.unanswered > 0) {
+		if err := r.awaitAnswer(ctx); err != nil {
+			return err
+		}
+		r.unanswered--
+	}
+	return nil
+}
+
+func (r *requester) awaitAnswer(ctx context.Context) error {
 	r.timeout.Reset(engineTimeout)
 	select {
 	case answer := <-r.answers:
 		if len(answer.Data) == 0 {
-			return nil, nats.ErrNoResponders
+			return nats.ErrNoResponders
 		}
-		return answer, nil
+		return refusalIn(answer.Data)
 	case <-r.timeout.C:
-		return nil, nats.ErrTimeout
+		return nats.ErrTimeout
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	}
 }

@@ -42,8 +42,6 @@ type stream struct {
 	streamClient
 	// timeout, if set, replaces engineTimeout on a cluster.
 	timeout time.Duration
-	// requester, if set, carries the requests.
-	requester *requester
 	// last is the sequence number of the newest record ever written.
 	last uint64
 }
@@ -64,28 +62,26 @@ func (s *stream) errorf(doing string, err error) error {
 
 // request calls the JetStream API once.
 func (s *stream) request(ctx context.Context, request *nats.Msg) ([]byte, error) {
-	var response *nats.Msg
-	var err error
-	if s.requester != nil {
-		response, err = s.requester.request(ctx, s.conn, request)
-	} else {
-		ctx, cancel := context.WithTimeout(ctx, engineTimeout)
-		defer cancel()
-		response, err = s.conn.RequestMsgWithContext(ctx, request)
+	ctx, cancel := context.WithTimeout(ctx, engineTimeout)
+	defer cancel()
+	response, err := s.conn.RequestMsgWithContext(ctx, request)
+	if err == nil {
+		err = refusalIn(response.Data)
 	}
 	if err != nil {
 		return nil, err
 	}
+	return response.Data, nil
+}
+
+func refusalIn(response []byte) error {
 	var answer struct {
 		Error *jetstream.APIError `json:"error"`
 	}
-	if err := json.Unmarshal(response.Data, &answer); err != nil {
-		return nil, err
+	if err := json.Unmarshal(response, &answer); err != nil || answer.Error == nil {
+		return err
 	}
-	if answer.Error != nil {
-		return nil, answer.Error
-	}
-	return response.Data, nil
+	return answer.Error
 }
 
 // remove purges or deletes. It does no harm when it is repeated, or comes late
@@ -167,8 +163,12 @@ func (s *stream) write(ctx context.Context, record *nats.Msg) error {
 	return nil
 }
 
+func (s *stream) expectLast() nats.Header {
+	return nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(s.last, 10)}}
+}
+
 func (s *stream) publish(ctx context.Context, record *nats.Msg) error {
-	record.Header = nats.Header{jetstream.ExpectedLastSeqHeader: {strconv.FormatUint(s.last, 10)}}
+	record.Header = s.expectLast()
 	if s.cluster != nil {
 		record.Header[epochHeader] = []string{s.epoch}
 	}

@@ -19,6 +19,25 @@ func check(what string, got, want int64) error {
 	return nil
 }
 
+// numbers is a set of messages' numbers, as cheap as the Java harness's.
+type numbers []bool
+
+func (n *numbers) add(number uint64) {
+	for uint64(len(*n)) <= number {
+		*n = append(*n, false)
+	}
+	(*n)[number] = true
+}
+
+func (n numbers) count(multiplesOf int) (count int64) {
+	for number := 0; number < len(n); number += multiplesOf {
+		if n[number] {
+			count++
+		}
+	}
+	return count
+}
+
 // await polls until a figure is as wanted, or stops changing.
 func await(ctx context.Context, what string, want int64, figure func() (int64, error)) error {
 	return poll(ctx, 200*time.Microsecond, stallAfter, what, want, figure)

@@ -37,14 +37,14 @@ type round struct {
 
 	received atomic.Int64
 	mu       sync.Mutex
-	seen     map[uint64]bool
+	seen     numbers
 	last     time.Time
 }
 
 func (b *bench) newRound(s Settings, result *Result) *round {
 	b.rounds++
 	r := &round{
-		Settings: s, bench: b, result: result, filler: make([]byte, s.Size), seen: make(map[uint64]bool, s.Messages),
+		Settings: s, bench: b, result: result, filler: make([]byte, s.Size),
 		a: jms.Queue(fmt.Sprint("A", b.rounds)), b: jms.Queue(fmt.Sprint("B", b.rounds)),
 	}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(r.filler) // it cannot fail
@@ -82,7 +82,7 @@ func (r *round) record(m *jms.Message) ([]byte, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.seen[binary.BigEndian.Uint64(body)] = true
+	r.seen.add(binary.BigEndian.Uint64(body))
 	r.last = time.Now()
 	r.received.Add(1)
 	r.bench.handled.Add(1)
@@ -154,7 +154,7 @@ func (r *round) finishDrained(ctx context.Context, observer *jms.Session, count 
 	r.finish(count, time.Now())
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return errors.Join(check("deliveries", r.received.Load(), count), check("distinct messages", int64(len(r.seen)), count))
+	return errors.Join(check("deliveries", r.received.Load(), count), check("distinct messages", r.seen.count(1), count))
 }
 
 func (r *round) awaitReceived(ctx context.Context, count int64) error {

@@ -166,11 +166,11 @@ func (t *trial) checkDepths(ctx context.Context, want, depth int64, counts func(
 
 // drain consumes so many distinct messages from t.a, and waits until only the rest is left.
 func (t *trial) drain(ctx context.Context, count, rest int64, options ...jms.ConsumerOption) error {
-	clear(t.seen)
+	t.seen = nil
 	if err := t.consume(ctx, int(count), options...); err != nil {
 		return err
 	}
-	return cmp.Or(check("distinct messages", int64(len(t.seen)), count), t.awaitDepth(ctx, t.a, rest))
+	return cmp.Or(check("distinct messages", t.seen.count(1), count), t.awaitDepth(ctx, t.a, rest))
 }
 
 // sendAll sends without waiting for each answer.

@@ -169,7 +169,7 @@ func (r *round) topic(ctx context.Context, _ *jms.Session) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finish(sent, r.last)
-	return cmp.Or(err, check("distinct messages", int64(len(r.seen)), sent))
+	return cmp.Or(err, check("distinct messages", r.seen.count(1), sent))
 }
 
 func (r *round) drain(ctx context.Context, observer *jms.Session) error {
@@ -246,12 +246,7 @@ func (r *round) selector(ctx context.Context, observer *jms.Session) error {
 	}
 	r.mu.Lock()
 	received := r.received.Load()
-	matching := int64(0)
-	for seq := range r.seen {
-		if seq%10 == 0 {
-			matching++
-		}
-	}
+	matching := r.seen.count(10)
 	r.finish(received, r.last)
 	if stalled {
 		r.result.Rate = 0
