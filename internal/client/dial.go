@@ -28,20 +28,65 @@ const (
 	loginTimeout = 5 * time.Second
 )
 
-// dial returns a direct transport if the server is the master itself, and otherwise one through NATS.
+// dial returns a direct transport if the server is the master, or a standby whose master is in
+// the URL too. Otherwise the transport goes through NATS.
 func (c *Conn) dial(server string) (*transport, error) {
 	t := c.newTransport(server)
 	var err error
 	if c.options.Through != nil {
 		t.carrier, err = t.subscribe(t)
 	} else {
-		t.carrier, err = t.greet()
+		t, err = t.open()
 	}
 	if err != nil {
 		return nil, t.failDial(err)
 	}
 	t.heard = time.Now()
 	return t, nil
+}
+
+// open returns the transport that it has opened, which may be another.
+func (t *transport) open() (*transport, error) {
+	g, err := t.greet(dialTimeout + t.greetingTimeout())
+	if err != nil {
+		return t, err
+	}
+	if !g.Direct && g.Group != "" {
+		if master := t.conn.findMaster(g); master != nil {
+			t.end(nil)
+			g = master
+		}
+	}
+	g.transport.carrier, err = g.logIn()
+	return g.transport, err
+}
+
+// findMaster asks the URL's other servers at once, and briefly, since the standby will do as well. It may return nil.
+func (c *Conn) findMaster(standby *greeted) (master *greeted) {
+	const timeout = 250 * time.Millisecond
+	answers := make(chan *greeted, len(c.options.servers))
+	var asked []*transport
+	for _, server := range c.options.servers {
+		if server != standby.transport.server {
+			t := c.newTransport(server)
+			asked = append(asked, t)
+			go func() {
+				g, _ := t.greet(timeout) // it has its own turn to say what is wrong
+				answers <- g
+			}()
+		}
+	}
+	for left := len(asked); left > 0 && master == nil; left-- {
+		if g := <-answers; g != nil && g.Direct && g.Group == standby.Group {
+			master = g
+		}
+	}
+	for _, t := range asked {
+		if master == nil || t != master.transport {
+			t.end(nil)
+		}
+	}
+	return master
 }
 
 func (t *transport) failDial(err error) error {
@@ -57,8 +102,16 @@ func (t *transport) failDial(err error) error {
 	return context.Cause(t.ctx)
 }
 
-func (t *transport) greet() (carrier, error) {
-	o := &t.conn.options
+// greeted is a socket whose server has said what it is.
+type greeted struct {
+	wire.Greeting
+	transport *transport
+	server    *url.URL
+	socket    unread
+}
+
+func (t *transport) greet(timeout time.Duration) (*greeted, error) {
+	defer t.endAfter(timeout).Stop()
 	server, err := url.Parse(t.server)
 	if err != nil {
 		return nil, err
@@ -67,30 +120,37 @@ func (t *transport) greet() (carrier, error) {
 	if err != nil {
 		return nil, err
 	}
-	cutOff := time.AfterFunc(t.greetingTimeout(), func() { t.end(errNoGreeting) })
-	defer cutOff.Stop()
 	reader := bufio.NewReaderSize(socket, wire.MaxLine)
 	line, err := reader.ReadSlice('\n')
 	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 		return nil, fmt.Errorf("read the server's greeting: %w", err)
 	}
-	var greeting wire.Greeting
-	_ = json.Unmarshal(bytes.TrimPrefix(line, []byte(wire.GreetingPrefix)), &greeting) // nats.go says what is wrong with it
-	wantsTLS := o.TLS != nil || server.Scheme == "tls"
-	if !greeting.Direct || (wantsTLS && !greeting.TLSRequired) {
-		cutOff.Stop()
-		return t.subscribe(unread{socket, io.MultiReader(bytes.NewReader(bytes.Clone(line)), reader)})
+	g := &greeted{transport: t, server: server, socket: unread{socket, io.MultiReader(bytes.NewReader(bytes.Clone(line)), reader)}}
+	_ = json.Unmarshal(bytes.TrimPrefix(line, []byte(wire.GreetingPrefix)), &g.Greeting) // nats.go says what is wrong with it
+	return g, nil
+}
+
+// logIn leaves it to nats.go to refuse a server that lacks the TLS that is wanted.
+func (g *greeted) logIn() (carrier, error) {
+	t, o := g.transport, &g.transport.conn.options
+	wantsTLS := o.TLS != nil || g.server.Scheme == "tls"
+	if !g.Direct || (wantsTLS && !g.TLSRequired) {
+		return t.subscribe(g.socket)
 	}
-	if greeting.TLSRequired {
+	defer t.endAfter(t.greetingTimeout()).Stop()
+	socket := g.socket.Conn
+	if g.TLSRequired {
 		config := cmp.Or(o.TLS, new(tls.Config)).Clone()
-		config.ServerName = cmp.Or(config.ServerName, server.Hostname())
+		config.ServerName = cmp.Or(config.ServerName, g.server.Hostname())
 		socket = tls.Client(socket, config)
 	}
-	_, err = socket.Write(wire.Login{User: o.User, Password: o.Password}.Line())
+	_, err := socket.Write(wire.Login{User: o.User, Password: o.Password}.Line())
 	return &direct{socket: socket}, err
 }
 
-var errNoGreeting = errors.New("the server accepts the socket, but does not answer")
+func (t *transport) endAfter(timeout time.Duration) *time.Timer {
+	return time.AfterFunc(timeout, func() { t.end(fmt.Errorf("the server did not answer within %v", timeout)) })
+}
 
 func (t *transport) greetingTimeout() time.Duration {
 	if t.conn.options.Password != "" {
@@ -126,24 +186,4 @@ func (t *transport) Dial(network, address string) (socket net.Conn, err error) {
 	}
 	context.AfterFunc(t.ctx, func() { socket.Close() })
 	return nonblocking.New(socket, wire.MaxSocketBacklog), nil
-}
-
-// connectNATS gets its socket from the dialer.
-func (t *transport) connectNATS(dialer nats.CustomDialer) (*nats.Conn, error) {
-	o := &t.conn.options
-	options := []nats.Option{
-		nats.NoReconnect(), nats.SetCustomDialer(dialer), nats.SkipHostLookup(),
-		nats.Timeout(t.greetingTimeout()), nats.UserInfo(o.User, o.Password),
-		// The transport gathers its own frames, so each is written at once.
-		nats.WriteBufferSize(1), nats.FlusherTimeout(0),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { t.end(err) }),
-		nats.ClosedHandler(func(*nats.Conn) { t.end(errSocketClosed) }),
-	}
-	if o.TLS != nil {
-		options = append(options, nats.Secure(o.TLS))
-	}
-	if o.Through != nil {
-		return o.Through(options...)
-	}
-	return nats.Connect(t.server, options...)
 }

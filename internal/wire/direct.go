@@ -35,6 +35,8 @@ type Greeting struct {
 	TLSRequired  bool   `json:"tls_required"`
 	// Direct says that the broker is behind this very socket.
 	Direct bool `json:"postbag_direct,omitempty"`
+	// Group is the same on the nodes of a replicated group, whose standbys pass frames on to the master.
+	Group string `json:"postbag_group,omitempty"`
 }
 
 // Login starts a direct transport. A refusal is a frame with a Reset.

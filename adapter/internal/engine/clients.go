@@ -5,9 +5,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -17,7 +20,12 @@ import (
 
 // Greeting returns what a client needs of the server's INFO line.
 func (e *Engine) Greeting() wire.Greeting {
-	return wire.Greeting{ServerID: e.ID(), Version: server.VERSION, Proto: server.PROTO, Headers: true, MaxPayload: maxRecord, AuthRequired: true}
+	greeting := wire.Greeting{ServerID: e.ID(), Version: server.VERSION, Proto: server.PROTO, Headers: true, MaxPayload: maxRecord, AuthRequired: true}
+	if e.nodes != nil {
+		nodes := strings.Join(slices.Sorted(slices.Values(e.nodes)), ",")
+		greeting.Group = fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(nodes)))
+	}
+	return greeting
 }
 
 // Accept returns a connection, past its INFO line, for a client at an address. "" is this process.

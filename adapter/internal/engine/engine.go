@@ -50,6 +50,7 @@ type Engine struct {
 	log    *serverLog
 	// routes is nil unless the server is a replica.
 	routes *routes
+	nodes  []string
 }
 
 // Start runs a server and returns once it has recovered its streams.
@@ -84,7 +85,7 @@ func Start(o Options) (_ *Engine, err error) {
 	}
 	log := newServerLog(o.Logger, auth.addresses, o.Replica)
 	s.SetLoggerV2(log, false, false, false)
-	e := &Engine{server: s, auth: auth, log: log, routes: routes}
+	e := &Engine{server: s, auth: auth, log: log, routes: routes, nodes: log.nodes}
 	if err := auth.findAccounts(s); err != nil {
 		return nil, fmt.Errorf("configure the engine: %w", err)
 	}
