@@ -59,6 +59,7 @@ var rows = []row{
 	{"drain, after a restart", goClient, rate, drain, "--restart", "", 2, 5},
 	{"topic, 10 durable subscribers", goClient, rate, "--workload topic --consumers 10", "", "", 2, 0},
 	{"pipe, 100 bytes", goClient, rate, pipe + " --size 100", "", "", 1, 0},
+	{"send, 4 producers, 1 MiB", goClient, rate, "--workload send --producers 4 --size 1048576", "", "", 1, 0},
 	{"pipe, 4 by 4, 1 MiB", goClient, rate, "--workload pipe --producers 4 --consumers 4 --size 1048576", "", "", 1, 0},
 	{"pipe, periodic", goClient, rate, pipe + " --durability periodic", "", "", 2, 4},
 	{"tx, batches of 100", goClient, rate, "--workload tx --batch 100", "", "", 2, 4},

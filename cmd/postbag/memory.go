@@ -10,7 +10,7 @@ import (
 	"github.com/postbag/postbag/internal/memlimit"
 )
 
-// tuneCollector keeps a deep queue from costing twice its index, which is what Go's collector allows by default.
+// tuneCollector keeps a deep queue from costing twice its index, and a small heap from being collected all the time.
 // A library leaves that to its program.
 func tuneCollector() {
 	// The collector works harder near the limit. The rest is for memory that it does not count.
@@ -31,13 +31,13 @@ type collection struct {
 }
 
 func afterCollection(last collection) {
-	const leastHeadroom, mostHeadroom, leastPercent = 32 << 20, 80 << 20, 15
+	const leastHeadroom, mostHeadroom, leastPercent, mostPercent = 32 << 20, 80 << 20, 15, 300
 	const quietAfter, cheapToCollect = 2 * time.Second, 256 << 20
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/cycles/automatic:gc-cycles"}}
 	metrics.Read(samples)
 	live := samples[0].Value.Uint64()
 	headroom := min(max(live/2, leastHeadroom), mostHeadroom)
-	this := collection{percent: int(min(max(100*headroom/max(live, 1), leastPercent), 100)), automatic: samples[1].Value.Uint64()}
+	this := collection{percent: int(min(max(100*headroom/max(live, 1), leastPercent), mostPercent)), automatic: samples[1].Value.Uint64()}
 
 	if this.percent != last.percent {
 		debug.SetGCPercent(this.percent)

@@ -184,3 +184,30 @@ func TestAHoldDelaysOnlyTheOrdinaryFramesAfterIt(t *testing.T) {
 		t.Errorf("%d bytes still count", left)
 	}
 }
+
+func TestNothingGoesAheadOfAFrameThatTheSocketHasTakenInPart(t *testing.T) {
+	o := Outbox{wake: make(chan struct{}, 1)}
+	var socket []byte
+	room := 8
+	send := func(text string) {
+		_ = o.Append(func(buf []byte) ([]byte, error) { return append(buf, text...), nil })
+		o.flush(func(data []byte) int {
+			taken := min(len(data), room-len(socket))
+			socket = append(socket, data[:taken]...)
+			return taken
+		})
+	}
+	send("first ")
+	if len(o.wake) > 0 {
+		t.Error("the writer is woken with nothing to write")
+	}
+	send("second ")
+	o.AppendUrgent(func(buf []byte) []byte { return append(buf, "urgent "...) })
+	room = 100
+	send("third ")
+	frames, _ := o.take(false)
+	send("fourth")
+	if got := string(socket) + string(slices.Concat(frames...)); got != "first second urgent third " {
+		t.Errorf("the client gets %q", got)
+	}
+}

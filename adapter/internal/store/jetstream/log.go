@@ -2,16 +2,18 @@ package jetstream
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/codec"
 )
 
-// partBytes is the most that one record of a log holds.
-const partBytes = 1 << 20
+// partBytes is the most that one record of a log holds. A body of 1 MiB, with its headers, takes only one flush.
+const partBytes = 1<<20 + 64<<10
 
 // recordSlack is what a record needs beside its content, a death's details included.
 const recordSlack = 16 << 10
@@ -94,13 +96,19 @@ func (w *entryWriter) send(data []byte, final bool) {
 	w.size += int64(len(data))
 }
 
-// writePart may return before a part is stored, unless that is the final one. If
-// a part fails, so does the next, because the stream lacks the sequence that it expects.
+// writePart may return before a part is stored, unless that is the final one. Each part names the one
+// before, and so fails with it, even if another writer's record has taken that one's number.
 func (l *log) writePart(ctx context.Context, record *nats.Msg, final bool) error {
 	if l.requester == nil {
 		return l.write(ctx, record)
 	}
 	record.Header = l.expectLast()
+	if l.requester.unanswered > 0 {
+		record.Header.Set(jetstream.ExpectedLastMsgIDHeader, fmt.Sprint(l.epoch, l.last))
+	}
+	if !final {
+		record.Header.Set(jetstream.MsgIDHeader, fmt.Sprint(l.epoch, l.last+1))
+	}
 	if err := l.requester.request(ctx, record, final); err != nil {
 		return l.errorf("write", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/postbag/postbag/adapter/internal/store"
 )
@@ -369,5 +370,29 @@ func TestAQueueThatWasEmptiedOutOfOrderKeepsItsLaterMessages(t *testing.T) {
 		r.store(op)
 		r.takeCheckpoint()
 		r.must(r.want.CheckReadable(r.Store))
+	}
+}
+
+func TestALargeEntryIsNotConfirmedAfterAnotherWritersRecord(t *testing.T) {
+	for _, parts := range []int{1, 2, 5} {
+		r := newRig(t)
+		r.store(define(1))
+		r.appendRecord(journalStream, format, part{final: true})
+		confirmed := make(chan struct{})
+		r.Append(store.Entry{Ops: []store.Op{put(1, 1, parts*partBytes-1000)}, Urgent: true, Stored: func() { close(confirmed) }})
+		select {
+		case <-confirmed:
+			t.Errorf("an entry of %d parts is confirmed", parts)
+		case <-r.Failed():
+		}
+		if err := r.Close(); !hasCode(err, jetstream.JSErrCodeStreamWrongLastSequence) {
+			t.Errorf("it failed with %v", err)
+		}
+		r.Store = nil
+		// The stream takes its requests in order, so this one follows all parts.
+		r.appendRecord(journalStream, format, part{final: true})
+		if got := r.records(journalStream); got != 3 {
+			t.Errorf("%d of its %d parts are stored", got-3, parts)
+		}
 	}
 }

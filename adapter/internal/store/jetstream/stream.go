@@ -29,7 +29,7 @@ const (
 // streamClient is a connection to the streams, and what a request on it needs to know.
 type streamClient struct {
 	conn *nats.Conn
-	// cluster is nil on a server that is this store's alone, and epoch is then unused.
+	// cluster is nil on a server that is this store's alone.
 	cluster *Cluster
 	epoch   string
 }
