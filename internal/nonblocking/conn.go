@@ -73,7 +73,7 @@ func (c *Conn) drain() {
 func (c *Conn) fail(err error) {
 	c.err = err
 	c.backlog = nil
-	c.Conn.Close()
+	c.Close()
 }
 
 // Drain waits until what was written so far is in the socket, or has failed. A write deadline bounds it.
