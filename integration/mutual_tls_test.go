@@ -1,7 +1,9 @@
 package integration
 
 import (
+	"context"
 	"crypto/tls"
+	"errors"
 	"net/http"
 	"testing"
 
@@ -50,6 +52,19 @@ func TestWithAnAuthorityEveryListenerRequiresACertificate(t *testing.T) {
 	tokyo.send(toOsaka, "with one")
 	tokyo.awaitDepth(toOsaka, 0)
 	equal(t, "what arrived", osaka.rest(must(osaka.own.CreateConsumer(osaka.ctx, orders))(t)), []string{"with one"})
+}
+
+// With TLS 1.3, a client hears of the refusal only after its own side of the handshake.
+func TestAClientWithoutACertificateFailsAtOnce(t *testing.T) {
+	t.Parallel()
+	files := selfSigned(t)
+	r := listening(t, adapter.Config{TLS: files})
+	factory := &jms.ConnectionFactory{URL: r.url, TLS: clientTLS(t, files, false)}
+	err := errorOf(factory.CreateSession(r.ctx, jms.AutoAcknowledge))
+	fails(t, err, jms.ErrUnavailable, "certificate")
+	if errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("it tried until its deadline: %v", err)
+	}
 }
 
 // Nothing is opened off loopback: the data directory's lock is taken, so a start that passes the check ends there.

@@ -41,7 +41,9 @@ func main() {
 		p := pass{*postbag, *harness, map[string]result{}}
 		for _, c := range all {
 			own, peer := p.measure(c.row)
-			c.owns, c.peers, c.ratios = append(c.owns, own), append(c.peers, peer), append(c.ratios, own/peer)
+			c.owns = append(c.owns, own)
+			c.peers = append(c.peers, peer)
+			c.ratios = append(c.ratios, own/peer)
 			log.Printf("run %d: %s: %.0f against %.0f, %.2f", number+1, c.label(), own, peer, own/peer)
 		}
 	}

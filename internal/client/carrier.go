@@ -10,7 +10,11 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-var errSocketClosed = errors.New("the broker's socket has closed")
+var (
+	errSocketClosed = errors.New("the broker's socket has closed")
+	// With TLS 1.3, a client hears that its certificate is refused only when it first reads.
+	errTLSRefused = errors.New("the broker refused the TLS connection")
+)
 
 // carrier takes a transport's frames to the broker, and brings the broker's.
 type carrier interface {
@@ -46,10 +50,19 @@ func (d *direct) receive(t *transport) {
 	}
 	for t.ctx.Err() == nil {
 		err := wire.ReadFrame(reader, receive)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case err == nil:
+		case errors.Is(err, io.EOF):
 			t.end(errSocketClosed)
-		} else if err != nil {
+		case isTLSAlert(err):
+			t.end(fmt.Errorf("%w: %w", errTLSRefused, err))
+		default:
 			t.end(fmt.Errorf("%w: %v", errSocketClosed, err)) //nolint:errorlint // a malformed frame is no refusal
 		}
 	}
+}
+
+func isTLSAlert(err error) bool {
+	failed, isOfSocket := errors.AsType[*net.OpError](err)
+	return isOfSocket && failed.Op == "remote error"
 }

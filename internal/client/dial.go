@@ -47,7 +47,7 @@ func (c *Conn) dial(server string) (*transport, error) {
 
 // open returns the transport that it has opened, which may be another.
 func (t *transport) open() (*transport, error) {
-	g, err := t.greet(dialTimeout + t.greetingTimeout())
+	g, err := t.greet()
 	if err != nil {
 		return t, err
 	}
@@ -71,7 +71,9 @@ func (c *Conn) findMaster(standby *greeted) (master *greeted) {
 			t := c.newTransport(server)
 			asked = append(asked, t)
 			go func() {
-				g, _ := t.greet(timeout) // it has its own turn to say what is wrong
+				cutOff := t.endAfter(timeout)
+				g, _ := t.greet() // it has its own turn to say what is wrong
+				cutOff.Stop()
 				answers <- g
 			}()
 		}
@@ -110,8 +112,7 @@ type greeted struct {
 	socket    unread
 }
 
-func (t *transport) greet(timeout time.Duration) (*greeted, error) {
-	defer t.endAfter(timeout).Stop()
+func (t *transport) greet() (*greeted, error) {
 	server, err := url.Parse(t.server)
 	if err != nil {
 		return nil, err
@@ -120,6 +121,7 @@ func (t *transport) greet(timeout time.Duration) (*greeted, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer t.endAfter(t.greetingTimeout()).Stop()
 	reader := bufio.NewReaderSize(socket, wire.MaxLine)
 	line, err := reader.ReadSlice('\n')
 	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
@@ -171,7 +173,10 @@ func (u unread) Read(buf []byte) (int, error) { return u.reader.Read(buf) }
 func (u unread) Dial(string, string) (net.Conn, error) { return u, nil }
 
 // Dial implements nats.CustomDialer. The socket ends with the transport, and a frozen broker cannot block a write to it.
-func (t *transport) Dial(network, address string) (socket net.Conn, err error) {
+func (t *transport) Dial(network, address string) (net.Conn, error) {
+	// This is not a named result, which the return would change while the closing goroutine reads it.
+	var socket net.Conn
+	var err error
 	if inProcess := t.conn.options.InProcess; inProcess == nil {
 		socket, err = (&net.Dialer{Timeout: dialTimeout}).DialContext(t.ctx, network, address)
 	} else {

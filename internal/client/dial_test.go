@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,5 +73,54 @@ func TestAClientThatWantsTLSSendsNoPasswordWithoutIt(t *testing.T) {
 		if _, err := c.dial(url); err == nil || len(heard) > 0 {
 			t.Errorf("%s: it logged in, or failed with %v", url, err)
 		}
+	}
+}
+
+func TestAFrozenServerCostsOneTimeout(t *testing.T) {
+	t.Parallel()
+	c := &Conn{ctx: t.Context()}
+	_, err := c.dial(greeter(t, "frozen", nil, nil))
+	if want := "within " + dialTimeout.String(); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want a failure %s", err, want)
+	}
+}
+
+// welcomer is a master that welcomes one client, and then ends its transport.
+func welcomer(t *testing.T, group string) (url string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		socket, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer socket.Close()
+		_, _ = socket.Write(wire.Greeting{Direct: true, Group: group}.Line())
+		reader := bufio.NewReader(socket)
+		_, _ = reader.ReadString('\n')
+		var stream wire.Stream
+		_ = wire.ReadFrame(reader, func(frame wire.Frame) error {
+			packets, _ := stream.Accept(frame, nil)
+			hello, _ := wire.DecodeRequest(packets[0])
+			stream.Write(&wire.Reply{ID: hello.ID, Result: wire.Result(wire.Welcome{Run: "1"})})
+			return nil
+		})
+		_, _ = socket.Write(wire.AppendWithLength(nil, stream.AppendFrame))
+	}()
+	return "nats://" + listener.Addr().String()
+}
+
+func TestTheOrderOfServersFollowsTheMasterThatServedAndNotItsStandby(t *testing.T) {
+	standby, master := greeter(t, "standby", &wire.Greeting{Group: "a"}, nil), welcomer(t, "a")
+	c := &Conn{ctx: t.Context(), options: Options{failover: newFailover(standby, master)}, attached: make(chan struct{})}
+	servers := c.options.order()
+	if a := c.try(servers); !a.served {
+		t.Fatal(a.err())
+	}
+	if want := []string{master, standby}; !slices.Equal(servers, want) {
+		t.Errorf("the order is %v, want %v", servers, want)
 	}
 }

@@ -50,11 +50,12 @@ func (c *Conn) try(servers []string) (a attempt) {
 		c.mu.Lock()
 		a.served = c.transport != nil
 		if a.served {
+			// The server that served is not servers[i] if that one is a standby.
+			first := slices.Index(servers, c.transport.server)
 			c.detach(err)
 			a.errs = nil
 			// It is asked first, since only it may know the outcome of what was under
 			// way; but last if it fell silent, and would take seconds to fail again.
-			first := i
 			if errors.Is(err, errSilent) {
 				first++
 			}
@@ -71,11 +72,13 @@ func (c *Conn) try(servers []string) (a attempt) {
 
 func (c *Conn) visit(server string, a *attempt) error {
 	t, err := c.dial(server)
-	a.answered = a.answered || err == nil || errors.Is(err, ErrRestarting)
 	if err != nil {
+		a.answered = a.answered || errors.Is(err, ErrRestarting)
 		return err
 	}
-	return c.serve(t)
+	err = c.serve(t)
+	a.answered = a.answered || !errors.Is(err, errTLSRefused)
+	return err
 }
 
 // err returns a broker's refusal if there was one, and otherwise every failure.

@@ -143,7 +143,8 @@ func serverOptions(o Options, auth *authenticator, routes *routes) (*server.Opti
 		return options, err
 	}
 	// A server opens its routes only after its clients' socket, so it gets one that admits nobody.
-	options.Host, options.Port = "127.0.0.1", server.RANDOM_PORT
+	options.Host = "127.0.0.1"
+	options.Port = server.RANDOM_PORT
 	return options, routes.configure(options)
 }
 

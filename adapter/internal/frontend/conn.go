@@ -96,7 +96,7 @@ var errNoGreeting = errors.New("it ended before the client's greeting")
 // BeforeGreeting wraps an error from before the client's first bytes. If the client
 // only hung up or stayed silent, as a load balancer's probe does, no warning is logged.
 func BeforeGreeting(err error) error {
-	if probe.IsHangUp(err) || errors.Is(err, errSilent) {
+	if probe.IsHangUp(err) || errors.Is(err, io.ErrClosedPipe) || errors.Is(err, errSilent) {
 		return fmt.Errorf("%w: %w", errNoGreeting, err)
 	}
 	return err

@@ -24,6 +24,8 @@ const (
 	greetingTimeout = 6 * time.Second
 	// closeTimeout is how long a closing socket may take to send what is left.
 	closeTimeout = 500 * time.Millisecond
+	// stallTimeout is how long a client that speaks NATS may leave a write waiting. The NATS server gives up sooner.
+	stallTimeout = 30 * time.Second
 )
 
 // NATS is the node's own NATS server.
@@ -31,6 +33,7 @@ type NATS interface {
 	// Greeting returns what its INFO line says.
 	Greeting() wire.Greeting
 	// Accept returns a connection, past that line, for a client at an address. "" is this process.
+	// It fails only once the server is stopping.
 	Accept(from string) (net.Conn, error)
 }
 
@@ -60,7 +63,9 @@ func OpenPort(o PortOptions) (*Port, error) {
 	if o.Listen == "" {
 		return p, nil
 	}
-	err := p.acceptor.Listen(o.Listen, func(conn net.Conn) error { return p.serve(newSocket(conn, conn.RemoteAddr().String()), o.TLS) })
+	err := p.acceptor.Listen(o.Listen, func(conn net.Conn) error {
+		return p.serve(newSocket(conn, conn.RemoteAddr().String()), o.TLS)
+	})
 	if err != nil {
 		p.Close()
 		return nil, fmt.Errorf("listen for clients: %w", err)
@@ -102,14 +107,15 @@ func (p *Port) serve(s *socket, encryption *tls.Config) error {
 	if isDirect && master != nil {
 		return master.serveSocket(s, login, p.options.Users)
 	}
-	return p.passToNATS(s, bytes.Clone(line))
+	p.passToNATS(s, bytes.Clone(line))
+	return nil
 }
 
 // passToNATS copies both ways. The server checks the login, and logs what is wrong.
-func (p *Port) passToNATS(s *socket, firstLine []byte) error {
+func (p *Port) passToNATS(s *socket, firstLine []byte) {
 	server, err := p.options.NATS.Accept(s.from)
 	if err != nil {
-		return err
+		return // clients that reconnect during a clean stop are nothing to warn of
 	}
 	var writer sync.WaitGroup
 	writer.Go(func() {
@@ -123,13 +129,15 @@ func (p *Port) passToNATS(s *socket, firstLine []byte) error {
 		server.Close()
 		s.end()
 	}
-	return nil
 }
 
-// waitingWriter leaves it to the NATS server to buffer for a slow client, and to drop a frozen one.
+// waitingWriter leaves it to the NATS server to buffer for a slow client. While a write
+// waits, nobody sees that the server has dropped the client, so the wait needs a limit of its own.
 type waitingWriter struct{ *socket }
 
 func (w waitingWriter) Write(data []byte) (int, error) {
+	cutOff := time.AfterFunc(stallTimeout, w.end)
+	defer cutOff.Stop()
 	defer w.raw.Drain()
 	return w.conn.Write(data)
 }

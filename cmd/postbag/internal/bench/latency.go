@@ -83,5 +83,7 @@ func (r *round) notePercentiles(samples []time.Duration) {
 	}
 	slices.Sort(samples)
 	at := func(perMille int) int64 { return samples[len(samples)*perMille/1000].Microseconds() }
-	r.result.P50, r.result.P99, r.result.P999 = at(500), at(990), at(999)
+	r.result.P50 = at(500)
+	r.result.P99 = at(990)
+	r.result.P999 = at(999)
 }
