@@ -93,7 +93,7 @@ func (p pass) measure(r row) (own, peer float64) {
 	}
 	flags := r.flags
 	if flags == paced {
-		flags += fmt.Sprintf(" --rate %.0f", p.run(rate, p.harness, peerFlags, pipe)/2)
+		flags += fmt.Sprintf(" --rate %.0f", p.run(rate, p.harness, peerFlags, r.peerFlags, pipe)/2)
 	}
 	return p.run(r.figure, ownProgram, ownFlags, r.ownFlags, flags), p.run(r.figure, p.harness, peerFlags, r.peerFlags, flags)
 }

@@ -40,7 +40,7 @@ const (
 	tx      = "--workload tx --consumers 16"
 	drain   = "--workload drain"
 	latency = "--workload latency"
-	// paced is given half of ActiveMQ's rate in pipe.
+	// paced is given half of ActiveMQ's rate in pipe, with the same settings.
 	paced = "--workload paced --producers 16 --consumers 16"
 	// storeFirst keeps ActiveMQ from delivering a message before it is stored, which Postbag never does.
 	storeFirst = "--concurrent-store false"

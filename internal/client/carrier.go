@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"time"
 
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -43,7 +44,7 @@ func (d *direct) send(frame []byte) error {
 }
 
 func (d *direct) receive(t *transport) {
-	reader := bufio.NewReader(d.socket)
+	reader := bufio.NewReader(listeningReader{d.socket, t})
 	receive := func(frame wire.Frame) error {
 		t.receive(frame)
 		return nil
@@ -60,6 +61,23 @@ func (d *direct) receive(t *transport) {
 			t.end(fmt.Errorf("%w: %v", errSocketClosed, err)) //nolint:errorlint // a malformed frame is no refusal
 		}
 	}
+}
+
+// listeningReader takes any bytes as a sign of life. On a slow line, a frame can take longer than the lease.
+type listeningReader struct {
+	socket    net.Conn
+	transport *transport
+}
+
+func (r listeningReader) Read(buf []byte) (int, error) {
+	n, err := r.socket.Read(buf)
+	t := r.transport
+	t.conn.mu.Lock()
+	defer t.conn.mu.Unlock()
+	if n > 0 {
+		t.heard = time.Now()
+	}
+	return n, err
 }
 
 func isTLSAlert(err error) bool {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -123,4 +125,23 @@ func TestTheOrderOfServersFollowsTheMasterThatServedAndNotItsStandby(t *testing.
 	if want := []string{master, standby}; !slices.Equal(servers, want) {
 		t.Errorf("the order is %v, want %v", servers, want)
 	}
+}
+
+func TestB5_ABrokerIsAliveWhileALargeFrameIsStillArriving(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		broker, socket := net.Pipe()
+		defer broker.Close()
+		transport := (&Conn{ctx: t.Context()}).newTransport("")
+		transport.heard = time.Now()
+		go (&direct{socket: socket}).receive(transport)
+		for _, b := range wire.AppendWithLength(nil, (&wire.Frame{Data: make([]byte, 100)}).Append)[:20] {
+			_, _ = broker.Write([]byte{b})
+			time.Sleep(wire.Heartbeat)
+		}
+		transport.conn.mu.Lock()
+		defer transport.conn.mu.Unlock()
+		if !transport.alive(time.Now()) {
+			t.Errorf("it ended: %v", context.Cause(transport.ctx))
+		}
+	})
 }
