@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/postbag/postbag/jms"
@@ -18,7 +19,9 @@ func (r *round) poison(ctx context.Context, observer *jms.Session) error {
 	defer stop()
 	r.start = time.Now()
 	for range r.Consumers {
-		container := &mdb.Container{Factory: r.bench.factory}
+		quiet := *r.bench.factory
+		quiet.Logger = slog.New(slog.DiscardHandler) // as ActiveMQ's is
+		container := &mdb.Container{Factory: &quiet}
 		container.HandleFunc(mdb.ActivationSpec{Destination: r.a, RedeliveryDelay: -1}, func(ctx context.Context, d *mdb.Delivery) error {
 			if err := r.onMessage(ctx, d.Message); err != nil {
 				return err
