@@ -38,6 +38,21 @@ func Restore(ctx context.Context, from io.Reader, dataDir string) error {
 	return nil
 }
 
+// RestoreInto puts a backup where a broker with this configuration keeps its store. With [Database]
+// it loads the messages in one transaction, and needs no [Init]. Otherwise it is [Restore] on Config.DataDir.
+//
+// A store in the database that has had a master, or a backup, gives [jms.ErrInUse].
+func RestoreInto(ctx context.Context, from io.Reader, config Config) error {
+	config, err := config.resolved()
+	if err != nil {
+		return err
+	}
+	if err := node.RestoreInto(ctx, from, config.forNode()); err != nil {
+		return fmt.Errorf("restore: %w", err)
+	}
+	return nil
+}
+
 // BackupReport says how far a stopped node had got.
 type BackupReport struct {
 	// Node is the HAConfig.Node of a replicated group's node, and otherwise "".

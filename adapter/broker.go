@@ -22,8 +22,8 @@ type Broker struct{ node *node.Node }
 // broker holds gives [jms.ErrInUse].
 //
 // With Config.HA, a node that is not the master at once returns as a standby,
-// and takes over by itself when its turn comes. With [SharedStore] or
-// [DatabaseLease], the start fails unless [Init] or [Restore] has made the store.
+// and takes over by itself when its turn comes. With [Database], [SharedStore] or
+// [DatabaseLease], the start fails unless [Init] or a restore has made the store.
 func Start(ctx context.Context, config Config) (*Broker, error) {
 	return start(ctx, config, broker.Faults{})
 }
@@ -49,7 +49,7 @@ func startNode(ctx context.Context, config Config, faults broker.Faults) (*node.
 		return nil, err
 	}
 	config.warnOfExposure()
-	if idle := config.HA.idleSettings(); len(idle) > 0 {
+	if idle := config.idleSettings(); len(idle) > 0 {
 		config.Logger.Warn("settings have no effect in this ha.mode", "settings", idle, "mode", config.HA.Mode)
 	}
 	settings := config.forNode()

@@ -16,6 +16,7 @@ type Config struct {
 
 	// DataDir holds the messages, for one master at a time. The default is
 	// "./postbag-data", so a start from another working directory finds an empty store.
+	// [Database] does not use it.
 	DataDir string
 
 	// Listen is the host:port for clients; port 0 picks a free one. The default
@@ -48,7 +49,7 @@ type Config struct {
 	NonPersistent bool
 
 	// Sync says when writes are flushed to disk. The default is SyncAlways, so a
-	// confirmed send survives a power cut.
+	// confirmed send survives a power cut. [Database] always flushes.
 	Sync SyncMode
 
 	// NoAutoCreate allows only queues that were declared or created. By default

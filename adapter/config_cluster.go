@@ -10,10 +10,10 @@ type HAConfig struct {
 	// the data directory to it. The default is the host's name and the process ID.
 	Node string
 
-	// DSN is DatabaseLease's PostgreSQL connection string.
+	// DSN is the PostgreSQL connection string of Database and DatabaseLease.
 	DSN string
-	// Lease is how long the others wait for a silent master, with DatabaseLease
-	// and External. The default is 5s, and the least 1s.
+	// Lease is how long the others wait for a silent master, with Database,
+	// DatabaseLease and External. The default is 5s, and the least 1s.
 	Lease time.Duration
 
 	// Listen is the host:port for the other nodes of Replicated, and Nodes holds
@@ -35,6 +35,9 @@ type HAConfig struct {
 type HAMode string
 
 const (
+	// Database keeps the messages in PostgreSQL, whose lease names the master. The
+	// nodes do not use DataDir. The store must exist: see [Init].
+	Database HAMode = "database"
 	// SharedStore has the nodes share DataDir. Whoever holds its lock serves.
 	// The store must exist: see [Init].
 	SharedStore HAMode = "shared_store"

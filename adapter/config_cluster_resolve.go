@@ -20,7 +20,7 @@ import (
 	"github.com/postbag/postbag/internal/message"
 )
 
-var haModes = []HAMode{SharedStore, DatabaseLease, Replicated, External}
+var haModes = []HAMode{Database, SharedStore, DatabaseLease, Replicated, External}
 
 const (
 	defaultLease   = 5 * time.Second
@@ -38,8 +38,8 @@ func (h HAConfig) given() map[string][]HAMode {
 		}
 	}
 	note("node", h.Node != "", haModes...)
-	note("dsn", h.DSN != "", DatabaseLease)
-	note("lease", h.Lease != 0, DatabaseLease, External)
+	note("dsn", h.DSN != "", Database, DatabaseLease)
+	note("lease", h.Lease != 0, Database, DatabaseLease, External)
 	note("listen", h.Listen != "", Replicated)
 	note("nodes", len(h.Nodes) > 0, Replicated)
 	note("secret", h.Secret != "", Replicated)
@@ -54,6 +54,15 @@ func (h HAConfig) idleSettings() []string {
 	given := h.given()
 	maps.DeleteFunc(given, func(_ string, modes []HAMode) bool { return slices.Contains(modes, h.Mode) })
 	return slices.Sorted(maps.Keys(given))
+}
+
+// idleSettings adds those outside ha.
+func (c Config) idleSettings() []string {
+	idle := c.HA.idleSettings()
+	if c.HA.Mode == Database && c.Sync == SyncPeriodic {
+		idle = append(idle, "sync")
+	}
+	return idle
 }
 
 func (c Config) checkHA() error {
@@ -71,9 +80,9 @@ func (c Config) checkHA() error {
 		return inSetting("ha.node", checkBrokerName(h.Node))
 	case h.Lease != 0 && h.Lease < minLease:
 		return fmt.Errorf("ha.lease is %v, and the least is %v", h.Lease, minLease)
-	case h.Mode == DatabaseLease && h.DSN == "":
-		return errors.New("ha.dsn is required with database_lease")
-	case h.Mode == DatabaseLease:
+	case h.usesDatabase() && h.DSN == "":
+		return fmt.Errorf("ha.dsn is required with %s", h.Mode)
+	case h.usesDatabase():
 		return inSetting("ha.dsn", ha.CheckDSN(h.DSN))
 	case h.Mode == Replicated:
 		return c.checkReplicated()
@@ -140,6 +149,8 @@ func (h HAConfig) checkExternal() error {
 	}
 	return nil
 }
+
+func (h HAConfig) usesDatabase() bool { return h.Mode == Database || h.Mode == DatabaseLease }
 
 func (h HAConfig) lease() time.Duration { return cmp.Or(h.Lease, defaultLease) }
 

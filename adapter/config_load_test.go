@@ -201,7 +201,7 @@ func TestLoadConfigNamesFileKeyAndCause(t *testing.T) {
 		{"yaml", "network:", "network: expected keys such as discovery"},
 		{"toml", "[ha]", "ha: expected keys such as mode"},
 		{"json", `{"users": []}`, "users: the list is empty"},
-		{"properties", "ha.mode=raft", "ha.mode: expected shared_store, database_lease, replicated or external"},
+		{"properties", "ha.mode=raft", "ha.mode: expected database, shared_store, database_lease, replicated or external"},
 		{"yaml", "queues: [{name: a, transfer: {qos: twice}}]", `("a"): transfer: qos: expected in_order or exactly_once`},
 		{"properties", "queues.0.transfer.lifetime=10", "transfer.lifetime: expected a duration"},
 	} {
@@ -248,7 +248,7 @@ func TestEnvironmentErrorsNameTheVariable(t *testing.T) {
 		{"POSTBAG_DEAD_MESSAGE_QUEUE", `""`, ": the quotes"},
 		{"POSTBAG_QUEUES", "orders", ": expected a file's list of queues"},
 		{"POSTBAG_OPENWIRE", "61616", `: "61616" is not host:port`},
-		{"POSTBAG_HA_MODE", "raft", ": expected shared_store"},
+		{"POSTBAG_HA_MODE", "raft", ": expected database, shared_store"},
 		{"POSTBAG_LINK_LISTEN", "7422", `: "7422" is not host:port`},
 		{"POSTBAG_RMSYSTEMNAME", "osaka", ` is "osaka"; they are one setting`},
 	} {

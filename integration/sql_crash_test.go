@@ -13,7 +13,7 @@ import (
 // crashDatabase is kill -9 of one of the server's processes, after which the
 // server ends the others and recovers from its log.
 func (s *sqlRig) crashDatabase() {
-	db := s.connect(s.dsnAt(s.server.address), nil, nil)
+	db := s.connect(s.dsnAt(s.server.Address), nil, nil)
 	victim, observer := must(db.Conn(s.ctx))(s), must(db.Conn(s.ctx))(s)
 	defer victim.Close()
 	defer observer.Close()
@@ -21,7 +21,7 @@ func (s *sqlRig) crashDatabase() {
 	ok(s, victim.QueryRowContext(s.ctx, `SELECT pg_backend_pid()`).Scan(&pid))
 	ok(s, syscall.Kill(pid, syscall.SIGKILL))
 	eventually(s, "the server crashes", func() bool { return observer.PingContext(s.ctx) != nil })
-	s.db = s.connect(s.dsnAt(s.server.address), nil, nil)
+	s.db = s.connect(s.dsnAt(s.server.Address), nil, nil)
 	eventually(s, "the server recovers", func() bool { return s.db.PingContext(s.ctx) == nil })
 }
 

@@ -58,7 +58,7 @@ func TestSQLWorkTakesEffectOnceThroughFailures(t *testing.T) {
 		eventually(s, "a message is past its limit", func() bool {
 			return strings.Contains(s.log.String(), "delivery=5") || len(s.dead(dmq.Filter{})) > 0
 		})
-		s.way.SetTarget(s.server.address)
+		s.way.SetTarget(s.server.Address)
 		s.settled(numbered(5)...)
 	})
 

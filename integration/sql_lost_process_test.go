@@ -58,7 +58,7 @@ func TestSQL_S7_ALostProcessHoldsUpNoOther(t *testing.T) {
 	d.run("a frozen process has the message's inbox row, and the pool has one connection", adapter.Config{}, func(s *sqlRig) {
 		s.send(orders, "kettle")
 		s.freezeAt(beforeSQLCommit)
-		db := s.connect(s.dsnAt(s.server.address), nil, nil)
+		db := s.connect(s.dsnAt(s.server.Address), nil, nil)
 		db.SetMaxOpenConns(1)
 		s.serve(must(sqltx.Open(s.ctx, db, sqltx.Config{}))(s), ofOrders, book)
 		s.awaitDepth(orders, 0)

@@ -181,7 +181,7 @@ func TestSQLRelaySendsEachRowOnce(t *testing.T) {
 		s.enqueue(invoices, "teapot")
 		s.relay(s.open(&beforeDeleting, func() { s.way.SetTarget(""); s.way.Cut() }))
 		s.awaitLog(`read \"postbag_relay\"`)
-		s.way.SetTarget(s.server.address)
+		s.way.SetTarget(s.server.Address)
 		s.awaitCount(`postbag_outbox`, 0)
 		equal(s, "the invoices", s.drain(invoices), []string{"teapot"})
 	})

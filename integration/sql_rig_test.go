@@ -49,8 +49,8 @@ func (d *database) run(name string, config adapter.Config, test func(*sqlRig)) {
 
 func (d *database) rig(r *rig) *sqlRig {
 	s := &sqlRig{rig: r, server: d, schema: "s" + strings.ToLower(rand.Text()), way: newProxy(r)}
-	s.way.SetTarget(d.address)
-	s.db = s.connect(s.dsnAt(d.address), nil, nil)
+	s.way.SetTarget(d.Address)
+	s.db = s.connect(s.dsnAt(d.Address), nil, nil)
 	s.exec(`CREATE SCHEMA ` + s.schema + `; CREATE TABLE bookings (item text)`)
 	s.store = s.open(nil, nil)
 	return s

@@ -19,7 +19,7 @@ func TestTortureOfFailoverByADatabaseLease(t *testing.T) {
 			old := x.master()
 			ways[old].cutOff()
 			eventually(x, "another node takes over", func() bool { return x.master() != old })
-			ways[old].SetTarget(d.address)
+			ways[old].SetTarget(d.Address)
 			ways[old].Cut()
 		}},
 		{"master frozen past its lease", 4, func(x *torture) {

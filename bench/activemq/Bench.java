@@ -13,7 +13,10 @@ import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.region.policy.*;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.ActiveMQTopic;
+import org.apache.activemq.store.PersistenceAdapter;
+import org.apache.activemq.store.jdbc.JDBCPersistenceAdapter;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
+import org.apache.commons.dbcp2.BasicDataSource;
 
 /** The workloads of docs/performance.md, with ActiveMQ's client and an embedded broker or one at --url. Started by activemq-bench. */
 public final class Bench {
@@ -22,7 +25,7 @@ public final class Bench {
     static final int MAX_DELIVERIES = 3;
     static final String TCP_OPTIONS = "?wireFormat.tightEncodingEnabled=false";
 
-    static String workload, durability, transport;
+    static String workload, durability, transport, store;
     static int producers, consumers, size, batch, rate, pageSize;
     static boolean concurrentStore;
     /** Null if the broker is in another process. */
@@ -45,6 +48,7 @@ public final class Bench {
         workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "paced");
         durability = f.choice("durability", "fsync", "fsync", "periodic");
         transport = f.choice("transport", "vm", "vm", "tcp");
+        store = f.choice("store", "files", "files", "postgres");
         producers = f.number("producers", 1, 1);
         consumers = f.number("consumers", 1, 1);
         size = f.number("size", 1024, 8);
@@ -99,6 +103,7 @@ public final class Bench {
         out.put("workload", workload);
         out.put("durability", durability);
         out.put("transport", transport);
+        out.put("store", store);
         out.put("producers", producers);
         out.put("consumers", consumers);
         out.put("size", size);
@@ -110,15 +115,34 @@ public final class Bench {
         return new com.fasterxml.jackson.databind.ObjectMapper().writeValueAsString(out);
     }
 
-    static String startBroker() throws Exception {
-        File dir = new File(System.getProperty("bench.dir"));
+    static PersistenceAdapter kahaDB(File dir) {
         KahaDBPersistenceAdapter store = new KahaDBPersistenceAdapter();
         store.setDirectory(new File(dir, "kahadb"));
         store.setJournalDiskSyncStrategy(durability.equals("fsync") ? "always" : "periodic");
         store.setPreallocationStrategy("zeros"); // A sync then has no blocks to allocate.
         store.setConcurrentStoreAndDispatchQueues(concurrentStore);
         store.setIndexWriteBatchSize(10_000);
+        return store;
+    }
 
+    /** The server is the one that bench/with-postgres has started. */
+    static PersistenceAdapter jdbc() {
+        BasicDataSource pool = new BasicDataSource();
+        pool.setDriverClassName("org.postgresql.Driver");
+        pool.setUrl("jdbc:postgresql://127.0.0.1:" + System.getenv("PGPORT") + "/postgres?sslmode=disable");
+        pool.setUsername(System.getenv("PGUSER"));
+        pool.setMaxTotal(64);
+        pool.setMaxIdle(64);
+        pool.setPoolPreparedStatements(true);
+        pool.setTestOnBorrow(false);
+        JDBCPersistenceAdapter store = new JDBCPersistenceAdapter();
+        store.setDataSource(pool);
+        store.setUseLock(false); // Its lock is an open transaction, which would keep vacuum from freeing rows.
+        return store;
+    }
+
+    static String startBroker() throws Exception {
+        File dir = new File(System.getProperty("bench.dir"));
         IndividualDeadLetterStrategy deadLetters = new IndividualDeadLetterStrategy();
         deadLetters.setQueuePrefix("DLQ.");
         PolicyEntry policy = new PolicyEntry();
@@ -134,7 +158,7 @@ public final class Bench {
         broker = new BrokerService();
         broker.setBrokerName("bench");
         broker.setDataDirectoryFile(dir);
-        broker.setPersistenceAdapter(store);
+        broker.setPersistenceAdapter(store.equals("postgres") ? jdbc() : kahaDB(dir));
         broker.setDestinationPolicy(policies);
         broker.setUseJmx(false);
         broker.setAdvisorySupport(false);

@@ -87,6 +87,9 @@ func (p pass) measure(r row) (own, peer float64) {
 	case javaClient:
 		ownProgram, ownFlags = p.harness, "--broker "+p.postbag
 		peerFlags = "--broker activemq"
+	case postgres:
+		ownProgram, ownFlags = p.harness, "--broker "+p.postbag+" --store postgres"
+		peerFlags = "--broker activemq --store postgres"
 	case embedded:
 		ownFlags = "bench --warmup 2 --transport vm"
 		peerFlags = ""

@@ -8,6 +8,8 @@ const (
 	goClient client = "Go"
 	// javaClient is ActiveMQ's against both brokers, which have processes of their own.
 	javaClient client = "Java"
+	// postgres is the same, with both brokers' messages in PostgreSQL.
+	postgres client = "PostgreSQL"
 	// embedded is the in-process client, against vm://.
 	embedded client = "embedded"
 )
@@ -72,6 +74,12 @@ var rows = []row{
 	{"pipe, 16 by 16", javaClient, rate, pipe, "", "", 2.2, 4},
 	{"tx, 16 sessions", javaClient, rate, tx, "", "", 2, 4},
 	{"drain", javaClient, rate, drain, "", "", 2.2, 6},
+
+	{"send, 1 producer", postgres, rate, send1, "", "", 0.9, 0},
+	{"send, 16 producers", postgres, rate, send16, "", "", 2, 0},
+	{"pipe, 16 by 16", postgres, rate, pipe, "", "", 2.5, 0},
+	{"tx, 16 sessions", postgres, rate, tx, "", "", 2, 0},
+	{"drain", postgres, rate, drain, "", "", 8, 0},
 
 	{"send, 1 producer", embedded, rate, send1, "", "", 0, 0},
 	{"send, 16 producers", embedded, rate, send16, "", "", 0, 0},

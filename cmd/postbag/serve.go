@@ -137,7 +137,7 @@ func announce(logger *slog.Logger, broker *adapter.Broker, config adapter.Config
 }
 
 func storageOf(config adapter.Config) slog.Attr {
-	if config.HA.Mode == adapter.External {
+	if config.HA.Mode == adapter.External || config.HA.Mode == adapter.Database {
 		return slog.Attr{}
 	}
 	if config.NonPersistent {

@@ -21,7 +21,7 @@ var errClosed = errors.New("the broker has shut down")
 type Broker struct {
 	options Options
 	env     *env
-	// store and failures are nil for the non-persistent adapter.
+	// store and failures are nil if their openers in the options are.
 	store    store.Store
 	failures FailureCounter
 	// ctx ends, with the cause, when the broker fails or closes.
@@ -63,7 +63,7 @@ func (b *Broker) openStore(ctx context.Context) (err error) {
 		return err
 	}
 	err = b.rules.Recovery.Conflict()
-	if err == nil {
+	if err == nil && b.options.CountFailures != nil {
 		b.failures, err = b.options.CountFailures(b.onAdvisories, b.stop)
 	}
 	if err != nil {
@@ -176,8 +176,10 @@ func (b *Broker) Close() error {
 	b.rules.Core.StopTimers()
 	b.mu.Unlock()
 	var err error
-	if b.store != nil {
+	if b.failures != nil {
 		b.failures.Close()
+	}
+	if b.store != nil {
 		err = b.store.Close()
 	}
 	b.workers.Wait()

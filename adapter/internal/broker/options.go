@@ -31,9 +31,10 @@ type (
 type Options struct {
 	// Store is nil for the non-persistent adapter.
 	Store store.Opener
-	// CountFailures starts the counter of a broker that has a Store. The counter calls
-	// exhausted with the messages that have reached their limit, and lost if it can count no more.
-	CountFailures func(exhausted func([]store.Key), lost func(error)) (FailureCounter, error)
+	// CountFailures is nil without a Store, or if messages at their limit are to move without an advisory.
+	CountFailures CounterOpener
+	// FollowsOutage says that the last instance did not crash.
+	FollowsOutage bool
 	// DMQ names the dead message queue, or is "". CreateDMQ creates it at start-up.
 	DMQ        string
 	CreateDMQ  bool
@@ -56,6 +57,10 @@ type Options struct {
 	Faults     Faults
 }
 
+// CounterOpener starts a counter, which calls exhausted with the messages that
+// have reached their limit, and lost if it can count no more.
+type CounterOpener func(exhausted func([]store.Key), lost func(error)) (FailureCounter, error)
+
 // FailureCounter counts failed deliveries.
 type FailureCounter interface {
 	core.FailureCounter
@@ -68,14 +73,15 @@ type Faults struct{ NoSweep, DropAdvisories bool }
 func (o Options) forRules() assembly.Options {
 	return assembly.Options{
 		Core: core.Options{
-			Routing:     routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
-			CreateDMQ:   o.CreateDMQ,
-			AutoDelete:  o.AutoDelete,
-			MaxMemory:   o.MaxMemory,
-			MemoryLimit: o.MemoryLimit,
-			Queues:      o.Queues,
-			Users:       o.Users,
-			Persistent:  o.Store != nil,
+			Routing:       routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
+			CreateDMQ:     o.CreateDMQ,
+			AutoDelete:    o.AutoDelete,
+			MaxMemory:     o.MaxMemory,
+			MemoryLimit:   o.MemoryLimit,
+			Queues:        o.Queues,
+			Users:         o.Users,
+			FollowsOutage: o.FollowsOutage,
+			Persistent:    o.Store != nil,
 		},
 		Peers:   o.Peering,
 		Network: o.Network,

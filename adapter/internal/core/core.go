@@ -38,6 +38,8 @@ type Options struct {
 	Users  Users
 	// Persistent is false for the non-persistent adapter, which has no store.
 	Persistent bool
+	// FollowsOutage says that the last instance ended because its store was unavailable, and not by a crash.
+	FollowsOutage bool
 }
 
 // Users is the accounts of a broker.

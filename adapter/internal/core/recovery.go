@@ -168,7 +168,7 @@ func (r *Recovery) LoadLastQueue(id uint64) { r.core.Catalog.lastStored = id }
 // Conflict returns why the configuration cannot apply to what was loaded. The broker must then not start.
 func (r *Recovery) Conflict() error { return r.conflict }
 
-// Finish is the first step. The store and the counter are nil for the non-persistent adapter.
+// Finish is the first step. The store is nil for the non-persistent adapter, and the counter may be nil.
 func (r *Recovery) Finish(s *Step, admitter store.Admitter, failures FailureCounter) {
 	c := r.core
 	c.store, c.failures = admitter, failures

@@ -84,15 +84,15 @@ func (q *Queue) RecordDeliveries(s *Step, it *queue.Item, history queue.History)
 	q.StoreHistory(s, it)
 }
 
-// RecoverDelivery treats the last instance's end as a crash of all its consumers,
-// and checks each count against the limit that is in force now.
+// RecoverDelivery treats the last instance's end as a crash of all its consumers, unless an outage
+// caused it. It checks each count against the limit that is in force now.
 func (q *Queue) RecoverDelivery(s *Step, it *queue.Item, inFlight bool) {
 	if !inFlight {
 		q.retryOrDeadLetter(s, it)
 		return
 	}
 	q.consumers.awaitedUntil = s.After(reconnectGrace)
-	q.countLostDelivery(s, it, true)
+	q.countLostDelivery(s, it, !q.core.options.FollowsOutage)
 }
 
 // retryOrDeadLetter sends a message with a history back into its queue, or on its way to the DMQ.

@@ -2,242 +2,85 @@ package ha
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"sync/atomic"
 	"time"
 
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/adapter/internal/store/postgres"
 )
 
-// openTimeout bounds the first use of the database, beside any wait for a lease to end.
-const openTimeout = 10 * time.Second
-
-// Database elects the holder of a row in PostgreSQL, once it has the shared
-// directory's lock too. The row also says which store is the group's.
+// Database elects by a lease in the database that holds the messages. Each write
+// there checks its master's epoch, so a takeover need not wait for the last master.
 type Database struct {
-	directory *Directory
-	table     *leaseTable
-	lease     time.Duration
-	process   string
-	// generation is one that the directory is known to have on its disk.
-	generation atomic.Uint64
-	// pending is a lease that waits for the lock.
-	pending *Term
+	db   *postgres.Database
+	self Identity
+	// master belongs to the last term.
+	master     postgres.Master
+	lastMaster Identity
+	// lastOutage is when the database last failed to answer.
+	lastOutage time.Time
 }
 
-// OpenDatabase fails unless the directory holds the group's store.
-func OpenDatabase(ctx context.Context, dsn string, lease time.Duration, dir string, self Identity) (*Database, error) {
-	ctx, cancel := context.WithTimeout(ctx, openTimeout+lease)
-	defer cancel()
-	table, err := openLeaseTable(ctx, dsn, self.Broker, lease)
-	if err != nil {
-		return nil, err
-	}
-	d := &Database{table: table, lease: lease, process: rand.Text()}
-	d.directory, err = OpenDirectory(dir, self)
-	if err == nil {
-		d.directory.storeID, err = ensureStoreID(dir)
-	}
-	if err == nil {
-		err = d.join(ctx)
-	}
-	if err != nil {
-		d.Close()
-		return nil, err
-	}
-	return d, nil
-}
-
-// CheckNewStore reports why a group must not be given a new store in a directory.
-func CheckNewStore(ctx context.Context, dsn string, lease time.Duration, dir, broker string) error {
-	ctx, cancel := context.WithTimeout(ctx, openTimeout+lease)
-	defer cancel()
-	table, err := openLeaseTable(ctx, dsn, broker, lease)
-	if err != nil {
-		return err
-	}
-	defer table.pool.Close()
-	row, err := table.read(ctx)
-	if err != nil {
-		return tableError(err)
-	}
-	storeID, err := readStoreID(dir)
-	if err == nil && row.storeID != "" && row.storeID != storeID {
-		return fault.New(fault.InvalidArgument, "broker %q has a store already, which node %q had at %s: is the shared volume mounted at %s? "+
-			"To start afresh, delete the broker's row from postbag_lease", broker, row.node, row.directory, dir)
-	}
-	return err
-}
-
-func tableError(err error) error { return fmt.Errorf("ha.dsn: use the table postbag_lease: %w", err) }
-
-// join makes the store the group's, if the group has none or the store is a restored backup.
-func (d *Database) join(ctx context.Context) error {
-	var firstExpiry string
-	for {
-		row, err := d.table.read(ctx)
-		if err != nil {
-			return tableError(err)
-		}
-		content, err := Inspect(d.directory.dir)
-		if err != nil {
-			return err
-		}
-		refusal := d.checkStore(row)
-		if row.storeID != "" && (refusal == nil || content != Restored) {
-			return refusal
-		}
-		if firstExpiry == "" {
-			firstExpiry = row.expires
-		}
-		if row.running && row.expires != firstExpiry {
-			return refusal // a master is serving the old store
-		}
-		written, err := d.table.write(ctx, d.ownRow(), 0, row.holder)
-		if err != nil {
-			return tableError(err)
-		}
-		if written {
-			return nil
-		}
-		time.Sleep(d.Pause())
-	}
-}
-
-// checkStore reports why the directory does not hold the store that a row describes.
-// A master writes the directory before the row, so the row must have been read first.
-func (d *Database) checkStore(row leaseRow) error {
-	dir := d.directory.dir
-	if err := d.directory.checkStore(); err != nil {
-		return err
-	}
-	generation, err := readGeneration(dir)
-	if err != nil {
-		return err
-	}
-	d.generation.Store(generation)
-	switch {
-	case row.storeID != "" && row.storeID != d.directory.storeID:
-		return fault.New(fault.InvalidArgument, "data: %s is not the store of broker %q, whose node %q uses another directory, at %s: "+
-			"is the shared volume mounted, and the path right? To start afresh with a store from postbag init, delete the broker's row from postbag_lease",
-			dir, d.table.broker, row.node, row.directory)
-	case generation < row.generation():
-		return fault.New(fault.InvalidArgument, "data: %s is an old copy of the store that node %q has since used at %s: the nodes must share one directory. "+
-			"To go back to the copy, delete the row of broker %q from postbag_lease", dir, row.node, row.directory, d.table.broker)
-	}
-	return nil
-}
-
-func (d *Database) ownRow() leaseRow {
-	return leaseRow{
-		node: d.directory.self.Node, holder: holderOf(d.process, d.generation.Load()),
-		directory: d.directory.dir, storeID: d.directory.storeID,
-	}
+// NewDatabase returns an elector that owns db.
+func NewDatabase(db *postgres.Database, self Identity) *Database {
+	return &Database{db: db, self: self}
 }
 
 // Try implements Elector.
 func (d *Database) Try(ctx context.Context) (*Term, error) {
-	if d.pending != nil && d.pending.Err() != nil {
-		d.dropPending()
-	}
-	if d.pending == nil {
-		if err := d.begin(ctx); err != nil {
-			return nil, err
-		}
-	}
-	locked, err := d.directory.Try(ctx)
-	if standby, ok := errors.AsType[*Standby](err); ok {
-		standby.Reason = "this node has the lease, but " + standby.Reason + ": it is frozen, and must be killed, or has another name"
-		return nil, standby
-	}
+	ctx, cancel := context.WithTimeout(ctx, d.db.Lease*3/5)
+	defer cancel()
+	last, err := d.db.ReadLease(ctx)
 	if err != nil {
-		d.dropPending()
-		return nil, err
+		return nil, d.failed("read the lease", err)
 	}
-	lease := d.pending
-	d.pending = nil
-	d.nextGeneration(locked)
-	t := newTerm(func() {
-		d.nextGeneration(locked)
-		locked.Release()
-		lease.Release()
+	_ = json.Unmarshal(last.Master, &d.lastMaster) // a new store has none
+	if last.Running && !last.Own {
+		return nil, &Standby{d.lastMaster.Node, errLeaseTaken.Error()}
+	}
+	self, _ := json.Marshal(d.self) // strings cannot fail
+	asked := time.Now()
+	master, taken, err := d.db.TakeOver(ctx, self)
+	if err != nil {
+		return nil, d.failed("take the lease", err)
+	}
+	if !taken {
+		return nil, &Standby{Reason: errLeaseTaken.Error()}
+	}
+	d.master, d.lastMaster = master, d.self
+	renew := func(ctx context.Context) error {
+		err := master.Renew(ctx)
+		if postgres.IsDeposed(err) {
+			return leaseLost{errLeaseTaken}
+		}
+		return err
+	}
+	t := leased(asked, d.db.Lease, renew, func(ctx context.Context) {
+		_ = master.Release(ctx) // else it runs out
 	})
-	t.Check = locked.Check
-	for _, part := range []*Term{locked, lease} {
-		context.AfterFunc(part, func() { t.End(context.Cause(part)) })
-	}
+	t.FollowsOutage = last.Own || last.Released || time.Since(d.lastOutage) < 2*d.db.Lease
 	return t, nil
 }
 
-// nextGeneration leaves behind the copies of the store that were made until now. The
-// row follows at its next write. A full disk must not prevent a takeover, so it may fail.
-func (d *Database) nextGeneration(locked *Term) {
-	dir := d.directory.dir
-	generation, err := readGeneration(dir)
-	if err != nil || locked.Err() != nil || locked.Check() != nil {
-		return
-	}
-	if writeGeneration(dir, generation+1) == nil {
-		d.generation.Store(generation + 1)
-	}
-}
-
-var errLeaseTaken = errors.New("another node holds the lease")
-
-// begin takes the lease, if it is free.
-func (d *Database) begin(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, d.lease/2)
-	defer cancel()
-	// Or the wait for a new lock file would begin only at the takeover, however long ago it was made.
-	d.directory.noteLockFile()
-	asked := time.Now()
-	row, err := d.table.read(ctx)
-	if err != nil {
-		return fmt.Errorf("ask the database for the lease: %w", err)
-	}
-	if err := d.checkStore(row); err != nil {
+func (d *Database) failed(action string, err error) error {
+	if !postgres.IsOutage(err) {
 		return err
 	}
-	if row.running && row.node != d.directory.self.Node {
-		return &Standby{row.node, errLeaseTaken.Error()}
-	}
-	taken, err := d.table.write(ctx, d.ownRow(), d.lease, row.holder)
-	if err != nil {
-		return fmt.Errorf("ask the database for the lease: %w", err)
-	}
-	if !taken {
-		return &Standby{Reason: errLeaseTaken.Error()}
-	}
-	d.pending = leased(asked, d.lease, d.renew, d.giveBack)
-	return nil
+	d.lastOutage = time.Now()
+	return fmt.Errorf("%s: %w", action, err)
 }
 
-func (d *Database) renew(ctx context.Context) error {
-	renewed, err := d.table.write(ctx, d.ownRow(), d.lease, "")
-	if err == nil && !renewed {
-		return leaseLost{errLeaseTaken}
-	}
-	return err
-}
+// Master returns the last term's right to write.
+func (d *Database) Master() postgres.Master { return d.master }
 
-func (d *Database) giveBack(ctx context.Context) {
-	_, _ = d.table.write(ctx, d.ownRow(), 0, "") // else it runs out
-}
-
-func (d *Database) dropPending() {
-	if d.pending != nil {
-		d.pending.Release()
-		d.pending = nil
-	}
-}
+// LastMaster returns the node that had the lease when it was last read.
+func (d *Database) LastMaster() Identity { return d.lastMaster }
 
 // Pause implements Elector.
 func (*Database) Pause() time.Duration { return 100 * time.Millisecond }
 
 // Close implements Elector.
-func (d *Database) Close() {
-	d.dropPending()
-	d.table.pool.Close()
-}
+func (d *Database) Close() { d.db.Close() }
+
+// CheckDSN reports why a connection string cannot be used. It does not repeat it.
+func CheckDSN(dsn string) error { return postgres.CheckDSN(dsn) }

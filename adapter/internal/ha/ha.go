@@ -1,11 +1,12 @@
 // Package ha decides which of a broker's processes is the master. Safety never
-// rests on a clock alone: the directory's lock or the journal's fence has the last word.
+// rests on a clock alone: the directory's lock, the journal's fence or the database's epoch has the last word.
 package ha
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 )
 
@@ -43,8 +44,10 @@ type Term struct {
 	End context.CancelCauseFunc
 	// Check reports why the store must not be written to now. It is quick, and does not
 	// rely on the context, which ends a moment late in a process that was frozen.
-	Check   func() error
-	release func()
+	Check func() error
+	// FollowsOutage says that the last master did not crash, so no message in flight is to blame for its end.
+	FollowsOutage bool
+	release       func()
 }
 
 func newTerm(release func()) *Term {
@@ -53,7 +56,10 @@ func newTerm(release func()) *Term {
 	return t
 }
 
-var errReleased = errors.New("the term is over")
+var (
+	errReleased  = errors.New("the term is over")
+	errLeaseOver = errors.New("the lease could not be renewed")
+)
 
 // Release lets another node take over. The caller has stopped serving.
 func (t *Term) Release() {
@@ -90,18 +96,26 @@ func leased(asked time.Time, lease time.Duration, renew func(context.Context) er
 		release(ctx)
 	})
 	safe := lease * 4 / 5
+	var safeUntil atomic.Pointer[time.Time]
+	safeUntil.Store(new(asked.Add(safe)))
+	t.Check = func() error {
+		if time.Now().After(*safeUntil.Load()) {
+			return errLeaseOver
+		}
+		return nil
+	}
 	go func() {
 		defer close(renewed)
 		failure := errors.New("no attempt was answered")
 		for pause := lease / 5; ; {
-			valid, cancel := context.WithDeadline(t, asked.Add(safe))
+			valid, cancel := context.WithDeadline(t, *safeUntil.Load())
 			select {
 			case <-valid.Done():
 			case <-time.After(pause):
 			}
 			if valid.Err() != nil {
 				cancel()
-				t.End(fmt.Errorf("the lease could not be renewed: %w", failure))
+				t.End(fmt.Errorf("%w: %w", errLeaseOver, failure))
 				return
 			}
 			began := time.Now()
@@ -116,7 +130,7 @@ func leased(asked time.Time, lease time.Duration, renew func(context.Context) er
 			failure = err
 			if err == nil {
 				pause = lease / 5
-				asked = began
+				safeUntil.Store(new(began.Add(safe)))
 				failure = errors.New("this process was held up")
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/adapter/internal/store/postgres"
 )
 
 // Every time in the table is the database's own. The column holder is a process's
@@ -55,46 +54,16 @@ func (r leaseRow) generation() uint64 {
 	return generation
 }
 
-// CheckDSN reports why a connection string cannot be used. It does not repeat it.
-func CheckDSN(dsn string) error {
-	if _, err := pgxpool.ParseConfig(dsn); err != nil {
-		return errors.New("it is not a PostgreSQL connection string, such as postgres://user:password@host:5432/database")
-	}
-	return nil
-}
-
 func openLeaseTable(ctx context.Context, dsn, broker string, lease time.Duration) (*leaseTable, error) {
-	config, err := pgxpool.ParseConfig(dsn)
-	if err != nil {
-		return nil, fmt.Errorf("ha.dsn: %w", err)
-	}
-	config.MaxConns = 2
-	config.ConnConfig.ConnectTimeout = min(lease, 5*time.Second)
-	// A pooler may give each transaction another session, so no statement is prepared for later.
-	config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
-	// Of several hosts, only the primary can grant a lease.
-	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
-	pool, err := pgxpool.NewWithConfig(ctx, config)
-	if err != nil {
-		return nil, fmt.Errorf("ha.dsn: %w", err)
-	}
-	if err := pool.Ping(ctx); err != nil {
-		pool.Close()
-		return nil, fault.New(fault.Unavailable, "ha.dsn: %s", strings.Join(strings.Fields(err.Error()), " "))
-	}
-	return &leaseTable{pool, broker}, nil
-}
-
-func hasCode(err error, code string) bool {
-	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && answer.Code == code
+	pool, err := postgres.Connect(ctx, dsn, lease, 2)
+	return &leaseTable{pool, broker}, err
 }
 
 // read creates the table whenever there is none.
 func (t *leaseTable) read(ctx context.Context) (leaseRow, error) {
 	const noSuchTable = "42P01"
 	row, err := t.query(ctx)
-	if !hasCode(err, noSuchTable) {
+	if !postgres.HasCode(err, noSuchTable) {
 		return row, err
 	}
 	// Another node may be creating it too, so that failure counts only if there is still none.
@@ -124,7 +93,7 @@ func (t *leaseTable) write(ctx context.Context, r leaseRow, length time.Duration
 func (t *leaseTable) exec(ctx context.Context, statement string, arguments ...any) (pgconn.CommandTag, error) {
 	const readOnly = "25006"
 	result, err := t.pool.Exec(ctx, statement, arguments...)
-	if hasCode(err, readOnly) {
+	if postgres.HasCode(err, readOnly) {
 		// The host is no longer the primary, and a new connection looks for the one that is.
 		t.pool.Reset()
 	}

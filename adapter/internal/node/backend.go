@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"log/slog"
 
 	"github.com/nats-io/nats.go"
 
@@ -53,6 +54,8 @@ func newBackend(n *Node) backend {
 	switch {
 	case n.config.NonPersistent:
 		return &nonPersistent{unclustered{n}}
+	case n.config.HA.Mode == Database:
+		return &database{unclustered: unclustered{n}}
 	case n.config.HA.Mode == Replicated:
 		return &replicated{clustered: clustered{node: n}}
 	case n.config.HA.Mode == External:
@@ -73,7 +76,7 @@ type endpoint interface {
 // storage is the two openers of broker.Options. Both are nil for the non-persistent adapter.
 type storage struct {
 	open          store.Opener
-	countFailures func(exhausted func([]store.Key), lost func(error)) (broker.FailureCounter, error)
+	countFailures broker.CounterOpener
 }
 
 type connectFunc func(...nats.Option) (*nats.Conn, error)
@@ -91,16 +94,19 @@ func jetStreamStorage(c Config, term *ha.Term, connect connectFunc, space *jetst
 	if cluster != nil {
 		replicas = cluster.Replicas
 	}
-	countFailures := func(exhausted func([]store.Key), lost func(error)) (broker.FailureCounter, error) {
+	return storage{o.Open, failureCounter(connect, replicas, c.Logger)}
+}
+
+func failureCounter(connect connectFunc, replicas int, logger *slog.Logger) broker.CounterOpener {
+	return func(exhausted func([]store.Key), lost func(error)) (broker.FailureCounter, error) {
 		conn, err := connect(nats.ClosedHandler(func(*nats.Conn) { lost(jetstream.ErrConnectionLost) }))
 		if err != nil {
 			return nil, err
 		}
-		counter, err := deadletter.Start(conn, replicas, exhausted, c.Logger)
+		counter, err := deadletter.Start(conn, replicas, exhausted, logger)
 		if err != nil {
 			return nil, err
 		}
 		return counter, nil
 	}
-	return storage{o.Open, countFailures}
 }

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/metrics"
@@ -19,7 +18,7 @@ func (d *directory) open(ctx context.Context) (elector ha.Elector, err error) {
 	c := d.node.config
 	switch c.HA.Mode {
 	case DatabaseLease:
-		elector, err = ha.OpenDatabase(ctx, c.HA.DSN, c.HA.Lease, c.DataDir, c.Identity)
+		elector, err = ha.OpenDatabaseLease(ctx, c.HA.DSN, c.HA.Lease, c.DataDir, c.Identity)
 	case SharedStore:
 		elector, err = ha.OpenDirectory(c.DataDir, c.Identity)
 	default:
@@ -55,33 +54,12 @@ func (d *directory) describe() (figures metrics.Node) {
 }
 
 func (d *directory) standBy(expected bool) error {
-	err := d.startStandbyServer()
+	err := d.startStandbyServer(ha.LastMaster(d.node.config.DataDir))
 	if expected {
 		return err
 	}
 	d.listenWithoutStore()
 	return nil
-}
-
-// startStandbyServer leaves the socket alone if the master may be using the same
-// one, as a pair on one machine does when it has one configuration.
-func (d *directory) startStandbyServer() error {
-	server := d.node.server
-	address := server.address()
-	own := d.node.config.Identity
-	master := ha.LastMaster(d.node.config.DataDir)
-	running := server.current()
-	switch {
-	case strings.HasSuffix(own.Listen, ":0"):
-	case master.Host == "" && running != nil:
-		return nil
-	case master.Host == "", master.Host == own.Host && master.Listen == own.Listen && master.Node != own.Node:
-		address = ""
-	}
-	if running != nil && server.isListening() == (address != "") {
-		return nil
-	}
-	return server.start(address)
 }
 
 // listenWithoutStore lets postbag status ask a node whose shared directory is gone. A

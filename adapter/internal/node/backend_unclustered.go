@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 
@@ -21,6 +22,26 @@ func (unclustered) replicaLag() error      { return nil }
 func (u unclustered) clients() endpoint  { return u.node.server }
 func (u unclustered) scratchDir() string { return u.node.config.DataDir }
 func (u unclustered) endTerm()           { u.node.server.stop() }
+
+// startStandbyServer leaves the socket alone if the master may be using the same
+// one, as a pair on one machine does when it has one configuration.
+func (u unclustered) startStandbyServer(master ha.Identity) error {
+	server := u.node.server
+	address := server.address()
+	own := u.node.config.Identity
+	running := server.current()
+	switch {
+	case strings.HasSuffix(own.Listen, ":0"):
+	case master.Host == "" && running != nil:
+		return nil
+	case master.Host == "", master.Host == own.Host && master.Listen == own.Listen && master.Node != own.Node:
+		address = ""
+	}
+	if running != nil && server.isListening() == (address != "") {
+		return nil
+	}
+	return server.start(address)
+}
 
 // nonPersistent stores nothing.
 type nonPersistent struct{ unclustered }

@@ -42,6 +42,7 @@ type Mode string
 const (
 	SharedStore   Mode = "shared_store"
 	DatabaseLease Mode = "database_lease"
+	Database      Mode = "database"
 	Replicated    Mode = "replicated"
 	External      Mode = "external"
 )

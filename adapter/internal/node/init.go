@@ -10,13 +10,17 @@ import (
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
+	"github.com/postbag/postbag/adapter/internal/store/postgres"
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// Init creates an empty store in the data directory, unless there is one or the back end needs none.
+// Init creates an empty store in the data directory or the database, unless there is one or the back end needs none.
 func Init(ctx context.Context, config Config) error {
 	if config.NonPersistent || config.HA.Mode == Replicated || config.HA.Mode == External {
 		return nil
+	}
+	if config.HA.Mode == Database {
+		return initDatabase(ctx, config)
 	}
 	// Several nodes may be set up at once, and then one has the lock.
 	err := initStore(ctx, config)
@@ -25,6 +29,19 @@ func Init(ctx context.Context, config Config) error {
 		err = initStore(ctx, config)
 	}
 	return err
+}
+
+func initDatabase(ctx context.Context, c Config) error {
+	created, err := postgres.Init(ctx, c.forPostgres())
+	switch {
+	case err != nil:
+		return err
+	case created:
+		c.Logger.Info("created an empty store in the database", "broker", c.Identity.Broker)
+	default:
+		c.Logger.Info("the store exists, and stays as it is", "broker", c.Identity.Broker)
+	}
+	return nil
 }
 
 func initStore(ctx context.Context, c Config) error {
@@ -49,7 +66,7 @@ func initStore(ctx context.Context, c Config) error {
 		return nil
 	}
 	// Opening the lease records which store is the broker's.
-	lease, err := ha.OpenDatabase(ctx, c.HA.DSN, c.HA.Lease, c.DataDir, c.Identity)
+	lease, err := ha.OpenDatabaseLease(ctx, c.HA.DSN, c.HA.Lease, c.DataDir, c.Identity)
 	if err == nil {
 		lease.Close()
 	}

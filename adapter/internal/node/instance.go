@@ -46,7 +46,7 @@ func (n *Node) startParts(ctx context.Context, i *instance, acceptGaps bool) (er
 	if err := i.term.Check(); err != nil {
 		return err
 	}
-	i.broker, err = broker.Start(ctx, n.brokerOptions(n.backend.storage(i.term, acceptGaps)))
+	i.broker, err = broker.Start(ctx, n.brokerOptions(i.term, acceptGaps))
 	if err != nil {
 		return err
 	}
@@ -65,8 +65,10 @@ func (n *Node) startParts(ctx context.Context, i *instance, acceptGaps bool) (er
 	return n.startNative(i)
 }
 
-func (n *Node) brokerOptions(s storage) broker.Options {
+func (n *Node) brokerOptions(term *ha.Term, acceptGaps bool) broker.Options {
+	s := n.backend.storage(term, acceptGaps)
 	o := n.config.Broker
+	o.FollowsOutage = term.FollowsOutage
 	o.Store = s.open
 	o.CountFailures = s.countFailures
 	o.Users = n.config.Users

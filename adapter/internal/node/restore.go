@@ -11,10 +11,22 @@ import (
 	"github.com/postbag/postbag/adapter/internal/engine"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
+	"github.com/postbag/postbag/adapter/internal/store/postgres"
 	"github.com/postbag/postbag/internal/backup"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/safefile"
 )
+
+// RestoreInto puts a backup where a node with this configuration keeps its store.
+func RestoreInto(ctx context.Context, from io.Reader, config Config) error {
+	switch {
+	case config.NonPersistent:
+		return fault.New(fault.InvalidArgument, "a non-persistent broker has no store")
+	case config.HA.Mode == Database:
+		return postgres.Restore(ctx, config.forPostgres(), from)
+	}
+	return Restore(ctx, from, config.DataDir)
+}
 
 // Restore checks a backup and leaves it in a new data directory, for the next master to load.
 func Restore(ctx context.Context, from io.Reader, dir string) error {

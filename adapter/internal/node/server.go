@@ -83,6 +83,12 @@ func (s *server) startWithStreams(space *jetstream.Space, replica *engine.Replic
 	return s.startEngine(s.address(), engine.Options{Dir: s.config.DataDir, Replica: replica})
 }
 
+// startWithMemoryStreams replaces the server with one whose directory stays empty. If that is "", it has no streams.
+func (s *server) startWithMemoryStreams(dir string) error {
+	s.stop()
+	return s.startEngine(s.address(), engine.Options{Dir: dir})
+}
+
 func (s *server) startEngine(address string, o engine.Options) error {
 	o.Users = s.config.Users
 	o.SyncAlways = !s.config.SyncPeriodic

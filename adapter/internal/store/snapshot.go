@@ -18,16 +18,7 @@ func (s *State) Definitions(yield func(definition []byte, messages uint64) bool)
 // WriteEntries does the work of [Snapshot.Entries].
 func (s *State) WriteEntries(add func(entry []byte) error, read MessageReader) error {
 	w := &entryWriter{add: add}
-	for _, name := range sortedKeys(s.Values) {
-		w.write(&SetValue{name, s.Values[name]})
-	}
-	for _, id := range sortedKeys(s.Connections) {
-		connection := s.Connections[id]
-		w.write(&TouchClient{id, connection.Seen})
-		for request := range connection.Applied.All {
-			w.write(&RequestApplied{Connection: id, Request: request})
-		}
-	}
+	s.writeValuesAndConnections(w.write)
 	for _, id := range sortedKeys(s.Queues) {
 		if err := w.writeQueue(id, s.Queues[id], read); err != nil {
 			return cmp.Or(w.err, err)
@@ -36,6 +27,35 @@ func (s *State) WriteEntries(add func(entry []byte) error, read MessageReader) e
 	w.write(&Reserve{Key{Queue: s.LastQueue}})
 	w.flush()
 	return w.err
+}
+
+// OpsWithoutMessages returns the ops that make an empty state equal to s, but for which messages exist.
+func (s *State) OpsWithoutMessages() (ops []Op) {
+	s.writeValuesAndConnections(func(op Op) { ops = append(ops, op) })
+	for _, id := range sortedKeys(s.Queues) {
+		q := s.Queues[id]
+		ops = append(ops, &Define{id, q.Definition}, &Reserve{Key{id, q.LastSeq}})
+		for _, seq := range sortedKeys(q.Histories) {
+			ops = append(ops, &SetHistory{Key{id, seq}, q.Histories[seq]})
+		}
+		for seq := range q.InFlight.All {
+			ops = append(ops, &MarkInFlight{Key{id, seq}})
+		}
+	}
+	return append(ops, &Reserve{Key{Queue: s.LastQueue}})
+}
+
+func (s *State) writeValuesAndConnections(write func(Op)) {
+	for _, name := range sortedKeys(s.Values) {
+		write(&SetValue{name, s.Values[name]})
+	}
+	for _, id := range sortedKeys(s.Connections) {
+		connection := s.Connections[id]
+		write(&TouchClient{id, connection.Seen})
+		for request := range connection.Applied.All {
+			write(&RequestApplied{Connection: id, Request: request})
+		}
+	}
 }
 
 // entryWriter gathers ops into entries. After an error it does nothing.

@@ -289,3 +289,17 @@ func (c *checkpointer) startEarly() {
 		signal(c.wake)
 	}
 }
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+func clearSignal(c chan struct{}) {
+	select {
+	case <-c:
+	default:
+	}
+}

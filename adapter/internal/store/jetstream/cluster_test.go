@@ -47,9 +47,7 @@ func TestC3_ANewMasterFencesTheLastBeforeItHasWrittenAnything(t *testing.T) {
 			t.Fatal(old.Err())
 		}
 		successor := r.master()
-		old.journal.mu.Lock()
-		old.journal.confirmed = time.Now().Add(-2 * lease)
-		old.journal.mu.Unlock()
+		old.journal.confirmed.Store(new(time.Now().Add(-2 * lease)))
 		if confirms(old, ops...) || !errors.Is(old.Err(), errDeposed) {
 			t.Errorf("%s: the old master confirmed it, or failed with %v", name, old.Err())
 		}

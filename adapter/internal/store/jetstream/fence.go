@@ -87,23 +87,18 @@ func (s *Store) keepBeating() {
 			return
 		case <-ticker.C:
 		}
-		s.journal.mu.Lock()
-		idle := !s.journal.busy
-		s.journal.mu.Unlock()
-		if idle {
-			s.Append(store.Entry{Ops: []store.Op{&store.Beat{}}})
-		}
+		s.journal.writer.BeatIfIdle()
 	}
 }
 
-// mayBeDeposed reports whether there may be a newer master, as after a freeze. The caller holds mu.
+// mayBeDeposed reports whether there may be a newer master, as after a freeze.
 func (j *journal) mayBeDeposed() bool {
-	return j.log.cluster != nil && time.Since(j.confirmed) > min(lease, cmp.Or(j.log.cluster.Lease, lease))
+	return j.log.cluster != nil && time.Since(*j.confirmed.Load()) > min(lease, cmp.Or(j.log.cluster.Lease, lease))
 }
 
-func (b *batch) isBeat() bool {
-	_, beat := b.ops[0].(*store.Beat)
-	return beat && len(b.ops) == 1
+func isBeat(ops []store.Op) bool {
+	_, beat := ops[0].(*store.Beat)
+	return beat && len(ops) == 1
 }
 
 // Replicas describes the copies of the journal, or is empty on a single server.

@@ -21,8 +21,6 @@ const (
 	minReserve = 4 << 20
 	maxReserve = 128 << 20
 	maxBallast = 8 << 20
-	// maxUnwritten bounds the messages that wait in memory for a slow disk.
-	maxUnwritten = 512 << 20
 	// measureEvery is how long a reading of the free space is trusted.
 	measureEvery = 50 * time.Millisecond
 	// replicaReportAge is how long a replica may be silent before it is taken to be down.
@@ -165,8 +163,8 @@ func (sp *Space) roomToRelocate() int64 {
 
 // AdmitSend reports why new messages of the given size cannot be stored now.
 func (s *Store) AdmitSend(bytes int64, settling bool) error {
-	if s.unwrittenBytes() > maxUnwritten {
-		return fault.New(fault.Full, "more than %d MiB are waiting for the disk", maxUnwritten>>20)
+	if err := s.journal.writer.CheckBacklog(); err != nil {
+		return err
 	}
 	return s.checkRoom(bytes, settling)
 }

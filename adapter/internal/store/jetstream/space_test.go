@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/adapter/internal/store/groupcommit"
 	"github.com/postbag/postbag/internal/fault"
 )
 
@@ -15,6 +16,7 @@ func TestU13_EveryReplicaThatIsUpNeedsRoomForASendAndAMajorityForSettling(t *tes
 	synctest.Test(t, func(t *testing.T) {
 		const reserve, megabyte = 64 << 20, 1 << 20
 		s := &Store{Options: Options{Space: UnseenSpace(), Cluster: &Cluster{Replicas: 3}}}
+		s.journal.writer = groupcommit.NewWriter(nil)
 		expect := func(settling bool, fullNode string) {
 			t.Helper()
 			err := s.checkRoom(megabyte, settling)

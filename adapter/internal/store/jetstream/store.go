@@ -117,7 +117,7 @@ func open(ctx context.Context, o Options, loader store.Loader) (*Store, error) {
 		s.disconnect()
 		return nil, err
 	}
-	s.workers.Go(func() { s.stop(s.writeJournal()) })
+	s.workers.Go(func() { s.stop(s.journal.writer.Run(s.ctx, s.writeJournal, o.AfterBatch)) })
 	s.workers.Go(func() { s.stop(s.runCheckpoints()) })
 	if o.Cluster != nil {
 		s.workers.Go(s.keepBeating)
@@ -158,13 +158,7 @@ func (s *Store) Err() error { return context.Cause(s.ctx) }
 // Close stores what has been appended, then stops. It returns the failure, if
 // there was one.
 func (s *Store) Close() error {
-	stored := make(chan struct{})
-	if s.Append(store.Entry{Urgent: true, Stored: func() { close(stored) }}) {
-		select {
-		case <-stored:
-		case <-s.ctx.Done():
-		}
-	}
+	s.journal.writer.Flush(s.ctx)
 	s.stop(errClosed)
 	s.workers.Wait()
 	s.disconnect()

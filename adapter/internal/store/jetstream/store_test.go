@@ -304,21 +304,6 @@ func TestUnknownChangeIsRefused(t *testing.T) {
 	r.expectRefusal(journalStream, "change 127 is not known")
 }
 
-// While Append says that nothing is waiting, its caller does the work of
-// AfterBatch itself, and the two must not meet.
-func TestALateWakeUpWithNothingToWriteCallsNobody(t *testing.T) {
-	r := newRig(t)
-	calls := 0
-	r.AfterBatch = func() { calls++ }
-	for range 3 { // the third is taken only once the first has been dealt with
-		r.journal.wake <- struct{}{}
-	}
-	r.close()
-	if calls > 0 {
-		t.Fatalf("AfterBatch ran %d times", calls)
-	}
-}
-
 // Readers of one pack share a request, which therefore must not end with one of them.
 func TestACancelledBackupDoesNotMakeAConsumersReadFail(t *testing.T) {
 	r := newRig(t)

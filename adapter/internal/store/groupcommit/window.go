@@ -1,17 +1,17 @@
-package jetstream
+package groupcommit
 
 import (
 	"slices"
 	"time"
 )
 
-// commitWindow decides when a group commit closes.
+// window decides when a group commit closes.
 //
 // Callers that each wait for their answer come back soon after it. Writing at
 // once would split them into several groups, each of which waits out the
-// others' flushes. So the journal waits for as many as have been there every
+// others' flushes. So the writer waits for as many as have been there every
 // time of late. One caller alone, or callers that come at random, never wait.
-type commitWindow struct {
+type window struct {
 	recent [4]int
 	next   int
 	// flushTime is the average time of a write, and so the most that waiting can save.
@@ -19,18 +19,18 @@ type commitWindow struct {
 }
 
 // observe notes a write: how many it answered, and how many were waiting by then.
-func (c *commitWindow) observe(callers int, took time.Duration) {
+func (c *window) observe(callers int, took time.Duration) {
 	c.recent[c.next] = callers
 	c.next = (c.next + 1) % len(c.recent)
 	c.flushTime += (took - c.flushTime) / 8
 }
 
-func (c *commitWindow) expected() int { return slices.Min(c.recent[:]) }
+func (c *window) expected() int { return slices.Min(c.recent[:]) }
 
 // awaitsMore is false for a large batch, whose write takes its time for the bytes and not for the flush.
-func (c *commitWindow) awaitsMore(b *batch) bool {
+func (c *window) awaitsMore(b *batch) bool {
 	const large = 256 << 10
 	return b.callers > 0 && b.callers < c.expected() && len(b.ops) > 0 && b.bytes < large
 }
 
-func (c *commitWindow) timeout() time.Duration { return min(c.flushTime, lazyDelay) }
+func (c *window) timeout() time.Duration { return min(c.flushTime, lazyDelay) }

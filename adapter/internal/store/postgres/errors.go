@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// The SQLSTATE codes that the store acts on. Those with PB are raised by its own functions.
+const (
+	codeDeposed     = "PB001"
+	codeWriteIsGone = "PB002"
+	codeDiskFull    = "53100"
+	codeReadOnly    = "25006"
+	codeNoTable     = "42P01"
+	codeNoRight     = "42501"
+	codeInUse       = "55006"
+)
+
+// outage is a failure that may pass: the database is down, restarting, failing over, busy or out of reach.
+type outage struct{ cause error }
+
+func (o outage) Error() string { return "the database is unavailable: " + oneLine(o.cause) }
+func (o outage) Unwrap() error { return o.cause }
+
+// IsOutage reports whether the same request may succeed later.
+func IsOutage(err error) bool {
+	_, is := errors.AsType[outage](err)
+	return is
+}
+
+// classify takes any error of pgx for an outage, unless the server has found fault with the statement.
+func classify(err error) error {
+	// Connection, read-only or idle transaction, rollback, resources, lock, operator, and I/O.
+	passing := []string{"08", "25", "40", "53", "55P03", "57", "58"}
+	_, notConnected := errors.AsType[*pgconn.ConnectError](err)
+	answer, answered := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case err == nil:
+		return nil
+	case notConnected || !answered:
+		return outage{err}
+	case slices.ContainsFunc(passing, func(class string) bool { return strings.HasPrefix(answer.Code, class) }):
+		return outage{err}
+	}
+	return err
+}
+
+// HasCode reports whether the server answered with that SQLSTATE.
+func HasCode(err error, code string) bool {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && answer.Code == code
+}
+
+// IsDeposed reports whether another master has taken over.
+func IsDeposed(err error) bool { return HasCode(err, codeDeposed) }
+
+// isRepeat reports whether the log has a write's number already.
+func isRepeat(err error) bool {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && answer.ConstraintName == "postbag_store_log_key"
+}
+
+// isBadData reports whether a row has broken a constraint.
+func isBadData(err error) bool {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && strings.HasPrefix(answer.Code, "23")
+}
