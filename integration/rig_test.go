@@ -71,6 +71,9 @@ var auditLines = regexp.MustCompile(`(?m)^.* msg=audit .*\n`)
 
 // bareRig has no broker yet.
 func bareRig(t testing.TB, where placement, config adapter.Config) *rig {
+	if *databaseDSN != "" && where != grouped && config.DataDir == "" && config.HA.Mode == "" && !config.NonPersistent {
+		config = onDatabase(t, config)
+	}
 	if config.DataDir == "" {
 		config.DataDir = t.TempDir()
 	}
@@ -114,6 +117,7 @@ func bothWays(t *testing.T, config adapter.Config, test func(*rig)) {
 func (r *rig) start() {
 	r.Helper()
 	defer func(began time.Time) { r.startUp = time.Since(began) }(time.Now())
+	r.endLease()
 	if r.placement == ownProcess {
 		r.child = spawn(r, role{Broker: &brokerRole{r.config}}, &r.log, r.enter...)
 		r.url, r.linkAddress, _ = strings.Cut(r.child.expect("ready"), " ")

@@ -43,7 +43,7 @@ func TestSQLSetUp(t *testing.T) {
 		s.exec(`DROP TABLE postbag_inbox, postbag_outbox, postbag_relay;` + manualSQL(s, "CREATE TABLE"))
 		equal(s, "the definitions", s.definitions(), created)
 		s.exec(`CREATE ROLE shop LOGIN; GRANT USAGE ON SCHEMA ` + s.schema + ` TO shop; GRANT INSERT ON bookings TO shop;` + manualSQL(s, "GRANT"))
-		s.store = must(sqltx.Open(s.ctx, s.connect(s.dsnAt(d.address)+"&user=shop", nil, nil), sqltx.Config{}))(s)
+		s.store = must(sqltx.Open(s.ctx, s.connect(s.dsnAt(d.Address)+"&user=shop", nil, nil), sqltx.Config{}))(s)
 		s.send(orders, "teapot")
 		s.serve(s.store, ofOrders, book)
 		s.settled("teapot")

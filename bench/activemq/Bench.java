@@ -125,7 +125,7 @@ public final class Bench {
         return store;
     }
 
-    /** The server is the one that bench/with-postgres has started. */
+    /** The server is the one that .ci/with-postgres has started. */
     static PersistenceAdapter jdbc() {
         BasicDataSource pool = new BasicDataSource();
         pool.setDriverClassName("org.postgresql.Driver");

@@ -10,7 +10,7 @@ func drawChart(all []*comparison) []byte {
 	const labelWidth, barWidth, rowHeight, top = 290, 400, 20, 44
 	const longest = 8.0 // a longer bar is cut, or the others could not be told apart
 	const perUnit = barWidth / longest
-	colours := map[client]string{goClient: "#0072b2", javaClient: "#d55e00", embedded: "#009e73"}
+	colours := map[client]string{goClient: "#0072b2", javaClient: "#d55e00", postgres: "#cc79a7", embedded: "#009e73"}
 	height := top + rowHeight*len(all) + 10
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">
 <rect width="100%%" height="100%%" fill="white"/>

@@ -137,6 +137,17 @@ func (s *Server) Own(path string) {
 	}
 }
 
+// Tablespace creates one in a new directory.
+func (s *Server) Tablespace(name, dir string) {
+	s.must(os.Mkdir(dir, 0o700))
+	s.Own(dir)
+	// A test's directories are private, and the server's user must pass through them.
+	for parent := filepath.Dir(dir); strings.HasPrefix(parent, os.TempDir()+"/"); parent = filepath.Dir(parent) {
+		s.must(os.Chmod(parent, 0o711))
+	}
+	s.Column(fmt.Sprintf("CREATE TABLESPACE %s LOCATION '%s'", name, dir))
+}
+
 // Run runs a program in Dir, as the server's user, and returns its output.
 func (s *Server) Run(program string, args ...string) string {
 	s.t.Helper()

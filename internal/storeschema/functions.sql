@@ -7,13 +7,16 @@ CREATE FUNCTION postbag_store_configure() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     ignored text;
 BEGIN
-    ignored := set_config('lock_timeout', '0', true)
-        || set_config('idle_in_transaction_session_timeout', '0', true)
-        || set_config('client_min_messages', 'warning', true)
-        || set_config('plan_cache_mode', 'force_generic_plan', true)
+    ignored := set_config('plan_cache_mode', 'force_generic_plan', true)
         || set_config('enable_seqscan', 'off', true)
         || set_config('enable_bitmapscan', 'off', true)
         || set_config('jit', 'off', true);
+    IF current_setting('lock_timeout') <> '0' OR current_setting('idle_in_transaction_session_timeout') <> '0' THEN
+        ignored := set_config('lock_timeout', '0', true) || set_config('idle_in_transaction_session_timeout', '0', true);
+    END IF;
+    IF current_setting('client_min_messages') = 'error' THEN -- a commit may warn that it is not replicated
+        ignored := set_config('client_min_messages', 'warning', true);
+    END IF;
     IF current_setting('synchronous_commit') NOT IN ('on', 'remote_apply') THEN
         ignored := set_config('synchronous_commit', 'on', true);
     END IF;

@@ -74,12 +74,14 @@ func Open(ctx context.Context, o Options) (*Database, error) {
 func (d *Database) findStore(ctx context.Context) error {
 	var version int32
 	var flushes bool
-	err := send(ctx, d.pool,
-		sql("SELECT version, current_setting('fsync')::boolean FROM postbag_store_version").into(&version, &flushes),
-		sql("SELECT id, identity::text FROM postbag_store WHERE broker = $1", d.Broker).into(&d.id, &d.identity))
-	switch {
-	case version != 0 && version != storeschema.Version:
+	err := send(ctx, d.pool, sql("SELECT version, current_setting('fsync')::boolean FROM postbag_store_version").into(&version, &flushes))
+	if err == nil && version != storeschema.Version {
 		return versionError(version)
+	}
+	if err == nil {
+		err = send(ctx, d.pool, sql("SELECT id, identity::text FROM postbag_store WHERE broker = $1", d.Broker).into(&d.id, &d.identity))
+	}
+	switch {
 	case HasCode(err, codeNoTable), err == nil && d.id == 0:
 		return d.noStoreError()
 	case err != nil:

@@ -33,9 +33,14 @@ func Connect(ctx context.Context, dsn string, lease time.Duration, maxConnection
 	// Callers retry, so a ping would only add a round trip.
 	config.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false }
 	conn := config.ConnConfig
+	config.AfterConnect = func(ctx context.Context, c *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, conn.ConnectTimeout)
+		defer cancel()
+		return allowPreparing(ctx, c)
+	}
 	// A host that is silent must leave time for the next.
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, min(max(lease/4, time.Second), 5*time.Second))
-	// A pooler may give each transaction another session, so no statement is prepared for later.
+	// A pooler may give each transaction another session, so pgx must prepare no statement by itself.
 	conn.DefaultQueryExecMode = pgx.QueryExecModeExec
 	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	conn.OnNotice = noteUnreplicated

@@ -1,41 +1,14 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
-
-// statement is SQL with its arguments.
-type statement struct {
-	sql  string
-	args []any
-	// read, if set, consumes the result.
-	read func(pgx.Rows) error
-}
-
-func sql(text string, args ...any) statement { return statement{sql: text, args: args} }
-
-// forEachRow scans each row into targets, and then calls visit.
-func (s statement) forEachRow(visit func() error, targets ...any) statement {
-	s.read = func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, targets, visit)
-		return err
-	}
-	return s
-}
-
-// into leaves the targets alone if there is no row.
-func (s statement) into(targets ...any) statement {
-	return s.forEachRow(func() error { return nil }, targets...)
-}
 
 var (
 	// A statement's timer has started before a function could stop it.
@@ -78,8 +51,8 @@ func (s session) send(ctx context.Context, statements ...statement) error {
 	conn, types := s.conn.Conn().PgConn(), s.conn.Conn().TypeMap()
 	batch := new(pgconn.Batch)
 	for _, st := range statements {
-		if err := st.addTo(batch, types); err != nil {
-			return err
+		if err := st.addTo(ctx, batch, conn, types); err != nil {
+			return s.failed(err)
 		}
 	}
 	delete(conn.CustomData(), unreplicatedKey)
@@ -92,32 +65,22 @@ func (s session) send(ctx context.Context, statements ...statement) error {
 			_, readErr = results.ResultReader().Close()
 		}
 	}
-	err := classify(results.Close())
-	if err == nil && conn.CustomData()[unreplicatedKey] != nil {
+	if err := results.Close(); err != nil {
+		return s.failed(err)
+	}
+	if conn.CustomData()[unreplicatedKey] != nil {
 		return outage{errUnreplicated}
 	}
-	if (conn.IsClosed() && !errors.Is(err, context.Canceled)) || HasCode(err, codeReadOnly) {
-		s.pool.Reset() // the other connections lead to the same server, which may be gone or no longer the primary
-	}
-	return cmp.Or(err, readErr)
+	return readErr
 }
 
-func (s statement) addTo(batch *pgconn.Batch, types *pgtype.Map) (err error) {
-	binary := []int16{pgtype.BinaryFormatCode}
-	values, oids := make([][]byte, len(s.args)), make([]uint32, len(s.args))
-	for i, arg := range s.args {
-		argType, known := types.TypeForValue(arg)
-		if !known {
-			return fmt.Errorf("PostgreSQL has no type for %T", arg)
-		}
-		oids[i] = argType.OID
-		values[i], err = types.Encode(argType.OID, pgtype.BinaryFormatCode, arg, []byte{})
-		if err != nil {
-			return err
-		}
+// failed drops the pool's other connections if their server may be gone, or no longer the primary.
+func (s session) failed(err error) error {
+	isLost := s.conn.Conn().IsClosed() && !errors.Is(err, context.Canceled)
+	if isLost || HasCode(err, codeReadOnly) {
+		s.pool.Reset()
 	}
-	batch.ExecParams(s.sql, values, oids, binary, binary)
-	return nil
+	return classify(err)
 }
 
 const unreplicatedKey = "unreplicated"

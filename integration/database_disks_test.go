@@ -1,0 +1,69 @@
+//go:build postgres && disks
+
+package integration
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/jms"
+)
+
+// The tables have a disk of their own. PostgreSQL stops when that of its WAL is full.
+func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *testing.T) {
+	t.Parallel()
+	volume := newDisk(t, 64<<20)
+	d := newDatabase(t)
+	d.Tablespace("small", volume.dataDir())
+	d.Set("default_tablespace", "small")
+	r := newRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, adapter.Config{}))
+	trySend := func(text string) error { return errorOf(r.producer().Send(r.ctx, orders, r.text(text))) }
+	// The ballast has room for a small message that finds the disk full, and not for a large one.
+	for _, size := range []int{64 << 10, 12 << 20} {
+		var sent []string
+		for {
+			text := fmt.Sprint(len(sent), strings.Repeat(".", size))
+			if err := trySend(text); err != nil {
+				fails(t, err, jms.ErrFull, "database's disk")
+				break
+			}
+			sent = append(sent, text)
+		}
+		if len(sent)*size < 20<<20 {
+			t.Fatalf("the disk took only %d messages", len(sent))
+		}
+		equal(t, "the queue", r.drain(orders), sent)
+		eventually(t, "sends go on", func() bool { return trySend("again") == nil })
+		equal(t, "the queue", r.drain(orders), []string{"again"})
+		d.Await("SELECT pg_total_relation_size('postbag_store_body') < 64 << 20", "t")
+	}
+}
+
+// readOnly runs a program that can write nowhere, but in the directories that are spared.
+func readOnly(spared string) []string {
+	const script = `for dir in $(findmnt -rno TARGET); do [ "$dir" = "$0" ] || mount -o remount,bind,ro "$dir" 2>/dev/null; done
+		[ ! -w "${TMPDIR:-/tmp}" ] && exec "$@"`
+	return []string{"unshare", "--mount", "sh", "-c", script, spared}
+}
+
+func TestC9_ANodeOnADatabaseRunsWithoutAWritableDisk(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	for name, spared := range map[string]string{"shared_memory": "/dev/shm", "nothing": "none"} {
+		config := adapter.Config{Name: name, MaxDeliveryNum: 1}
+		if spared != "none" {
+			config.Link = member(name).Link
+		}
+		r := bareRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, config))
+		r.enter = readOnly(spared)
+		r.launch().send(orders, "bad")
+		session, consumer := r.consumer(jms.Transacted, orders)
+		r.failTimes(session, consumer, "bad", 1, 1)
+		r.awaitDead(1)
+		r.restart()
+		r.awaitDead(1)
+	}
+}
