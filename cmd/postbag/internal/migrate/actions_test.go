@@ -57,7 +57,7 @@ func TestWhatBreaksAnApplicationStandsInTheHeader(t *testing.T) {
 		"allConsumersExclusiveByDefault":               broker("", `<policyEntry queue="a*" allConsumersExclusiveByDefault="true"/>`),
 		"Run postbag init":                             store("<kahaDB><locker><shared-file-locker/></locker></kahaDB>"),
 		"postbag init --config postbag.yaml once":      store("<jdbcPersistenceAdapter><locker><lease-database-locker/></locker></jdbcPersistenceAdapter>"),
-		"each would be a master":                       store("<jdbcPersistenceAdapter/>"),
+		"the same name":                                store("<jdbcPersistenceAdapter/>"),
 		"relative to the working directory":            store(`<kahaDB directory="${activemq.data}/kahadb"/>`),
 		"other files are not followed":                 {"a.xml", `<beans><import resource="network.xml"/><broker/></beans>`},
 		"XA is refused":                                {"jndi.properties", "xa=true"},

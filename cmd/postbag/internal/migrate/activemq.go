@@ -11,7 +11,7 @@ import (
 	"unicode"
 )
 
-const sharedStore, databaseLease = "shared_store", "database_lease"
+const sharedStore, databaseLease, databaseStore = "shared_store", "database_lease", "database"
 
 func (im *importer) activeMQ(all *node) {
 	brokers := all.below(element, "broker")
@@ -42,7 +42,7 @@ func (im *importer) activeMQ(all *node) {
 	redeliveries := im.patternRules(redeliveryPolicies(all))
 
 	for _, broker := range brokers {
-		im.store(broker)
+		im.store(all, broker)
 		im.memoryUsage(broker)
 		im.transportConnectors(broker)
 		im.networkConnectors(broker)
@@ -130,7 +130,7 @@ func (im *importer) persistence(broker *node) {
 	}
 }
 
-func (im *importer) store(broker *node) {
+func (im *importer) store(all, broker *node) {
 	holder := cmp.Or(broker.child(element, "persistenceAdapter"), broker.child(element, "persistenceFactory"))
 	if im.memoryOnly {
 		broker.attr("dataDirectory").judgeRest(Unsupported, needsStore)
@@ -141,17 +141,16 @@ func (im *importer) store(broker *node) {
 		})
 		return
 	}
+	if inSQL := holder.below(element, "jdbcPersistenceAdapter", "journalPersistenceAdapterFactory", "journaledJDBC"); len(inSQL) > 0 {
+		im.jdbcStore(all, broker, inSQL[0])
+		return
+	}
 	var directories []*node
-	for _, s := range holder.below(element, "kahaDB", "mKahaDB", "kahaPersistenceAdapter", "levelDB", "amqPersistenceAdapter",
-		"jdbcPersistenceAdapter", "journalPersistenceAdapterFactory", "journaledJDBC") {
+	for _, s := range holder.below(element, "kahaDB", "mKahaDB", "kahaPersistenceAdapter", "levelDB", "amqPersistenceAdapter") {
 		s.changed("Postbag's own store, in the data directory: move the messages with postbag import messages; standbys need ha.mode")
 		directories = append(directories, s.attr("directory"), s.attr("dataDirectory"))
-		s.attr("dataSource").changed("messages are in the data directory, never in SQL")
 		im.diskSyncs(s)
 		im.locker(s)
-		if !s.is("kahaDB", "mKahaDB", "kahaPersistenceAdapter", "levelDB", "amqPersistenceAdapter") && s.child(element, "locker") == nil {
-			im.act(nil, "If several nodes share ActiveMQ's database, set ha.mode: without it each would be a master, with messages of its own.")
-		}
 		for _, n := range s.children {
 			if n.kind == attribute {
 				n.judgeRest(Unsupported, "it tunes ActiveMQ's store, and Postbag has its own")
@@ -244,17 +243,24 @@ func (im *importer) locker(store *node) {
 		}
 		l.changed("ha.mode: %s, on PostgreSQL; the messages are in the shared data directory", databaseLease)
 		im.haMode.propose(l, databaseLease)
-		if n := l.attr("lockAcquireSleepInterval"); l.is("lease-database-locker") {
-			im.leaveOpen(n, "ha", "lease")
-			if lease, ok := n.duration(time.Millisecond, 0); ok {
-				n.mapped("ha.lease: %v", lease)
-				if lease < time.Second {
-					n.changed("ha.lease: 1s, the least")
-				}
-				im.lease.propose(n, max(lease, time.Second))
-			}
+		if l.is("lease-database-locker") {
+			im.leaseLength(l)
 		}
 	}
+}
+
+func (im *importer) leaseLength(locker *node) {
+	n := locker.attr("lockAcquireSleepInterval")
+	im.leaveOpen(n, "ha", "lease")
+	lease, ok := n.duration(time.Millisecond, 0)
+	if !ok {
+		return
+	}
+	n.mapped("ha.lease: %v", lease)
+	if lease < time.Second {
+		n.changed("ha.lease: 1s, the least")
+	}
+	im.lease.propose(n, max(lease, time.Second))
 }
 
 func (im *importer) memoryUsage(broker *node) {

@@ -95,7 +95,7 @@ func TestStoresAndLockers(t *testing.T) {
 		report:  []string{"standbys need ha.mode", "- data is inside ActiveMQ's directory"},
 	}, {
 		name:   "a lease",
-		inputs: []input{broker("", store(`<jdbcPersistenceAdapter><locker><lease-database-locker lockAcquireSleepInterval="10000"/></locker></jdbcPersistenceAdapter>`))},
+		inputs: []input{broker("", store(`<kahaDB><locker><lease-database-locker lockAcquireSleepInterval="10000"/></locker></kahaDB>`))},
 		yaml:   []string{"mode: database_lease dsn: ${HA_DSN} lease: 10s"},
 		report: []string{"the database holds only the lease"},
 	}, {

@@ -45,7 +45,7 @@ func fuzzFile(f *testing.F, name string, seeds ...input) {
 }
 
 func FuzzXML(f *testing.F) {
-	fuzzFile(f, "a.xml", append(samples(f, "activemq.xml", "ejb-jar.xml"),
+	fuzzFile(f, "a.xml", append(samples(f, "activemq.xml", "postgres.xml", "ejb-jar.xml"),
 		broker(`brokerName="a b" dataDirectory="d"`, oneUser+`<memoryUsage limit="0"/><policyEntry queue="a.>"/>`),
 		messageDriven("", "destination=dynamicQueues/a", "maximumRedeliveries=1")[0])...)
 }
@@ -70,4 +70,11 @@ func FuzzURL(f *testing.F) {
 		url = escaper.Replace(url)
 		checkImport(t, broker("", oneUser+listener(url)+bridge(url)))
 	})
+}
+
+func FuzzJDBCURL(f *testing.F) {
+	f.Add("//a:1,[::1]/m%20q?user=a%40b&password=c&ssl&currentSchema=d")
+	f.Add("mq?sslmode=require&ApplicationName=${a}")
+	escaper := strings.NewReplacer("<", "&lt;", `"`, "&quot;")
+	f.Fuzz(func(t *testing.T, rest string) { checkImport(t, dbcp("jdbc:postgresql:"+escaper.Replace(rest))) })
 }

@@ -17,7 +17,7 @@ import (
 var (
 	activeMQSamples = []string{"activemq.xml", "shop.properties", "jndi.properties", "ejb-jar.xml"}
 	hitachiSamples  = []string{"rm.properties", "queues.txt"}
-	sampleSets      = map[string][]string{"ActiveMQ": activeMQSamples, "Hitachi": hitachiSamples}
+	sampleSets      = map[string][]string{"ActiveMQ": activeMQSamples, "Hitachi": hitachiSamples, "PostgreSQL": {"postgres.xml"}}
 )
 
 type input struct{ name, text string }

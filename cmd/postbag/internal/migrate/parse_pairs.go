@@ -5,6 +5,8 @@ import (
 	"slices"
 )
 
+const beanNotFollowed = "its value is a bean, and those are not followed"
+
 // collapsePair makes one node, with the setting's own name, of Spring's <property>
 // and of Java EE's <config-property> and <activation-config-property>.
 func collapsePair(n *node) {
@@ -20,7 +22,7 @@ func collapsePair(n *node) {
 		return
 	}
 	if n.is("property") && value == nil {
-		n.unresolved = "its value is a bean, and those are not followed"
+		n.unresolved = beanNotFollowed
 	}
 	n.kind, n.line, n.name, n.value = pair, name.line, name.value, orZero(value).value
 	var rest []*node

@@ -53,7 +53,7 @@ var reasons = byName(map[string]string{
 	"ejb-class messaging-type":                                                                  "port the class to an mdb.Handler",
 	"session entity":                                                                            "only message-driven beans are imported",
 	"assembly-descriptor container-transaction":                                                 "a handler's sends commit with its message; for SQL, see package mdb/sqltx",
-	"RMLinkedDBConnectorName RMAssociateJDBCFlag":                                               "messages are in the data directory; for SQL in a message's transaction, see package mdb/sqltx",
+	"RMLinkedDBConnectorName RMAssociateJDBCFlag":                                               "messages are in the data directory, or in PostgreSQL with ha.mode: database; for SQL in a message's transaction, see package mdb/sqltx",
 	"QueueConfigFileName":                                                                       "Go code names its queues directly, without JNDI",
 	"RMMethodTraceLevel RMLineTraceLevel RMLogTraceFileNum RMLogTraceFileSize":                  "the log goes to standard error: see postbag serve --log-level",
 	"RMSHConnectFlag RMSHPort RMSHRecoveryTimerInterval":                                        noSharedQueues,

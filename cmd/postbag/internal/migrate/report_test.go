@@ -14,7 +14,7 @@ import (
 // settingsOf finds the settings of a sample by patterns of its own, so that a parser that skips one is caught.
 func settingsOf(in input) (byLine map[int][]string) {
 	patterns := map[string][]string{
-		"xml":        {`<(?:amq:)?([a-zA-Z-]+)`, `([\w.]+)="`, `[?;]([\w.]+)=`, `>(\w+)</activation-config-property-name`},
+		"xml":        {`<(?:amq:)?([a-zA-Z-]+)`, `([\w.:-]+)="`, `[?;]([\w.]+)=`, `>(\w+)</activation-config-property-name`},
 		"properties": {`^([^#=]+)=`, `[?&]([\w.]+)=`},
 		"txt":        {`^(hrm\w+)`, ` (-[a-z])\b`},
 	}[in.name[strings.LastIndex(in.name, ".")+1:]]

@@ -16,6 +16,7 @@ const (
 	maxPeers           = 256
 	loopback           = "127.0.0.1"
 	linkPort           = 7422
+	dsnFromEnvironment = "${HA_DSN}"
 )
 
 // settle turns the plan into a configuration that the broker accepts.
@@ -162,6 +163,9 @@ func (im *importer) settleNetwork() schema.Network {
 
 func (im *importer) settleHA() schema.HA {
 	ha := schema.HA{Mode: settleOrStop(im, &im.haMode, "ha.mode")}
+	if ha.Mode == databaseStore {
+		return im.settleDatabase()
+	}
 	if ha.Mode != "" {
 		im.act(nil, "Run postbag init --config postbag.yaml once, on one node, with data on the volume that all nodes share. No node creates that store by itself.")
 	}
@@ -169,7 +173,17 @@ func (im *importer) settleHA() schema.HA {
 		im.lease.withdraw("ha.mode is not " + databaseLease)
 		return ha
 	}
-	ha.DSN, ha.Lease = "${HA_DSN}", orZero(im.lease.settle(im, "ha.lease"))
+	ha.DSN, ha.Lease = dsnFromEnvironment, orZero(im.lease.settle(im, "ha.lease"))
 	im.act(nil, "Set HA_DSN to a PostgreSQL connection string, and put data on a volume that all nodes share: the database holds only the lease.")
 	return ha
+}
+
+func (im *importer) settleDatabase() schema.HA {
+	dsn := cmp.Or(orZero(im.dsn.settle(im, "ha.dsn")), dsnFromEnvironment)
+	if dsn == dsnFromEnvironment {
+		im.act(nil, "Set HA_DSN to a PostgreSQL connection string: the broker does not start until then. For one node without a database, remove ha and set data.")
+	}
+	im.act(nil, "Run postbag init --config postbag.yaml once, on one node, to create the tables postbag_store*. They need PostgreSQL 13 or later.")
+	im.act(nil, "Move the messages with postbag import messages, while ActiveMQ still runs. Postbag neither reads nor changes ActiveMQ's tables.")
+	return schema.HA{Mode: databaseStore, DSN: dsn, Lease: orZero(im.lease.settle(im, "ha.lease"))}
 }

@@ -72,19 +72,20 @@ func TestAnUnresolvedValueNeverGivesWayToAnother(t *testing.T) {
 // Each value of these files becomes a placeholder in its turn. Either that value made no difference, or the broker does not start.
 func TestNoUnresolvedValueFallsBackToADefault(t *testing.T) {
 	everything := broker(`persistent="true" dataDirectory="/var/mq"`, `<destinations><queue physicalName="eu.fr"/></destinations>
-		<persistenceAdapter><jdbcPersistenceAdapter useLock="false" enableJournalDiskSyncs="false"/></persistenceAdapter>
+		<persistenceAdapter><kahaDB useLock="false" enableJournalDiskSyncs="false"/></persistenceAdapter>
 		<persistenceFactory/><memoryUsage limit="1 gb"/><redeliveryPolicy queue="eu.*" maximumRedeliveries="1"/><redeliveryPolicy maximumRedeliveries="2"/>
 		<policyEntry queue="eu.>" memoryLimit="1mb" producerFlowControl="false"><vmQueueCursor/>
 			<deadLetterStrategy><sharedDeadLetterStrategy deadLetterQueue="DEAD"/></deadLetterStrategy></policyEntry>
 		<transportConnector uri="tcp://localhost:61617" discoveryUri="multicast://default"/>`)
 	lease := broker("", `<persistenceAdapter><jdbcPersistenceAdapter useLock="true"><locker><lease-database-locker lockAcquireSleepInterval="9000"/></locker></jdbcPersistenceAdapter></persistenceAdapter>`)
+	kahaDBLease := input{lease.name, strings.ReplaceAll(lease.text, "jdbcPersistenceAdapter", "kahaDB")}
 	policies := broker(`offlineDurableSubscriberTimeout="9000" offlineDurableSubscriberTaskSchedule="-1"`, `<systemUsage sendFailIfNoSpace="true"/>
 		<policyEntry queue=">" producerFlowControl="true" gcInactiveDestinations="true" inactiveTimeoutBeforeGC="5000">
 			<deadLetterStrategy><sharedDeadLetterStrategy processExpired="false"/></deadLetterStrategy></policyEntry>
 		<policyEntry topic="a.>"><constantPendingMessageLimitStrategy limit="5"/></policyEntry><policyEntry topic="a.b"/>
 		<policyEntry topic="b" topicPrefetch="10"><prefetchRatePendingMessageLimitStrategy multiplier="2"/></policyEntry>`)
 	value := regexp.MustCompile(`(?m)\w="([^"]*)"|property-value>([^<\s][^<]*)<|Redeliveries=(\d+)|^(?:RM|shop|queue|topic)[\w./]+=(.*)$| -[a-z] +([^\s;]+)|\b([A-Z_]+);$`)
-	for _, inputs := range [][]input{samples(t, activeMQSamples...), samples(t, hitachiSamples...), {everything}, {lease}, {policies}} {
+	for _, inputs := range [][]input{samples(t, activeMQSamples...), samples(t, hitachiSamples...), {everything}, {lease}, {kahaDBLease}, {policies}} {
 		resolved := settingsIn(mustImport(t, inputs...))
 		for i, in := range inputs {
 			for _, at := range value.FindAllStringSubmatchIndex(in.text, -1) {
