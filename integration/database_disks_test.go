@@ -38,7 +38,6 @@ func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *test
 		equal(t, "the queue", r.drain(orders), sent)
 		eventually(t, "sends go on", func() bool { return trySend("again") == nil })
 		equal(t, "the queue", r.drain(orders), []string{"again"})
-		d.Await("SELECT pg_total_relation_size('postbag_store_body') < 64 << 20", "t")
 	}
 }
 

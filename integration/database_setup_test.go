@@ -4,6 +4,7 @@ package integration
 
 import (
 	"bytes"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -59,7 +60,7 @@ func TestS3_ANodeDoesNotServeAnotherDatabasesStore(t *testing.T) {
 	t.Parallel()
 	first, second := newDatabase(t), newDatabase(t)
 	ok(t, adapter.Init(t.Context(), withDatabase(dsn(second.Address))))
-	r := newRig(t, inProcess, inDatabase(t, dsn(first.Address+","+second.Address), shortLease, adapter.Config{}))
+	r := newRig(t, ownProcess, inDatabase(t, dsn(first.Address+","+second.Address), shortLease, adapter.Config{}))
 	first.Stop()
 	r.awaitStandby("not the one that this node started with")
 	equal(t, "the other store's queues", second.Value("SELECT count(*) FROM postbag_queues"), "0")
@@ -130,18 +131,24 @@ func TestTheDocumentedRightsInTheDatabaseAreEnough(t *testing.T) {
 func TestTheDatabaseIsReachedOverTLS(t *testing.T) {
 	t.Parallel()
 	d := newDatabase(t)
-	files, stranger := selfSigned(t), selfSigned(t)
-	for from, to := range map[string]string{files.Cert: "server.crt", files.Key: "server.key"} {
-		to = filepath.Join(d.Dir, "data", to)
-		ok(t, os.WriteFile(to, must(os.ReadFile(from))(t), 0o600))
+	// The database and its driver read no byte-order mark.
+	plainCopy := func(from, name string) string {
+		to := filepath.Join(d.Dir, "data", name)
+		ok(t, os.WriteFile(to, bytes.TrimPrefix(must(os.ReadFile(from))(t), []byte("\ufeff")), 0o600))
 		d.Own(to)
+		return to
 	}
+	files := selfSigned(t)
+	authority, stranger := plainCopy(files.Cert, "server.crt"), plainCopy(selfSigned(t).CA, "stranger.crt")
+	plainCopy(files.Key, "server.key")
 	d.Set("ssl", "on")
 	trusting := func(authority string) string {
-		return strings.Replace(dsn(d.Address), "sslmode=disable", "sslmode=verify-full&sslrootcert="+authority, 1)
+		return strings.Replace(dsn(d.Address), "sslmode=disable", "sslmode=verify-full&sslrootcert="+url.QueryEscape(authority), 1)
 	}
-	r := newRig(t, inProcess, inDatabase(t, trusting(files.CA), time.Hour, adapter.Config{}))
+	r := newRig(t, inProcess, inDatabase(t, trusting(authority), time.Hour, adapter.Config{}))
 	r.send(orders, "a")
 	equal(t, "whether its connections are encrypted", d.Value("SELECT DISTINCT ssl FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE application_name = 'postbag'"), "t")
-	fails(t, refusal(t, withDatabase(trusting(stranger.CA))), jms.ErrUnavailable, "certificate")
+	fails(t, refusal(t, withDatabase(trusting(stranger))), jms.ErrUnavailable, "certificate")
+	fails(t, refusal(t, withDatabase(trusting("no-such-ca.pem"))), jms.ErrInvalidArgument, "ha.dsn", "no-such-ca.pem")
+	fails(t, refusal(t, withDatabase(trusting(files.CA))), jms.ErrInvalidArgument, "ha.dsn", "byte-order mark")
 }

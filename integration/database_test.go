@@ -181,7 +181,8 @@ func TestT12_ADatabaseThatWentBackInTimeMakesNoNewMessageLookLikeARepeat(t *test
 	primary := newDatabase(t)
 	laggingAddress := freeAddress()
 	both := dsn(primary.Address + "," + laggingAddress)
-	sender := inDatabase(t, both, time.Hour, adapter.Config{Name: "tokyo", Queues: []adapter.QueueConfig{transferQueue(toOsaka, "osaka", orders)}})
+	sender := inDatabase(t, both, time.Hour, adapter.Config{Name: "tokyo"})
+	sender.Queues = []adapter.QueueConfig{transferQueue(toOsaka, "osaka", orders)}
 	tokyo, osaka := linkedSites(t, ownProcess, sender, adapter.Config{})
 	tokyo.send(toOsaka, "a")
 	equal(t, "what arrived", delivered(tokyo, osaka), []string{"a"})

@@ -74,5 +74,5 @@ CREATE TABLE postbag_store_removal (
 );
 
 -- Space that is given up when the disk is full, so that consumers can still acknowledge.
-CREATE UNLOGGED TABLE postbag_store_ballast (filler bytea NOT NULL) WITH (autovacuum_enabled = false);
-ALTER TABLE postbag_store_ballast ALTER filler SET STORAGE PLAIN;
+-- It has neither an index nor TOAST, which TRUNCATE would need room for.
+CREATE UNLOGGED TABLE postbag_store_ballast (filler integer) WITH (fillfactor = 10, autovacuum_enabled = false);

@@ -2,7 +2,7 @@
 
 -- PostgreSQL's text cannot hold U+0000.
 CREATE FUNCTION postbag_store_json(encoded bytea) RETURNS json LANGUAGE sql STABLE STRICT AS $$
-    SELECT replace(convert_from(encoded, 'UTF8'), '\u0000', '\ufffd')::json
+    SELECT replace(replace(convert_from(encoded, 'UTF8'), '\\', '\u005c'), '\u0000', '\ufffd')::json
 $$;
 
 CREATE VIEW postbag_queues AS

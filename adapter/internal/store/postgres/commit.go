@@ -3,7 +3,7 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,7 +14,7 @@ const (
 	retryPause = 50 * time.Millisecond
 	// slowestRate is the bytes a second below which a write is taken to hang, at its first attempt.
 	slowestRate = 4 << 20
-	// attemptsWhenFull is how often new messages are tried, while the ballast is given up.
+	// attemptsWhenFull is how often a write of new messages is tried, in the ballast's room.
 	attemptsWhenFull = 3
 )
 
@@ -30,6 +30,7 @@ func (s *Store) write(ops []store.Op) error {
 	}
 	s.unstored.remove(ops)
 	s.garbage.note(w)
+	s.space.noteWrite(w.addedBytes)
 	s.continueRemovals()
 	return nil
 }
@@ -51,13 +52,13 @@ func (s *Store) commit(w *write, weight int64) error {
 			w = &write{changes: []byte{}}
 			err = s.attempt(ctx, w, false)
 		}
-		if HasCode(err, codeDiskFull) {
+		if HasCode(err, codeDiskFull) && w.addedBytes > 0 {
 			timesFull++
-		}
-		if timesFull >= attemptsWhenFull && err != nil && w.addedBytes > 0 {
-			// Only a new broker can refuse what this one has accepted.
-			s.space.noteFailedWrite(w.addedBytes)
-			return errors.New("the database's disk is full: " + oneLine(err))
+			if timesFull == attemptsWhenFull || w.addedBytes > spareBytes {
+				// Only a new broker can refuse what this one has accepted.
+				s.space.noteFailedWrite(w.addedBytes)
+				return fmt.Errorf("the database's disk has no room for %d KiB of new messages", w.addedBytes>>10)
+			}
 		}
 		if IsOutage(err) && s.ctx.Err() == nil {
 			s.noteStalled(err)

@@ -17,7 +17,11 @@ import (
 
 // CheckDSN reports why a connection string cannot be used. It does not repeat it.
 func CheckDSN(dsn string) error {
-	if _, err := pgxpool.ParseConfig(dsn); err != nil {
+	_, err := pgxpool.ParseConfig(dsn)
+	if err != nil && strings.Contains(err.Error(), "failed to configure TLS") {
+		return fmt.Errorf("its TLS settings must name PEM files without a byte-order mark, and a known sslmode: %w", errors.Unwrap(err))
+	}
+	if err != nil {
 		return errors.New("it is not a PostgreSQL connection string, such as postgres://user:password@host:5432/database")
 	}
 	return nil

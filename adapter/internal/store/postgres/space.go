@@ -9,32 +9,46 @@ import (
 )
 
 const (
-	ballastPages = 1024
+	ballastBytes = 8 << 20
+	// ballastRows fill that, at 22 to a page.
+	ballastRows = 22 * ballastBytes / 8192
+	// spareBytes is the part of the ballast's room that new messages may take. The rest is for acknowledgements and vacuum.
+	spareBytes = ballastBytes / 2
 	// failedWriteMemory is how long writes like one that did not fit are refused.
 	failedWriteMemory = time.Minute
 )
 
 // space is what a node knows of the database's disk, whose free space SQL cannot show. The disk counts as full
-// from when a write finds it so until the ballast fits again. Meanwhile acknowledgements use the ballast's room.
+// from when a write finds it so until the ballast fits again. Meanwhile settling work uses the ballast's room.
 type space struct {
 	mu   sync.Mutex
 	full bool
-	// failedBytes is the size of the last write that did not fit without the ballast either.
+	// spent is the bytes of the messages that were added since the disk is full.
+	spent int64
+	// failedBytes is the size of the last write that did not fit at all.
 	failedBytes int64
 	failedAt    time.Time
 }
 
-func (sp *space) admit(bytes int64, settling bool) error {
+// admit takes the size of new messages, and that of those which are not yet written.
+func (sp *space) admit(bytes, unwritten int64, settling bool) error {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
-	hasFailed := time.Since(sp.failedAt) < failedWriteMemory
 	switch {
-	case sp.full && (!settling || hasFailed):
+	case sp.full && (!settling || sp.spent+unwritten+bytes > spareBytes):
 		return fault.New(fault.Full, "the database's disk is full; consumers can still drain")
-	case hasFailed && bytes >= max(sp.failedBytes/2, ballastPages*8192/2):
+	case bytes >= max(sp.failedBytes/2, spareBytes) && time.Since(sp.failedAt) < failedWriteMemory:
 		return fault.New(fault.Full, "the database's disk had no room for %d KiB a moment ago", sp.failedBytes>>10)
 	}
 	return nil
+}
+
+func (sp *space) noteWrite(bytes int64) {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	if sp.full {
+		sp.spent += bytes
+	}
 }
 
 // setFull reports whether that is a change.
@@ -43,6 +57,9 @@ func (sp *space) setFull(full bool) bool {
 	defer sp.mu.Unlock()
 	changed := sp.full != full
 	sp.full = full
+	if !full {
+		sp.spent = 0
+	}
 	return changed
 }
 
@@ -56,33 +73,50 @@ func (sp *space) noteFailedWrite(bytes int64) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	sp.failedBytes, sp.failedAt = bytes, time.Now()
+	sp.spent = spareBytes
 }
 
-// transact gives up the ballast if the disk is full, so that the caller's next attempt has room.
 func (d *Database) transact(ctx context.Context, statements ...statement) error {
-	err := transact(ctx, d.pool, statements...)
+	return d.noteIfFull(ctx, transact(ctx, d.pool, statements...))
+}
+
+// noteIfFull gives up the ballast, so that the caller's next attempt has room. It returns its argument.
+func (d *Database) noteIfFull(ctx context.Context, err error) error {
 	if !HasCode(err, codeDiskFull) {
 		return err
 	}
 	if d.space.setFull(true) {
 		d.Logger.Error("the database's disk is full, so sends are refused until there is room", "error", err)
 	}
-	_ = transact(ctx, d.pool, sql("TRUNCATE postbag_store_ballast")) // the next failure tries again
+	// Each TRUNCATE leaves an empty file until the next checkpoint, so none is wasted.
+	if size, _ := d.measureBallast(ctx); size > 0 {
+		_ = transact(ctx, d.pool, emptyBallast) // the next failure tries again
+	}
 	return err
 }
 
-// keepBallast takes the ballast back when it fits. A crash of the database empties it too.
+var emptyBallast = sql("TRUNCATE postbag_store_ballast")
+
+func (d *Database) measureBallast(ctx context.Context) (bytes int64, err error) {
+	err = send(ctx, d.pool, sql("SELECT pg_relation_size('postbag_store_ballast')").into(&bytes))
+	return bytes, err
+}
+
+// keepBallast fills the ballast, which a crash of the database empties too. A full disk must first have room for it twice.
 func (m Master) keepBallast(ctx context.Context) {
-	const measure = "SELECT pg_relation_size('postbag_store_ballast') >= $1 * current_setting('block_size')::bigint"
-	// One row fills more than half a page.
-	const fill = "INSERT INTO postbag_store_ballast SELECT decode(repeat('00', 5000), 'hex') FROM generate_series(1, $1)"
 	ctx, cancel := context.WithTimeout(ctx, m.Lease/2)
 	defer cancel()
-	var isThere bool
-	err := send(ctx, m.pool, sql(measure, int32(ballastPages)).into(&isThere))
-	if err == nil && !isThere {
-		// After TRUNCATE, a rollback frees the pages at once.
-		err = m.transact(ctx, m.begin(), sql("TRUNCATE postbag_store_ballast"), sql(fill, int32(ballastPages)))
+	fill := sql("INSERT INTO postbag_store_ballast SELECT generate_series(1, $1)", int32(ballastRows))
+	size, err := m.measureBallast(ctx)
+	// After TRUNCATE, a rollback frees the pages at once.
+	switch {
+	case err != nil:
+	case m.space.isFull():
+		err = m.transact(ctx, m.begin(), emptyBallast, fill, fill, emptyBallast, fill)
+	case size == 0:
+		err = m.transact(ctx, m.begin(), emptyBallast, fill)
+	default:
+		return
 	}
 	if err == nil && m.space.setFull(false) {
 		m.Logger.Info("the database's disk has room again")

@@ -74,11 +74,13 @@ func (s *Store) AdmitSend(bytes int64, settling bool) error {
 	if err := s.writer.CheckBacklog(); err != nil {
 		return err
 	}
-	return s.space.admit(bytes, settling)
+	return s.space.admit(bytes, s.writer.UnwrittenBytes(), settling)
 }
 
 // AdmitSettling implements [store.Admitter].
-func (s *Store) AdmitSettling(bytes int64) error { return s.space.admit(bytes, true) }
+func (s *Store) AdmitSettling(bytes int64) error {
+	return s.space.admit(bytes, s.writer.UnwrittenBytes(), true)
+}
 
 // IsBehind implements [store.Admitter].
 func (s *Store) IsBehind() bool { return s.writer.UnwrittenBytes() > maxLead }

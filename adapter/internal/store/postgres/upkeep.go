@@ -1,8 +1,10 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
-	"strings"
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -12,6 +14,8 @@ const (
 	upkeepEvery = time.Second
 	// idleUpkeepEvery is how often the tables are looked at when little happens.
 	idleUpkeepEvery = 10 * time.Second
+	// findRoomEvery is how often a full disk is tried.
+	findRoomEvery = 3 * time.Second
 	// upkeepTimeout only ends the wait on a connection that hangs.
 	upkeepTimeout = 10 * time.Minute
 
@@ -60,7 +64,7 @@ func (s *Store) keepLogShort() {
 			}
 			s.reportUpkeep("merge the store's log", err)
 		}
-		if s.space.isFull() || time.Since(ballastKept) >= idleUpkeepEvery {
+		if since := time.Since(ballastKept); since >= idleUpkeepEvery || (s.space.isFull() && since >= findRoomEvery) {
 			s.keepBallast(ctx)
 			ballastKept = time.Now()
 		}
@@ -119,40 +123,33 @@ func (s *Store) vacuum() (areLarge bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	var owned []string
-	for _, t := range tables {
-		if t.owned {
-			owned = append(owned, t.name)
-		}
-	}
-	if len(owned) == 0 {
+	tables = slices.DeleteFunc(tables, func(t tableSize) bool { return !t.owned })
+	if len(tables) == 0 {
 		s.ownerLog.Do(func() {
 			s.Logger.Warn("the role does not own the store's tables, so only autovacuum frees their space: they grow by all that passes between two of its visits")
 		})
 		return false, nil
 	}
 	areLarge = total > largeTables
-	options := "SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE OFF"
-	if areLarge || s.space.isFull() {
-		options = "SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE ON"
+	truncate := areLarge || s.space.isFull()
+	// One at a time, because on a full disk one may fail, and another make room.
+	for _, t := range tables {
+		vacuum := sql(fmt.Sprintf("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE %t) %s", truncate, t.name))
+		failure := s.noteIfFull(ctx, send(ctx, s.pool, vacuum))
+		if failure == nil {
+			failure = s.shrinkIndexes(ctx, t)
+		}
+		err = cmp.Or(err, failure)
 	}
-	if err := send(ctx, s.pool, sql("VACUUM ("+options+") "+strings.Join(owned, ", "))); err != nil {
-		return areLarge, err
-	}
-	return areLarge, s.shrinkIndexes(ctx, tables)
+	return areLarge, err
 }
 
 // shrinkIndexes rebuilds those that a backlog has left large. Vacuum never shrinks one, and reads all of it each time.
-func (s *Store) shrinkIndexes(ctx context.Context, tables []tableSize) error {
+func (s *Store) shrinkIndexes(ctx context.Context, t tableSize) error {
 	const largeIndexes = 8 << 20
-	// It blocks the writes, so it is tried again later if it cannot be done quickly.
-	quickly := sql("SET LOCAL statement_timeout = 200")
-	for _, t := range tables {
-		if t.owned && t.indexes > max(largeIndexes, t.heap) {
-			if err := transact(ctx, s.pool, s.begin(), quickly, sql("REINDEX TABLE "+t.name)); err != nil {
-				return err
-			}
-		}
+	if t.indexes <= max(largeIndexes, t.heap) {
+		return nil
 	}
-	return nil
+	// It blocks the writes, so it is left for later if it cannot be done quickly.
+	return transact(ctx, s.pool, s.begin(), sql("SET LOCAL statement_timeout = 200"), sql("REINDEX TABLE "+t.name))
 }
