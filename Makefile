@@ -7,8 +7,9 @@ FUZZTIME ?= 10s
 SEED ?= 1
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 PROMTOOL ?= promtool
+comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-scale bench-transfer bench-cluster build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-scale bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -56,20 +57,28 @@ test-large:
 # several suites, set SUITES_BINARY to an absolute path, and make suites-binary first.
 ifdef SUITES_BINARY
 suite = cd integration && "$(SUITES_BINARY)" $(patsubst -%,-test.%,$(SUITEFLAGS) -skip '$(large)' -run '$(2)')
+suite_on_database = cd integration && ../.ci/with-postgres "$(SUITES_BINARY)" $(patsubst -%,-test.%,$(SUITEFLAGS) -run '$(2)') -database postgres://
 else
 suite = $(GO) test -tags $(1) $(SUITEFLAGS) -skip '$(large)' -run '$(2)' ./integration
+suite_on_database = .ci/with-postgres $(GO) test -count=1 -tags $(1) $(SUITEFLAGS) -run '$(2)' ./integration -database postgres://
 endif
+
+# The tests in these files of integration, as a pattern.
+tests_in = ^($(subst $() ,|,$(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(addprefix integration/,$(1)))))$$
+database_tests = $(call tests_in,database_test.go database_setup_test.go postgres_lease_test.go)
 
 suites-binary:
 	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java ./integration
 
-# Power cuts and full disks. They need Linux, root, loop devices and e2fsprogs.
+# Power cuts and full disks. They need Linux, root, loop devices, e2fsprogs and PostgreSQL's programs.
 test-disks:
-	$(call suite,disks,PowerCut|Disk)
+	$(call suite,disks$(comma)postgres,PowerCut|Disk)
 
-# The database lease and mdb/sqltx. They start servers of their own, from PostgreSQL's programs and pgbouncer.
+# The database store and lease, and mdb/sqltx. They start servers of their own, from PostgreSQL's programs and pgbouncer.
 test-postgres:
-	$(call suite,postgres,TestC2|DatabaseLease|TestSQL)
+	$(GO) test -tags postgres $(SUITEFLAGS) ./adapter/internal/store/postgres
+	$(call suite,postgres,TestC2|TestSQL|$(database_tests))
+	$(call suite_on_database,postgres,TestConformance)
 
 # Partitions and multicast, in network namespaces. They need Linux, root and iproute2.
 test-namespaces:
@@ -79,9 +88,10 @@ test-namespaces:
 test-browser:
 	$(call suite,browser,Browser)
 
-# ActiveMQ's own client and broker. It needs a JDK, and Debian's libactivemq-java and libspring-jms-java.
+# ActiveMQ's own client and broker. It needs a JDK, and Debian's libactivemq-java, libspring-jms-java and postgresql.
 test-java:
 	$(call suite,java,TestJava)
+	$(call suite_on_database,java,TestJava/SuiteOnPostbag)
 
 test-alerts:
 	$(PROMTOOL) test rules deploy/alerts_test.yml
@@ -90,10 +100,11 @@ test-alerts:
 test-install:
 	$(GO) test -tags install $(SUITEFLAGS) -run Install ./integration
 
-# 50 failovers in each mode and in a ring, and 30 power cuts for all replicas. It needs what the three suites of its tags do.
+# 50 failovers in each mode and in a ring, 30 power cuts for all replicas, and 20 kills and 5 promotions of PostgreSQL.
+# It needs what the three suites of its tags do.
 torture-cluster:
 	$(GO) test -count=1 -v -timeout 2h -tags torture,postgres,namespaces,disks -run 'TortureOfFailover|TortureOfARing|TortureOfReplicatedStorage' ./integration \
-		-torture.failovers 50 -torture.cuts 30 -torture.seed $(SEED)
+		-torture.failovers 50 -torture.cuts 30 -torture.database-kills 20 -torture.promotions 5 -torture.seed $(SEED)
 
 # 500 kills, 30 power cuts, 300 full disks and a restore under load. It needs what test-disks does. Set SEED for another schedule.
 torture:
@@ -139,6 +150,12 @@ bench-cluster: build
 	for mode in shared_store replicated; do bin/postbag bench --workload failover --ha $$mode || exit; done
 	bin/postbag bench --workload send --producers 16 --ha replicated --warmup 2
 	for rtt in 0s 50ms; do bin/postbag bench --workload forward --transport tcp --rtt $$rtt || exit; done
+
+on_database = .ci/with-postgres bin/postbag bench --ha database --dsn postgres://
+bench-database: build
+	for depth in 10000 1000000; do $(on_database) --workload failover --messages $$depth || exit; done
+	$(on_database) --workload endure --producers 64 --consumers 4
+	$(on_database) --workload endure --producers 64 --consumers 4 --messages 10000000 --hold 5m
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag

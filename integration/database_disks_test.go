@@ -19,7 +19,7 @@ func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *test
 	d := newDatabase(t)
 	d.Tablespace("small", volume.dataDir())
 	d.Set("default_tablespace", "small")
-	r := newRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, adapter.Config{}))
+	r := newRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, adapter.Config{HTTP: "127.0.0.1:0"}))
 	trySend := func(text string) error { return errorOf(r.producer().Send(r.ctx, orders, r.text(text))) }
 	// The ballast has room for a small message that finds the disk full, and not for a large one.
 	for _, size := range []int{64 << 10, 12 << 20} {
@@ -31,6 +31,9 @@ func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *test
 				break
 			}
 			sent = append(sent, text)
+		}
+		if size < 1<<20 {
+			equal(t, "the free space", r.metric("postbag_disk_free_bytes"), 0)
 		}
 		if len(sent)*size < 20<<20 {
 			t.Fatalf("the disk took only %d messages", len(sent))

@@ -37,8 +37,8 @@ $TMPDIR, which must be a real disk. It exits with 1 when a count is wrong.`,
 	parsedFlag(cmd, &s.Workload, "workload", parseChoice(bench.Workloads()...), "`NAME`: "+strings.Join(bench.Workloads(), ", "))
 	parsedFlag(cmd, &s.Durability, "durability", parseChoice(bench.Fsync, bench.Periodic), "`MODE`: fsync (default) or periodic")
 	parsedFlag(cmd, &s.Transport, "transport", parseChoice(bench.VM, bench.TCP), "`KIND`: vm (default), which is in-process, or tcp")
-	parsedFlag(cmd, &s.Producers, "producers", parseIntBetween(1, 10_000), "`N` producers, for send, pipe, topic and paced (default 1)")
-	parsedFlag(cmd, &s.Consumers, "consumers", parseIntBetween(1, 10_000), "`N` consumers, for pipe, topic, paced, drain, tx, selector and poison (default 1)")
+	parsedFlag(cmd, &s.Producers, "producers", parseIntBetween(1, 10_000), "`N` producers, for send, pipe, topic, paced and endure (default 1)")
+	parsedFlag(cmd, &s.Consumers, "consumers", parseIntBetween(1, 10_000), "`N` consumers, for pipe, topic, paced, drain, tx, selector, poison and endure (default 1)")
 	parsedFlag(cmd, &s.Size, "size", parseIntBetween(8, message.MaxBody), "the body's `BYTES` (default 1024, unless the workload has its own)")
 	parsedFlag(cmd, &s.Seconds, "seconds", parseIntBetween(1, most), "send for `S` seconds, in send, pipe, topic, latency and paced (default 5)")
 	parsedFlag(cmd, &s.Messages, "messages", parseIntBetween(1, most), "send `N` messages, or fill the queue with them first; for a workload of scale, its size")
@@ -49,7 +49,10 @@ $TMPDIR, which must be a real disk. It exits with 1 when a count is wrong.`,
 	parsedFlag(cmd, new(bool), "concurrent-store", strconv.ParseBool, "ActiveMQ's setting `BOOL`, which has no effect here")
 	cmd.Flags().BoolVar(&s.Restart, "restart", false, "restart the broker once the queue is filled, so that it has nothing cached")
 	parsedFlag(cmd, &s.RTT, "rtt", parseDuration, "the link's round trip, a `DURATION`, for transfer and forward (default 0)")
-	parsedFlag(cmd, &s.HA, "ha", parseChoice(string(adapter.SharedStore), string(adapter.Replicated)), "run a master and standbys in this `MODE`: shared_store or replicated")
+	parsedFlag(cmd, &s.HA, "ha", parseChoice(string(adapter.Database), string(adapter.SharedStore), string(adapter.Replicated)),
+		"run a master and standbys in this `MODE`: database, shared_store or replicated")
+	parsedFlag(cmd, &s.DSN, "dsn", parseNonEmpty, "the PostgreSQL `DSN` for --ha database, where it makes a store and deletes it again")
+	parsedFlag(cmd, &s.Hold, "hold", parseDuration, "for endure, the `DURATION` of another client's transaction (default 0)")
 	parsedFlag(cmd, &profile, "cpu-profile", parseNonEmpty, "write a profile of this process to `FILE`")
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 // database keeps the messages in PostgreSQL. Its engine has streams only in memory, for the MaxDeliver advisory.
 type database struct {
 	unclustered
+	db      *postgres.Database
 	elector *ha.Database
 	// scratch is "" if no directory can be written.
 	scratch string
@@ -31,11 +32,11 @@ func (d *database) open(ctx context.Context) (ha.Elector, error) {
 	}
 	d.scratch = scratch
 	d.node.onClose(func() error { return os.RemoveAll(scratch) })
-	db, err := postgres.Open(ctx, c.forPostgres())
+	d.db, err = postgres.Open(ctx, c.forPostgres())
 	if err != nil {
 		return nil, err
 	}
-	d.elector = ha.NewDatabase(db, c.Identity)
+	d.elector = ha.NewDatabase(d.db, c.Identity)
 	return d.elector, nil
 }
 
@@ -71,5 +72,10 @@ func (d *database) standBy(bool) error { return d.startStandbyServer(d.elector.L
 func (*database) isTransient(err error) bool { return postgres.IsOutage(err) }
 func (d *database) scratchDir() string       { return d.scratch }
 
-// describe is empty, because the database's disk cannot be seen.
-func (*database) describe() metrics.Node { return metrics.Node{} }
+// describe has figures only while the database's disk is full, which is all that a master learns of it.
+func (d *database) describe() (figures metrics.Node) {
+	if d.node.current.Load() != nil && d.db.IsFull() {
+		figures.DiskReserve = postgres.BallastBytes
+	}
+	return figures
+}

@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	ballastBytes = 8 << 20
+	// BallastBytes is the room that is kept for a full disk.
+	BallastBytes = 8 << 20
 	// ballastRows fill that, at 22 to a page.
-	ballastRows = 22 * ballastBytes / 8192
+	ballastRows = 22 * BallastBytes / 8192
 	// spareBytes is the part of the ballast's room that new messages may take. The rest is for acknowledgements and vacuum.
-	spareBytes = ballastBytes / 2
+	spareBytes = BallastBytes / 2
 	// failedWriteMemory is how long writes like one that did not fit are refused.
 	failedWriteMemory = time.Minute
 )
@@ -75,6 +76,9 @@ func (sp *space) noteFailedWrite(bytes int64) {
 	sp.failedBytes, sp.failedAt = bytes, time.Now()
 	sp.spent = spareBytes
 }
+
+// IsFull reports whether sends are refused for lack of room.
+func (d *Database) IsFull() bool { return d.space.isFull() }
 
 func (d *Database) transact(ctx context.Context, statements ...statement) error {
 	return d.noteIfFull(ctx, transact(ctx, d.pool, statements...))

@@ -62,6 +62,7 @@ func (b *bench) planGroup() (g group, err error) {
 			"POSTBAG_HA_MODE=" + b.HA, fmt.Sprint("POSTBAG_HA_NODE=n", i+1), fmt.Sprint("POSTBAG_MAX_DELIVERY_NUM=", poisonDeliveries),
 			"POSTBAG_SYNC=" + string(cmp.Or(b.configured(adapter.Config{}).Sync, adapter.SyncAlways)),
 		}}
+		n.env = append(n.env, b.env...)
 		if b.HA == string(adapter.Replicated) {
 			n.dir = filepath.Join(b.dir, fmt.Sprint("n", i+1))
 			n.env = append(n.env, "POSTBAG_HA_LISTEN="+addresses[count+i], "POSTBAG_HA_NODES="+strings.Join(addresses[count:], ","), "POSTBAG_HA_SECRET="+secret)
@@ -114,7 +115,17 @@ func (g group) settled(ctx context.Context) (*node, error) {
 }
 
 // withGroup runs a workload against a master and its standbys, each in a process of its own.
-func (b *bench) withGroup(ctx context.Context) error {
+func (b *bench) withGroup(ctx context.Context) (err error) {
+	lastSignal := os.Kill
+	if b.HA == string(adapter.Database) {
+		lastSignal = os.Interrupt // a store cannot be deleted while a lease runs
+		var removeStore func() error
+		b.env, removeStore, err = b.createDatabaseStore(ctx)
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, removeStore()) }()
+	}
 	if b.HA == string(adapter.SharedStore) {
 		if err := adapter.Init(ctx, adapter.Config{DataDir: b.dir, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 			return err
@@ -123,7 +134,7 @@ func (b *bench) withGroup(ctx context.Context) error {
 	g, err := b.planGroup()
 	began := time.Now()
 	for _, n := range g {
-		defer n.end(os.Kill)
+		defer n.end(lastSignal)
 		err = errors.Join(err, n.start(ctx))
 	}
 	if err != nil {
@@ -136,8 +147,11 @@ func (b *bench) withGroup(ctx context.Context) error {
 	b.measured.Store(&process.Process{Pid: int32(master.cmd.Process.Pid)})
 	b.factory = &jms.ConnectionFactory{URL: g.url()}
 	b.result.StartupMS, b.result.IdleMiB, b.result.Transport, b.result.HA = time.Since(began).Milliseconds(), b.residentMiB(), TCP, b.HA
-	if b.Workload == failoverWorkload {
+	switch b.Workload {
+	case failoverWorkload:
 		return b.failover(ctx, g)
+	case endureWorkload:
+		return b.endure(ctx)
 	}
 	return b.measure(ctx)
 }

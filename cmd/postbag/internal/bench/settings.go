@@ -8,6 +8,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/postbag/postbag/adapter"
 )
 
 // Settings choose a run. A zero Size, Seconds, Messages or PageSize means the workload's default.
@@ -24,6 +26,9 @@ type Settings struct {
 	Restart bool
 	// HA, if set, is the ha.mode of brokers in processes of their own.
 	HA string
+	// DSN is the database of that mode, and Hold how long another client keeps a transaction open there.
+	DSN  string
+	Hold time.Duration
 	// RTT is the round trip of a link.
 	RTT time.Duration
 	// Progress is told, a few times a second, what is going on.
@@ -38,7 +43,7 @@ const (
 
 // Workloads returns the names of the workloads.
 func Workloads() []string {
-	return slices.Concat(slices.Sorted(maps.Keys(workloads)), []string{transferWorkload, forwardWorkload, failoverWorkload},
+	return slices.Concat(slices.Sorted(maps.Keys(workloads)), []string{transferWorkload, forwardWorkload, failoverWorkload, endureWorkload},
 		slices.Sorted(maps.Keys(scaleWorkloads)), slices.Sorted(maps.Keys(shapes)))
 }
 
@@ -56,6 +61,15 @@ func (s *Settings) Resolve() error {
 		return errors.New("--rtt is for transfer and forward")
 	case s.HA != "" && (s.Restart || isTransfer || isScale):
 		return errors.New("--ha is for failover and the workloads that ActiveMQ's harness has, without --restart")
+	case (s.DSN != "") != (s.HA == string(adapter.Database)):
+		return errors.New("--dsn is for --ha database, which needs it")
+	case s.Hold > 0 && s.Workload != endureWorkload:
+		return errors.New("--hold is for endure")
+	case s.Workload == endureWorkload && (s.DSN == "" || s.Seconds > 0 || (s.Messages > 0 && s.Messages < 5)):
+		return errors.New("endure needs --ha database and five messages or more, and takes no --seconds")
+	case s.Workload == endureWorkload:
+		s.Messages = cmp.Or(s.Messages, 5_000_000)
+		return nil
 	case s.Workload == failoverWorkload && (s.HA == "" || s.Seconds > 0):
 		return errors.New("failover needs --ha, and takes no --seconds")
 	case s.Workload == failoverWorkload:
