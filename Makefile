@@ -155,7 +155,7 @@ on_database = .ci/with-postgres bin/postbag bench --ha database --dsn postgres:/
 bench-database: build
 	for depth in 10000 1000000; do $(on_database) --workload failover --messages $$depth || exit; done
 	$(on_database) --workload endure --producers 64 --consumers 4
-	$(on_database) --workload endure --producers 64 --consumers 4 --messages 10000000 --hold 5m
+	$(on_database) --workload endure --producers 8 --consumers 4 --hold 5m
 
 build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag
