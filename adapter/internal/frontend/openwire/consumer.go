@@ -12,7 +12,11 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const maxConsumers = 100_000
+const (
+	maxConsumers = 100_000
+	// firstCredit is the size of the parts in which a queue's consumer gets its first prefetch.
+	firstCredit = 32
+)
 
 // consumer is a Java consumer or browser. Such a client never gives its prefetch back.
 type consumer struct {
@@ -126,12 +130,7 @@ func (k *consumer) grant() {
 		k.continueBrowse()
 		return
 	}
-	room := uint64(min(max(k.prefetch-k.unseen, 0), wire.MaxPrefetch))
-	if k.unsettled.Len() >= wire.MaxTransactionMessages {
-		room = 0
-	} else if k.pull != nil && !k.pull.ending {
-		room = max(room, 1)
-	}
+	room := k.room()
 	flow := wire.Flow{
 		Consumer: k.number, UpTo: k.received + room, UpToBytes: k.receivedBytes + wire.MaxPrefetchBytes,
 		Taken: k.received, Waiting: room > 0 && (k.unseen == 0 || k.pull != nil),
@@ -141,6 +140,22 @@ func (k *consumer) grant() {
 		k.lastFlow = flow
 		k.conn.client.Tell(&flow)
 	}
+}
+
+// room returns how many more messages it may be given now.
+func (k *consumer) room() uint64 {
+	if k.unsettled.Len() >= wire.MaxTransactionMessages {
+		return 0
+	}
+	room := uint64(min(max(k.prefetch-k.unseen, 0), wire.MaxPrefetch))
+	// Of an application's consumers that start together, the first few would otherwise take the whole backlog.
+	if k.received < uint64(k.prefetch) && !k.from.Address().Topic {
+		room = min(room, firstCredit)
+	}
+	if k.pull != nil && !k.pull.ending {
+		room = max(room, 1)
+	}
+	return room
 }
 
 func (k *consumer) startPull(timeout int64) {
