@@ -12,14 +12,45 @@ import (
 	"github.com/postbag/postbag/jms"
 )
 
-// The tables have a disk of their own. PostgreSQL stops when that of its WAL is full.
-func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *testing.T) {
+// onSmallDisk gives the tables a disk of their own. PostgreSQL stops when that of its WAL is full.
+func onSmallDisk(t *testing.T) *rig {
 	t.Parallel()
-	volume := newDisk(t, 64<<20)
+	volume := newDisk(t, 80<<20)
 	d := newDatabase(t)
 	d.Tablespace("small", volume.dataDir())
 	d.Set("default_tablespace", "small")
-	r := newRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, adapter.Config{HTTP: "127.0.0.1:0"}))
+	return newRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, adapter.Config{HTTP: "127.0.0.1:0"}))
+}
+
+// Vacuum can give the file system nothing back, because the newest messages are at the tables' ends.
+func TestU13_SendsUseTheRoomThatConsumersMakeOnTheDatabasesFullDisk(t *testing.T) {
+	r := onSmallDisk(t)
+	send := func(to jms.Queue, size int) error {
+		return errorOf(r.producer().Send(r.ctx, to, jms.NewBytesMessage(make([]byte, size))))
+	}
+	const size = 64 << 10
+	sent := 0
+	for send(orders, size) == nil {
+		sent++
+	}
+	_, consumer := r.consumer(jms.AutoAcknowledge, orders)
+	for range sent * 3 / 4 {
+		r.receive(consumer)
+	}
+	for range 2 * 8 << 20 / size { // more than the ballast's room
+		eventually(t, "a send succeeds", func() bool { return send(backlog, size) == nil })
+	}
+	// With one message left, all the room comes back.
+	r.drain(backlog)
+	for range sent - sent*3/4 - 1 {
+		r.receive(consumer)
+	}
+	eventually(t, "a large send succeeds", func() bool { return send(backlog, 12<<20) == nil })
+	equal(t, "the orders", r.info(orders).Depth, 1)
+}
+
+func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *testing.T) {
+	r := onSmallDisk(t)
 	trySend := func(text string) error { return errorOf(r.producer().Send(r.ctx, orders, r.text(text))) }
 	// The ballast has room for a small message that finds the disk full, and not for a large one.
 	for _, size := range []int{64 << 10, 12 << 20} {

@@ -114,8 +114,8 @@ func TestTheDocumentedRightsInTheDatabaseAreEnough(t *testing.T) {
 	config.HA.Lease = shortLease
 	source := newRig(t, inProcess, adapter.Config{})
 	source.send(backlog, "restored")
+	ok(t, adapter.Init(t.Context(), config))
 	ok(t, adapter.RestoreInto(t.Context(), bytes.NewReader(source.backUp()), config))
-	ok(t, adapter.Init(t.Context(), adapter.Config{Name: "other", HA: config.HA}))
 
 	g := newGroup(t, 2, config)
 	g.takesOver((*rig).kill)

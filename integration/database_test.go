@@ -235,7 +235,7 @@ func TestTheDatabasesViewsShowQueuesAndDeadMessages(t *testing.T) {
 	equal(t, "the queues", d.Column("SELECT concat_ws(' ', broker, kind, name, topic, client_id, messages, bytes > 0, oldest <= now(), send_stopped) FROM postbag_queues ORDER BY name"),
 		[]string{"shop queue DMQ 1 t t f", "shop subscription all news billing 1 t t f", "shop queue orders 0 f f", "shop queue " + string(odd) + " 2 t t f"})
 	equal(t, "the dead", d.Value("SELECT concat_ws(' ', broker, dmq, entry, message_id, origin_kind, origin, subscription, cause, detail, deliveries, died <= now()) FROM postbag_dead_messages"),
-		"shop DMQ "+entry.ID+" "+entry.Message.ID()+" queue orders max_deliveries no \ufffd stock \ufffd 1 t")
+		"shop DMQ "+entry.ID+" "+entry.Message.ID()+" queue orders max_deliveries no ? stock ? 1 t")
 	equal(t, "the views that can be written", d.Value("SELECT count(*) FROM information_schema.views WHERE table_name LIKE 'postbag%' AND is_updatable = 'YES'"), "0")
 }
 

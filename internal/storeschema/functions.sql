@@ -38,22 +38,30 @@ BEGIN
     END IF;
 END $$;
 
--- Ends the other transactions that hold that lock: a frozen master's, or one whose connection was lost.
-CREATE FUNCTION postbag_store_end_sessions(_store integer) RETURNS void LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM pg_terminate_backend(pid) FROM pg_locks
-    WHERE locktype = 'advisory' AND granted AND pid <> pg_backend_pid()
-        AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
-        AND classid = 'postbag_store'::regclass AND objid = _store::oid AND objsubid = 2;
-END $$;
+-- The other transactions that hold one of Postbag's locks.
+CREATE FUNCTION postbag_store_sessions(_key integer) RETURNS TABLE (pid integer, began timestamptz, has_written boolean) LANGUAGE sql AS $$
+    SELECT l.pid, a.xact_start, a.backend_xid IS NOT NULL FROM pg_locks l JOIN pg_stat_activity a USING (pid)
+    WHERE l.locktype = 'advisory' AND l.granted AND l.pid <> pg_backend_pid() AND a.datname = current_database()
+        AND l.database = a.datid AND l.classid = 'postbag_store'::regclass AND l.objid = _key::oid AND l.objsubid = 2
+$$;
 
 -- Returns no row unless the lease is free, or the master is still that of _last_epoch.
 CREATE FUNCTION postbag_store_take_over(_store integer, _last_epoch bigint, _epoch bigint, _master bytea, _seconds float8)
 RETURNS TABLE (number bigint, new_timeline boolean) LANGUAGE plpgsql AS $$
 DECLARE
     _timeline text;
+    _tables   regclass[] := '{postbag_store_log, postbag_store_queue, postbag_store_message, postbag_store_body, postbag_store_removal}';
 BEGIN
     PERFORM postbag_store_configure();
+    -- pg_restore adds a table's key once it has loaded the rows.
+    IF (SELECT count(*) FROM pg_index WHERE indrelid = ANY (_tables) AND indisprimary) < cardinality(_tables) THEN
+        RAISE 'a table of the store lacks its primary key, as while it is being restored' USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+    -- One node at a time. Another that is slow about it may be frozen.
+    IF NOT pg_try_advisory_xact_lock('postbag_store'::regclass::integer, -_store) THEN
+        PERFORM pg_terminate_backend(pid) FROM postbag_store_sessions(-_store) WHERE began < clock_timestamp() - make_interval(secs => _seconds / 2);
+        RETURN;
+    END IF;
     FOR pass IN 1..2 LOOP
         PERFORM FROM postbag_store s JOIN postbag_store_lease l ON l.store = s.id
         WHERE s.id = _store AND (s.epoch = _last_epoch OR l.expires <= clock_timestamp());
@@ -61,7 +69,7 @@ BEGIN
             RETURN;
         END IF;
         IF pass = 1 THEN
-            PERFORM postbag_store_end_sessions(_store);
+            PERFORM pg_terminate_backend(pid) FROM postbag_store_sessions(_store);
             PERFORM pg_advisory_xact_lock('postbag_store'::regclass::integer, _store);
         END IF;
     END LOOP;
@@ -74,7 +82,7 @@ BEGIN
     SELECT max(l.number) + 1 INTO number FROM postbag_store_log l WHERE l.store = _store;
     INSERT INTO postbag_store_log VALUES (_store, number, '');
     UPDATE postbag_store SET epoch = _epoch, first_write = number, timeline = _timeline WHERE id = _store;
-    UPDATE postbag_store_lease SET master = _master, expires = clock_timestamp() + make_interval(secs => _seconds), released = false
+    UPDATE postbag_store_lease SET master = _master, renewed = clock_timestamp(), expires = clock_timestamp() + make_interval(secs => _seconds), released = false
     WHERE store = _store;
     RETURN NEXT;
 END $$;
@@ -85,7 +93,9 @@ DECLARE
     ignored text;
 BEGIN
     ignored := postbag_store_begin(_store, _epoch);
-    INSERT INTO postbag_store_log SELECT _store, _number, _changes FROM postbag_store_log WHERE store = _store AND number = _number - 1;
+    INSERT INTO postbag_store_log VALUES (_store, _number, _changes);
+    -- Only now, because a repeat that came late may have waited for the merge that frees its number.
+    PERFORM FROM postbag_store_log WHERE store = _store AND number = _number - 1;
     IF NOT FOUND THEN
         RAISE 'the database lacks write %, which it had confirmed', _number - 1 USING ERRCODE = 'PB002';
     END IF;
@@ -152,11 +162,13 @@ BEGIN
     RETURN false;
 END $$;
 
--- For an operator: deletes a broker's store, with all its messages.
-CREATE FUNCTION postbag_delete_store(broker text) RETURNS void LANGUAGE plpgsql AS $$
+-- For an operator: deletes a broker's store, with all its messages. The second
+-- argument ties it to the tables beside it, whatever the caller's search_path.
+CREATE FUNCTION postbag_delete_store(broker text, beside regclass DEFAULT 'postbag_store') RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog AS $$
 DECLARE
     _store integer;
 BEGIN
+    PERFORM set_config('search_path', relnamespace::regnamespace::text, true) FROM pg_class WHERE oid = beside;
     SELECT s.id INTO _store FROM postbag_store s WHERE s.broker = postbag_delete_store.broker;
     IF NOT FOUND THEN
         RAISE 'there is no store of a broker named "%"', broker;

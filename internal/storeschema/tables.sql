@@ -1,7 +1,13 @@
 -- Postbag's store. The tables and functions are its own, and may change with the version.
 -- Whatever a user has written is bytea, so that no text can make a write fail.
 
-CREATE TABLE postbag_store_version (version integer NOT NULL);
+DO $$ BEGIN
+    IF current_setting('server_encoding') NOT IN ('UTF8', 'SQL_ASCII') THEN
+        RAISE 'the database has the encoding %, in which the views could not show every name: use one created with ENCODING UTF8', current_setting('server_encoding');
+    END IF;
+END $$;
+
+CREATE TABLE postbag_store_version (version integer PRIMARY KEY);
 INSERT INTO postbag_store_version VALUES (1);
 
 -- One row for each broker. Each master has a random epoch, and only the newest may write.
@@ -19,6 +25,7 @@ CREATE TABLE postbag_store (
 CREATE TABLE postbag_store_lease (
     store    integer PRIMARY KEY,
     master   bytea NOT NULL DEFAULT '',
+    renewed  timestamptz NOT NULL DEFAULT '-infinity',
     expires  timestamptz NOT NULL DEFAULT '-infinity',
     released boolean NOT NULL DEFAULT true
 );
@@ -28,7 +35,7 @@ CREATE TABLE postbag_store_log (
     store   integer,
     number  bigint,
     changes bytea NOT NULL,
-    CONSTRAINT postbag_store_log_key PRIMARY KEY (store, number)
+    PRIMARY KEY (store, number)
 ) WITH (autovacuum_vacuum_cost_delay = 0, autovacuum_vacuum_scale_factor = 0.05);
 ALTER TABLE postbag_store_log ALTER changes SET STORAGE EXTERNAL;
 
@@ -67,10 +74,11 @@ ALTER TABLE postbag_store_body ALTER envelope SET STORAGE EXTERNAL;
 
 -- Messages that are gone, though their rows are too many to delete in one write.
 CREATE TABLE postbag_store_removal (
-    store     integer NOT NULL,
-    queue     bigint NOT NULL,
+    store     integer,
+    queue     bigint,
     first_seq bigint NOT NULL,
-    last_seq  bigint NOT NULL
+    last_seq  bigint,
+    PRIMARY KEY (store, queue, last_seq)
 );
 
 -- Space that is given up when the disk is full, so that consumers can still acknowledge.

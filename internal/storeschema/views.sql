@@ -1,8 +1,8 @@
 -- The two views are for operators, and keep their columns in later versions.
 
--- PostgreSQL's text cannot hold U+0000.
+-- PostgreSQL's text cannot hold U+0000, and under SQL_ASCII its JSON takes no escape beyond ASCII.
 CREATE FUNCTION postbag_store_json(encoded bytea) RETURNS json LANGUAGE sql STABLE STRICT AS $$
-    SELECT replace(replace(convert_from(encoded, 'UTF8'), '\\', '\u005c'), '\u0000', '\ufffd')::json
+    SELECT regexp_replace(replace(convert_from(encoded, 'UTF8'), '\\', '\u005c'), '\\u(0000|fffd|202[89])', '?', 'g')::json
 $$;
 
 CREATE VIEW postbag_queues AS

@@ -51,14 +51,14 @@ func (d *Database) Try(ctx context.Context) (*Term, error) {
 	renew := func(ctx context.Context) error {
 		err := master.Renew(ctx)
 		if postgres.IsDeposed(err) {
-			return leaseLost{errLeaseTaken}
+			return leaseLost{err}
 		}
 		return err
 	}
 	t := leased(asked, d.db.Lease, renew, func(ctx context.Context) {
 		_ = master.Release(ctx) // else it runs out
 	})
-	t.FollowsOutage = last.Own || last.Released || time.Since(d.lastOutage) < 2*d.db.Lease
+	t.FollowsOutage = last.Own || last.Released || last.Interrupted || time.Since(d.lastOutage) < 2*d.db.Lease
 	return t, nil
 }
 

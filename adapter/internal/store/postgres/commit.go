@@ -20,7 +20,7 @@ const (
 
 // write returns once the ops are durable, on the synchronous standby too.
 func (s *Store) write(ops []store.Op) error {
-	w, err := newWrite(s.id, ops)
+	w, err := newWrite(s.id, ops, s.depths)
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (s *Store) commit(w *write, weight int64) error {
 		err := s.attempt(ctx, w, attempt > 0)
 		if attempt > 0 && isRepeat(err) {
 			// An earlier attempt took effect, but may not have reached the standby. A later commit waits for that.
-			s.lastWrite.Add(1)
+			s.number++
 			w = &write{changes: []byte{}}
 			err = s.attempt(ctx, w, false)
 		}
@@ -81,10 +81,10 @@ func (s *Store) noteStalled(err error) {
 func (s *Store) attempt(ctx context.Context, w *write, inDoubt bool) error {
 	var statements []statement
 	if inDoubt {
-		statements = append(statements, s.begin(), sql("SELECT postbag_store_end_sessions($1)", s.id))
+		statements = append(statements, s.begin(), sql("SELECT pg_terminate_backend(pid) FROM postbag_store_sessions($1) WHERE has_written", s.id))
 	}
 	statements = slices.Concat(statements,
-		[]statement{sql("SELECT postbag_store_append($1, $2, $3, $4)", s.id, s.epoch, s.lastWrite.Load()+1, w.changes)}, w.statements)
+		[]statement{sql("SELECT postbag_store_append($1, $2, $3, $4)", s.id, s.epoch, s.number+1, w.changes)}, w.statements)
 	removalsLeft := false
 	if s.hasRemovals {
 		const remove = "SELECT postbag_store_continue_removals($1, $2, $3)"
@@ -93,7 +93,8 @@ func (s *Store) attempt(ctx context.Context, w *write, inDoubt bool) error {
 	if err := s.transact(ctx, statements...); err != nil {
 		return err
 	}
-	s.lastWrite.Add(1)
+	s.number++
+	s.lastWrite.Store(s.number)
 	if s.hasRemovals {
 		s.garbage.removedRows.Add(maxRemovedMessages)
 	}

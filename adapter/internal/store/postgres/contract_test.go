@@ -17,7 +17,7 @@ func TestContract(t *testing.T) {
 			storetest.Run(t, func(t *testing.T) storetest.Backend {
 				n := newNode(t, address, t.Name(), time.Minute)
 				merge := func() {
-					_, err := n.store.mergeLog(t.Context(), n.lastWrite.Load())
+					_, err := n.store.mergeLog(t.Context(), 0, n.lastWrite.Load())
 					check(t, err)
 				}
 				return storetest.Backend{Open: n.open, Compact: merge}

@@ -107,7 +107,7 @@ func setUpError(err error) error {
 	case IsOutage(err):
 		return fault.New(fault.Unavailable, "ha.dsn: %w", err)
 	case HasCode(err, codeNoRight):
-		return fault.New(fault.Security, "ha.dsn: the role lacks a right: %w", err)
+		return fault.New(fault.Security, "ha.dsn: the role lacks a right that docs/database.md lists: %w", err)
 	}
 	return fmt.Errorf("ha.dsn: %w", err)
 }

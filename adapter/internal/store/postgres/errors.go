@@ -16,13 +16,19 @@ const (
 	codeReadOnly    = "25006"
 	codeNoTable     = "42P01"
 	codeNoRight     = "42501"
-	codeInUse       = "55006"
+	codeCancelled   = "57014"
 )
 
 // outage is a failure that may pass: the database is down, restarting, failing over, busy or out of reach.
 type outage struct{ cause error }
 
-func (o outage) Error() string { return "the database is unavailable: " + oneLine(o.cause) }
+func (o outage) Error() string {
+	if HasCode(o.cause, codeDiskFull) {
+		return oneLine(o.cause)
+	}
+	return "the database is unavailable: " + oneLine(o.cause)
+}
+
 func (o outage) Unwrap() error { return o.cause }
 
 // IsOutage reports whether the same request may succeed later.
@@ -54,13 +60,15 @@ func HasCode(err error, code string) bool {
 	return ok && answer.Code == code
 }
 
-// IsDeposed reports whether another master has taken over.
-func IsDeposed(err error) bool { return HasCode(err, codeDeposed) }
+// IsDeposed reports whether another master has taken over, or the database has gone back to before this one's writes.
+func IsDeposed(err error) bool {
+	return HasCode(err, codeDeposed) || HasCode(err, codeWriteIsGone) || errors.Is(err, errWentBack)
+}
 
 // isRepeat reports whether the log has a write's number already.
 func isRepeat(err error) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && answer.ConstraintName == "postbag_store_log_key"
+	return ok && answer.ConstraintName == "postbag_store_log_pkey"
 }
 
 // isBadData reports whether a row has broken a constraint.

@@ -86,7 +86,7 @@ func TestC9_AMasterThatIsFrozenWithinAWriteNeitherDelaysTheTakeoverNorWritesAfte
 	successor.takeOver()
 	// Once the log is merged, the old master's next number is free again.
 	successor.write(puts(1, 1, 1, 10)...)
-	_, err := successor.store.mergeLog(t.Context(), successor.lastWrite.Load())
+	_, err := successor.store.mergeLog(t.Context(), 0, successor.lastWrite.Load())
 	check(t, err)
 	if err := old.await(old.append(puts(1, 2, 2, 10)...)); !IsDeposed(err) {
 		t.Errorf("the old master's write gave %v", err)
@@ -231,5 +231,101 @@ func TestAnOrdinaryTakeoverRaisesNoAlarm(t *testing.T) {
 	}
 	if first.log.has("level=") || second.log.has("level=") {
 		t.Errorf("the nodes logged:\n%s%s", &first.log.text, &second.log.text)
+	}
+}
+
+// pauseCommits holds each transaction that updates a table at its commit, until the result is called.
+func pauseCommits(t *testing.T, server *pgtest.Server, table string) (resume func()) {
+	server.Column(`CREATE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_advisory_xact_lock_shared(1); RETURN NULL; END $$;
+		CREATE CONSTRAINT TRIGGER pause AFTER UPDATE ON ` + table + ` INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION pause()`)
+	return holdOpen(t, server, "SELECT pg_advisory_xact_lock(1)")
+}
+
+const countWaiting = "SELECT count(*) FROM pg_locks WHERE NOT granted"
+
+func inBackground(call func() error) <-chan error {
+	result := make(chan error, 1)
+	go func() { result <- call() }()
+	return result
+}
+
+func TestC10_AnAttemptThatArrivesLateDuringAMergeRevivesNothing(t *testing.T) {
+	server := newServer(t)
+	n := newMaster(t, server, time.Hour)
+	ops := puts(1, 1, 1, 10)
+	late, err := newWrite(n.id, ops, depths{})
+	check(t, err)
+	appended := sql("SELECT postbag_store_append($1, $2, $3, $4)", n.id, n.store.epoch, n.lastWrite.Load()+1, late.changes)
+	n.write(ops...)
+	n.write(settles(1, 1, 1)...)
+	n.write(storetest.Define(2))
+	resume := pauseCommits(t, server, "postbag_store_log")
+	merged := inBackground(func() error {
+		_, err := n.store.mergeLog(t.Context(), 0, n.lastWrite.Load())
+		return err
+	})
+	server.Await(countWaiting, "1")
+	arrived := inBackground(func() error { return n.transact(t.Context(), appended, late.statements[0]) })
+	server.Await(countWaiting, "2")
+	resume()
+	check(t, <-merged)
+	if <-arrived == nil {
+		t.Error("the late attempt took effect")
+	}
+	n.expectMessages(1, 0)
+}
+
+func TestC9_AStandbyLeavesAnothersTakeoverAloneUnlessThatIsFrozen(t *testing.T) {
+	server := newServer(t)
+	first := newNode(t, server.Address, "postbag", time.Hour)
+	patient, impatient := newNode(t, server.Address, "postbag", time.Hour), newNode(t, server.Address, "postbag", time.Second)
+	resume := pauseCommits(t, server, "postbag_store")
+	takeOver := func(n *node) error {
+		_, _, err := n.TakeOver(t.Context(), []byte("node"))
+		return err
+	}
+	frozen := inBackground(func() error { return takeOver(first) })
+	server.Await(countWaiting, "1")
+	session := server.Value("SELECT pid FROM pg_locks WHERE NOT granted")
+	check(t, takeOver(patient))
+	server.Await("SELECT pid FROM pg_locks WHERE NOT granted", session)
+	go func() {
+		<-frozen
+		resume()
+	}()
+	impatient.takeOver()
+}
+
+func TestC10_ARepeatedWriteEndsNoBackup(t *testing.T) {
+	n := newMaster(t, newServer(t), time.Second)
+	n.write(puts(1, 1, 1, 10)...)
+	snapshot, err := n.store.Snapshot(t.Context())
+	check(t, err)
+	n.hangInWrite()
+	n.write(puts(1, 2, 2, 10)...)
+	check(t, snapshot.Entries(func([]byte) error { return nil }))
+}
+
+func TestAnIdleMasterNoticesThatTheDatabaseWentBack(t *testing.T) {
+	server := newServer(t)
+	n := newMaster(t, server, time.Hour)
+	check(t, n.store.Renew(t.Context()))
+	server.Column("DELETE FROM postbag_store_log WHERE number = (SELECT max(number) FROM postbag_store_log)")
+	if err := n.store.Renew(t.Context()); !IsDeposed(err) {
+		t.Errorf("the renewal gave %v", err)
+	}
+}
+
+func TestC10_ANewNodeLearnsThatTheDatabaseRestartedUnderTheLastMaster(t *testing.T) {
+	server := newServer(t)
+	newMaster(t, server, time.Hour)
+	for _, want := range []bool{false, true} {
+		lease, err := newNode(t, server.Address, "postbag", time.Hour).ReadLease(t.Context())
+		check(t, err)
+		if lease.Interrupted != want {
+			t.Errorf("Interrupted is %t", lease.Interrupted)
+		}
+		server.Stop()
+		server.Start()
 	}
 }

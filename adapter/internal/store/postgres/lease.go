@@ -15,12 +15,15 @@ type Lease struct {
 	Master []byte
 	// Running is by the database's clock. Released says that the master gave the lease back.
 	Running, Released bool
+	// Interrupted says that the database has restarted since the lease was last renewed.
+	Interrupted bool
 	// Own says that the master was this process.
 	Own bool
 }
 
 const readLease = `SELECT s.identity::text, pg_is_in_recovery(), s.epoch, s.first_write,
-		(SELECT max(number) FROM postbag_store_log WHERE store = s.id), l.master, l.expires > clock_timestamp(), l.released
+		(SELECT max(number) FROM postbag_store_log WHERE store = s.id), l.master, l.expires > clock_timestamp(), l.released,
+		pg_postmaster_start_time() > l.renewed
 	FROM postbag_store s JOIN postbag_store_lease l ON l.store = s.id WHERE s.broker = $1`
 
 // ReadLease also notices a database that has gone back in time.
@@ -28,7 +31,7 @@ func (d *Database) ReadLease(ctx context.Context) (l Lease, err error) {
 	var identity string
 	var isStandby bool
 	var epoch, firstWrite, lastWrite int64
-	err = send(ctx, d.pool, sql(readLease, d.Broker).into(&identity, &isStandby, &epoch, &firstWrite, &lastWrite, &l.Master, &l.Running, &l.Released))
+	err = send(ctx, d.pool, sql(readLease, d.Broker).into(&identity, &isStandby, &epoch, &firstWrite, &lastWrite, &l.Master, &l.Running, &l.Released, &l.Interrupted))
 	switch {
 	case HasCode(err, codeNoTable), err == nil && identity == "":
 		return l, d.noStoreError()
@@ -88,10 +91,19 @@ func (d *Database) TakeOver(ctx context.Context, master []byte) (_ Master, taken
 // begin must be the first statement of a master's transaction.
 func (m Master) begin() statement { return sql("SELECT postbag_store_begin($1, $2)", m.id, m.epoch) }
 
-// Renew starts the lease afresh.
+var errWentBack = errors.New("the database lacks writes that it had confirmed")
+
+// Renew starts the lease afresh. After an error that [IsDeposed], it is lost for good.
 func (m Master) Renew(ctx context.Context) error {
-	const renew = "UPDATE postbag_store_lease SET expires = clock_timestamp() + make_interval(secs => $2) WHERE store = $1 AND NOT released"
-	return m.transact(ctx, m.begin(), sql(renew, m.id, m.Lease.Seconds()))
+	const renew = `UPDATE postbag_store_lease SET renewed = clock_timestamp(), expires = clock_timestamp() + make_interval(secs => $2)
+		WHERE store = $1 AND NOT released`
+	confirmed := m.lastWrite.Load()
+	var found int64
+	err := m.transact(ctx, m.begin(), sql(renew, m.id, m.Lease.Seconds()), sql("SELECT max(number) FROM postbag_store_log WHERE store = $1", m.id).into(&found))
+	if err == nil && found < confirmed {
+		return errWentBack
+	}
+	return err
 }
 
 // Release lets another node take over at once.

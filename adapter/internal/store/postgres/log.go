@@ -84,8 +84,8 @@ type logContents struct {
 // logRowOverhead is about what a row takes beside its changes, with its index entry.
 const logRowOverhead = 100
 
-// readLog returns the statement that fills the contents, from the rows up to a number.
-func (m Master) readLog(through int64, into *logContents) statement {
+// readLog returns the statement that fills the contents, from a range of rows that starts with the oldest.
+func (m Master) readLog(from, through int64, into *logContents) statement {
 	*into = logContents{State: store.NewState(), last: -1}
 	var number int64
 	var changes []byte
@@ -100,21 +100,23 @@ func (m Master) readLog(through int64, into *logContents) statement {
 		into.weight += int64(logRowOverhead + len(changes))
 		return nil
 	}
-	return sql("SELECT number, changes FROM postbag_store_log WHERE store = $1 AND number <= $2 ORDER BY number", m.id, through).forEachRow(apply, &number, &changes)
+	return sql("SELECT number, changes FROM postbag_store_log WHERE store = $1 AND number BETWEEN $2 AND $3 ORDER BY number", m.id, from, through).
+		forEachRow(apply, &number, &changes)
 }
 
-// mergeLog replaces the rows up to a number with one, and returns its size.
-func (m Master) mergeLog(ctx context.Context, through int64) (bytes int64, err error) {
+// mergeLog replaces the rows up to a number with one, and returns its size. It starts
+// at the last merged row, because an old snapshot may keep a great many dead ones below that.
+func (m Master) mergeLog(ctx context.Context, from, through int64) (bytes int64, err error) {
 	// Nothing is deleted from a database that has lost that row meanwhile.
 	const merge = `WITH merged AS (UPDATE postbag_store_log SET changes = $3 WHERE store = $1 AND number = $2 RETURNING number)
-		DELETE FROM postbag_store_log WHERE store = $1 AND number < (SELECT number FROM merged)`
+		DELETE FROM postbag_store_log WHERE store = $1 AND number >= $4 AND number < (SELECT number FROM merged)`
 	var log logContents
-	if err := m.transact(ctx, m.begin(), m.readLog(through, &log)); err != nil {
+	if err := m.transact(ctx, m.begin(), m.readLog(from, through, &log)); err != nil {
 		return 0, err
 	}
 	if log.last != through {
 		return 0, fmt.Errorf("the database lacks write %d, which it had confirmed", through)
 	}
 	changes := encodeChanges(log.OpsWithoutMessages())
-	return int64(len(changes)), m.transact(ctx, m.begin(), sql(merge, m.id, through, changes))
+	return int64(len(changes)), m.transact(ctx, m.begin(), sql(merge, m.id, through, changes, from))
 }

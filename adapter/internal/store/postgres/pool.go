@@ -40,7 +40,7 @@ func Connect(ctx context.Context, dsn string, lease time.Duration, maxConnection
 	config.AfterConnect = func(ctx context.Context, c *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, conn.ConnectTimeout)
 		defer cancel()
-		return allowPreparing(ctx, c)
+		return prepareSession(ctx, c)
 	}
 	// A host that is silent must leave time for the next.
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, min(max(lease/4, time.Second), 5*time.Second))

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -16,7 +16,7 @@ import (
 // contents is the store without its messages.
 type contents struct {
 	log logContents
-	// removals go by queue. The messages in them are gone, whether or not their rows are.
+	// removals go by queue, in order. The messages in them are gone, whether or not their rows are.
 	removals map[uint64][]seqRange
 }
 
@@ -32,8 +32,8 @@ func (m Master) beginReading(ctx context.Context, s session) (*contents, error) 
 		return nil
 	}
 	err := s.send(ctx, sql("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"), noTimeout, m.begin(),
-		m.readLog(math.MaxInt64, &c.log),
-		sql("SELECT queue, first_seq, last_seq FROM postbag_store_removal WHERE store = $1", m.id).forEachRow(addRemoval, &queue, &r.first, &r.last))
+		m.readLog(0, math.MaxInt64, &c.log),
+		sql("SELECT queue, first_seq, last_seq FROM postbag_store_removal WHERE store = $1 ORDER BY queue, last_seq", m.id).forEachRow(addRemoval, &queue, &r.first, &r.last))
 	return c, err
 }
 
@@ -59,14 +59,19 @@ func (m Master) readIndex(c *contents, read func(*indexReader) error) statement 
 
 // visitQueue is called for rising IDs.
 func (r *indexReader) visitQueue(id uint64, visit func(*store.Row) error) error {
-	isRemoved := func(removal seqRange) bool { return removal.first <= r.row.Seq && r.row.Seq <= removal.last }
 	removals := r.removals[id]
 	for {
 		if err := r.fill(); err != nil || !r.valid || r.queue > id {
 			return err
 		}
 		r.valid = false
-		if r.queue < id || slices.ContainsFunc(removals, isRemoved) {
+		if r.queue < id {
+			continue
+		}
+		for len(removals) > 0 && removals[0].last < r.row.Seq {
+			removals = removals[1:]
+		}
+		if len(removals) > 0 && removals[0].first <= r.row.Seq {
 			continue
 		}
 		if err := visit(&r.row); err != nil {
@@ -100,7 +105,13 @@ func decodeHeaders(headers []byte, queue uint64, into *store.Row) error {
 }
 
 // recover tells a Loader what the store holds. It reads no body.
-func (m Master) recover(ctx context.Context, into store.Loader) (*contents, error) {
+func (m Master) recover(ctx context.Context, into store.Loader, d depths) (*contents, error) {
+	// The lease is renewed on another connection, so one that hangs would keep every node from serving.
+	const maxSilence, rowsPerCheck = time.Minute, 4096
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	silence := time.AfterFunc(maxSilence, cancel)
+	defer silence.Stop()
 	s, err := acquire(ctx, m.pool)
 	if err != nil {
 		return nil, err
@@ -110,10 +121,16 @@ func (m Master) recover(ctx context.Context, into store.Loader) (*contents, erro
 	if err != nil {
 		return nil, err
 	}
+	rows := 0
 	load := func(index *indexReader) error {
 		return c.log.Load(into, func(id uint64) error {
 			q := c.log.Queues[id]
 			return index.visitQueue(id, func(row *store.Row) error {
+				rows++
+				if rows%rowsPerCheck == 0 {
+					silence.Reset(maxSilence)
+				}
+				d.add(id, int64(row.Size))
 				return into.LoadMessage(id, row, q.Histories[row.Seq], q.InFlight.Has(row.Seq))
 			})
 		})

@@ -12,30 +12,27 @@ import (
 // Restore creates the broker's store from a backup. It is one transaction, so a damaged file changes nothing.
 func Restore(ctx context.Context, o Options, from io.Reader) error {
 	return setUp(ctx, o, func(s session) error {
-		// A store that has never had a master is empty, unless it was restored.
-		const deleteUnused = `SELECT postbag_delete_store(broker) FROM postbag_store s
-			WHERE broker = $1 AND NOT EXISTS (SELECT FROM postbag_store_log WHERE store = s.id AND number > 0)`
-		err := s.send(ctx, sql(deleteUnused, o.Broker))
-		if HasCode(err, codeInUse) {
-			return storeExistsError(o.Broker)
+		const find = "SELECT id, pg_try_advisory_xact_lock('postbag_store'::regclass::integer, id) FROM postbag_store WHERE broker = $1"
+		// Both a master and a restore write to the log.
+		const findUse = "SELECT EXISTS (SELECT FROM postbag_store_log WHERE store = $1 AND number > 0)"
+		if _, err := createStore(ctx, s, o.Broker); err != nil {
+			return err
+		}
+		var id int32
+		var locked, used bool
+		err := s.send(ctx, sql(find, o.Broker).into(&id, &locked))
+		if err == nil {
+			err = s.send(ctx, sql(findUse, id).into(&used))
 		}
 		if err != nil {
 			return setUpError(err)
 		}
-		id, err := createStore(ctx, s, o.Broker)
-		if err != nil {
-			return err
-		}
-		if id == 0 {
-			return storeExistsError(o.Broker)
+		if used || !locked {
+			return fault.New(fault.InUse, "the database already holds a store of broker %q: choose another name or database, "+
+				"or stop its nodes and delete it with the SQL function postbag_delete_store", o.Broker)
 		}
 		return loadBackup(ctx, s, id, from)
 	})
-}
-
-func storeExistsError(broker string) error {
-	return fault.New(fault.InUse, "the database already holds a store of broker %q: choose another name or database, "+
-		"or stop its nodes and delete it with the SQL function postbag_delete_store", broker)
 }
 
 func loadBackup(ctx context.Context, s session, id int32, from io.Reader) error {
@@ -44,7 +41,7 @@ func loadBackup(ctx context.Context, s session, id int32, from io.Reader) error 
 		ops, err := store.DecodeOps(entry)
 		var w *write
 		if err == nil {
-			w, err = newWrite(id, ops)
+			w, err = newWrite(id, ops, depths{})
 		}
 		if err != nil {
 			return fault.New(fault.InvalidArgument, "the backup is damaged: %w", err)

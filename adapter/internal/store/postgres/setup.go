@@ -10,8 +10,7 @@ import (
 // Init creates the tables if there are none, and an empty store for the broker if it has none.
 func Init(ctx context.Context, o Options) (created bool, err error) {
 	err = setUp(ctx, o, func(s session) error {
-		id, err := createStore(ctx, s, o.Broker)
-		created = id != 0
+		created, err = createStore(ctx, s, o.Broker)
 		return err
 	})
 	return created, err
@@ -63,12 +62,12 @@ func ensureTables(ctx context.Context, s session) error {
 	return setUpError(s.send(ctx, sql("SELECT postbag_store_configure()")))
 }
 
-// createStore returns 0 if the broker has one already.
-func createStore(ctx context.Context, s session, broker string) (id int32, err error) {
+// createStore leaves alone one that exists.
+func createStore(ctx context.Context, s session, broker string) (created bool, err error) {
 	const create = `WITH store AS (INSERT INTO postbag_store (broker) VALUES ($1) ON CONFLICT DO NOTHING RETURNING id),
 		lease AS (INSERT INTO postbag_store_lease (store) SELECT id FROM store),
 		log AS (INSERT INTO postbag_store_log SELECT id, 0, '' FROM store)
-		SELECT id FROM store`
-	err = s.send(ctx, sql(create, broker).into(&id))
-	return id, setUpError(err)
+		SELECT true FROM store`
+	err = s.send(ctx, sql(create, broker).into(&created))
+	return created, setUpError(err)
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -19,13 +20,17 @@ const (
 	failedWriteMemory = time.Minute
 )
 
-// space is what a node knows of the database's disk, whose free space SQL cannot show. The disk counts as full
-// from when a write finds it so until the ballast fits again. Meanwhile settling work uses the ballast's room.
+// space is what a node knows of the database's disk, whose free space SQL cannot show. The disk counts as full from when
+// a write finds it so until the ballast fits again. Meanwhile the tables may grow by spareBytes, in the ballast's room.
 type space struct {
 	mu   sync.Mutex
 	full bool
-	// spent is the bytes of the messages that were added since the disk is full.
-	spent int64
+	// tablesAtFirst is the tables' size when first measured on a full disk, or 0. grown is what they have added to that.
+	tablesAtFirst, grown int64
+	// written is the bytes of the messages that were added since, any of which may have made them grow.
+	written int64
+	// hasRoomInTables says that settled messages have left much space there.
+	hasRoomInTables bool
 	// failedBytes is the size of the last write that did not fit at all.
 	failedBytes int64
 	failedAt    time.Time
@@ -35,10 +40,12 @@ type space struct {
 func (sp *space) admit(bytes, unwritten int64, settling bool) error {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
+	hasFailed := time.Since(sp.failedAt) < failedWriteMemory
+	isSpare := !hasFailed && sp.grown+sp.written+unwritten+bytes <= spareBytes
 	switch {
-	case sp.full && (!settling || sp.spent+unwritten+bytes > spareBytes):
+	case sp.full && (!isSpare || (!settling && !sp.hasRoomInTables)):
 		return fault.New(fault.Full, "the database's disk is full; consumers can still drain")
-	case bytes >= max(sp.failedBytes/2, spareBytes) && time.Since(sp.failedAt) < failedWriteMemory:
+	case hasFailed && bytes >= max(sp.failedBytes/2, spareBytes):
 		return fault.New(fault.Full, "the database's disk had no room for %d KiB a moment ago", sp.failedBytes>>10)
 	}
 	return nil
@@ -48,20 +55,39 @@ func (sp *space) noteWrite(bytes int64) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	if sp.full {
-		sp.spent += bytes
+		sp.written += bytes
 	}
+}
+
+func (sp *space) writtenSinceMeasured() int64 {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	return sp.written
+}
+
+// noteMeasured takes the tables' size, and what writtenSinceMeasured gave just before.
+func (sp *space) noteMeasured(tables, written int64, hasRoom bool) {
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	if !sp.full {
+		return
+	}
+	sp.tablesAtFirst = cmp.Or(sp.tablesAtFirst, tables-written)
+	sp.grown = max(tables-sp.tablesAtFirst, 0)
+	sp.written = max(sp.written-written, 0)
+	sp.hasRoomInTables = hasRoom
 }
 
 // setFull reports whether that is a change.
 func (sp *space) setFull(full bool) bool {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
-	changed := sp.full != full
-	sp.full = full
-	if !full {
-		sp.spent = 0
+	if sp.full == full {
+		return false
 	}
-	return changed
+	sp.full = full
+	sp.tablesAtFirst, sp.grown, sp.written, sp.hasRoomInTables = 0, 0, 0, false
+	return true
 }
 
 func (sp *space) isFull() bool {
@@ -74,10 +100,9 @@ func (sp *space) noteFailedWrite(bytes int64) {
 	sp.mu.Lock()
 	defer sp.mu.Unlock()
 	sp.failedBytes, sp.failedAt = bytes, time.Now()
-	sp.spent = spareBytes
 }
 
-// IsFull reports whether sends are refused for lack of room.
+// IsFull reports whether the disk has no room, though the tables may.
 func (d *Database) IsFull() bool { return d.space.isFull() }
 
 func (d *Database) transact(ctx context.Context, statements ...statement) error {
@@ -94,12 +119,16 @@ func (d *Database) noteIfFull(ctx context.Context, err error) error {
 	}
 	// Each TRUNCATE leaves an empty file until the next checkpoint, so none is wasted.
 	if size, _ := d.measureBallast(ctx); size > 0 {
-		_ = transact(ctx, d.pool, emptyBallast) // the next failure tries again
+		_ = transact(ctx, d.pool, noWait, emptyBallast) // the next failure tries again
 	}
 	return err
 }
 
-var emptyBallast = sql("TRUNCATE postbag_store_ballast")
+var (
+	emptyBallast = sql("TRUNCATE postbag_store_ballast")
+	// pg_dump holds a lock on every table until it ends.
+	noWait = sql("SET LOCAL lock_timeout = 100")
+)
 
 func (d *Database) measureBallast(ctx context.Context) (bytes int64, err error) {
 	err = send(ctx, d.pool, sql("SELECT pg_relation_size('postbag_store_ballast')").into(&bytes))
@@ -116,9 +145,9 @@ func (m Master) keepBallast(ctx context.Context) {
 	switch {
 	case err != nil:
 	case m.space.isFull():
-		err = m.transact(ctx, m.begin(), emptyBallast, fill, fill, emptyBallast, fill)
+		err = m.transact(ctx, m.begin(), noWait, emptyBallast, fill, fill, emptyBallast, fill)
 	case size == 0:
-		err = m.transact(ctx, m.begin(), emptyBallast, fill)
+		err = m.transact(ctx, m.begin(), noWait, emptyBallast, fill)
 	default:
 		return
 	}

@@ -68,15 +68,18 @@ type preparedStatements map[string]*pgconn.StatementDescription
 
 const preparedKey = "prepared"
 
-// allowPreparing leaves out a connection to a pooler, which may give each transaction
+// prepareSession leaves out a connection to a pooler, which may give each transaction
 // another session. A pooler makes up the process ID that it tells a new client.
-func allowPreparing(ctx context.Context, conn *pgx.Conn) error {
+func prepareSession(ctx context.Context, conn *pgx.Conn) error {
 	var pid uint32
 	if err := conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid); err != nil {
 		return err
 	}
-	if pid == conn.PgConn().PID() {
-		conn.PgConn().CustomData()[preparedKey] = preparedStatements{}
+	if pid != conn.PgConn().PID() {
+		return nil
 	}
-	return nil
+	conn.PgConn().CustomData()[preparedKey] = preparedStatements{}
+	// For VACUUM, which runs in no transaction.
+	_, err := conn.Exec(ctx, "SET statement_timeout = 0")
+	return err
 }

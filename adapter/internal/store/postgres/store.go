@@ -30,11 +30,16 @@ type Store struct {
 
 	writer   *groupcommit.Writer
 	unstored unstored
-	// hasRemovals says that rows of removed messages may be left. Only the writer uses it.
+	// Only the writer uses these. number is that of the last write that took effect, and
+	// hasRemovals says that rows of removed messages may be left.
+	number      int64
 	hasRemovals bool
+	depths      depths
 	// stalled is why the write that is under way had to be repeated, or nil.
 	stalled atomic.Pointer[error]
 	garbage garbage
+	// rewritten is when vacuum last wrote the tables afresh.
+	rewritten time.Time
 }
 
 var _ store.Store = (*Store)(nil)
@@ -42,11 +47,13 @@ var _ store.Store = (*Store)(nil)
 // Opener returns the [store.Opener] of this master. checkLease reports why another may have taken over.
 func (m Master) Opener(checkLease func() error) store.Opener {
 	return func(ctx context.Context, into store.Loader, afterBatch func()) (store.Store, error) {
-		recovered, err := m.recover(ctx, into)
+		s := &Store{Master: m, depths: depths{}}
+		recovered, err := m.recover(ctx, into, s.depths)
 		if err != nil {
 			return nil, err
 		}
-		s := &Store{Master: m, hasRemovals: len(recovered.removals) > 0}
+		s.number = recovered.log.last
+		s.hasRemovals = len(recovered.removals) > 0
 		s.ctx, s.stop = context.WithCancelCause(context.Background())
 		s.writer = groupcommit.NewWriter(func() bool { return checkLease() != nil })
 		s.garbage.logBytes.Store(recovered.log.weight)

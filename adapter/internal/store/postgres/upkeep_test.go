@@ -105,3 +105,17 @@ func TestTheTablesShrinkOnceAnOldSnapshotHasEnded(t *testing.T) {
 	end()
 	server.Await(areSmall, "t")
 }
+
+func TestB1_APurgeOfLargeMessagesIsSplitByItsBytes(t *testing.T) {
+	const size, count = 1 << 20, 3 * maxRemovedBytes >> 20
+	server := newServer(t, "fsync=off")
+	n := newMaster(t, server, time.Hour)
+	n.write(puts(1, 1, count, size)...)
+	n.takeOver() // recovery must learn the sizes too
+	n.store.Append(store.Entry{Ops: settles(1, 1, count), Urgent: true, Stored: func() { n.store.Abort(context.Canceled) }})
+	<-n.store.Failed()
+	if got, want := server.Value(countBodies), fmt.Sprint(count*2/3); got != want {
+		t.Errorf("one write has left %s bodies, want %s", got, want)
+	}
+	n.expectMessages(1, 0)
+}
