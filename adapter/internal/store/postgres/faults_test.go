@@ -134,9 +134,10 @@ func TestSynchronousCommitIsRaisedAndNeverLowered(t *testing.T) {
 	}
 }
 
+// Behind a pooler, nothing can be set for the session.
 func TestTheServersTimeoutsAndIsolationDoNotApply(t *testing.T) {
 	server := newServer(t)
-	n := newMaster(t, server, time.Hour)
+	n := newMaster(t, server.Pooler(freeAddress(t), 4), time.Hour)
 	server.Column(`CREATE FUNCTION slowly() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(1.5); RETURN NULL; END $$;
 		CREATE TRIGGER slowly AFTER INSERT ON postbag_store_body EXECUTE FUNCTION slowly()`)
 	server.Set("default_transaction_isolation", "serializable")
@@ -289,11 +290,14 @@ func TestC9_AStandbyLeavesAnothersTakeoverAloneUnlessThatIsFrozen(t *testing.T) 
 	session := server.Value("SELECT pid FROM pg_locks WHERE NOT granted")
 	check(t, takeOver(patient))
 	server.Await("SELECT pid FROM pg_locks WHERE NOT granted", session)
-	go func() {
-		<-frozen
-		resume()
-	}()
+	ended := inBackground(func() error {
+		defer resume()
+		return <-frozen
+	})
 	impatient.takeOver()
+	if <-ended == nil {
+		t.Error("the frozen node took over too")
+	}
 }
 
 func TestC10_ARepeatedWriteEndsNoBackup(t *testing.T) {
