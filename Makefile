@@ -57,10 +57,10 @@ test-large:
 # several suites, set SUITES_BINARY to an absolute path, and make suites-binary first.
 ifdef SUITES_BINARY
 suite = cd integration && "$(SUITES_BINARY)" $(patsubst -%,-test.%,$(SUITEFLAGS) -skip '$(large)' -run '$(2)')
-suite_on_database = cd integration && ../.ci/with-postgres "$(SUITES_BINARY)" $(patsubst -%,-test.%,$(SUITEFLAGS) -run '$(2)') -database postgres://
+suite_on_database = cd integration && ../.ci/with-postgres --socket "$(SUITES_BINARY)" $(patsubst -%,-test.%,$(SUITEFLAGS) -run '$(2)') -database postgres://
 else
 suite = $(GO) test -tags $(1) $(SUITEFLAGS) -skip '$(large)' -run '$(2)' ./integration
-suite_on_database = .ci/with-postgres $(GO) test -count=1 -tags $(1) $(SUITEFLAGS) -run '$(2)' ./integration -database postgres://
+suite_on_database = .ci/with-postgres --socket $(GO) test -count=1 -tags $(1) $(SUITEFLAGS) -run '$(2)' ./integration -database postgres://
 endif
 
 # The tests in these files of integration, as a pattern.
