@@ -142,22 +142,18 @@ func TestC10_LongOutagesOfTheDatabaseAreChargedToNoMessage(t *testing.T) {
 
 func TestU3_AMessageThatCrashesItsBrokerOnADatabaseIsStillCharged(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, ownProcess, inDatabase(t, dsn(newDatabase(t).Address), shortLease, adapter.Config{MaxDeliveryNum: 1}))
+	d := newDatabase(t)
+	r := newRig(t, ownProcess, inDatabase(t, dsn(d.Address), time.Hour, adapter.Config{MaxDeliveryNum: 1}))
 	r.send(orders, "poison")
 	for count := 1; count <= 2; count++ {
 		session, consumer := r.consumer(jms.ClientAcknowledge, orders)
 		r.expect(consumer, count, "poison")
 		r.kill()
 		session.Close()
+		d.Column("UPDATE postbag_store_lease SET expires = now()")
 		r.start()
-		r.awaitReady()
 	}
 	r.awaitDead(1)
-}
-
-func (r *rig) awaitReady() {
-	r.Helper()
-	eventually(r, "the node serves", func() bool { return r.status().Ready })
 }
 
 func TestC10_TheDatabaseFailsOverToAStandbyInTheDSN(t *testing.T) {

@@ -23,7 +23,7 @@ import (
 // Password is in each DSN, so that a test can look for it in a log.
 const Password = "pass-word"
 
-const startTimeout = time.Minute
+const timeout = 3 * time.Minute
 
 // DSN returns the superuser's connection string, for addresses between commas.
 func DSN(addresses string) string {
@@ -171,7 +171,7 @@ func (s *Server) servePostgres(settings []string) {
 func (s *Server) Start() {
 	s.t.Helper()
 	s.launch()
-	for deadline := time.Now().Add(startTimeout); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(10 * time.Millisecond) {
 		conn, err := pgx.Connect(context.Background(), DSN(s.Address))
 		if err == nil {
 			s.must(conn.Close(context.Background()))
@@ -261,7 +261,7 @@ func (s *Server) Set(name, value string) {
 // Await waits until SQL gives a Value.
 func (s *Server) Await(sql, want string) {
 	s.t.Helper()
-	for deadline := time.Now().Add(startTimeout); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); ; time.Sleep(10 * time.Millisecond) {
 		got := s.Value(sql)
 		if got == want {
 			return

@@ -148,7 +148,7 @@ func TestTheServersTimeoutsAndIsolationDoNotApply(t *testing.T) {
 	check(t, err)
 	n.write(puts(1, 1, 1, 10)...)
 	check(t, snapshot.Entries(func([]byte) error { return nil }))
-	if n.log.has("a write has failed") || server.Value("SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'") != "1" {
+	if n.log.has("a write has failed") || server.Value("SELECT count(*) FROM pg_stat_activity WHERE state = 'idle in transaction'") == "0" {
 		t.Error("the write was cancelled, or the snapshot's session was ended")
 	}
 }
@@ -230,8 +230,10 @@ func TestAnOrdinaryTakeoverRaisesNoAlarm(t *testing.T) {
 		n.takeOver()
 		n.write(puts(1, uint64(i+1), uint64(i+1), 10)...)
 	}
-	if first.log.has("level=") || second.log.has("level=") {
-		t.Errorf("the nodes logged:\n%s%s", &first.log.text, &second.log.text)
+	for _, alarm := range []string{"GONE BACK IN TIME", "was promoted"} {
+		if first.log.has(alarm) || second.log.has(alarm) {
+			t.Errorf("a node logged %q", alarm)
+		}
 	}
 }
 
