@@ -35,11 +35,12 @@ func (s *Store) keepTablesSmall() {
 			continue
 		}
 		began := time.Now()
-		areLarge, err := s.vacuum()
+		var err error
+		unfinished, err = s.vacuum(unfinished)
 		s.reportUpkeep("vacuum the store's tables", err)
 		s.garbage.removedRows.Add(-rows)
 		s.garbage.addedBytes.Add(-bytes)
-		unfinished = areLarge || err != nil
+		unfinished = unfinished || err != nil
 		vacuumed = time.Now()
 		if s.space.isFull() {
 			s.reportUpkeep("find room within the store's tables", s.findRoomInTables())
@@ -69,8 +70,8 @@ func (s *Store) measureTables(ctx context.Context) (tables []tableSize, total in
 	return tables, total, err
 }
 
-// vacuum reports whether the tables were large.
-func (s *Store) vacuum() (areLarge bool, err error) {
+// vacuum reports whether another is needed. That follows each one of large tables, since an old snapshot may have ended halfway through it.
+func (s *Store) vacuum(wasUnfinished bool) (unfinished bool, err error) {
 	ctx, cancel := context.WithTimeout(s.ctx, upkeepTimeout)
 	defer cancel()
 	tables, total, err := s.measureTables(ctx)
@@ -84,27 +85,38 @@ func (s *Store) vacuum() (areLarge bool, err error) {
 		})
 		return false, nil
 	}
-	areLarge = total > largeTables
-	truncate := areLarge || s.space.isFull()
+	unfinished = total > largeTables
+	truncate := unfinished || wasUnfinished || s.space.isFull()
 	// One at a time, because on a full disk one may fail, and another make room.
 	for _, t := range tables {
 		vacuum := sql(fmt.Sprintf("VACUUM (SKIP_LOCKED, INDEX_CLEANUP ON, TRUNCATE %t) %s", truncate, t.name))
 		failure := s.noteIfFull(ctx, send(ctx, s.pool, vacuum))
-		if failure == nil {
-			failure = s.shrinkIndexes(ctx, t)
-		}
 		err = cmp.Or(err, failure)
 	}
-	return areLarge, err
+	if err != nil || !truncate {
+		return unfinished, err
+	}
+	shrunk, err := s.shrinkIndexes(ctx)
+	return unfinished || !shrunk, err
 }
 
 // shrinkIndexes rebuilds those that a backlog has left large. Vacuum never shrinks one, and reads all of it each time.
-func (s *Store) shrinkIndexes(ctx context.Context, t tableSize) error {
+func (s *Store) shrinkIndexes(ctx context.Context) (done bool, err error) {
 	const largeIndexes = 8 << 20
-	if t.indexes <= max(largeIndexes, t.heap) {
-		return nil
+	tables, _, err := s.measureTables(ctx)
+	if err != nil {
+		return false, err
 	}
-	return s.briefly(ctx, "REINDEX TABLE "+t.name)
+	for _, t := range tables {
+		if !t.owned || t.indexes <= max(largeIndexes, t.heap) {
+			continue
+		}
+		done, err := s.briefly(ctx, "REINDEX TABLE "+t.name)
+		if !done {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 // findRoomInTables is for a full disk. Vacuum gives back only the end of a table, and a queue empties from its start.
@@ -131,17 +143,18 @@ func (s *Store) findRoomInTables() error {
 	s.rewritten = time.Now()
 	for _, t := range tables {
 		if t.owned && t.heap+t.indexes > spareBytes {
-			err = cmp.Or(err, s.briefly(ctx, "CLUSTER "+t.name+" USING "+t.name+"_pkey"))
+			_, failure := s.briefly(ctx, "CLUSTER "+t.name+" USING "+t.name+"_pkey")
+			err = cmp.Or(err, failure)
 		}
 	}
 	return err
 }
 
 // briefly runs a command that blocks the writes. If it cannot be done quickly, it is left for later.
-func (s *Store) briefly(ctx context.Context, command string) error {
-	err := transact(ctx, s.pool, s.begin(), sql("SET LOCAL statement_timeout = 200"), sql(command))
+func (s *Store) briefly(ctx context.Context, command string) (done bool, err error) {
+	err = transact(ctx, s.pool, s.begin(), sql("SET LOCAL statement_timeout = 200"), sql(command))
 	if HasCode(err, codeCancelled) {
-		return nil
+		return false, nil
 	}
-	return err
+	return err == nil, err
 }
