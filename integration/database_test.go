@@ -80,6 +80,8 @@ func TestC9_AFrozenOrCutOffMasterDoesNotDelayTheTakeover(t *testing.T) {
 		g.send(orders, "before")
 		mend := isolate(old)
 		g.send(orders, "after")
+		// A signal takes a moment, in which the old master may have confirmed that send.
+		eventually(t, "another node takes over", func() bool { return g.master() != old })
 		mend()
 		old.awaitStandby("holds the lease")
 		equal(t, "the orders after a master was "+name, g.drain(orders), []string{"before", "after"})
