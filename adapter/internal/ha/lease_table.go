@@ -61,9 +61,8 @@ func openLeaseTable(ctx context.Context, dsn, broker string, lease time.Duration
 
 // read creates the table whenever there is none.
 func (t *leaseTable) read(ctx context.Context) (leaseRow, error) {
-	const noSuchTable = "42P01"
 	row, err := t.query(ctx)
-	if !postgres.HasCode(err, noSuchTable) {
+	if !postgres.HasCode(err, postgres.CodeNoTable) {
 		return row, err
 	}
 	// Another node may be creating it too, so that failure counts only if there is still none.
@@ -91,9 +90,8 @@ func (t *leaseTable) write(ctx context.Context, r leaseRow, length time.Duration
 }
 
 func (t *leaseTable) exec(ctx context.Context, statement string, arguments ...any) (pgconn.CommandTag, error) {
-	const readOnly = "25006"
 	result, err := t.pool.Exec(ctx, statement, arguments...)
-	if postgres.HasCode(err, readOnly) {
+	if postgres.HasCode(err, postgres.CodeReadOnly) {
 		// The host is no longer the primary, and a new connection looks for the one that is.
 		t.pool.Reset()
 	}

@@ -82,7 +82,7 @@ func (d *Database) findStore(ctx context.Context) error {
 		err = send(ctx, d.pool, sql("SELECT id, identity::text FROM postbag_store WHERE broker = $1", d.Broker).into(&d.id, &d.identity))
 	}
 	switch {
-	case HasCode(err, codeNoTable), err == nil && d.id == 0:
+	case HasCode(err, CodeNoTable), err == nil && d.id == 0:
 		return d.noStoreError()
 	case err != nil:
 		return setUpError(err)

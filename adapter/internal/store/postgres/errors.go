@@ -13,8 +13,9 @@ const (
 	codeDeposed     = "PB001"
 	codeWriteIsGone = "PB002"
 	codeDiskFull    = "53100"
-	codeReadOnly    = "25006"
-	codeNoTable     = "42P01"
+	CodeReadOnly    = "25006"
+	CodeNoTable     = "42P01"
+	classConstraint = "23"
 	codeNoRight     = "42501"
 	codeCancelled   = "57014"
 )
@@ -39,25 +40,23 @@ func IsOutage(err error) bool {
 
 // classify takes any error of pgx for an outage, unless the server has found fault with the statement.
 func classify(err error) error {
+	if err == nil {
+		return nil
+	}
 	// Connection, read-only or idle transaction, rollback, resources, lock, operator, and I/O.
 	passing := []string{"08", "25", "40", "53", "55P03", "57", "58"}
 	_, notConnected := errors.AsType[*pgconn.ConnectError](err)
-	answer, answered := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case err == nil:
-		return nil
-	case notConnected || !answered:
-		return outage{err}
-	case slices.ContainsFunc(passing, func(class string) bool { return strings.HasPrefix(answer.Code, class) }):
+	_, answered := errors.AsType[*pgconn.PgError](err)
+	if notConnected || !answered || slices.ContainsFunc(passing, func(code string) bool { return HasCode(err, code) }) {
 		return outage{err}
 	}
 	return err
 }
 
-// HasCode reports whether the server answered with that SQLSTATE.
+// HasCode reports whether the server answered with that SQLSTATE, or with one of that two-digit class.
 func HasCode(err error, code string) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && answer.Code == code
+	return ok && strings.HasPrefix(answer.Code, code)
 }
 
 // IsDeposed reports whether another master has taken over, or the database has gone back to before this one's writes.
@@ -69,10 +68,4 @@ func IsDeposed(err error) bool {
 func isRepeat(err error) bool {
 	answer, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && answer.ConstraintName == "postbag_store_log_pkey"
-}
-
-// isBadData reports whether a row has broken a constraint.
-func isBadData(err error) bool {
-	answer, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && strings.HasPrefix(answer.Code, "23")
 }

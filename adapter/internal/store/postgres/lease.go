@@ -33,7 +33,7 @@ func (d *Database) ReadLease(ctx context.Context) (l Lease, err error) {
 	var epoch, firstWrite, lastWrite int64
 	err = send(ctx, d.pool, sql(readLease, d.Broker).into(&identity, &isStandby, &epoch, &firstWrite, &lastWrite, &l.Master, &l.Running, &l.Released, &l.Interrupted))
 	switch {
-	case HasCode(err, codeNoTable), err == nil && identity == "":
+	case HasCode(err, CodeNoTable), err == nil && identity == "":
 		return l, d.noStoreError()
 	case err != nil:
 		return l, err

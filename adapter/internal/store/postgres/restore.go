@@ -49,7 +49,7 @@ func loadBackup(ctx context.Context, s session, id int32, from io.Reader) error 
 		number++
 		logged := sql("INSERT INTO postbag_store_log VALUES ($1, $2, $3)", id, number, w.changes)
 		err = s.send(ctx, append(w.statements, logged)...)
-		if isBadData(err) {
+		if HasCode(err, classConstraint) {
 			return fault.New(fault.InvalidArgument, "the backup is damaged: %w", err)
 		}
 		return setUpError(err)

@@ -77,7 +77,7 @@ func (s session) send(ctx context.Context, statements ...statement) error {
 // failed drops the pool's other connections if their server may be gone, or no longer the primary.
 func (s session) failed(err error) error {
 	isLost := s.conn.Conn().IsClosed() && !errors.Is(err, context.Canceled)
-	if isLost || HasCode(err, codeReadOnly) {
+	if isLost || HasCode(err, CodeReadOnly) {
 		s.pool.Reset()
 	}
 	return classify(err)

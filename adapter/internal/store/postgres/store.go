@@ -57,7 +57,6 @@ func (m Master) Opener(checkLease func() error) store.Opener {
 		s.ctx, s.stop = context.WithCancelCause(context.Background())
 		s.writer = groupcommit.NewWriter(func() bool { return checkLease() != nil })
 		s.garbage.logBytes.Store(recovered.log.weight)
-		m.lastWrite.Store(recovered.log.last)
 		m.keepBallast(ctx)
 		s.continueRemovals()
 		s.workers.Go(func() { s.stop(s.writer.Run(s.ctx, s.write, afterBatch)) })
@@ -96,10 +95,7 @@ func (s *Store) IsBehind() bool { return s.writer.UnwrittenBytes() > maxLead }
 func (s *Store) Pace(bytes int64) {
 	const recheck = 5 * time.Millisecond
 	for bytes > 0 && s.IsBehind() && s.ctx.Err() == nil {
-		select {
-		case <-time.After(recheck):
-		case <-s.ctx.Done():
-		}
+		s.sleep(recheck)
 	}
 }
 
