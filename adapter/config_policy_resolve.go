@@ -71,7 +71,7 @@ func (c Config) rules() (rules []routing.Rule) {
 		if q.Mode == Parallel {
 			own.Serial = routing.Off
 		}
-		if own != (routing.Rule{}) {
+		if own.MaxMessages != 0 || own.MaxBytes != 0 || own.TTL != 0 || own.Serial != 0 {
 			own.Match = "queue://" + q.Name
 			own.Exact = true
 			rules = append(rules, own)

@@ -20,7 +20,19 @@ func (e *Envelope) CheckHeaders() error {
 			return fmt.Errorf("ReplyTo: %w", err)
 		}
 	}
+	if e.SentTo != (Destination{}) {
+		if err := CheckName(e.SentTo.Name); err != nil {
+			return fmt.Errorf("the original destination: %w", err)
+		}
+	}
+	if e.Schedule != nil {
+		if err := e.Schedule.check(); err != nil {
+			return err
+		}
+	}
 	switch {
+	case e.Schedule != nil && e.Delay != 0:
+		return fault.New(fault.InvalidArgument, "a scheduled message cannot have a delivery delay too")
 	case len(e.Body) > MaxBody:
 		return fault.New(fault.LimitExceeded, "the body has %d bytes, and the limit is 30 MiB (%d)", len(e.Body), MaxBody)
 	case e.propertiesSize() > MaxProperties:
@@ -103,6 +115,9 @@ func (e *Envelope) CheckDead() error {
 	alive.Death = nil
 	if d := e.Death; d == nil || !slices.Contains(Causes, d.Cause) || *d != (Death{Cause: d.Cause, Detail: CutDetail(d.Detail), Deliveries: d.Deliveries, Time: d.Time, Expiration: d.Expiration}) {
 		return fault.New(fault.MessageFormat, "a dead message has a known cause, a short detail and no subscription")
+	}
+	if e.Schedule != nil {
+		return fault.New(fault.MessageFormat, "a dead message has no schedule")
 	}
 	return alive.Check()
 }

@@ -25,6 +25,7 @@ const (
 // The properties that Postbag itself reads or supplies.
 const (
 	GroupProperty         = "JMSXGroupID"
+	GroupSequenceProperty = "JMSXGroupSeq"
 	DeliveryCountProperty = "JMSXDeliveryCount"
 	// OutboxProperty says which outbox a relay's marker belongs to.
 	OutboxProperty = "postbag_outbox"
@@ -69,6 +70,12 @@ type Envelope struct {
 	Properties          []byte
 	Kind                BodyKind
 	Body                []byte
+	// SentTo is where the sender addressed a message of which this is a copy, or zero.
+	SentTo Destination
+	// Compressed says that a Java client sent the body compressed, and so is to get it that way. Body never is.
+	Compressed bool
+	// Schedule is set on a message that the broker is to keep, and to send when it is due.
+	Schedule *Schedule
 }
 
 // NewID returns a message ID that no other message has.
@@ -97,11 +104,14 @@ func (e *Envelope) code(c *codec.Coder) {
 	c.Bytes(&e.Body)
 	if version >= 2 {
 		codec.String(c, &e.FirstID)
+		e.SentTo.Code(c)
+		c.Bool(&e.Compressed)
+		codec.Optional(c, &e.Schedule, (*Schedule).code)
 	}
 }
 
 func (e *Envelope) version() uint8 {
-	if e.FirstID != "" {
+	if e.FirstID != "" || e.SentTo != (Destination{}) || e.Compressed || e.Schedule != nil {
 		return 2
 	}
 	return 1
@@ -117,8 +127,33 @@ func ForReader(data []byte, version uint8) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.FirstID = ""
+	e.KeepToVersion1()
 	return e.Encode(), nil
+}
+
+// KeepToVersion1 clears the fields that not every client reads.
+func (e *Envelope) KeepToVersion1() {
+	e.FirstID = ""
+	e.SentTo = Destination{}
+	e.Compressed = false
+	e.Schedule = nil
+}
+
+// IsAddressedTo reports whether an encoded envelope's Destination is the named queue. It allocates nothing.
+func IsAddressedTo(data []byte, queue string) bool {
+	var number uint64
+	var text []byte
+	var topic bool
+	c := codec.Reader(data)
+	codec.Uint(c, &number) // the version
+	c.Bytes(&text)         // ID
+	c.Bytes(&text)         // OriginalID
+	for range 5 {          // from Timestamp to NonPersistent
+		codec.Uint(c, &number)
+	}
+	c.Bool(&topic)
+	c.Bytes(&text)
+	return !topic && string(text) == queue
 }
 
 // Encode returns the envelope's bytes.

@@ -13,7 +13,8 @@ import (
 // MaxPage is the most messages that one Browse looks at.
 const MaxPage = 1024
 
-// Browse is answered with one Page of a queue, in order of delivery.
+// Browse is answered with one Page of a queue, in order of delivery. A pattern
+// that is no queue's name stands for those that it matches, one after the other.
 type Browse struct {
 	Queue    string `json:"queue,omitempty"`
 	Selector string `json:"selector,omitempty"`
@@ -42,6 +43,8 @@ type Cursor struct {
 	// Last is the newest message when the browse began, so that it ends even
 	// if senders never do.
 	Last uint64 `json:"last"`
+	// Queue is the one that the browse of a pattern has got to.
+	Queue string `json:"queue,omitempty"`
 }
 
 // Page is a part of a queue. It can be empty and still not be the last.

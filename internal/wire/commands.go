@@ -26,6 +26,8 @@ type Hello struct {
 	Resume bool `json:"resume,omitempty"`
 	// Envelope is the latest version of a message's envelope that the client reads.
 	Envelope uint8 `json:"envelope,omitempty"`
+	// Label is a front end's own name for the connection, for advisories. It does not travel.
+	Label string `json:"-"`
 }
 
 // Welcome answers Hello and Ping.
@@ -35,7 +37,15 @@ type Welcome struct {
 	Now int64  `json:"now"`
 	// LastDone is the highest ID of the connection's requests that are known to have taken effect.
 	LastDone uint64 `json:"last_done,omitempty"`
+	// Revision is the broker's. One that is too low would ignore what it does not know.
+	Revision int `json:"revision,omitempty"`
 }
+
+// Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules and advisories.
+const Revision = 1
+
+// MaxParts bounds the destinations of one composite.
+const MaxParts = 1024
 
 // Bye ends a connection for good.
 type Bye struct{}
@@ -73,7 +83,7 @@ type Commit struct {
 	// These are set by a front end, and do not travel. Either makes the commit wait for room, whatever the policy.
 	// Unanswered says that the sender would not hear of a refusal, so the commit outlasts its transport. HoldsReceives
 	// says that the client would count a refusal against the messages that it has received, so it waits out a stop too.
-	Unanswered, HoldsReceives bool
+	Unanswered, HoldsReceives bool `json:"-"`
 }
 
 // CheckSend asks whether a destination takes sends at all, so that a
@@ -124,6 +134,19 @@ type OpenConsumer struct {
 	// consumers, instead of starting it afresh. The selector replaces those that nobody
 	// uses once the consumer has sent a Flow. Another topic is refused.
 	KeepBacklog bool `json:"keep_backlog,omitempty"`
+	// Exclusive asks for all of a queue's messages, once the exclusive consumers before it have ended.
+	Exclusive bool `json:"exclusive,omitempty"`
+	// Priority has it served before the consumers of a lower one, while it has credit.
+	Priority int8 `json:"priority,omitempty"`
+
+	// These are set by a front end, and do not travel.
+
+	// Parts are further destinations, of a composite. Its topics share the one Subscription.
+	Parts []message.Destination `json:"-"`
+	// KeepsGroups has a message group stay with the consumer until that ends, or the group is closed.
+	KeepsGroups bool `json:"-"`
+	// Label is the front end's own name for the consumer, for advisories.
+	Label string `json:"-"`
 }
 
 // Subscription says which of a topic's subscriptions a consumer wants. For a

@@ -43,7 +43,9 @@ func filled[T any](p T) T {
 			fill(v.Index(1))
 		default:
 			for i := range v.NumField() {
-				fill(v.Field(i))
+				if v.Type().Field(i).Tag.Get("json") != "-" { // those do not travel
+					fill(v.Field(i))
+				}
 			}
 		}
 	}
@@ -55,9 +57,6 @@ func everyRequest() (requests []*Request) {
 	for _, command := range commands {
 		empty := reflect.New(reflect.TypeOf(command).Elem()).Interface().(Command)
 		requests = append(requests, &Request{ID: 300, Floor: 2, Command: filled(empty)})
-		if commit, isCommit := empty.(*Commit); isCommit {
-			commit.Unanswered, commit.HoldsReceives = false, false // they do not travel
-		}
 	}
 	return requests
 }

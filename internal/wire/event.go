@@ -40,6 +40,13 @@ type Delivery struct {
 	Charged uint32
 	// Lasting says that the Ref still names this message after a restart.
 	Lasting bool
+
+	// These are for a front end, and do not travel.
+
+	// Queue names the queue that it comes from, and is "" for a subscription.
+	Queue string `json:"-"`
+	// FirstOfGroup says that a consumer that keeps groups has just been given this message's.
+	FirstOfGroup bool `json:"-"`
 }
 
 // Recall asks for a Release.

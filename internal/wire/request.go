@@ -31,7 +31,7 @@ var commands = []Command{
 	(*CreateQueue)(nil), (*ListQueues)(nil), (*StopQueue)(nil), (*PurgeQueue)(nil), (*DeleteQueue)(nil),
 	(*Reregister)(nil), (*DeleteDead)(nil), (*Unsubscribe)(nil), (*Temporary)(nil),
 	(*TransferStatus)(nil), (*StopTransfer)(nil), (*SkipTransfer)(nil), (*AbandonTransfer)(nil), (*ForgetBroker)(nil), (*Backup)(nil),
-	(*SetOwner)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil),
+	(*SetOwner)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil), (*ListSchedules)(nil), (*CancelSchedule)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/postbag/postbag/internal/message"
@@ -46,8 +45,11 @@ type Rule struct {
 	MaxDeliveryNum int
 	DeleteWhenIdle time.Duration
 
-	Serial, DeleteExpired Switch
-	WhenFull              WhenFull
+	Serial, DeleteExpired, Exclusive Switch
+	WhenFull                         WhenFull
+
+	// Forward, unless it is empty, gets the destination's messages in its place.
+	Forward []Forward
 	// SparesDurable keeps MaxMessages, MaxBytes and WhenFull from durable subscriptions.
 	SparesDurable bool
 }
@@ -60,15 +62,18 @@ type Policy struct {
 	DeliveryLimit  int
 	DeleteWhenIdle time.Duration
 
-	Serial, DeleteExpired bool
-	WhenFull              WhenFull
+	Serial, DeleteExpired, Exclusive bool
+	WhenFull                         WhenFull
 }
 
 // Policy applies the rules, and then a destination's own settings, to the broker's defaults.
-// No pattern matches a queue of Postbag's own: the DMQ, an import's, or one that holds a relay's marker.
 func (t *Table[Q]) Policy(d message.Destination, own wire.QueueSettings, holdsMarker bool) Policy {
-	exactOnly := !d.Topic && (holdsMarker || t.IsDMQ(d.Name) || d.Name == message.ImportQueue)
-	return t.resolve(d, own, subject{exactOnly: exactOnly, durable: d.Topic})
+	return t.resolve(d, own, subject{exactOnly: t.IsOwnQueue(d, holdsMarker), durable: d.Topic})
+}
+
+// IsOwnQueue reports whether it is a queue of Postbag's own, which no pattern matches: the DMQ, an import's, or one that holds a relay's marker.
+func (t *Table[Q]) IsOwnQueue(d message.Destination, holdsMarker bool) bool {
+	return !d.Topic && (holdsMarker || t.IsDMQ(d.Name) || d.Name == message.ImportQueue)
 }
 
 // NonDurablePolicy is that of a non-durable subscription, which has a limit unless a rule lifts it.
@@ -109,6 +114,7 @@ func (t *Table[Q]) resolve(d message.Destination, own wire.QueueSettings, s subj
 	p.DeliveryLimit = max(r.MaxDeliveryNum, 0)
 	p.DeleteWhenIdle = max(r.DeleteWhenIdle, 0)
 	p.Serial = own.Serial || r.Serial == On
+	p.Exclusive = r.Exclusive == On
 	return p
 }
 
@@ -122,6 +128,7 @@ func (r Rule) over(earlier Rule) Rule {
 		Serial:         cmp.Or(r.Serial, earlier.Serial),
 		DeleteExpired:  cmp.Or(r.DeleteExpired, earlier.DeleteExpired),
 		WhenFull:       cmp.Or(r.WhenFull, earlier.WhenFull),
+		Exclusive:      cmp.Or(r.Exclusive, earlier.Exclusive),
 	}
 }
 
@@ -134,5 +141,5 @@ func (r Rule) matches(d message.Destination, exactOnly bool) bool {
 	case exactOnly || r.Exact:
 		return pattern == d.Name
 	}
-	return message.Matches(pattern, d.Name) || message.Matches(strings.TrimSuffix(pattern, ".>"), d.Name)
+	return message.Selects(pattern, d.Name)
 }

@@ -25,11 +25,19 @@ type Options struct {
 type Table[Q comparable] struct {
 	options Options
 	targets map[message.Destination][]Q
+	// forwarding holds the rules that have targets.
+	forwarding []Rule
 }
 
 // NewTable returns an empty table.
 func NewTable[Q comparable](o Options) *Table[Q] {
-	return &Table[Q]{options: o, targets: map[message.Destination][]Q{}}
+	t := &Table[Q]{options: o, targets: map[message.Destination][]Q{}}
+	for _, rule := range o.Rules {
+		if len(rule.Forward) > 0 {
+			t.forwarding = append(t.forwarding, rule)
+		}
+	}
+	return t
 }
 
 // Add enters a queue under its name, or a subscription under its topic.
@@ -95,3 +103,16 @@ func (t *Table[Q]) CheckAutoCreate(name string) error {
 
 // IsDMQ reports whether a queue's name is the dead message queue's.
 func (t *Table[Q]) IsDMQ(name string) bool { return name != "" && name == t.options.DMQ }
+
+// CheckAddress reports why no send may name a destination, whether or not it exists.
+func (t *Table[Q]) CheckAddress(to message.Destination) error {
+	switch {
+	case to.IsPattern():
+		return fault.New(fault.InvalidDestination, "it is a pattern, which only a consumer can use: send to one of the destinations that it matches")
+	case to.IsAdvisory():
+		return fault.New(fault.InvalidDestination, "it is an advisory topic, which only the broker publishes to")
+	case !to.Topic && t.IsDMQ(to.Name):
+		return fault.New(fault.InvalidDestination, "it is the dead message queue, which only the broker writes to")
+	}
+	return nil
+}
