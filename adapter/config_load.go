@@ -83,12 +83,16 @@ func queueConfigOf(q schema.Queue) QueueConfig {
 }
 
 func policyConfigOf(p schema.Policy) PolicyConfig {
-	return PolicyConfig{
+	c := PolicyConfig{
 		Match: p.Match, MaxMessages: limitOf(p.MaxMessages), MaxBytes: int64(limitOf(p.MaxBytes)), TTL: limitOf(p.TTL),
 		MaxDeliveryNum: limitOf(p.MaxDeliveryNum), Mode: QueueMode(p.Mode),
 		WhenFull: WhenFull(p.WhenFull), Expired: ExpiredAction(p.Expired), DeleteWhenIdle: limitOf(p.DeleteWhenIdle),
-		NoLimitDurable: isSetTo(p.LimitDurable, false),
+		NoLimitDurable: isSetTo(p.LimitDurable, false), Exclusive: isSetTo(p.Exclusive, true), NoExclusive: isSetTo(p.Exclusive, false),
 	}
+	for _, f := range p.Forward {
+		c.Forward = append(c.Forward, ForwardConfig(f))
+	}
+	return c
 }
 
 func haConfigOf(h schema.HA) HAConfig {

@@ -29,6 +29,25 @@ type PolicyConfig struct {
 	// DeleteWhenIdle is the time without a consumer after which an empty queue that created
 	// itself is deleted, or a durable subscription with its backlog. By default neither is.
 	DeleteWhenIdle time.Duration
+
+	// Exclusive makes every consumer of a queue exclusive, as jms.WithExclusive does.
+	// NoExclusive undoes an earlier policy's Exclusive.
+	Exclusive, NoExclusive bool
+
+	// Forward lists up to 64 targets that get the destination's messages in its place, all or none.
+	// The destination keeps a message if it is among the targets itself; a queue also keeps
+	// one that no target takes. The list replaces an earlier policy's. A cycle fails Start.
+	Forward []ForwardConfig
+}
+
+// ForwardConfig is one target of a policy.
+type ForwardConfig struct {
+	// To is required: the name of a queue or topic, and no pattern. Without the prefix queue://
+	// or topic:// it is of the kind that the policy's Match names, and otherwise a queue.
+	To string
+
+	// Selector, when set, chooses the messages: see jms.WithSelector.
+	Selector string
 }
 
 // WhenFull says what happens at the limit of a queue or subscription.

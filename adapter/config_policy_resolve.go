@@ -35,6 +35,8 @@ func (p PolicyConfig) validate() error {
 		inSetting("WhenFull (when_full)", p.checkWhenFull()),
 		inSetting("Expired (expired)", checkChoice(cmp.Or(p.Expired, ExpiredToDMQ), ExpiredToDMQ, ExpiredDelete)),
 		inSetting("DeleteWhenIdle (delete_when_idle)", checkTimeLimit(p.DeleteWhenIdle)),
+		inSetting("Exclusive (exclusive)", p.checkExclusive()),
+		inSetting("Forward (forward)", p.checkForward()),
 	)
 }
 
@@ -53,6 +55,27 @@ func (p PolicyConfig) checkWhenFull() error {
 	return checkChoice(cmp.Or(p.WhenFull, FailWhenFull), FailWhenFull, WaitWhenFull, DropWhenFull)
 }
 
+func (p PolicyConfig) checkExclusive() error {
+	kind, _ := message.SplitKind(p.Match)
+	switch {
+	case p.Exclusive && p.NoExclusive:
+		return errors.New("it contradicts NoExclusive; set only one of them")
+	case p.Exclusive && kind == "topic":
+		return errors.New("it is only for queues")
+	}
+	return nil
+}
+
+func (p PolicyConfig) exclusive() (unset routing.Switch) {
+	switch {
+	case p.Exclusive:
+		return routing.On
+	case p.NoExclusive:
+		return routing.Off
+	}
+	return unset
+}
+
 // rules relies on Unlimited being routing.Unlimited.
 func (c Config) rules() (rules []routing.Rule) {
 	if len(c.Policies) == 0 {
@@ -63,6 +86,7 @@ func (c Config) rules() (rules []routing.Rule) {
 			Match: p.Match, MaxMessages: p.MaxMessages, MaxBytes: p.MaxBytes, TTL: p.TTL,
 			MaxDeliveryNum: p.MaxDeliveryNum, DeleteWhenIdle: p.DeleteWhenIdle, SparesDurable: p.NoLimitDurable,
 			Serial: serialSwitches[p.Mode], DeleteExpired: deleteSwitches[p.Expired], WhenFull: whenFullRules[p.WhenFull],
+			Exclusive: p.exclusive(), Forward: p.forwards(),
 		})
 	}
 	// A queue's stored settings cannot tell "no limit" or "parallel" from unset, so a last rule says it.

@@ -38,6 +38,9 @@ func (c Config) resolved() (Config, error) {
 	c.Logger = logging.OrDefault(c.Logger)
 	c.Queues, c.Link, c.Network, c.HA.Nodes = slices.Clone(c.Queues), c.Link.clone(), c.Network.clone(), slices.Clone(c.HA.Nodes)
 	c.Policies = slices.Clone(c.Policies)
+	for i, p := range c.Policies {
+		c.Policies[i].Forward = slices.Clone(p.Forward)
+	}
 	if err := c.validate(); err != nil {
 		return Config{}, fault.New(fault.InvalidArgument, "configuration: %v", err)
 	}
@@ -54,6 +57,9 @@ func (c Config) resolved() (Config, error) {
 		if err := c.peering().CheckQueue(q.declaration(), c.DeadMessageQueue); err != nil {
 			return Config{}, fault.New(fault.InvalidArgument, "configuration: Queues (queues): queue %q: Transfer (transfer): %v", q.Name, err)
 		}
+	}
+	if err := c.checkForwards(); err != nil {
+		return Config{}, fault.New(fault.InvalidArgument, "configuration: Policies (policies): %v", err)
 	}
 	return c, nil
 }

@@ -28,7 +28,8 @@ queues:
   - {name: a, max_messages: 1, max_bytes: 1, ttl: 1s, max_delivery_num: 1, mode: serial, transfer:
       {peer: b, queue: a, qos: in_order, lifetime: 1s, resend_interval: 1s, resend_count: 1, long_resend_interval: 1s}}
 policies:
-  - {match: a, max_messages: 1, max_bytes: 1, ttl: 1s, max_delivery_num: 1, mode: serial, when_full: wait, limit_durable: false, expired: delete, delete_when_idle: 1s}
+  - {match: a, max_messages: 1, max_bytes: 1, ttl: 1s, max_delivery_num: 1, mode: serial, when_full: wait, limit_durable: false, expired: delete, delete_when_idle: 1s,
+      exclusive: %s, forward: [{to: b, selector: a = 1}]}
 tls: {cert: a, key: a, ca: a, one_way: [http]}
 link: {listen: "a:4", secret: a, peers: [{name: b, address: "b:4", secret: b, queues: [a]}]}
 network: {discovery: "static:(b:4)", allow: [10.0.0.0/8], max_hops: 1, include: [a], exclude: [b]}
@@ -53,7 +54,7 @@ func markSet(isSet map[string]bool, path string, v reflect.Value) {
 // A new setting needs a field in the schema, a parser and a line in configOf.
 func TestEveryKeyReachesAFieldOfConfig(t *testing.T) {
 	isSet := map[string]bool{}
-	for _, text := range []string{fmt.Sprintf(everyKey, "dead", "true"), fmt.Sprintf(everyKey, "", "[a]")} {
+	for _, text := range []string{fmt.Sprintf(everyKey, "dead", "true", "true"), fmt.Sprintf(everyKey, "", "false", "[a]")} {
 		file, err := configfile.Load(writeConfigFile(t, "yaml", text), valueParsers)
 		if err != nil {
 			t.Fatal(err)

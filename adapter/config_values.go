@@ -38,7 +38,9 @@ var valueParsers = configfile.Parsers{
 	"queue_name":     configfile.ParserOf(configfile.CheckedText(message.CheckName)),
 	"replicas":       configfile.ParserOf(parseFromOne(maxReplicas)),
 	"rights":         configfile.ParserOf(parseRights),
+	"selector":       configfile.ParserOf(parseSelector),
 	"sync_mode":      configfile.ParserOf(configfile.Choice(SyncAlways, SyncPeriodic)),
+	"target":         configfile.ParserOf(configfile.CheckedText(checkTarget)),
 	"user_name":      configfile.ParserOf(configfile.CheckedText(checkUserName)),
 	"when_full":      configfile.ParserOf(configfile.Choice(FailWhenFull, WaitWhenFull, DropWhenFull)),
 }

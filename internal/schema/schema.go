@@ -67,6 +67,17 @@ type Policy struct {
 	LimitDurable   *bool          `yaml:"limit_durable,omitempty"`
 	Expired        string         `yaml:"expired,omitempty" as:"expired"`
 	DeleteWhenIdle *time.Duration `yaml:"delete_when_idle,omitempty"`
+	Exclusive      *bool          `yaml:"exclusive,omitempty"`
+	Forward        []Forward      `yaml:"forward,omitempty" item:"target" empty:"forward nothing"`
+}
+
+// MaxForwards is the most targets of one policy.
+const MaxForwards = 64
+
+// Forward is an item of a policy's forward.
+type Forward struct {
+	To       string `yaml:"to" as:"target"`
+	Selector string `yaml:"selector,omitempty" as:"selector"`
 }
 
 // Transfer is a queue's section transfer.

@@ -3,7 +3,9 @@ package configfile
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -36,6 +38,31 @@ func (p Parsers) parseList(s setting, value any) ([]map[string]any, error) {
 		items = append(items, item)
 	}
 	return items, nil
+}
+
+// itemKey is the key of an item's setting in a flat source, such as forward.0.to.
+var itemKey = regexp.MustCompile(`^([^.]+)\.([0-9]{1,9})\.(.+)$`)
+
+// gatherLists turns such keys into one entry for each list. It finds the lists inside the items of another.
+func gatherLists(settings []setting, entries []entry) (gathered []entry) {
+	lists := map[string]numberedTables{}
+	for _, e := range entries {
+		parts := itemKey.FindStringSubmatch(e.key)
+		if parts == nil || !slices.ContainsFunc(settings, func(s setting) bool { return s.isList() && s.isSpelt(parts[1]) }) {
+			gathered = append(gathered, e)
+			continue
+		}
+		name := strings.ToLower(parts[1])
+		number, _ := strconv.Atoi(parts[2]) // it has at most nine digits
+		if lists[name] == nil {
+			lists[name] = numberedTables{}
+		}
+		lists[name][number] = append(lists[name][number], entry{key: parts[3], written: parts[3], value: e.value})
+	}
+	for _, name := range slices.Sorted(maps.Keys(lists)) {
+		gathered = append(gathered, entry{key: name, written: name, value: lists[name]})
+	}
+	return gathered
 }
 
 func listedTables(noun, nameKey string, value any) (numberedTables, error) {

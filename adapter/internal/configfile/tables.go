@@ -34,7 +34,7 @@ func entriesOf(table map[string]any) []entry {
 func (p Parsers) parseTable(settings []setting, entries []entry) (map[string]any, error) {
 	table := map[string]any{}
 	seen := map[string]entry{}
-	for _, e := range gatherSections(settings, entries) {
+	for _, e := range gatherLists(settings, gatherSections(settings, entries)) {
 		s, err := findSetting(settings, e)
 		if err != nil {
 			return nil, err

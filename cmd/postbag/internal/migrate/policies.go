@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -82,7 +83,7 @@ func (im *importer) settlePolicies() (policies []schema.Policy) {
 				undo(&p, earlier, plan.entryWhenFull)
 			}
 		}
-		if plan.awaitsMatch || p != (schema.Policy{Match: match}) {
+		if plan.awaitsMatch || !reflect.DeepEqual(p, schema.Policy{Match: match}) {
 			policies = append(policies, p)
 		}
 	}
