@@ -55,11 +55,15 @@ func (d *Destination) Code(c *codec.Coder) {
 
 // String returns the form that errors use: queue "orders".
 func (d Destination) String() string {
-	kind := "queue"
+	return fmt.Sprintf("%s %.255q", d.Kind(), d.Name)
+}
+
+// Kind returns "queue" or "topic".
+func (d Destination) Kind() string {
 	if d.Topic {
-		kind = "topic"
+		return "topic"
 	}
-	return fmt.Sprintf("%s %.255q", kind, d.Name)
+	return "queue"
 }
 
 // CheckName reports why name cannot name a destination.

@@ -9,7 +9,8 @@ import (
 )
 
 // Matches reports whether a destination's name fits a pattern. Of the
-// dot-separated parts, * stands for any one, and a final > for one or more.
+// dot-separated parts, * stands for any one, and a final > for one or more. A name that
+// is a pattern itself fits only one that covers it.
 func Matches(pattern, name string) bool {
 	for {
 		wanted, restOfPattern, morePattern := strings.Cut(pattern, ".")
@@ -17,7 +18,7 @@ func Matches(pattern, name string) bool {
 		switch {
 		case wanted == ">" && !morePattern:
 			return true
-		case (wanted != "*" && wanted != part) || morePattern != moreName:
+		case (wanted != "*" && wanted != part) || morePattern != moreName || name == ">":
 			return false
 		case !morePattern:
 			return true

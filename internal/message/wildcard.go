@@ -1,6 +1,9 @@
 package message
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // These take a final > for the rest of a name or for none, as consumers and policies do. A right needs one part there: see Matches.
 
@@ -55,4 +58,15 @@ func VirtualTopicOf(queue string) string {
 		return ""
 	}
 	return topic
+}
+
+// OverlapsAny reports whether any name fits both the destination's pattern and one of the patterns, which are as in MatchesAny.
+func (d Destination) OverlapsAny(patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(text string) bool {
+		kind, pattern := SplitKind(text)
+		if start, open := strings.CutSuffix(pattern, ".>"); open {
+			pattern = start + ".*.>"
+		}
+		return (kind == "" || (kind == "topic") == d.Topic) && Overlap(pattern, d.Name)
+	})
 }

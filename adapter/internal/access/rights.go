@@ -26,6 +26,11 @@ func (r *Rights) MayReceive(d message.Destination) bool {
 	return r.MayAdminister(d) || d.MatchesAny(r.Receive)
 }
 
+// MayReceiveSome reports whether a pattern matches any destination that the user may receive from.
+func (r *Rights) MayReceiveSome(pattern message.Destination) bool {
+	return r.Admin || pattern.OverlapsAny(r.AdminOf) || pattern.OverlapsAny(r.Receive)
+}
+
 // MayAdminister reports whether the user may change a destination, and repair its dead messages.
 func (r *Rights) MayAdminister(d message.Destination) bool { return r.Admin || d.MatchesAny(r.AdminOf) }
 

@@ -24,8 +24,11 @@ type queueDemand struct {
 	network   *Network
 	name      string
 	consumers []*remoteConsumer
-	requests  map[requestKey]*request
-	lost      map[demandKey]lostConsumer
+	// exclusives may also hold lost and removed ones. withPriority counts the consumers that have one.
+	exclusives   []*remoteConsumer
+	withPriority int
+	requests     map[requestKey]*request
+	lost         map[demandKey]lostConsumer
 	// attachedTo is the queue that the consumers' readers are up to date with, or nil.
 	attachedTo *core.Queue
 	// competitors is who wanted its messages then, if that matters.
@@ -34,8 +37,11 @@ type queueDemand struct {
 	dirty       bool
 }
 
-// demandKey is the consumers of one broker that have one selector.
-type demandKey struct{ origin, selector string }
+// demandKey is the consumers of one broker that have one selector and one standing.
+type demandKey struct {
+	origin, selector string
+	standing         core.Standing
+}
 
 type requestKey struct {
 	bridge *bridge
@@ -77,6 +83,9 @@ func (d *queueDemand) changed(s *core.Step) {
 
 // ConsumersChanged has the remote consumers of a queue matched afresh.
 func (n *Network) ConsumersChanged(s *core.Step, q *core.Queue) {
+	if q.IsDeleted() {
+		n.queueDeleted(q)
+	}
 	if d := n.demands[q.Def.Name]; d != nil {
 		d.attachedTo = nil
 		d.changed(s)
@@ -104,8 +113,12 @@ func (d *queueDemand) credits(q *core.Queue) map[demandKey]uint64 {
 	if q == nil {
 		return credits
 	}
-	for _, c := range q.Consumers() {
-		credits[demandKey{n.self(), c.Selector().Text()}] += c.Credit()
+	local := q.Consumers()
+	if first := q.Exclusive(); first != nil {
+		local = []*core.Attachment{first}
+	}
+	for _, c := range local {
+		credits[d.keyOf(c)] += c.Credit()
 	}
 	room := roomIn(q)
 	for key, credit := range credits {
@@ -142,16 +155,22 @@ func (d *queueDemand) updateRequests(s *core.Step) {
 	slices.SortFunc(outdated, func(x, y *request) int {
 		return cmp.Or(cmp.Compare(x.key.bridge.peer, y.key.bridge.peer), cmp.Compare(x.id, y.id))
 	})
+	// An exclusive consumer's successor is announced before it is withdrawn, or another's could slip in between.
+	var succeeded []*request
 	for _, r := range outdated {
-		r.withdraw(s)
+		if _, wanted := credits[r.key.demand]; !wanted && r.terms.Standing.Exclusive {
+			succeeded = append(succeeded, r)
+		} else {
+			r.withdraw(s)
+		}
 	}
-	byName := func(x, y demandKey) int {
-		return cmp.Or(cmp.Compare(x.origin, y.origin), cmp.Compare(x.selector, y.selector))
-	}
-	for _, key := range slices.SortedFunc(maps.Keys(credits), byName) {
+	for _, key := range slices.SortedFunc(maps.Keys(credits), demandKey.compare) {
 		for _, br := range n.up {
 			d.ask(s, requestKey{br, key}, q, credits[key])
 		}
+	}
+	for _, r := range succeeded {
+		r.withdraw(s)
 	}
 	if len(d.requests)+len(d.consumers)+len(d.lost) == 0 {
 		delete(n.demands, d.name)
@@ -167,6 +186,7 @@ func (d *queueDemand) termsFor(key requestKey, q *core.Queue) (terms network.Ter
 	}
 	hops := n.topology().Feeds(key.bridge.peer, key.demand.origin, message.Destination{Name: d.name})
 	terms = network.Terms{Queue: d.name, Selector: key.demand.selector, Origin: key.demand.origin, Hops: uint64(hops), MaxSize: maxSize}
+	terms.Standing = network.Standing(key.demand.standing)
 	return terms, hops > 0 && !key.bridge.link.Peer.Stops.Receive
 }
 

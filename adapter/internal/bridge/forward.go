@@ -32,12 +32,15 @@ type remoteConsumer struct {
 	pausedUntil int64
 	// sawGroups says that its reader has judged a message by who else wanted it.
 	sawGroups bool
+	removed   bool
 
 	queue  *core.Queue
 	reader *queue.Reader
 }
 
-func (c *remoteConsumer) key() demandKey { return demandKey{c.terms.Origin, c.terms.Selector} }
+func (c *remoteConsumer) key() demandKey {
+	return demandKey{c.terms.Origin, c.terms.Selector, core.Standing(c.terms.Standing)}
+}
 
 func (c *remoteConsumer) attach(q *core.Queue, name string, match func(*queue.Item) bool) {
 	c.detach()
@@ -72,8 +75,7 @@ func (br *bridge) receiveDemand(s *core.Step, asked *network.Demand, filter *cor
 		}
 		c = &remoteConsumer{bridge: br, id: asked.ID, terms: *t, selector: filter, demand: n.demandFor(t.Queue)}
 		br.consumers[c.id] = c
-		c.demand.consumers = append(c.demand.consumers, c)
-		c.demand.attachedTo = nil
+		c.demand.add(c)
 	}
 	if asked.Withdrawn {
 		c.remove(s, !c.isOnRoute())
@@ -82,6 +84,19 @@ func (br *bridge) receiveDemand(s *core.Step, asked *network.Demand, filter *cor
 	c.upTo = asked.UpTo
 	c.demand.changed(s)
 	return nil
+}
+
+func (d *queueDemand) add(c *remoteConsumer) {
+	d.consumers = append(d.consumers, c)
+	d.attachedTo = nil
+	standing := c.key().standing
+	if standing.Priority != 0 {
+		d.withPriority++
+	}
+	if standing.Exclusive {
+		d.exclusives = append(d.exclusives, c)
+		d.network.core.NoteRemote(standing)
+	}
 }
 
 // isOnRoute reports whether the way to its consumers still leads over its bridge.
@@ -95,6 +110,10 @@ func (c *remoteConsumer) remove(s *core.Step, routeLost bool) {
 	if routeLost {
 		d.lost[c.key()] = lostConsumer{c, s.After(core.FailoverTime)}
 	}
+	c.removed = true
+	if c.terms.Standing.Priority != 0 {
+		d.withPriority--
+	}
 	c.detach()
 	delete(c.bridge.consumers, c.id)
 	d.consumers = slices.DeleteFunc(d.consumers, func(other *remoteConsumer) bool { return other == c })
@@ -104,6 +123,7 @@ func (c *remoteConsumer) remove(s *core.Step, routeLost bool) {
 
 // Forward implements core.Network.
 func (n *Network) Forward(s *core.Step, q *core.Queue, open bool) (wake int64) {
+	n.announceToWildcards(q)
 	if len(n.up) == 0 {
 		return core.Never
 	}
@@ -119,7 +139,7 @@ func (n *Network) Forward(s *core.Step, q *core.Queue, open bool) (wake int64) {
 		return core.Never
 	}
 	d.rotation++
-	wake = dispatch(s, d.consumers, d.rotation)
+	wake = d.dispatchByPriority(s, d.served(q))
 	return min(wake, q.RecallWanted(s, localPreference, func(it *queue.Item) bool {
 		return !staysTogether(q, it) && slices.ContainsFunc(d.consumers, func(c *remoteConsumer) bool { return c.idle && c.reader.MayMatch(it) })
 	}))
@@ -162,7 +182,7 @@ func (c *remoteConsumer) offer(s *core.Step) (taken bool, again int64) {
 		q.FetchBodies(s, q.Messages.ReadAhead(c.reader, it))
 		return false, core.Never
 	}
-	if due := forwardableAt(s, q, it); due > s.Uptime {
+	if due := c.forwardableAt(s, it); due > s.Uptime {
 		return false, due
 	}
 	br.transmitter.Number(s, br.link, peers.InDoubt{Queue: q, Item: it, Demand: c.id}, c.reader)
@@ -171,8 +191,9 @@ func (c *remoteConsumer) offer(s *core.Step) (taken bool, again int64) {
 }
 
 // forwardableAt returns when the consumers here have had their chance at a message.
-func forwardableAt(s *core.Step, q *core.Queue, it *queue.Item) (due int64) {
-	if it.Arrived <= s.Wall && slices.ContainsFunc(q.Consumers(), func(c *core.Consumer) bool { return c.MayMatch(it) }) {
+func (c *remoteConsumer) forwardableAt(s *core.Step, it *queue.Item) (due int64) {
+	q := c.queue
+	if it.Arrived <= s.Wall && slices.ContainsFunc(q.Consumers(), func(local *core.Attachment) bool { return c.yieldsTo(local, it) }) {
 		due = s.UptimeAt(it.Arrived) + int64(localPreference)
 	}
 	// Its last consumer may be about to come back with the acknowledgement.

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -39,7 +40,7 @@ func (d *queueDemand) attachConsumers(q *core.Queue) {
 		// No selector starts with a NUL, so no local consumer shares this reader's scan.
 		c.attach(q, fmt.Sprintf("\x00%d %s", c.id, c.bridge.peer), func(it *queue.Item) bool {
 			e := q.Envelope(it)
-			return c.accepts(it, e) && (!staysTogether(q, it) || c.ownsGroup(it, e))
+			return c.accepts(it, e) && (!staysTogether(q, it) || c.terms.Standing.Exclusive || c.ownsGroup(it, e))
 		})
 	}
 }
@@ -75,7 +76,7 @@ func staysTogether(q *core.Queue, it *queue.Item) bool { return q.Messages.Seria
 // ownsGroup gives a group to the consumers here if there are any, and otherwise always to the same broker.
 func (c *remoteConsumer) ownsGroup(it *queue.Item, e *message.Envelope) bool {
 	c.sawGroups = true
-	if slices.ContainsFunc(c.queue.Consumers(), func(local *core.Consumer) bool { return local.Selector().Accepts(e, it.Past().Deliveries+1) }) {
+	if slices.ContainsFunc(c.queue.Consumers(), func(local *core.Attachment) bool { return local.Selector().Accepts(e, it.Past().Deliveries+1) }) {
 		return false
 	}
 	group := it.Group()
@@ -87,7 +88,9 @@ func (c *remoteConsumer) ownsGroup(it *queue.Item, e *message.Envelope) bool {
 		return binary.BigEndian.Uint64(sum[:])
 	}
 	own := rank(c)
-	return !slices.ContainsFunc(c.demand.consumersAndLost(), func(rival *remoteConsumer) bool { return rank(rival) > own && rival.accepts(it, e) })
+	return !slices.ContainsFunc(c.demand.consumersAndLost(), func(rival *remoteConsumer) bool {
+		return cmp.Or(cmp.Compare(rival.terms.Standing.Priority, c.terms.Standing.Priority), cmp.Compare(rank(rival), own)) > 0 && rival.accepts(it, e)
+	})
 }
 
 // forgetLostConsumers lets others have the groups of those that have not come back.

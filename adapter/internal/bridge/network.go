@@ -48,6 +48,9 @@ type Network struct {
 	up       []*bridge
 	outboxes map[string]*outbox
 	demands  map[string]*queueDemand
+	// announcedQueues are named to the consumers of patterns elsewhere, and deletedQueues may be needed again by those here.
+	announcedQueues map[string]bool
+	deletedQueues   []string
 
 	// dirty says that EndStep has work. It then looks at dirtyDemands, and at
 	// every route if seenVersion is not the map's.
@@ -69,6 +72,7 @@ func New(o Options, c *core.Core, registry *peers.Registry, r *core.Recovery, no
 		bridges:         map[string]*bridge{},
 		outboxes:        map[string]*outbox{},
 		demands:         map[string]*queueDemand{},
+		announcedQueues: map[string]bool{},
 	}
 	r.OnValue(bridgePrefix, n.loadBridge)
 	r.OnValue(interestsPrefix, n.loadInterests)
@@ -126,6 +130,7 @@ func (n *Network) EndStep(s *core.Step) bool {
 	if !n.dirty {
 		return false
 	}
+	n.answerWildcards(s)
 	n.dirty = false
 	n.sendNews(s)
 	for broker, interests := range n.topology().Unsaved() {

@@ -114,7 +114,14 @@ func (br *bridge) incomingOf(id uint64) *incoming {
 
 // receiveBatch gives a batch's verdicts, in the step in which its messages arrive.
 func (br *bridge) receiveBatch(s *core.Step, batch *network.LabelledBatch, messages []decodedMessage, skew int64) {
-	for _, label := range batch.Labels {
+	for i, label := range batch.Labels {
+		switch m := &messages[i]; {
+		case m.fault != nil:
+		case label.To == "":
+			m.message.EndDelay(s)
+		default:
+			m.message.AllowForSkew(s, skew)
+		}
 		if r := br.requests[label.Demand]; r != nil {
 			r.received++ // whatever its verdict, it has used up credit
 			r.demand.markDirty()
@@ -157,7 +164,7 @@ func (a *arrival) Admit(i int, _ bool) (never, notNow error) {
 // admitToQueue creates the queue even without auto_create: a consumer further on has asked for it.
 func (a *arrival) admitToQueue(m *core.Message) error {
 	n, to := a.bridge.network, m.Envelope.Destination
-	q := n.core.Catalog.NamedOrPlanned(to.Name)
+	q := n.core.Catalog.NamedOrPlannedForNetwork(to.Name)
 	if to.Topic || !n.mayForward(to.Name) || q.Def.SendStopped {
 		return fmt.Errorf("%s takes no messages here", to)
 	}
@@ -169,7 +176,7 @@ func (a *arrival) admitAddressed(broker string, m *core.Message) error {
 	n, to := a.bridge.network, m.Envelope.Destination
 	sending := n.core.Sending
 	isReply := message.IsTemporary(to.Name) && !to.Topic
-	if !n.options.Filter.Allows(to) || (!to.Topic && !isReply) {
+	if !n.options.Filter.Allows(to) || to.IsPattern() || (!to.Topic && !isReply) {
 		return fmt.Errorf("%s is not forwarded here", to)
 	}
 	if err := sending.CheckSize(m); err != nil {

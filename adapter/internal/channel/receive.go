@@ -74,6 +74,11 @@ func (t *Channels) decide(s *core.Step, p *peers.Peer, decoded *DecodedBatch, sk
 		def.Gone = false
 		in.queue.Redefine(s)
 	}
+	for _, m := range decoded.messages {
+		if m != nil {
+			m.AllowForSkew(s, skew)
+		}
+	}
 	report := in.sequencer.Receive(batch, s.Wall, skew, arrival{s, in, decoded})
 	in.senderWaitsFor = cmp.Or(report.Wait, in.senderWaitsFor)
 	in.queue.MarkDirty(s)
@@ -134,11 +139,14 @@ func (a arrival) Admit(i int, hold bool) (never, notNow error) {
 		return a.decoded.faults[i], nil
 	}
 	in.lastSize = int64(a.decoded.messages[i].Envelope.Size())
-	return in.checkAdmission(a.decoded.batch.Target, in.lastSize, hold)
+	if hold {
+		return in.checkAdmission(a.decoded.batch.Target, in.lastSize, true)
+	}
+	return in.admit(a.step, a.decoded.messages[i])
 }
 
 func (a arrival) Deliver(i int) {
-	a.buffer.target(a.step, a.decoded.batch.Target).Enqueue(a.step, a.decoded.messages[i])
+	a.buffer.deliver(a.step, a.decoded.messages[i])
 }
 
 func (a arrival) Hold(i int, deadline int64) *queue.Item {

@@ -31,6 +31,10 @@ type reorderBuffer struct {
 	lastHeld       bool
 	// blockedBy is why the held messages that are due cannot go.
 	blockedBy string
+	// forwardedTo is where a forward takes the message that was last admitted, or nil. Nothing
+	// says when those queues have room, so after a refusal the sender is not asked before askAfter.
+	forwardedTo []core.Target
+	askAfter    int64
 }
 
 // OpenReorderBuffer implements core.Transfers.
@@ -86,7 +90,7 @@ func (in *reorderBuffer) Save(s *core.Step) {
 // Process releases what is due.
 func (in *reorderBuffer) Process(s *core.Step) (wake int64) {
 	in.releaseDue(s)
-	if in.senderWaitsFor != "" && in.blockedBy == "" && !in.queue.IsFetching() {
+	if in.senderWaitsFor != "" && in.blockedBy == "" && !in.queue.IsFetching() && s.Uptime >= in.askAfter {
 		if _, notNow := in.checkAdmission(in.def().Target, in.lastSize, in.lastHeld); notNow == nil {
 			in.askSender(s)
 		}
@@ -121,8 +125,7 @@ func (in *reorderBuffer) releaseDue(s *core.Step) {
 			return
 		}
 		m := &core.Message{Envelope: in.queue.Envelope(it), Data: it.Body, Transferred: true, Expires: it.History.Transit.Expires}
-		name := m.Envelope.Destination.Name
-		switch never, notNow := in.checkAdmission(name, int64(it.Size), false); {
+		switch never, notNow := in.admit(s, m); {
 		case never != nil:
 			in.fail(s, it, message.TransferFailed, never.Error())
 		case notNow != nil:
@@ -131,7 +134,7 @@ func (in *reorderBuffer) releaseDue(s *core.Step) {
 		default:
 			in.sequencer.Release(number)
 			in.queue.Settle(s, it)
-			in.target(s, name).Enqueue(s, m)
+			in.deliver(s, m)
 		}
 	}
 }
@@ -144,51 +147,11 @@ func (in *reorderBuffer) held(yield func(*queue.Item) bool) {
 	}
 }
 
-// checkAdmission returns why a message can never enter a queue, or why not now.
-func (in *reorderBuffer) checkAdmission(name string, size int64, hold bool) (never, notNow error) {
-	if in.peer.Stops.Receive {
-		return nil, peers.ErrReceiveStopped
-	}
-	if err := in.checkTarget(name, size); err != nil {
-		return fmt.Errorf("%s: %w", message.Destination{Name: name}, err), nil
-	}
-	if hold && in.channels.of(in.peer).heldBytes()+size > maxHeldBytes {
-		return nil, fmt.Errorf("the receiver holds its maximum of %d MiB of messages that came early", maxHeldBytes>>20)
-	}
-	c := in.channels.core
-	return nil, c.Sending.AdmitStored(c.Catalog.Named(name), size)
-}
-
 func (c *peerChannels) heldBytes() (total int64) {
 	for _, in := range c.buffers {
 		total += in.queue.Weight()
 	}
 	return total
-}
-
-func (in *reorderBuffer) checkTarget(name string, size int64) error {
-	c := in.channels.core
-	switch q := c.Catalog.Named(name); {
-	case !in.channels.peers.Options.MayWrite(in.peer.Name, name):
-		return fmt.Errorf("it is not among the queues that peer %q may write to", in.peer.Name)
-	case size > int64(c.Sending.MaxMessage()):
-		return fmt.Errorf("the message is too large: it has %d bytes, and the store holds %d", size, c.Sending.MaxMessage())
-	case message.IsTemporary(name):
-		return message.CheckPermanentName(name)
-	case q == nil || q.Traits().DMQ:
-		return c.Sending.CheckSend(message.Destination{Name: name})
-	case q.Traits().Transfers:
-		return fmt.Errorf("it is itself a transfer queue, to peer %q", q.Def.Settings.Transfer.Peer)
-	case q.Policy.MaxBytes > 0 && size > q.Policy.MaxBytes:
-		return fmt.Errorf("the message is too large: it has %d bytes, and the queue's max_bytes is %d", size, q.Policy.MaxBytes)
-	}
-	return nil
-}
-
-// target returns a queue that checkTarget has passed, and creates it if need be.
-func (in *reorderBuffer) target(s *core.Step, name string) *core.Queue {
-	catalog := in.channels.core.Catalog
-	return catalog.CreateIfPlanned(s, catalog.NamedOrPlanned(name))
 }
 
 // fail closes the group of a held message that has failed.

@@ -19,11 +19,13 @@ func (c *Conn) createQueue(s *Step, r Request, create *wire.CreateQueue) error {
 	case existing != nil && existing.Def.Settings != settings:
 		return fault.New(fault.InUse, "the queue exists with other settings: to change them, declare it in the configuration")
 	case existing != nil && existing.Def.AutoCreated:
-		existing.Def.AutoCreated = false
+		existing.Def.AutoCreated, existing.Def.ForNetwork = false, false
 		existing.Redefine(s)
 		return nil
 	case existing != nil:
 		return nil
+	case message.IsPattern(create.Name) && message.VirtualTopicOf(create.Name) == "":
+		return fault.New(fault.InvalidDestination, "the name is a pattern, which nothing can be sent to: for the queues that it matches, declare a policy")
 	}
 	if err := cmp.Or(message.CheckPermanentName(create.Name), catalog.CheckRoom(1), c.core.transfers.CheckQueue(*create)); err != nil {
 		return err

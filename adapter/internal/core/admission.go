@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -34,7 +33,7 @@ func (d *Sending) admit(targets []Target, acks []*delivery) error {
 		return err
 	}
 	err := d.checkSpace(targets, acks)
-	if _, isShortage := errors.AsType[*shortage](err); isShortage && d.passOverSlow(targets) {
+	if IsShortage(err) && d.passOverSlow(targets) {
 		err = d.checkSpace(targets, acks)
 	}
 	return err
@@ -46,8 +45,8 @@ func (d *Sending) checkSpace(targets []Target, acks []*delivery) error {
 	var fromDisk, fromMemory, fromTransient bool
 	for _, ack := range acks {
 		fromDisk = fromDisk || ack.item.Stored
-		fromMemory = fromMemory || (!ack.item.Stored && !ack.consumer.queue.transient)
-		fromTransient = fromTransient || ack.consumer.queue.transient
+		fromMemory = fromMemory || (!ack.item.Stored && !ack.to.queue.transient)
+		fromTransient = fromTransient || ack.to.queue.transient
 	}
 
 	var disk, memory, transient need

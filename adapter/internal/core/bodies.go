@@ -139,13 +139,16 @@ func (q *Queue) withBodies(s *Step, items []*queue.Item, run func(*Step)) {
 	})
 }
 
-// Envelope decodes a body that is in memory. If that fails, so does the step, and
-// whatever it does with the empty result is neither stored nor sent.
+// Envelope decodes a body that is in memory, and gives a copy its own queue for its destination. If
+// decoding fails, so does the step, and whatever it does with the empty result is neither stored nor sent.
 func (q *Queue) Envelope(it *queue.Item) *message.Envelope {
 	e, err := message.Decode(*it.Body)
 	if err != nil {
 		q.failDamaged(it, err)
 		return new(message.Envelope)
+	}
+	if e.Death == nil && q.isCopy(it) {
+		readdress(e, q.Def.destination())
 	}
 	return e
 }
@@ -157,7 +160,11 @@ func (q *Queue) keyOf(it *queue.Item, field string) uint64 {
 
 // BodyFor returns a body that is in memory, for a client or peer that reads envelopes up to a version.
 func (q *Queue) BodyFor(version uint8, it *queue.Item) []byte {
-	body, err := message.ForReader(*it.Body, version)
+	body := *it.Body
+	if q.isCopy(it) {
+		body = q.Envelope(it).Encode()
+	}
+	body, err := message.ForReader(body, version)
 	if err != nil {
 		q.failDamaged(it, err)
 	}

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"strings"
+
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -18,7 +20,11 @@ func (c *Conn) browse(s *Step, r Request, browse *wire.Browse) error {
 }
 
 func (c *Conn) readPage(s *Step, browse *wire.Browse, filter *Selector, answer answerFunc) {
-	q, items, page, err := c.core.nextPage(s, browse)
+	nextPage := c.core.nextPage
+	if d := (message.Destination{Name: browse.Queue}); browse.Dead == nil && d.IsPattern() && (c.core.Catalog.Named(d.Name) == nil || !c.mayReceive(d)) {
+		nextPage = c.nextPageOfPattern
+	}
+	q, items, page, err := nextPage(s, browse)
 	if err != nil {
 		answer(s, nil, err)
 		return
@@ -38,7 +44,7 @@ func (c *Conn) readPage(s *Step, browse *wire.Browse, filter *Selector, answer a
 			if diedAs(e, browse.Dead) && (readsAll || c.rights.MayAdminister(e.Destination)) && filter.Accepts(e, stored.Count) {
 				if browse.NoBodies {
 					e.Body = nil
-					e.FirstID = "" // so that any client reads it
+					e.KeepToVersion1() // so that any client reads it
 					stored.Envelope = e.Encode()
 				}
 				page.Messages = append(page.Messages, stored)
@@ -46,6 +52,7 @@ func (c *Conn) readPage(s *Step, browse *wire.Browse, filter *Selector, answer a
 			if filter != nil && i < len(items)-1 && c.core.env.OverBudget() {
 				page.Done = false
 				page.Next.Priority, page.Next.Seq = it.Priority, it.Seq
+				page.Next.Queue = q.Def.Name
 				break
 			}
 		}
@@ -99,6 +106,48 @@ func (c *Core) nextPage(s *Step, browse *wire.Browse) (q *Queue, items []*queue.
 	}
 	page.Next = at
 	return q, items, page, nil
+}
+
+// nextPageOfPattern goes through the queues that a consumer of the pattern would have, in order of name.
+func (c *Conn) nextPageOfPattern(s *Step, browse *wire.Browse) (q *Queue, items []*queue.Item, page wire.Page, err error) {
+	if err := message.CheckName(browse.Queue); err != nil || browse.Check {
+		return nil, nil, wire.Page{Done: true}, err
+	}
+	q, from := c.nextQueueOfPattern(browse.Queue, browse.After.Queue)
+	if q == nil {
+		return nil, nil, wire.Page{Next: wire.Cursor{Queue: from}, Done: from == ""}, nil
+	}
+	one := *browse
+	one.Queue = q.Def.Name
+	if one.Queue != browse.After.Queue {
+		one.After = wire.Cursor{}
+	}
+	q, items, page, err = c.core.nextPage(s, &one)
+	page.Next.Queue = one.Queue
+	if page.Done {
+		page.Done = false
+		page.Next.Queue += "\x00" // just after it
+	}
+	return q, items, page, err
+}
+
+// nextQueueOfPattern returns the first with messages from a name on. Without one, it returns where to go on, or "" at the end.
+func (c *Conn) nextQueueOfPattern(pattern, from string) (found *Queue, goOn string) {
+	prefix := strings.TrimSuffix(pattern[:strings.IndexAny(pattern, "*>")], ".")
+	scanned := 0
+	c.core.Catalog.listed.Ascend(&Queue{listedName: max(from, prefix)}, func(q *Queue) bool {
+		scanned++
+		switch name := q.listedName; {
+		case !strings.HasPrefix(name, prefix):
+			return false
+		case q.Messages.Counts().Depth > 0 && q.MatchesPatterns() && message.Selects(pattern, name) && c.mayReceive(q.Def.destination()):
+			found = q
+		case scanned > maxPageScan && name > from:
+			goOn = name
+		}
+		return found == nil && goOn == ""
+	})
+	return found, goOn
 }
 
 // scanPage returns the visible messages after a cursor, and how far it looked.

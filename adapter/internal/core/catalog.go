@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"iter"
 	"log/slog"
 
 	"github.com/tidwall/btree"
@@ -50,6 +51,9 @@ func (c *Catalog) All() []*Queue { return ordered.Values(c.byID) }
 // Named returns a queue, or nil.
 func (c *Catalog) Named(name string) *Queue { return c.routes.Queue(name) }
 
+// Matching yields the queues whose names fit a pattern.
+func (c *Catalog) Matching(pattern string) iter.Seq[*Queue] { return c.routes.QueuesMatching(pattern) }
+
 // IsDMQ reports whether a name is the dead message queue's, which need not exist.
 func (c *Catalog) IsDMQ(name string) bool { return c.routes.IsDMQ(name) }
 
@@ -62,17 +66,6 @@ func (c *Catalog) Existing(name string) (*Queue, error) {
 		return nil, err
 	}
 	return nil, fault.New(fault.InvalidDestination, "the queue does not exist")
-}
-
-// autoCreate returns a queue, and creates it on first use if that is allowed.
-func (c *Catalog) autoCreate(s *Step, name string) (*Queue, error) {
-	if q := c.Named(name); q != nil {
-		return q, nil
-	}
-	if err := c.checkAutoCreate(name); err != nil {
-		return nil, err
-	}
-	return c.Create(s, Definition{Name: name, AutoCreated: true}), nil
 }
 
 func (c *Catalog) checkAutoCreate(name string) error {
@@ -96,6 +89,7 @@ func (c *Catalog) Create(s *Step, def Definition) *Queue {
 	*last++
 	q := c.open(s, *last, def)
 	q.Redefine(s)
+	c.core.advisories.queueChanged(q)
 	return q
 }
 
@@ -118,6 +112,7 @@ func (c *Catalog) open(s *Step, id uint64, def Definition) *Queue {
 	q.applyPolicy()
 	q.Messages.Pause = q.pause
 	q.Messages.KeyOf = q.keyOf
+	q.Messages.EmptyGroups = &c.core.emptyGroups
 	q.timer = c.core.env.NewTimer(q.onTimer)
 	c.byID[id] = q
 	c.listed.Set(q)
@@ -126,6 +121,7 @@ func (c *Catalog) open(s *Step, id uint64, def Definition) *Queue {
 	}
 	q.kind = c.openKind(s, q)
 	q.traits = q.kind.Traits()
+	q.updateVirtual()
 	return q
 }
 
@@ -150,6 +146,9 @@ func (c *Catalog) openKind(s *Step, q *Queue) Kind {
 		return c.core.subscriptions.open(q)
 	case def.Receiving != nil:
 		return c.core.transfers.OpenReorderBuffer(s, q)
+	case def.Scheduler:
+		c.core.scheduler.queue = q
+		return c.core.scheduler
 	case def.Outbox != "":
 		return c.core.network.OpenOutbox(s, q)
 	case def.Settings.IsTransfer():
@@ -176,6 +175,9 @@ func (c *Catalog) Delete(s *Step, q *Queue) {
 		c.routes.Remove(q.Def.destination(), q)
 	}
 	q.kind.Close(s)
+	q.updateVirtual()
+	q.consumers.detachWildcards(s)
+	c.core.advisories.queueChanged(q)
 	c.core.network.ConsumersChanged(s, q)
 	c.core.roomWaits.releaseFor(s, q)
 	q.consumers.runAfterRecall(s)

@@ -48,6 +48,8 @@ func newClients(c *Core) *clients {
 type connection struct {
 	id          string
 	fingerprint wire.Fingerprint
+	// user is known from its first transport since the start.
+	user string
 	// lastSeen is by the wall clock, since it is stored.
 	lastSeen int64
 	// applied holds the requests that took effect and may still be retried.
@@ -104,12 +106,15 @@ func (c *Conn) hello(s *Step, _ Request, hello *wire.Hello) ([]byte, error) {
 	}
 	known.conn = c
 	c.connection = known
+	known.user = c.rights.User
 	c.clientID = hello.ClientID
+	c.since, c.label = c.core.nextSince(s), hello.Label
 	c.envelopeVersion = hello.Envelope
 	if c.clientID != "" {
 		table.byClientID[c.clientID] = c
 	}
 	known.touch(s)
+	c.core.advisories.note(aboutConnection(c))
 	return c.welcome(s), nil
 }
 
@@ -132,7 +137,7 @@ func (t *clients) checkClientIDFree(s *Step, id string, asker *connection) error
 func (c *Conn) ping(s *Step, _ Request, _ *wire.Ping) ([]byte, error) { return c.welcome(s), nil }
 
 func (c *Conn) welcome(s *Step) []byte {
-	return wire.Result(wire.Welcome{Run: c.core.instance, Now: s.Wall, LastDone: c.connection.applied.Last()})
+	return wire.Result(wire.Welcome{Run: c.core.instance, Now: s.Wall, LastDone: c.connection.applied.Last(), Revision: wire.Revision})
 }
 
 func (c *Conn) bye(s *Step, r Request, bye *wire.Bye) error {

@@ -89,12 +89,7 @@ func (c *Core) registerClientCommands() {
 			return nil, c.Sending.CheckSend(check.Destination)
 		},
 	})
-	Register(c, Command[*wire.OpenConsumer]{
-		Authorize: func(conn *Conn, _ Request, open *wire.OpenConsumer) error {
-			return conn.require(conn.mayReceive(open.Destination), "receive from", open.Destination)
-		},
-		Handle: NoResult((*Conn).openConsumer),
-	})
+	Register(c, Command[*wire.OpenConsumer]{Authorize: (*Conn).authorizeConsumer, Handle: NoResult((*Conn).openConsumer)})
 	Register(c, Command[*wire.Browse]{Authorize: (*Conn).authorizeBrowse, Handle: NoResult((*Conn).browse)})
 	Register(c, Command[*wire.Unsubscribe]{
 		Authorize: anybody[*wire.Unsubscribe],
@@ -130,6 +125,14 @@ func (c *Core) registerAdminCommands() {
 		Authorize: func(conn *Conn, _ Request, d *wire.DeleteQueue) error { return conn.AuthorizeAdminOf(d.Name) },
 		Audit:     func(d *wire.DeleteQueue) (string, []any) { return "queue delete", []any{"queue", Cut(d.Name)} },
 		Handle:    NoResult((*Conn).deleteQueue),
+	})
+	Register(c, forAnybody((*Conn).listSchedules))
+	Register(c, Command[*wire.CancelSchedule]{
+		Authorize: anybody[*wire.CancelSchedule],
+		Audit: func(cancel *wire.CancelSchedule) (string, []any) {
+			return "schedule cancel", []any{"schedule", Cut(cancel.ID)}
+		},
+		Handle: NoResult((*Conn).cancelSchedule),
 	})
 	Register(c, Command[*wire.SetOwner]{
 		Audit: func(set *wire.SetOwner) (string, []any) {

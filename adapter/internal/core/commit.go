@@ -79,13 +79,19 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) er
 	byHandler := commit.Replies || len(acks) > 0
 	durable, dropped := false, 0
 	targets := make([]Target, 0, len(r.messages))
+	var cancellations []cancellation
 	for i := range r.messages {
 		m := &r.messages[i]
 		if byHandler && m.Envelope.Death == nil && temporaries.hasEnded(m.Envelope.Destination) {
 			dropped++
 			continue
 		}
-		targets, err = sending.appendTargets(targets, m, c)
+		m.AllowForSkew(s, 0) // a client goes by the broker's clock, as far as it knows that
+		if isScheduleRequest(m.Envelope) {
+			targets, cancellations, err = c.core.scheduler.appendRequest(targets, cancellations, m.Envelope, c)
+		} else {
+			targets, err = sending.appendTargets(targets, m, c)
+		}
 		if err != nil {
 			return err
 		}
@@ -108,16 +114,19 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) er
 
 	for _, ack := range acks {
 		durable = durable || ack.item.Stored
-		ack.consumer.queue.Settle(s, ack.item)
+		ack.to.queue.Settle(s, ack.item)
 	}
 	for range dropped {
 		s.count(ReplyDropped, "")
 	}
-	for _, t := range targets {
-		durable = durable || t.Queue.traits.Transfers || (t.stored && !t.Queue.transient)
-		sending.Place(s, t)
+	placed := 0
+	for _, cancel := range cancellations {
+		sending.placeAll(s, targets[placed:cancel.before])
+		placed = cancel.before
+		c.core.scheduler.cancel(s, cancel.id)
 	}
-	c.applied(s, r, durable)
+	sending.placeAll(s, targets[placed:])
+	c.applied(s, r, durable || len(cancellations) > 0 || slices.ContainsFunc(targets, Target.lasts))
 	return nil
 }
 
@@ -142,7 +151,7 @@ func (c *Conn) acknowledged(ids []wire.DeliveryID) ([]*delivery, error) {
 
 func (c *Conn) ack(s *Step, _ Request, ack *wire.Ack) error {
 	if d := c.delivery(ack.DeliveryID); d != nil {
-		d.consumer.queue.Settle(s, d.item)
+		d.to.queue.Settle(s, d.item)
 	}
 	return nil
 }

@@ -20,6 +20,9 @@ type Conn struct {
 	// connection is nil until the Hello.
 	connection *connection
 	clientID   string
+	// since and label are its names in advisories.
+	since int64
+	label string
 	// envelopeVersion is the latest that the client reads.
 	envelopeVersion uint8
 	consumers       map[uint64]*Consumer
@@ -162,8 +165,8 @@ func (c *Conn) detach(s *Step, crashed bool) {
 		c.OnClose()
 	}
 	for _, consumer := range ordered.Values(c.consumers) {
-		if !consumer.closed {
-			consumer.queue.consumers.awaitedUntil = s.After(reconnectGrace)
+		for _, a := range consumer.attachments.Values() {
+			a.queue.consumers.awaitedUntil = s.After(reconnectGrace)
 		}
 		consumer.close(s)
 		for _, d := range consumer.deliveries.Values() {
@@ -174,5 +177,6 @@ func (c *Conn) detach(s *Step, crashed bool) {
 	if c.connection != nil {
 		c.core.parking.leave(s, c)
 		c.core.clients.leave(s, c)
+		c.core.advisories.note(aboutConnection(c))
 	}
 }

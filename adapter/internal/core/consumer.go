@@ -5,33 +5,43 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const (
-	maxConsumers = 100_000
-	// maxProbes bounds the ReceiveNoWait calls that wait on one consumer.
-	maxProbes = 10_000
-)
+// maxProbes bounds the ReceiveNoWait calls that wait on one consumer.
+const maxProbes = 10_000
 
 // Consumer is the broker's side of a client's consumer. A closed one lives on
 // until what its session holds is settled.
 type Consumer struct {
-	conn   *Conn
-	id     uint64
-	queue  *Queue
-	reader *queue.Reader
-	links  consumerLinks
-	// A queue's consumer may have a selector, and a subscription's has subscribedWith.
+	conn *Conn
+	id   uint64
+	// sources are the destinations and patterns that it has named.
+	sources  []message.Destination
+	standing Standing
+	// These are for advisories.
+	label, subscriptionName string
+
+	// attachments go by their queues' IDs. latest is the only one, or the one that delivered last, or nil.
+	attachments btree.Map[uint64, *Attachment]
+	latest      *Attachment
+	// several says that it may have more than one. unvisited then holds those that have found
+	// it without credit since they were last visited, and visiting is the one whose turn it is.
+	several   bool
+	unvisited ordered.List[*Attachment]
+	visiting  *Attachment
+
+	// subscribedWith is set if it has a subscription.
 	selector       *Selector
 	subscribedWith *selectorUse
 	deliveries     btree.Map[uint64, *delivery]
 	closed         bool
 	// keepsPrefetch says that its deliveries count as taken at once, and are never recalled.
 	keepsPrefetch bool
+	keepsGroups   bool
 
 	// Deliveries are numbered from 1. Those up to taken have left the client's
 	// buffer; those up to upTo may be sent.
@@ -44,6 +54,8 @@ type Consumer struct {
 	probes  []probe
 	// recalledAt is when an unanswered Recall was sent, or 0.
 	recalledAt int64
+	// recalledBy holds the attachments whose queues wait for that answer.
+	recalledBy []*Attachment
 	// lastIsolated is the number of the last delivery that must run in isolation and found the consumer idle.
 	lastIsolated uint64
 }
@@ -52,20 +64,6 @@ type Consumer struct {
 type probe struct {
 	request Request
 	after   uint64
-}
-
-// Selector returns that of a queue's consumer.
-func (c *Consumer) Selector() *Selector { return c.selector }
-
-// MayMatch reports whether it would take a message, as far as can be told without fetching the body.
-func (c *Consumer) MayMatch(it *queue.Item) bool { return c.reader.MayMatch(it) }
-
-// Credit returns how many more messages it may be sent now.
-func (c *Consumer) Credit() uint64 {
-	if !c.hasCredit() {
-		return 0
-	}
-	return c.upTo - c.sent
 }
 
 func (c *Consumer) hasCredit() bool {
@@ -81,59 +79,24 @@ func (c *Consumer) isIdle() bool {
 	return (c.waiting || len(c.probes) > 0) && c.taken == c.sent && c.hasCredit()
 }
 
-func (c *Conn) openConsumer(s *Step, r Request, open *wire.OpenConsumer) error {
-	switch {
-	case c.consumers[open.Consumer] != nil:
-		return fault.New(fault.IllegalState, "consumer %d is open already", open.Consumer)
-	case len(c.consumers) >= maxConsumers:
-		return fault.New(fault.LimitExceeded, "a connection has at most %d consumers", maxConsumers)
+// refile follows any change to its credit, prefetch, recall or probes.
+func (c *Consumer) refile() {
+	if c.latest != nil {
+		c.latest.refile()
 	}
-	if err := c.core.temporaries.checkOwner(open.Destination, c); err != nil {
-		return err
-	}
-	consumer := &Consumer{conn: c, id: open.Consumer, keepsPrefetch: open.KeepsPrefetch}
-	attach := consumer.attachToQueue
-	if open.Destination.Topic {
-		attach = consumer.attachToSubscription
-	}
-	filter, err := attach(s, open, r.selector)
-	if err != nil {
-		return err
-	}
-	c.consumers[consumer.id] = consumer
-	consumer.queue.consumers.add(s, consumer, filter)
-	return nil
 }
 
-func (c *Consumer) attachToQueue(s *Step, open *wire.OpenConsumer, wanted *Selector) (filter queue.Filter, err error) {
-	q, err := c.conn.core.Catalog.autoCreate(s, open.Destination.Name)
-	if err != nil {
-		return filter, err
+// wake has its queues look at its new credit or probe.
+func (c *Consumer) wake(s *Step) {
+	c.refile()
+	if !c.several {
+		c.latest.queue.MarkDirty(s)
+		return
 	}
-	if to := q.Def.Settings.Transfer; q.traits.Transfers {
-		return filter, fault.New(fault.InvalidDestination, "it is a transfer queue: receive its messages from queue %q of peer %q", to.Queue, to.Peer)
+	if a := c.latest; a != nil && !a.detached && c.isIdle() && a.queue.consumers.prefetching.Len() > 0 {
+		a.queue.MarkDirty(s) // it may take over another's prefetch
 	}
-	c.queue = q
-	c.selector = wanted
-	if wanted == nil {
-		return filter, nil
-	}
-	if wanted.field == message.OutboxProperty && !q.Def.HoldsMarker { // it is a relay
-		q.Def.HoldsMarker = true
-		q.Redefine(s)
-	}
-	return wanted.Filter(wanted.Text(), func(it *queue.Item) bool { return wanted.Accepts(q.Envelope(it), it.Past().Deliveries+1) }), nil
-}
-
-func (c *Consumer) attachToSubscription(s *Step, open *wire.OpenConsumer, wanted *Selector) (filter queue.Filter, err error) {
-	sub, err := c.conn.subscribe(s, open, wanted)
-	if err != nil {
-		return filter, err
-	}
-	c.queue = sub.queue
-	c.subscribedWith = sub.find(wanted)
-	c.subscribedWith.consumers++
-	return sub.filterFor(c.subscribedWith), nil
+	c.visitNext(s)
 }
 
 func (c *Consumer) close(s *Step) {
@@ -142,7 +105,11 @@ func (c *Consumer) close(s *Step) {
 	}
 	c.closed = true
 	c.answerProbes(s, true)
-	c.queue.consumers.remove(s, c)
+	c.conn.core.wildcards.remove(c)
+	for _, a := range c.attachments.Values() {
+		a.detach(s)
+	}
+	c.conn.core.advisories.consumerChanged(c)
 	c.forgetIfDone(s)
 }
 
@@ -168,8 +135,7 @@ func (c *Conn) flow(s *Step, _ Request, flow *wire.Flow) error {
 	consumer.upTo = min(flow.UpTo, consumer.sent+wire.MaxPrefetch)
 	consumer.upToBytes = min(flow.UpToBytes, consumer.sentBytes+wire.MaxPrefetchBytes)
 	consumer.waiting = flow.Waiting && flow.Taken == consumer.sent
-	consumer.refile()
-	consumer.queue.MarkDirty(s)
+	consumer.wake(s)
 	return nil
 }
 
@@ -182,8 +148,13 @@ func (c *Conn) probe(s *Step, r Request, p *wire.Probe) error {
 		return fault.New(fault.LimitExceeded, "more than %d calls are waiting on one consumer", maxProbes)
 	}
 	consumer.probes = append(consumer.probes, probe{r, p.After})
-	consumer.refile()
-	consumer.queue.MarkDirty(s)
+	if consumer.several {
+		consumer.answerProbes(s, false)
+	}
+	if consumer.several && len(consumer.probes) > 0 {
+		consumer.visitAll(s)
+	}
+	consumer.wake(s)
 	return ErrLater
 }
 
@@ -218,9 +189,11 @@ func (c *Conn) release(s *Step, _ Request, release *wire.Release) error {
 	consumer.taken = consumer.sent
 	consumer.upTo = consumer.sent
 	consumer.waiting = false
-	consumer.recalledAt = 0
+	consumer.endRecall(s)
 	consumer.answerProbes(s, true)
-	consumer.queue.MarkDirty(s)
+	if !consumer.several {
+		consumer.latest.queue.MarkDirty(s)
+	}
 	if release.Close {
 		consumer.close(s)
 	}

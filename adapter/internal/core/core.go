@@ -67,11 +67,17 @@ type Core struct {
 	resuming  bool
 	// indexed counts the messages of all queues.
 	indexed int64
+	// lastSince is that of the last Standing.
+	lastSince int64
 
 	commands      map[reflect.Type]*commandEntry
 	clients       *clients
 	subscriptions *subscriptions
 	temporaries   *temporaries
+	wildcards     *wildcards
+	advisories    *advisories
+	scheduler     *scheduler
+	emptyGroups   queue.EmptyGroups
 	bodies        bodyCache
 	deadLetters   *deadLetters
 	roomWaits     *roomWaits
@@ -102,6 +108,9 @@ func New(o Options, env Env) *Core {
 	c.clients = newClients(c)
 	c.subscriptions = newSubscriptions(c)
 	c.temporaries = newTemporaries(c)
+	c.wildcards = &wildcards{core: c}
+	c.advisories = newAdvisories(c)
+	c.scheduler = newScheduler(c)
 	c.deadLetters = newDeadLetters(c)
 	c.roomWaits = newRoomWaits(c)
 	c.parking = newParking(c)
@@ -115,6 +124,8 @@ func (c *Core) Extend(t Transfers, n Network) { c.transfers, c.network = t, n }
 
 // Rand returns a random number.
 func (c *Core) Rand() uint64 { return c.env.Rand() }
+
+func (c *Core) newMessageID() string { return fmt.Sprintf("ID:%016x%016x", c.env.Rand(), c.env.Rand()) }
 
 // Closing reports whether the broker is shutting down, and so starts no delivery.
 func (c *Core) Closing() bool { return c.closing }

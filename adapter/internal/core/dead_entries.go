@@ -123,7 +123,7 @@ func (d *deadLetters) origin(e *message.Envelope) (*Queue, error) {
 	}
 	if e.Destination.Topic {
 		sub := d.core.subscriptions.byKey[subscriptionKey{e.Death.ClientID, e.Death.Subscription, e.Death.Durable}]
-		if sub == nil || sub.def().Topic != e.Destination.Name {
+		if sub == nil || !sub.def().selects(e.Destination.Name) {
 			return nil, fault.New(fault.InvalidDestination, "its subscription to %s no longer exists", e.Destination)
 		}
 		return sub.queue, nil

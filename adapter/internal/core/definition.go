@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/transfer"
 	"github.com/postbag/postbag/internal/message"
@@ -10,7 +11,7 @@ import (
 )
 
 // Definition is what the store keeps about a queue, as JSON. One of Name,
-// Subscription, Receiving and Outbox is set, and decides the queue's Kind.
+// Subscription, Receiving, Outbox and Scheduler is set, and decides the queue's Kind.
 type Definition struct {
 	Name           string                  `json:"name"`
 	Settings       wire.QueueSettings      `json:"settings,omitzero"`
@@ -22,25 +23,31 @@ type Definition struct {
 	Receiving *ReceiverDefinition `json:"receiving,omitempty"`
 	// Outbox names the broker that the queue's messages are addressed to.
 	Outbox string `json:"outbox,omitempty"`
+	// Scheduler says that its messages are the schedules.
+	Scheduler bool `json:"scheduler,omitempty"`
 	// Spill says that it only stands for a transient queue, whose messages did not fit in memory. Recovery drops it.
 	Spill bool `json:"spill,omitempty"`
 
 	// AutoCreated says that no operator has asked for the queue, and HoldsMarker that a relay uses it.
 	AutoCreated bool `json:"auto_created,omitempty"`
 	HoldsMarker bool `json:"holds_marker,omitempty"`
+	// ForNetwork says that a virtual topic's queue only holds messages for the consumers of other brokers.
+	ForNetwork bool `json:"for_network,omitempty"`
 	// IdleSince is when it last had a consumer, by the wall clock. It is kept only under delete_when_idle.
 	IdleSince int64 `json:"idle_since,omitempty"`
 }
 
 // SubscriptionDefinition is that of a topic's subscription.
 type SubscriptionDefinition struct {
-	Name     string `json:"name"`
-	Durable  bool   `json:"durable,omitempty"`
-	Shared   bool   `json:"shared,omitempty"`
-	NoLocal  bool   `json:"no_local,omitempty"`
-	Topic    string `json:"topic"`
-	ClientID string `json:"client_id,omitempty"`
-	Owner    string `json:"owner,omitempty"`
+	Name    string `json:"name"`
+	Durable bool   `json:"durable,omitempty"`
+	Shared  bool   `json:"shared,omitempty"`
+	NoLocal bool   `json:"no_local,omitempty"`
+	Topic   string `json:"topic"`
+	// MoreTopics are those of a composite. Any topic may be a pattern.
+	MoreTopics []string `json:"more_topics,omitempty"`
+	ClientID   string   `json:"client_id,omitempty"`
+	Owner      string   `json:"owner,omitempty"`
 	// Selector is the newest. EarlierSelectors are those of handlers that may still be running.
 	Selector         string   `json:"selector,omitempty"`
 	EarlierSelectors []string `json:"earlier_selectors,omitempty"`
@@ -100,6 +107,8 @@ func (d *Definition) String() string {
 		return d.Subscription.String()
 	case d.Receiving != nil:
 		return fmt.Sprintf("the transfer from queue %q of peer %q", d.Receiving.Source, d.Receiving.Peer)
+	case d.Scheduler:
+		return "the schedules"
 	case d.Outbox != "":
 		return fmt.Sprintf("the copies and replies for broker %q", d.Outbox)
 	}
@@ -108,6 +117,29 @@ func (d *Definition) String() string {
 
 func (d *SubscriptionDefinition) topic() message.Destination {
 	return message.Destination{Topic: true, Name: d.Topic}
+}
+
+func (d *SubscriptionDefinition) topics() []message.Destination {
+	topics := []message.Destination{d.topic()}
+	for _, name := range d.MoreTopics {
+		topics = append(topics, message.Destination{Topic: true, Name: name})
+	}
+	return topics
+}
+
+func (d *SubscriptionDefinition) shownTopics() string {
+	return strings.Join(append([]string{d.Topic}, d.MoreTopics...), ",")
+}
+
+// selects reports whether any of its topics or patterns stands for a topic.
+func (d *SubscriptionDefinition) selects(topic string) bool {
+	return slices.ContainsFunc(d.topics(), func(own message.Destination) bool {
+		return own.Name == topic || (own.IsPattern() && message.Selects(own.Name, topic))
+	})
+}
+
+func (d *SubscriptionDefinition) hasPattern() bool {
+	return slices.ContainsFunc(d.topics(), func(d message.Destination) bool { return d.IsPattern() && !d.IsAdvisory() })
 }
 
 // shownName is "" for a plain subscription, whose name the client made up.
@@ -124,7 +156,7 @@ func (d *SubscriptionDefinition) selectors() []string {
 
 func (d *SubscriptionDefinition) String() string {
 	if d.shownName() == "" {
-		return fmt.Sprintf("a subscription to topic %q", d.Topic)
+		return fmt.Sprintf("a subscription to topic %q", d.shownTopics())
 	}
-	return fmt.Sprintf("subscription %q to topic %q", d.Name, d.Topic)
+	return fmt.Sprintf("subscription %q to topic %q", d.Name, d.shownTopics())
 }

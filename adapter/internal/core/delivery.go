@@ -1,17 +1,21 @@
 package core
 
 import (
+	"fmt"
+	"strconv"
+
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
 // delivery is one message's stay with one consumer. It is that message's Holder.
 type delivery struct {
-	consumer *Consumer
-	number   uint64
-	item     *queue.Item
-	sentAt   int64
+	to     *Attachment
+	number uint64
+	item   *queue.Item
+	sentAt int64
 	// mayBeSeen says that the client is free to give it to application code, and that the store says so.
 	mayBeSeen bool
 	// listedIn is the last of its transport's commits that acknowledged it.
@@ -28,8 +32,9 @@ func (c *Conn) delivery(id wire.DeliveryID) *delivery {
 }
 
 // deliver sends a message, whose body is in memory, to a consumer with credit.
-func (c *Consumer) deliver(s *Step, it *queue.Item) {
-	q, wasIdle := c.queue, c.isIdle()
+func (a *Attachment) deliver(s *Step, it *queue.Item) {
+	c, q := a.consumer, a.queue
+	wasIdle := c.isIdle()
 	stored := c.conn.present(q, it)
 	c.sent++
 	if c.keepsPrefetch {
@@ -38,9 +43,12 @@ func (c *Consumer) deliver(s *Step, it *queue.Item) {
 	c.sentBytes += uint64(len(stored.Envelope))
 	c.lastOfPriority[it.Priority] = c.sent
 	c.waiting = false
-	d := &delivery{consumer: c, number: c.sent, item: it, sentAt: s.Uptime}
+	d := &delivery{to: a, number: c.sent, item: it, sentAt: s.Uptime}
 	c.deliveries.Load(d.number, d)
-	q.Take(it, c.reader, d)
+	q.Take(it, a.reader, d)
+	a.held++
+	a.lastSent = d.number
+	c.latest = a
 	q.consumers.deliveries++
 
 	past := it.Past()
@@ -51,7 +59,6 @@ func (c *Consumer) deliver(s *Step, it *queue.Item) {
 	if isolated && wasIdle {
 		c.lastIsolated = d.number
 	}
-	c.refile()
 	c.conn.emit(s, &wire.Delivery{
 		DeliveryID:     wire.DeliveryID{Consumer: c.id, Number: d.number},
 		Stored:         stored,
@@ -59,7 +66,28 @@ func (c *Consumer) deliver(s *Step, it *queue.Item) {
 		Isolated:       isolated,
 		Charged:        past.Failures,
 		Lasting:        q.lasts(it),
+		Queue:          q.Def.Name,
+		FirstOfGroup:   a.keepGroup(it),
 	})
+	if c.several {
+		c.answerProbes(s, false)
+	}
+	a.refile()
+}
+
+// keepGroup has a delivered message's group stay with a consumer that asks for that,
+// unless the message closes it. It reports whether the message is the group's first for the consumer.
+func (a *Attachment) keepGroup(it *queue.Item) (isFirst bool) {
+	if !a.consumer.keepsGroups || it.Group() == "" {
+		return false
+	}
+	messages := a.queue.Messages
+	isFirst = messages.AssignGroup(it)
+	sequence, _ := strconv.Atoi(fmt.Sprint(a.queue.Envelope(it).Property(message.GroupSequenceProperty)))
+	if sequence < 0 {
+		messages.CloseGroup(it)
+	}
+	return isFirst || sequence == 1
 }
 
 func (q *Queue) isLastChance(past queue.History) bool {
@@ -79,7 +107,7 @@ func (c *Conn) present(q *Queue, it *queue.Item) wire.Stored {
 
 func (d *delivery) allowSeeing(s *Step) {
 	d.mayBeSeen = true
-	if q := d.consumer.queue; q.lasts(d.item) {
+	if q := d.to.queue; q.lasts(d.item) {
 		s.Store(&store.MarkInFlight{Key: q.storeKey(d.item)})
 	}
 }
@@ -95,8 +123,8 @@ func (c *Conn) claim(s *Step, _ Request, claim *wire.Claim) error {
 
 // Expired recalls a message that may be sitting in the buffer of an idle client.
 func (d *delivery) Expired(s *Step, _ *queue.Item) {
-	if d.number > d.consumer.taken {
-		d.consumer.recall(s)
+	if d.number > d.to.consumer.taken {
+		d.to.recall(s)
 	}
 }
 
@@ -105,18 +133,19 @@ func (d *delivery) Settled(s *Step, _ *queue.Item) { d.end(s) }
 
 // end forgets the delivery. The caller decides what becomes of the message.
 func (d *delivery) end(s *Step) {
-	c := d.consumer
-	c.deliveries.Delete(d.number)
-	delete(c.queue.holders, d.item)
-	c.queue.consumers.deliveries--
-	c.refile()
-	c.forgetIfDone(s)
-	c.queue.MarkDirty(s)
+	a, q := d.to, d.to.queue
+	a.consumer.deliveries.Delete(d.number)
+	a.held--
+	delete(q.holders, d.item)
+	q.consumers.deliveries--
+	a.refile()
+	a.consumer.forgetIfDone(s)
+	q.MarkDirty(s)
 }
 
 // returnUnseen puts back, uncounted, a message that no application saw.
 func (d *delivery) returnUnseen(s *Step) {
-	q := d.consumer.queue
+	q := d.to.queue
 	d.end(s)
 	q.Requeue(s, d.item)
 	if d.mayBeSeen && q.lasts(d.item) {
@@ -131,5 +160,5 @@ func (d *delivery) lose(s *Step, crashed bool) {
 		return
 	}
 	d.end(s)
-	d.consumer.queue.countLostDelivery(s, d.item, crashed)
+	d.to.queue.countLostDelivery(s, d.item, crashed)
 }

@@ -20,14 +20,11 @@ func (c *Conn) listQueues(s *Step, r Request, request *wire.ListQueues) error {
 	}
 
 	listing := catalog.NewListing(*request)
+	listing.viewer = c
 	var encoded [][]byte
 	var goOn func(*Step, answerFunc)
 	goOn = func(s *Step, answer answerFunc) {
-		finished := listing.Continue(s, func(info wire.QueueInfo) {
-			if !c.mayNotSee(info) {
-				encoded = append(encoded, wire.Result(info))
-			}
-		})
+		finished := listing.Continue(s, func(info wire.QueueInfo) { encoded = append(encoded, wire.Result(info)) })
 		if finished || c.closed {
 			answer(s, slices.Concat([]byte("["), bytes.Join(encoded, []byte(",")), []byte("]")), nil)
 		} else {
@@ -41,13 +38,15 @@ func (c *Conn) listQueues(s *Step, r Request, request *wire.ListQueues) error {
 type Listing struct {
 	catalog *Catalog
 	request wire.ListQueues
+	// viewer, if set, is shown only what its rights allow.
+	viewer *Conn
 	// next is where it goes on.
 	next *Queue
 }
 
 // NewListing needs no step. The request's Name is not used.
 func (c *Catalog) NewListing(request wire.ListQueues) *Listing {
-	return &Listing{c, request, new(Queue)}
+	return &Listing{catalog: c, request: request, next: new(Queue)}
 }
 
 // Continue visits the figures of the next queues, and reports whether it has finished.
@@ -60,12 +59,16 @@ func (l *Listing) Continue(s *Step, visit func(wire.QueueInfo)) (finished bool) 
 		visited++
 		if visited > atOnce && s.core.env.OverBudget() {
 			l.next, finished = q, false
-		} else if !q.traits.Internal && (l.request.All || (q.Def.Name != "" && !q.transient)) {
+		} else if l.shows(q) {
 			visit(q.describe(s, l.request.Busy))
 		}
 		return finished
 	})
 	return finished
+}
+
+func (l *Listing) shows(q *Queue) bool {
+	return !q.traits.Internal && (l.request.All || (q.Def.Name != "" && !q.transient)) && (l.viewer == nil || l.viewer.maySee(q))
 }
 
 func (q *Queue) describe(s *Step, withBusy bool) wire.QueueInfo {
@@ -86,7 +89,7 @@ func (q *Queue) describe(s *Step, withBusy bool) wire.QueueInfo {
 		Delayed:          counts.Waiting,
 		WaitingForRoom:   counts.Blocked,
 		WaitingProducers: q.core.parking.waitingFor(q),
-		Consumers:        len(q.consumers.open),
+		Consumers:        len(q.consumers.open) + q.core.wildcards.countUnattached(q),
 		OldestAge:        q.OldestAge(s),
 		Added:            q.added,
 		Removed:          q.removed,
@@ -94,7 +97,7 @@ func (q *Queue) describe(s *Step, withBusy bool) wire.QueueInfo {
 	}
 	if def := q.Def.Subscription; def != nil {
 		info.Subscription = &wire.SubscriptionInfo{
-			Topic: def.Topic, ClientID: def.ClientID, Selector: def.Selector, Durable: def.Durable, Shared: def.Shared, Owner: def.Owner,
+			Topic: def.shownTopics(), ClientID: def.ClientID, Selector: def.Selector, Durable: def.Durable, Shared: def.Shared, Owner: def.Owner,
 		}
 	}
 	return info
@@ -111,7 +114,7 @@ func (q *Queue) isBusy() bool {
 	if counts.Depth > counts.Ready+counts.Waiting+counts.Blocked || q.core.postponed.Has(&q.postponed) {
 		return true
 	}
-	return !q.Def.ReceiveStopped && slices.ContainsFunc(q.consumers.open, func(c *Consumer) bool {
-		return counts.Waiting > 0 || q.Messages.Next(c.reader) != nil || q.IsScanning()
+	return !q.Def.ReceiveStopped && slices.ContainsFunc(q.consumers.open, func(a *Attachment) bool {
+		return a.isServed() && (counts.Waiting > 0 || q.Messages.Next(a.reader) != nil || q.IsScanning())
 	})
 }

@@ -11,31 +11,35 @@ const offersPerCheck = 64
 
 // deliveryBatch is the messages that went to one consumer since the last flush.
 type deliveryBatch struct {
-	consumer *Consumer
-	flush    uint64
-	length   int
+	to     *Attachment
+	flush  uint64
+	length int
 }
 
-// process serves the local consumers, and then those at other brokers. It returns when to look again.
+// process serves the local consumers, and then those at other brokers, unless these have a higher priority. It returns when to look again.
 func (set *consumerSet) process(s *Step) (wake int64) {
 	q, closing := set.queue, set.queue.core.closing
 	receiving := !q.Def.ReceiveStopped && !closing
 	delivering := receiving && !q.IsRecalling()
 	set.round++
+	if q.Def.HoldsMarker {
+		set.detachWildcards(s)
+	}
+	set.chooseExclusive(s)
 	wake = Never
 	finished := true
-	if delivering {
+	if delivering && len(set.tiers) > 0 {
+		q.core.network.ForwardAbove(s, q, set.tiers[0].priority)
 		finished = set.dispatch(s)
 		set.recallForPriority(s)
 		wake = set.recallForIdle(s)
 	}
 	wake = min(wake, q.core.network.Forward(s, q, delivering))
-
 	recallsEnd := set.recallDeadline(s)
-	if !closing {
-		for c := range set.probing.All {
+	if !closing && set.awaiting.Len() > 0 {
+		for _, a := range slices.Collect(set.awaiting.All) {
 			// A probe waits while a message may be on its way, from the store or from another consumer.
-			c.answerProbes(s, !receiving || (finished && !c.links.pool.isUndecided() && recallsEnd == Never))
+			a.afterDispatch(s, !receiving || (finished && !a.pool.isUndecided()), receiving && recallsEnd != Never)
 		}
 	}
 	return min(wake, recallsEnd)
@@ -46,26 +50,39 @@ type dealing struct {
 	set    *consumerSet
 	offers int
 	paused bool
+	// undecided says that a pool must wait for bodies, or for more time.
+	undecided bool
 }
 
-// dispatch deals the ready messages: first one to each consumer that is idle, then
-// round by round to all that have credit. It reports whether it has finished.
+// dispatch deals the ready messages, to a lower priority only what the higher ones leave. It reports whether it has finished.
 func (set *consumerSet) dispatch(s *Step) bool {
 	d := dealing{set: set}
 	if d.isOver() {
 		return true
 	}
-	set.continueBatch(s)
+	if len(set.tiers) == 1 {
+		set.continueBatch(s)
+	}
+	for _, t := range set.tiers {
+		if d.undecided {
+			return false
+		}
+		d.deal(s, t)
+	}
+	return !d.paused
+}
 
+// deal gives one message to each consumer that is idle, and then goes round by round through all that have credit.
+func (d *dealing) deal(s *Step, t *tier) {
 	var idleSpace, busySpace [8]*consumerPool
 	withIdle, withBusy := idleSpace[:0], busySpace[:0]
-	for turns := set.active.Len(); turns > 0 && set.active.Len() > 0 && !d.isOver(); turns-- {
-		pool := set.active.First()
-		set.active.PushBack(&pool.turn)
+	for turns := t.active.Len(); turns > 0 && t.active.Len() > 0 && !d.isOver(); turns-- {
+		pool := t.active.First()
+		t.active.PushBack(&pool.turn)
 		if d.offer(s, pool, &pool.idle) {
 			withIdle = append(withIdle, pool)
 		}
-		if set.active.Has(&pool.turn) {
+		if t.active.Has(&pool.turn) {
 			withBusy = append(withBusy, pool)
 		}
 	}
@@ -75,7 +92,6 @@ func (set *consumerSet) dispatch(s *Step) bool {
 	for len(withBusy) > 0 {
 		withBusy = slices.DeleteFunc(withBusy, func(pool *consumerPool) bool { return !d.offer(s, pool, &pool.busy) })
 	}
-	return !d.paused
 }
 
 func (d *dealing) isOver() bool {
@@ -84,36 +100,49 @@ func (d *dealing) isOver() bool {
 }
 
 // offer gives a message to the one among some of a pool's consumers whose turn it is, and reports whether there was one.
-func (d *dealing) offer(s *Step, pool *consumerPool, among *ordered.List[*Consumer]) bool {
+func (d *dealing) offer(s *Step, pool *consumerPool, among *ordered.List[*Attachment]) bool {
+	for among.Len() > 0 && !pool.belongs(among.First(), among) {
+		among.First().refile()
+	}
 	if among.Len() == 0 || pool.isUndecided() || d.isOver() {
 		return false
 	}
 	d.offers++
 	d.paused = d.offers%offersPerCheck == 0 && d.set.queue.pause()
-
-	c := among.First()
-	if !c.offer(s) {
-		c = pool.ownerAmong(among)
-		if c == nil || !c.offer(s) {
+	a := among.First()
+	if !a.offer(s) {
+		a = pool.ownerAmong(among)
+		if a == nil || !a.offer(s) {
+			d.undecided = d.undecided || pool.isUndecided()
 			pool.refile()
 			return false
 		}
 	}
-	if pool.busy.Has(&c.links.turn) {
-		pool.busy.PushBack(&c.links.turn)
+	if pool.busy.Has(&a.turn) {
+		pool.busy.PushBack(&a.turn)
 	}
-	if d.set.active.Has(&pool.turn) {
-		d.set.active.PushBack(&pool.turn)
+	if active := &pool.tier.active; active.Has(&pool.turn) {
+		active.PushBack(&pool.turn)
 	}
-	d.set.batch = deliveryBatch{consumer: c, flush: d.set.queue.core.env.Flushes()}
+	d.set.batch = deliveryBatch{to: a, flush: d.set.queue.core.env.Flushes()}
 	return true
 }
 
+// belongs is false for a consumer that another of its queues has served, or has asked for its prefetch, since it was filed.
+func (pool *consumerPool) belongs(a *Attachment, among *ordered.List[*Attachment]) bool {
+	c := a.consumer
+	return !c.several || (c.hasCredit() && (among == &pool.busy || c.isIdle()))
+}
+
 // ownerAmong returns a consumer that holds a message group with more messages, which no other can take.
-func (pool *consumerPool) ownerAmong(among *ordered.List[*Consumer]) *Consumer {
+func (pool *consumerPool) ownerAmong(among *ordered.List[*Attachment]) *Attachment {
 	for reader := range pool.view.Owners {
-		if c := pool.members[reader]; c != nil && among.Has(&c.links.turn) {
-			return c
+		switch a := pool.members[reader]; {
+		case a == nil || !among.Has(&a.turn):
+		case pool.belongs(a, among):
+			return a
+		default:
+			a.refile()
 		}
 	}
 	return nil
@@ -124,31 +153,32 @@ func (pool *consumerPool) ownerAmong(among *ordered.List[*Consumer]) *Consumer {
 // which costs far more than it takes to handle them.
 func (set *consumerSet) continueBatch(s *Step) {
 	const maxLength, quickCredit = 32, 256
-	c := set.batch.consumer
-	if c == nil || c.closed || set.batch.flush != set.queue.core.env.Flushes() {
+	a := set.batch.to
+	if a == nil || !a.isServed() || set.batch.flush != set.queue.core.env.Flushes() {
 		return
 	}
-	for set.batch.length < maxLength && c.upTo >= c.sent+quickCredit && c.offer(s) {
+	for set.batch.length < maxLength && a.consumer.upTo >= a.consumer.sent+quickCredit && a.offer(s) {
 		set.batch.length++
 	}
 }
 
 // offer delivers a consumer's next message, if it has credit and there is one.
-func (c *Consumer) offer(s *Step) bool {
-	if !c.hasCredit() {
+func (a *Attachment) offer(s *Step) bool {
+	if !a.consumer.hasCredit() {
 		return false
 	}
-	q := c.queue
+	q := a.queue
 	pauses := q.pauses
-	switch it := q.Messages.Next(c.reader); {
-	case it != nil && it.Body != nil:
-		c.deliver(s, it)
-		return true
+	switch it := q.Messages.Next(a.reader); {
+	case it != nil && it.Body == nil:
+		q.FetchBodies(s, a.readAhead(it))
+	case it != nil && a.byPattern && q.isMarker(s, it):
 	case it != nil:
-		q.FetchBodies(s, q.Messages.ReadAhead(c.reader, it))
+		a.deliver(s, it)
+		return true
 	case q.pauses == pauses:
 		return false
 	}
-	c.links.pool.undecidedIn = q.consumers.round
+	a.pool.undecidedIn = q.consumers.round
 	return false
 }

@@ -33,6 +33,15 @@ type Network interface {
 	// OutboxOf returns the outbox that a message died in, which may be a planned one, or nil.
 	OutboxOf(*message.Death) *Queue
 
+	// RemoteVirtualQueues returns the queues that a virtual topic has at other brokers, and
+	// RemoteQueues those there that fit a pattern and have had messages. Both are in order of name.
+	RemoteVirtualQueues(topic string) []string
+	RemoteQueues(pattern string) []string
+
+	// IsExclusiveElsewhere reports whether another broker has an exclusive consumer that comes before any here.
+	IsExclusiveElsewhere(*Queue) bool
+	// ForwardAbove offers a queue's messages to the consumers of other brokers whose priority is above the given one.
+	ForwardAbove(s *Step, q *Queue, priority int8)
 	// Forward offers a queue's messages to other brokers, after its own consumers. If
 	// open is false, the queue hands nothing over for now. It returns when to look again.
 	Forward(s *Step, q *Queue, open bool) (wake int64)

@@ -19,7 +19,7 @@ func (u *memoryUse) add(it *queue.Item, m *Message) {
 	if u.sharers[m.Data] == 0 {
 		u.bytes += int64(it.Size)
 	}
-	if m.Envelope.Destination.Topic {
+	if m.isShared() {
 		u.sharers[m.Data]++
 	}
 }

@@ -27,12 +27,43 @@ type Message struct {
 
 	// borrowed says that Data is a small part of a large packet, which nothing may keep in memory for long.
 	borrowed bool
+	// spread says that named queues may share Data, as subscriptions do.
+	spread bool
 	// row is nil until it is first needed.
 	row *store.Row
 }
 
 // NewMessage encodes an envelope.
 func NewMessage(e *message.Envelope) *Message { return &Message{Envelope: e, Data: new(e.Encode())} }
+
+func (m *Message) isShared() bool { return m.spread || m.Envelope.Destination.Topic }
+
+// AllowForSkew keeps the end of a delay where it was, for a sender whose clock is
+// behind this broker's by skew. Whatever the clocks say, the delay has begun by now.
+func (m *Message) AllowForSkew(s *Step, skew int64) {
+	const negligible = 250 * time.Millisecond
+	e := m.Envelope
+	if e.Delay == 0 || e.Death != nil {
+		return
+	}
+	if sent := max(min(e.Timestamp+skew, s.Wall), 1); time.Duration(sent-e.Timestamp).Abs() > negligible {
+		e.Timestamp = sent
+		m.encodeAgain()
+	}
+}
+
+func (m *Message) encodeAgain() {
+	m.Data = new(m.Envelope.Encode())
+	m.borrowed, m.row = false, nil
+}
+
+// EndDelay is for a message that was due at the peer which it comes from.
+func (m *Message) EndDelay(s *Step) {
+	if m.Envelope.Delay > 0 && m.Envelope.DeliveryTime() > s.Wall {
+		m.Envelope.Delay = 0
+		m.encodeAgain()
+	}
+}
 
 // Expiration returns its deadline, or 0 for never.
 func (m *Message) Expiration() int64 { return Sooner(m.Envelope.Expiration(), m.Expires) }
@@ -81,6 +112,7 @@ func (q *Queue) enqueue(s *Step, m *Message, stored bool) *queue.Item {
 func (q *Queue) Insert(s *Step, it *queue.Item, m *Message) { q.insert(s, it, m, true) }
 
 func (q *Queue) insert(s *Step, it *queue.Item, m *Message, stored bool) {
+	q.core.wildcards.attachAll(s, q)
 	q.lastSeq++
 	q.added++
 	it.Seq = q.lastSeq
@@ -99,7 +131,7 @@ func (q *Queue) insert(s *Step, it *queue.Item, m *Message, stored bool) {
 		}
 		q.core.Sending.memoryOf(q).add(it, m)
 	case !m.borrowed && q.mayDeliverSoon():
-		q.core.bodies.add(it, m.Data, m.Envelope.Destination.Topic)
+		q.core.bodies.add(it, m.Data, m.isShared())
 	}
 	q.MarkDirty(s)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -20,6 +21,14 @@ func (c *Conn) owner() string {
 		return ""
 	}
 	return cmp.Or(c.rights.User, embeddedOwner)
+}
+
+// rightsOfOwner returns nil for a user that no longer exists.
+func (c *Core) rightsOfOwner(owner string) *access.Rights {
+	if owner == embeddedOwner {
+		owner = ""
+	}
+	return c.options.Users.Rights(owner)
 }
 
 func (c *Conn) mayOwn(owner string) bool { return owner == "" || c.owner() == "" || owner == c.owner() }
@@ -82,11 +91,11 @@ func (sub *subscription) setOwner(s *Step, owner string) {
 	sub.def().Owner = owner
 	q.Redefine(s)
 	conns := map[string]*Conn{}
-	for _, c := range q.consumers.open {
-		conns[c.conn.connection.id] = c.conn
+	for _, a := range q.consumers.open {
+		conns[a.consumer.conn.connection.id] = a.consumer.conn
 	}
 	for _, holder := range q.holders {
-		conn := holder.(*delivery).consumer.conn
+		conn := holder.(*delivery).to.consumer.conn
 		conns[conn.connection.id] = conn
 	}
 	for _, conn := range ordered.Values(conns) {

@@ -97,7 +97,7 @@ func (p *parking) checkNobodyWaits(r Request, commit *wire.Commit, targets []Tar
 	}
 	for _, t := range targets {
 		q := t.Queue
-		if p.waitingFor(q) == 0 || slices.ContainsFunc(acks, func(d *delivery) bool { return d.consumer.queue == q }) {
+		if p.waitingFor(q) == 0 || slices.ContainsFunc(acks, func(d *delivery) bool { return d.to.queue == q }) {
 			continue
 		}
 		lack := &shortage{fault.New(fault.Full, "earlier sends wait for room in %s", q), &wire.Room{In: wire.QueueLimits, Queue: q.ID}}
@@ -192,7 +192,7 @@ func (p *parking) wait(w *parkedCommit, lack *shortage) {
 	p.joinLine(w)
 	holdsOwnQueue := slices.ContainsFunc(w.commit.Acks, func(id wire.DeliveryID) bool {
 		d := w.conn.delivery(id)
-		return d != nil && d.consumer.queue.ID == lack.room.Queue
+		return d != nil && d.to.queue.ID == lack.room.Queue
 	})
 	if holdsOwnQueue && w.deadline == nil && !errors.Is(lack, fault.Stopped) {
 		w.deadline = p.core.env.NewTimer(func(s *Step) { p.refuse(s, w) })

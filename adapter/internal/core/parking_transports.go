@@ -182,14 +182,14 @@ func (c *Conn) blockerOf(lack *shortage, stuck map[*Conn][]*parkedCommit) (block
 	for _, q := range queues {
 		counts := q.Messages.Counts()
 		heldByStuck := 0
-		for _, consumer := range q.consumers.open {
-			switch {
+		for _, a := range q.consumers.open {
+			switch consumer := a.consumer; {
 			case counts.Depth == 0:
 			case stuck[consumer.conn] != nil:
 				if blocker != c {
 					blocker = consumer.conn
 				}
-				heldByStuck += consumer.deliveries.Len()
+				heldByStuck += a.held
 			case counts.Depth > counts.InFlight:
 				return nil
 			}

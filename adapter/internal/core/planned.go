@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
+	"github.com/postbag/postbag/internal/message"
 )
 
 // noMessages is every planned queue's index. It is only read.
@@ -22,8 +23,18 @@ func (c *Catalog) NamedOrPlanned(name string) *Queue {
 	return c.planned(name)
 }
 
+// NamedOrPlannedForNetwork is NamedOrPlanned for a queue that no application here has asked for. A virtual topic's then gets no copies of its own.
+func (c *Catalog) NamedOrPlannedForNetwork(name string) *Queue {
+	q := c.NamedOrPlanned(name)
+	if q.isPlanned() {
+		q.Def.ForNetwork = message.VirtualTopicOf(name) != ""
+	}
+	return q
+}
+
 func (c *Catalog) planned(name string) *Queue {
 	q := Planned(Definition{Name: name, AutoCreated: true})
+	q.core = c.core
 	q.Policy = c.policyOf(&q.Def)
 	return q
 }
@@ -36,6 +47,9 @@ func (c *Catalog) CreateIfPlanned(s *Step, q *Queue) *Queue {
 	existing := c.Named(q.Def.Name)
 	if q.Def.Outbox != "" {
 		existing = c.core.network.Outbox(q.Def.Outbox)
+	}
+	if q.Def.Scheduler {
+		existing = c.core.scheduler.queue
 	}
 	if existing != nil && !existing.isPlanned() {
 		return existing

@@ -30,6 +30,8 @@ type Queue struct {
 	kind       Kind
 	traits     Traits
 	transient  bool
+	// filledByTopic says that it is among a virtual topic's queues.
+	filledByTopic bool
 	// storeID is ID, but for a transient queue, which has one only once it has spilled.
 	storeID uint64
 	// deleted says that it has left the catalog, and dropped that the store no longer has its messages.
@@ -74,6 +76,9 @@ func (q *Queue) Kind() Kind { return q.kind }
 // Traits returns those of its Kind.
 func (q *Queue) Traits() Traits { return q.traits }
 
+// IsDeleted reports whether it has left the catalog.
+func (q *Queue) IsDeleted() bool { return q.deleted }
+
 // IsFetching reports whether bodies are being read.
 func (q *Queue) IsFetching() bool { return len(q.reads) > 0 }
 
@@ -103,6 +108,7 @@ func (q *Queue) MarkDirty(s *Step) {
 // Redefine stores a changed Def, and puts it into effect.
 func (q *Queue) Redefine(s *Step) {
 	q.applyPolicy()
+	q.updateVirtual()
 	if !q.transient {
 		s.Store(&store.Define{Queue: q.ID, Definition: wire.Result(q.Def)})
 	}
@@ -202,7 +208,7 @@ func (q *Queue) notifyRoomWatchers(s *Step) {
 
 // checkUnused reports why the queue cannot be deleted now.
 func (q *Queue) checkUnused() error {
-	consumers, inFlight := len(q.consumers.open), q.Messages.Counts().InFlight
+	consumers, inFlight := q.consumers.named(), q.Messages.Counts().InFlight
 	switch {
 	case consumers > 0 || q.consumers.deliveries > 0:
 		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", consumers, q.consumers.deliveries)

@@ -53,7 +53,7 @@ func checkQueueLimits(targets []Target, acks []*delivery) error {
 		}
 	}
 	for _, ack := range acks {
-		if g := &ack.consumer.queue.growth; g.counted {
+		if g := &ack.to.queue.growth; g.counted {
 			g.messages--
 			g.bytes -= int64(ack.item.Size)
 		}

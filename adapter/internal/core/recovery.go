@@ -89,7 +89,7 @@ func (r *Recovery) LoadQueue(id uint64, encoded []byte, lastSeq uint64) error {
 	def := stored
 	if settings, found := r.declared[def.Name]; found {
 		def.Settings = settings
-		def.AutoCreated = false
+		def.AutoCreated, def.ForNetwork = false, false
 	}
 	q := r.core.Catalog.open(&r.core.step, id, def)
 	q.lastSeq = lastSeq

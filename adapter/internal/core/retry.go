@@ -41,7 +41,7 @@ func (c *Conn) fail(s *Step, _ Request, fail *wire.Fail) error {
 		d.end(s)
 		history := d.item.Past()
 		history.Deliveries += deliveries
-		hopeless := d.consumer.queue.waitsForItself(room)
+		hopeless := d.to.queue.waitsForItself(room)
 		if !fail.Uncharged || hopeless {
 			history.Failures += deliveries
 		}
@@ -49,9 +49,9 @@ func (c *Conn) fail(s *Step, _ Request, fail *wire.Fail) error {
 		history.Rejected = fail.Reject
 		history.Exhausted = fail.Exhausted
 		history.Detail = cmp.Or(detail, history.Detail)
-		d.consumer.queue.RecordDeliveries(s, d.item, history)
+		d.to.queue.RecordDeliveries(s, d.item, history)
 		if room != nil && !hopeless {
-			c.core.roomWaits.begin(s, d.consumer.queue, d.item, *room)
+			c.core.roomWaits.begin(s, d.to.queue, d.item, *room)
 			room = &wire.Room{In: room.In, Queue: room.Queue, Settling: room.Settling} // the transaction needs it once, not for each message
 		}
 	}

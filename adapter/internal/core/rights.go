@@ -1,6 +1,8 @@
 package core
 
 import (
+	"slices"
+
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
@@ -8,10 +10,14 @@ import (
 )
 
 func (c *Conn) rightsOn(d message.Destination) *access.Rights {
-	if dmq := c.core.deadLetters.destination(); d == dmq {
-		return c.rights.On(dmq.Name)
+	return c.core.narrowForDMQ(c.rights, d)
+}
+
+func (c *Core) narrowForDMQ(rights *access.Rights, d message.Destination) *access.Rights {
+	if dmq := c.deadLetters.destination(); d == dmq {
+		return rights.On(dmq.Name)
 	}
-	return c.rights
+	return rights
 }
 
 func (c *Conn) authorizeCommit(r Request, commit *wire.Commit) error {
@@ -26,9 +32,32 @@ func (c *Conn) authorizeCommit(r Request, commit *wire.Commit) error {
 	return nil
 }
 
-// authorizeSend lets anybody send to a temporary destination: to know its name is to have been asked.
+// authorizeSend lets anybody ask the scheduler, which keeps to the user's own schedules.
 func (c *Conn) authorizeSend(d message.Destination) error {
-	return c.require(message.IsTemporary(d.Name) || c.rights.MaySend(d), "send to", d)
+	return c.require(d.Name == message.SchedulerDestination || maySend(c.rights, d), "send to", d)
+}
+
+// maySend lets anybody send to a temporary destination: to know its name is to have been asked.
+func maySend(rights *access.Rights, d message.Destination) bool {
+	return message.IsTemporary(d.Name) || rights.MaySend(d)
+}
+
+func (c *Conn) authorizeConsumer(_ Request, open *wire.OpenConsumer) error {
+	for _, d := range append([]message.Destination{open.Destination}, open.Parts...) {
+		if err := c.require(c.mayConsume(d), "receive from", d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mayConsume is mayReceive for what may be a pattern or an advisory topic, whose messages are checked one by one.
+func (c *Conn) mayConsume(d message.Destination) bool {
+	return d.IsAdvisory() || c.mayReceive(d) || (d.IsPattern() && c.rights.MayReceiveSome(d))
+}
+
+func (c *Conn) mayConsumeAll(sources []message.Destination) bool {
+	return !slices.ContainsFunc(sources, func(d message.Destination) bool { return !c.mayConsume(d) })
 }
 
 // mayReceive leaves a temporary destination to temporaries.checkOwner.
@@ -40,11 +69,12 @@ func (c *Conn) mayAcknowledge(q *Queue) bool {
 	if q.traits.Internal || q.traits.Transfers {
 		return false
 	}
-	if def := q.Def.Subscription; def != nil && !c.mayOwn(def.Owner) {
-		return false
-	}
 	from := q.Def.destination()
-	return c.mayReceive(from) && c.core.temporaries.checkOwner(from, c) == nil
+	allowed := c.mayReceive(from)
+	if def := q.Def.Subscription; def != nil {
+		allowed = c.mayOwn(def.Owner) && c.mayConsumeAll(def.topics())
+	}
+	return allowed && c.core.temporaries.checkOwner(from, c) == nil
 }
 
 func (c *Conn) authorizeBrowse(_ Request, browse *wire.Browse) error {
@@ -52,7 +82,7 @@ func (c *Conn) authorizeBrowse(_ Request, browse *wire.Browse) error {
 		return c.authorizeDead()
 	}
 	d := message.Destination{Name: browse.Queue}
-	return c.require(c.mayReceive(d), "browse", d)
+	return c.require(c.mayConsume(d), "browse", d)
 }
 
 func (c *Conn) authorizeList(_ Request, request *wire.ListQueues) error {
@@ -98,17 +128,19 @@ func (c *Conn) authorizeRepair(r Request, dead *message.Envelope) error {
 	return c.deny("administer the destination that this message came from")
 }
 
-// mayNotSee keeps the names of temporary destinations, which anybody could send to, for an admin.
-func (c *Conn) mayNotSee(q wire.QueueInfo) bool {
+// maySee keeps the names of temporary destinations, which anybody could send to, for an admin.
+func (c *Conn) maySee(q *Queue) bool {
 	if c.rights.Admin {
-		return false
+		return true
 	}
-	if q.Subscription != nil {
-		topic := message.Destination{Topic: true, Name: q.Subscription.Topic}
-		return message.IsTemporary(topic.Name) || (!c.rights.Monitor && !c.rights.MayReceive(topic))
+	def := q.Def.Subscription
+	if def == nil {
+		d := q.Def.destination()
+		return !message.IsTemporary(d.Name) && c.rightsOn(d).MaySee(d)
 	}
-	d := message.Destination{Name: q.Name}
-	return message.IsTemporary(d.Name) || !c.rightsOn(d).MaySee(d)
+	return !slices.ContainsFunc(def.topics(), func(topic message.Destination) bool {
+		return message.IsTemporary(topic.Name) || (!c.rights.Monitor && !c.rights.MayReceive(topic) && def.Owner != c.owner())
+	})
 }
 
 func (c *Conn) require(allowed bool, verb string, d message.Destination) error {

@@ -20,6 +20,8 @@ type Sending struct {
 	// of transient queues. Each has MaxMemory, so neither can starve the other.
 	memory, transientMemory memoryUse
 	missedLog               logLimiter
+	// fanOuts counts them, so that a subscription can say which one it was last offered in.
+	fanOuts uint64
 }
 
 func newSending(c *Core) *Sending {
@@ -53,66 +55,91 @@ func (d *Sending) memoryOf(q *Queue) *memoryUse {
 
 // CheckSend reports why a destination takes no sends at all.
 func (d *Sending) CheckSend(to message.Destination) error {
-	_, err := d.resolve(to)
-	return err
+	c := d.core
+	switch q := c.Catalog.Named(to.Name); {
+	case c.temporaries.hasEnded(to):
+		return routing.ErrTemporaryGone
+	case c.temporaries.isRemote(to) || to.Name == message.SchedulerDestination:
+		return nil
+	case c.Catalog.routes.CheckAddress(to) != nil:
+		return c.Catalog.routes.CheckAddress(to)
+	case !to.Topic && q != nil:
+		return q.checkNotStopped()
+	case to.Topic || d.IsSpread(to):
+		return message.CheckName(to.Name)
+	}
+	return c.Catalog.checkAutoCreate(to.Name)
 }
 
-// resolve returns the local route of a send. That is empty for another broker's temporary destination.
-func (d *Sending) resolve(to message.Destination) (route routing.Route[*Queue], err error) {
-	c := d.core
-	if c.temporaries.hasEnded(to) {
-		return route, routing.ErrTemporaryGone
+func (q *Queue) checkNotStopped() error {
+	if !q.Def.SendStopped {
+		return nil
 	}
-	if c.temporaries.isRemote(to) {
-		return route, nil
-	}
-	route, err = c.Catalog.routes.Resolve(to)
-	switch {
-	case err != nil:
-		return route, err
-	case route.Create:
-		return route, c.Catalog.CheckRoom(1)
-	case !to.Topic && route.Targets[0].Def.SendStopped:
-		q := route.Targets[0]
-		// It waits only for the start. A commit may need no room, if it also acknowledges.
-		return route, lacking(wire.QueueLimits, q.ID, 0, 0, fault.New(fault.Stopped, "sending to %s was stopped by an operator", q))
-	}
-	return route, nil
+	// It waits only for the start. A commit may need no room, if it also acknowledges.
+	return lacking(wire.QueueLimits, q.ID, 0, 0, fault.New(fault.Stopped, "sending to %s was stopped by an operator", q))
 }
 
 // appendTargets adds the queues that a client's message goes to.
 func (d *Sending) appendTargets(targets []Target, m *Message, sender *Conn) ([]Target, error) {
-	c, to := d.core, m.Envelope.Destination
-	if m.Envelope.Death != nil {
-		dmq, err := c.deadLetters.queue()
+	switch e := m.Envelope; {
+	case e.Death != nil:
+		dmq, err := d.core.deadLetters.queue()
 		return append(targets, Target{Queue: dmq, Message: m}), err
+	case e.Schedule != nil:
+		return d.core.scheduler.appendTarget(targets, e, sender)
 	}
-	route, err := d.resolve(to)
-	switch {
-	case err != nil:
-		return nil, err
-	case c.temporaries.isRemote(to):
-		return c.network.AppendTargets(targets, m), nil
-	case route.Create:
-		return append(targets, Target{Queue: c.Catalog.planned(to.Name), Message: m}), nil
-	case !to.Topic:
-		return append(targets, Target{Queue: route.Targets[0], Message: m}), nil
-	}
-	targets = d.FanOut(targets, m, sender)
-	if len(targets) > maxTargets {
-		return nil, fault.New(fault.LimitExceeded, "a transaction makes at most %d copies for subscriptions", maxTargets)
-	}
-	if message.IsTemporary(to.Name) {
-		return targets, nil
-	}
-	return c.network.AppendTargets(targets, m), nil
+	return d.Route(targets, m, sender)
 }
 
-// FanOut adds each local subscription that wants a topic's message. The publisher is nil if it is at another broker.
+// Route adds the queues that a message's destination leads to. The sender is nil if it is no client of this broker.
+func (d *Sending) Route(targets []Target, m *Message, sender *Conn) ([]Target, error) {
+	c, to := d.core, m.Envelope.Destination
+	err := d.CheckSend(to)
+	switch {
+	case err != nil:
+	case c.temporaries.isRemote(to):
+		targets = c.network.AppendTargets(targets, m)
+	case d.IsSpread(to):
+		targets, err = d.appendCopies(targets, m, sender)
+	case to.Topic:
+		targets = d.appendSubscribers(targets, m, sender)
+	default:
+		targets = append(targets, Target{Queue: c.Catalog.NamedOrPlanned(to.Name), Message: m})
+	}
+	if len(targets) > maxTargets {
+		err = fault.New(fault.LimitExceeded, "a transaction makes at most %d copies for subscriptions and queues", maxTargets)
+	}
+	return targets, err
+}
+
+// appendSubscribers adds a topic's subscriptions, here and at other brokers.
+func (d *Sending) appendSubscribers(targets []Target, m *Message, publisher *Conn) []Target {
+	d.core.advisories.topicUsed(m.Envelope.Destination)
+	targets = d.FanOut(targets, m, publisher)
+	if message.IsTemporary(m.Envelope.Destination.Name) {
+		return targets
+	}
+	return d.core.network.AppendTargets(targets, m)
+}
+
+// FanOut adds each local subscription that wants a topic's message, once. The publisher is nil if it is at another broker.
 func (d *Sending) FanOut(targets []Target, m *Message, publisher *Conn) []Target {
-	for _, q := range d.core.Catalog.routes.Targets(m.Envelope.Destination) {
-		if q.kind.(*subscription).accepts(m.Envelope, publisher) {
+	routes, topic := d.core.Catalog.routes, m.Envelope.Destination
+	d.fanOuts++
+	add := func(q *Queue) {
+		sub := q.kind.(*subscription)
+		if sub.offeredIn != d.fanOuts && sub.accepts(m.Envelope, publisher) {
 			targets = append(targets, Target{Queue: q, Message: m})
+		}
+		sub.offeredIn = d.fanOuts
+	}
+	for _, q := range routes.Targets(topic) {
+		add(q)
+	}
+	for _, q := range routes.PatternSubscriptions(topic.Name) {
+		// One whose owner is gone keeps everything, for whoever it is handed to.
+		if rights := d.core.rightsOfOwner(q.Def.Subscription.Owner); rights == nil || rights.MayReceive(topic) {
+			add(q)
 		}
 	}
 	return targets
@@ -128,5 +155,18 @@ func (d *Sending) Place(s *Step, t Target) *queue.Item {
 	if t.stored && !d.core.stores(q, t.Message) {
 		s.count(Spilled, "")
 	}
-	return q.enqueue(s, t.Message, t.stored)
+	it := q.enqueue(s, t.Message, t.stored)
+	if q.Def.Scheduler {
+		d.core.scheduler.start(s, it, t.Message.Envelope.Schedule)
+	}
+	return it
 }
+
+func (d *Sending) placeAll(s *Step, targets []Target) {
+	for _, t := range targets {
+		d.Place(s, t)
+	}
+}
+
+// lasts reports whether a target that has been admitted is there after a restart.
+func (t Target) lasts() bool { return t.Queue.traits.Transfers || (t.stored && !t.Queue.transient) }

@@ -18,6 +18,12 @@ type shortage struct {
 func (s *shortage) Error() string { return s.refusal.Error() }
 func (s *shortage) Unwrap() error { return s.refusal }
 
+// IsShortage reports whether a send that was refused may succeed later.
+func IsShortage(err error) bool {
+	_, found := errors.AsType[*shortage](err)
+	return found
+}
+
 func lacking(in wire.Resource, queueID uint64, messages int, bytes int64, refusal error) error {
 	return &shortage{refusal, &wire.Room{
 		In:       in,

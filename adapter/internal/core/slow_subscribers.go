@@ -66,8 +66,8 @@ func (sub *subscription) reportMissed(s *Step) {
 			s.Log(slog.LevelWarn, "a subscription is full, and misses messages (when_full: drop)", "subscription", q.String())
 		}
 		warning := fault.New(fault.Full, "%s is full, and misses messages until it has room (when_full: drop)", q)
-		for _, c := range q.consumers.open {
-			c.conn.emit(s, &wire.Warning{Err: *fault.Flatten(warning)})
+		for _, a := range q.consumers.open {
+			a.consumer.conn.emit(s, &wire.Warning{Err: *fault.Flatten(warning)})
 		}
 	case q.Messages.Counts().Depth == 0:
 		sub.missed, sub.warned = 0, false
@@ -86,7 +86,8 @@ func (sub *subscription) closeOverrun(s *Step) {
 
 	cause := fault.New(fault.Full|fault.Closed, "%s was closed, because it was too far behind: it lost %d messages", q, lost)
 	q.core.subscriptions.remove(sub)
-	for _, c := range slices.Clone(q.consumers.open) {
+	for _, a := range slices.Clone(q.consumers.open) {
+		c := a.consumer
 		c.conn.emit(s, &wire.Warning{Err: *fault.Flatten(cause), Closed: c.id})
 		c.close(s)
 	}

@@ -44,7 +44,7 @@ func (c *Core) Run(change func(*Step)) Result {
 	s.Time = c.env.Now()
 	change(s)
 	s.processDirtyQueues()
-	for c.network.EndStep(s) {
+	for c.advisories.publish(s) || c.network.EndStep(s) {
 		s.processDirtyQueues()
 	}
 	c.bodies.trim()

@@ -29,6 +29,8 @@ type subscription struct {
 	missed int
 	// warned says that its consumers have been told of those.
 	warned bool
+	// offeredIn is the last fan-out that came to it. A composite may match a topic twice.
+	offeredIn uint64
 }
 
 func (sub *subscription) def() *SubscriptionDefinition { return sub.queue.Def.Subscription }

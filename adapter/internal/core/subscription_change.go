@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/fault"
@@ -14,7 +15,7 @@ import (
 // non-durable one that cannot keep its backlog is deleted instead.
 func (sub *subscription) change(s *Step, wanted *SubscriptionDefinition, filter *Selector, open *wire.OpenConsumer) error {
 	q, existing := sub.queue, sub.def()
-	sameSource := existing.Topic == wanted.Topic && existing.NoLocal == wanted.NoLocal
+	sameSource := slices.Equal(existing.topics(), wanted.topics()) && existing.NoLocal == wanted.NoLocal
 	switch {
 	case sameSource && sub.find(filter) != nil:
 		return nil

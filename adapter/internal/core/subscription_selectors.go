@@ -113,20 +113,25 @@ func (sub *subscription) applySelectors(s *Step) {
 	}
 	q.Redefine(s)
 	sub.version++
-	for _, c := range q.consumers.open {
-		q.consumers.leavePool(c)
-		q.consumers.joinPool(c, sub.filterFor(c.subscribedWith))
+	for _, a := range q.consumers.open {
+		q.consumers.leavePool(a)
+		q.consumers.joinPool(a)
 	}
 }
 
-// filterFor usually takes every message, since the selector was applied as each was published.
-func (sub *subscription) filterFor(use *selectorUse) queue.Filter {
+// filterFor usually takes every message, since the selector was applied as each was published. So were
+// the owner's rights to a pattern's topics, but they may have changed since, and so may the owner.
+func (sub *subscription) filterFor(use *selectorUse, c *Conn) queue.Filter {
 	q := sub.queue
 	several, checkThrough := len(sub.selectors) > 1, sub.def().CheckThrough
-	if !several && checkThrough == 0 {
+	checksRights := !c.rights.Admin && sub.def().hasPattern()
+	if !several && checkThrough == 0 && !checksRights {
 		return queue.Filter{}
 	}
-	return queue.Filter{Name: fmt.Sprint(sub.version, " ", use.selector.Text()), Match: func(it *queue.Item) bool {
+	return queue.Filter{Name: fmt.Sprintf("%d %q %s", sub.version, c.rights.User, use.selector.Text()), Match: func(it *queue.Item) bool {
+		if checksRights && !c.mayConsume(q.Envelope(it).Destination) {
+			return false
+		}
 		return (!several && it.Seq > checkThrough) || use.selector.Accepts(q.Envelope(it), 1)
 	}}
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/internal/fault"
@@ -39,10 +40,25 @@ func (d *SubscriptionDefinition) check() error {
 		return fault.New(fault.InvalidArgument, "a shared subscription cannot be no-local")
 	case d.Durable && !d.Shared && d.ClientID == "":
 		return fault.New(fault.IllegalState, "an unshared durable subscription needs the factory's ClientID")
-	case d.Durable && message.IsTemporary(d.Topic):
+	}
+	for _, topic := range d.topics() {
+		if err := checkTopic(topic, d.Durable); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkTopic(topic message.Destination, durable bool) error {
+	switch err := message.CheckName(topic.Name); {
+	case err != nil:
+		return err
+	case topic.IsAdvisory():
+		return checkAdvisoryTopic(topic.Name, durable)
+	case durable && message.IsTemporary(topic.Name):
 		return fault.New(fault.InvalidDestination, "a temporary topic has no durable subscriptions")
 	}
-	return message.CheckName(d.Topic)
+	return nil
 }
 
 func (t *subscriptions) open(q *Queue) *subscription {
@@ -56,7 +72,14 @@ func (t *subscriptions) add(sub *subscription) {
 	def := sub.def()
 	sub.listed = true
 	t.byKey[def.key()] = sub
-	t.core.Catalog.routes.Add(def.topic(), sub.queue)
+	for _, topic := range def.topics() {
+		if topic.IsAdvisory() {
+			t.core.advisories.subscribers.Add(topic.Name, sub)
+		} else {
+			t.core.Catalog.routes.Add(topic, sub.queue)
+			t.core.advisories.topicUsed(topic)
+		}
+	}
 	if def.Durable && def.ClientID != "" {
 		if t.durables[def.ClientID] == nil {
 			t.durables[def.ClientID] = map[uint64]*subscription{}
@@ -73,7 +96,13 @@ func (t *subscriptions) remove(sub *subscription) {
 	def := sub.def()
 	sub.listed = false
 	delete(t.byKey, def.key())
-	t.core.Catalog.routes.Remove(def.topic(), sub.queue)
+	for _, topic := range def.topics() {
+		if topic.IsAdvisory() {
+			t.core.advisories.subscribers.Remove(topic.Name, sub)
+		} else {
+			t.core.Catalog.routes.Remove(topic, sub.queue)
+		}
+	}
 	delete(t.durables[def.ClientID], sub.queue.ID)
 	if len(t.durables[def.ClientID]) == 0 {
 		delete(t.durables, def.ClientID)
@@ -81,13 +110,15 @@ func (t *subscriptions) remove(sub *subscription) {
 	t.announce(def, -1)
 }
 
-// announce leaves out a temporary topic, which is announced whole.
+// announce leaves out a temporary topic, which is announced whole, and advisories, which are each broker's own.
 func (t *subscriptions) announce(def *SubscriptionDefinition, change int) {
-	if message.IsTemporary(def.Topic) {
-		return
-	}
-	for _, text := range def.selectors() {
-		t.core.network.Announce(network.Interest{Destination: def.topic(), Selector: text, Durable: def.Durable}, change)
+	for _, topic := range def.topics() {
+		if message.IsTemporary(topic.Name) || topic.IsAdvisory() {
+			continue
+		}
+		for _, text := range def.selectors() {
+			t.core.network.Announce(network.Interest{Destination: topic, Selector: text, Durable: def.Durable}, change)
+		}
 	}
 }
 
@@ -100,16 +131,18 @@ func (t *subscriptions) durable(clientID, name string) (*subscription, error) {
 }
 
 // subscribe returns the subscription that a consumer asks for, and creates or changes it as needed.
-func (c *Conn) subscribe(s *Step, open *wire.OpenConsumer, filter *Selector) (*subscription, error) {
+func (c *Conn) subscribe(s *Step, open *wire.OpenConsumer, topics []string, filter *Selector) (*subscription, error) {
+	slices.Sort(topics) // the order of a composite means nothing
 	wanted := &SubscriptionDefinition{
-		Name:     open.Subscription.Name,
-		Durable:  open.Subscription.Durable,
-		Shared:   open.Subscription.Shared,
-		NoLocal:  open.Subscription.NoLocal,
-		Topic:    open.Destination.Name,
-		ClientID: c.clientID,
-		Owner:    c.owner(),
-		Selector: filter.Text(),
+		Name:       open.Subscription.Name,
+		Durable:    open.Subscription.Durable,
+		Shared:     open.Subscription.Shared,
+		NoLocal:    open.Subscription.NoLocal,
+		Topic:      topics[0],
+		MoreTopics: topics[1:],
+		ClientID:   c.clientID,
+		Owner:      c.owner(),
+		Selector:   filter.Text(),
 	}
 	if err := wanted.check(); err != nil {
 		return nil, err
@@ -134,9 +167,11 @@ func (c *Conn) subscribe(s *Step, open *wire.OpenConsumer, filter *Selector) (*s
 	if err := cmp.Or(c.core.Catalog.CheckRoom(1), c.core.network.CheckRoomToAnnounce()); err != nil {
 		return nil, err
 	}
+	c.core.advisories.publish(s) // or the new one would hear of those events twice
 	sub := c.core.Catalog.Create(s, Definition{Subscription: wanted}).kind.(*subscription)
 	sub.selectors = []*selectorUse{{selector: filter}}
 	sub.creator = c.connection
+	c.core.advisories.replay(s, sub)
 	return sub, nil
 }
 
@@ -146,7 +181,7 @@ func (c *Conn) checkJoin(sub *subscription, wanted *SubscriptionDefinition) erro
 		return err
 	}
 	switch {
-	case !c.mayReceive(existing.topic()):
+	case !c.mayConsumeAll(existing.topics()):
 		return c.deny("use the name of a subscription to a topic that it may not receive from")
 	case existing.Shared != wanted.Shared:
 		return fault.New(fault.InUse|fault.IllegalState, "%s exists, and cannot be both shared and unshared: unsubscribe it first", existing)
@@ -166,7 +201,7 @@ func (c *Conn) unsubscribe(s *Step, r Request, request *wire.Unsubscribe) error 
 			return err
 		}
 	}
-	if !c.mayReceive(sub.def().topic()) {
+	if !c.mayConsumeAll(sub.def().topics()) {
 		return c.deny("delete a subscription to a topic that it may not receive from")
 	}
 	return c.deleteUnused(s, r, sub.queue)

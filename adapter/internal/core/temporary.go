@@ -101,6 +101,7 @@ func (t *temporaries) create(s *Step, d message.Destination, c *Conn) error {
 	t.owners[d] = c.connection
 	c.connection.temporaries[d] = true
 	t.core.network.Announce(network.Interest{Destination: d}, 1)
+	t.core.advisories.note(advisory{destination: d, user: c.connection.user})
 	return nil
 }
 
@@ -124,14 +125,18 @@ func (t *temporaries) end(s *Step, d message.Destination) {
 	for _, q := range slices.Clone(t.core.Catalog.routes.Targets(d)) {
 		t.core.Catalog.Delete(s, q)
 	}
+	t.core.advisories.note(advisory{destination: d, user: t.owners[d].user, removed: true})
 	delete(t.owners[d].temporaries, d)
 	delete(t.owners, d)
 	t.core.network.Announce(network.Interest{Destination: d}, -1)
 }
 
 func (t *temporaries) endAllOf(s *Step, c *connection) {
-	byName := func(x, y message.Destination) int { return cmp.Compare(x.String(), y.String()) }
-	for _, d := range slices.SortedFunc(maps.Keys(c.temporaries), byName) {
+	for _, d := range c.sortedTemporaries() {
 		t.end(s, d)
 	}
+}
+
+func (c *connection) sortedTemporaries() []message.Destination {
+	return slices.SortedFunc(maps.Keys(c.temporaries), func(x, y message.Destination) int { return cmp.Compare(x.String(), y.String()) })
 }

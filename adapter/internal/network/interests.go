@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/names"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/selector"
@@ -17,7 +18,10 @@ const Grace = 30 * time.Second
 
 // remoteInterests is the other brokers' interests that this one serves.
 type remoteInterests struct {
+	// byDestination holds the exact ones, and byKind the others.
 	byDestination map[message.Destination]map[*remoteInterest]bool
+	byKind        [queueWithMessages + 1]names.Index[*remoteInterest]
+	newQueues     []string
 	// unsaved holds the brokers whose durable interests have changed.
 	unsaved map[string]*broker
 }
@@ -45,7 +49,7 @@ func (m *Map) reconsider(b *broker, now int64) {
 }
 
 func (m *Map) isInReach(b *broker, i Interest) bool {
-	hops := m.RouteTo(b.name, i.Destination).Hops
+	hops := m.RouteTo(b.name, i.routedAs()).Hops
 	return hops > 0 && hops <= m.maxHops
 }
 
@@ -67,19 +71,34 @@ func (m *Map) grant(b *broker, i Interest) *remoteInterest {
 	}
 	w := &remoteInterest{Interest: i, broker: b}
 	w.selector, _ = selector.Compile(i.Selector)
-	if m.byDestination[i.Destination] == nil {
-		m.byDestination[i.Destination] = map[*remoteInterest]bool{}
-	}
 	b.served[i] = w
-	m.byDestination[i.Destination][w] = true
+	m.enter(w)
 	if i.Durable {
 		m.unsaved[b.name] = b
 	}
 	return w
 }
 
+func (m *Map) enter(w *remoteInterest) {
+	kind := w.kind()
+	if kind == exactInterest {
+		if m.byDestination[w.Destination] == nil {
+			m.byDestination[w.Destination] = map[*remoteInterest]bool{}
+		}
+		m.byDestination[w.Destination][w] = true
+		return
+	}
+	index, name := m.indexOf(w.Interest)
+	index.Add(name, w)
+	if kind == queuePattern || kind == queueWithMessages {
+		m.newQueues = append(m.newQueues, name)
+	}
+}
+
 func (m *Map) drop(w *remoteInterest) {
 	delete(w.broker.served, w.Interest)
+	index, name := m.indexOf(w.Interest)
+	index.Remove(name, w)
 	delete(m.byDestination[w.Destination], w)
 	if len(m.byDestination[w.Destination]) == 0 {
 		delete(m.byDestination, w.Destination)
@@ -117,7 +136,7 @@ func (m *Map) Forget(name string) (had bool) {
 // Restore gives a broker the durable interests that an earlier instance saved.
 func (m *Map) Restore(name string, interests []Interest) {
 	for _, i := range interests {
-		if name != m.self.name && m.self.filter.Allows(i.Destination) {
+		if name != m.self.name && i.passes(m.self.filter) {
 			m.grant(m.broker(name), i)
 		}
 	}
@@ -145,7 +164,7 @@ func (m *Map) Unsaved() iter.Seq2[string, []Interest] {
 func (m *Map) Subscriptions(name string) (count int) {
 	if b := m.brokers[name]; b != nil {
 		for i := range b.served {
-			if !message.IsTemporary(i.Destination.Name) {
+			if !message.IsTemporary(i.Destination.Name) && (i.Destination.Topic || i.Durable) {
 				count++
 			}
 		}
@@ -161,7 +180,7 @@ type Recipient struct {
 
 // Recipients returns the brokers that want a topic's message, in order of name.
 func (m *Map) Recipients(e *message.Envelope) (recipients []Recipient) {
-	for w := range m.byDestination[e.Destination] {
+	for w := range m.subscriptionsTo(e.Destination) {
 		at := slices.IndexFunc(recipients, func(r Recipient) bool { return r.Broker == w.broker.name })
 		switch {
 		case at >= 0 && (recipients[at].Durable || !w.Durable):
@@ -174,6 +193,32 @@ func (m *Map) Recipients(e *message.Envelope) (recipients []Recipient) {
 	}
 	slices.SortFunc(recipients, func(x, y Recipient) int { return cmp.Compare(x.Broker, y.Broker) })
 	return recipients
+}
+
+func (m *Map) subscriptionsTo(topic message.Destination) iter.Seq[*remoteInterest] {
+	return func(yield func(*remoteInterest) bool) {
+		for w := range m.byDestination[topic] {
+			if !yield(w) {
+				return
+			}
+		}
+		if !topic.Topic || message.IsTemporary(topic.Name) {
+			return
+		}
+		for w := range m.byKind[topicPattern].Matching(topic.Name) {
+			if m.mayCarry(w.broker, topic) && !yield(w) {
+				return
+			}
+		}
+	}
+}
+
+// mayCarry reports whether the filters let a topic's copies go to a broker. While that is away, only those of the two ends are known.
+func (m *Map) mayCarry(to *broker, topic message.Destination) bool {
+	if m.Reaches(to.name) {
+		return m.isInReach(to, Interest{Destination: topic})
+	}
+	return m.self.filter.Allows(topic) && to.filter.Allows(topic)
 }
 
 // Home returns the broker that has a temporary destination, or "". If its owner

@@ -91,7 +91,7 @@ func (m *Map) Hold(i Interest, change int) {
 	if len(i.Selector) > longestSelector {
 		i.Selector = ""
 	}
-	if !m.self.filter.Allows(i.Destination) {
+	if !i.passes(m.self.filter) {
 		return
 	}
 	m.holders[i] += change

@@ -50,7 +50,7 @@ func (j Join) Agrees(other Join) bool {
 	return (j.Active && other.Active) || j.Invites || other.Invites
 }
 
-// Interest is a subscription to a topic, or a temporary destination.
+// Interest is a subscription or a temporary destination, or for a queue what its interestKind says.
 type Interest struct {
 	Destination message.Destination `json:"destination"`
 	Selector    string              `json:"selector,omitempty"`
@@ -84,6 +84,23 @@ type Terms struct {
 	Queue, Selector, Origin string
 	// Hops is how far they have to go, and MaxSize the largest that is taken.
 	Hops, MaxSize uint64
+	Standing      Standing
+}
+
+// Standing is the consumers' core.Standing.
+type Standing struct {
+	Priority  int8
+	Exclusive bool
+	Since     int64
+}
+
+func (s *Standing) code(c *codec.Coder) {
+	codec.Int(c, &s.Priority)
+	c.Bool(&s.Exclusive)
+	codec.Int(c, &s.Since)
+	if s.Since >= 1<<62 {
+		c.Fail("a consumer's time %d is out of range", s.Since)
+	}
 }
 
 // LabelledBatch is a transfer's batch, with a label for each message.
@@ -174,6 +191,10 @@ func (p *Packet) code(c *codec.Coder) {
 	codec.Optional(c, &p.Demand, (*Demand).code)
 	codec.Optional(c, &p.LabelledBatch, (*LabelledBatch).code)
 	codec.Optional(c, &p.Report, (*transfer.Report).Code)
+	// At the end, where an earlier version neither writes nor reads.
+	if p.Demand != nil && p.Demand.Terms != nil && (!c.Reading() || c.More()) {
+		p.Demand.Terms.Standing.code(c)
+	}
 }
 
 // Encode returns the packet's bytes.

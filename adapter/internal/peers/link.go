@@ -2,6 +2,7 @@ package peers
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -94,6 +95,9 @@ func DecodeEnvelope(data []byte) (*message.Envelope, error) {
 		if id != "" {
 			err = cmp.Or(err, message.CheckID(id))
 		}
+	}
+	if e.Schedule != nil {
+		return nil, errors.New("the message is a schedule, which stays at its broker")
 	}
 	plain := *e
 	plain.OriginalID, plain.FirstID = "", ""

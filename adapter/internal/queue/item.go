@@ -105,21 +105,6 @@ func rankOf(priority uint8, seq uint64) rank {
 
 func (it *Item) rank() rank { return rankOf(it.Priority, it.Seq) }
 
-// group is the messages that share a JMSXGroupID. They go to one reader at a
-// time, and wait for one of them that has failed.
-type group struct {
-	name    string
-	members int
-	// owner has the messages in flight.
-	owner    *Reader
-	inFlight int
-	// heldUp counts the members that the others wait for, and retries the ready
-	// ones that have been delivered before, which go first.
-	heldUp, retries int
-	// views are those that have a lane for it.
-	views []*View
-}
-
 func (it *Item) isRetry() bool { return it.History != nil && it.History.Deliveries > 0 }
 
 // openTo reports whether a ready message's group lets a reader have it.

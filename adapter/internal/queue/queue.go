@@ -20,6 +20,8 @@ type Queue struct {
 	Pause func() bool
 	// KeyOf gives the key of a field, which is not 0, of an item whose Body is there. A Filter with a Field needs it.
 	KeyOf func(it *Item, field string) uint64
+	// EmptyGroups is needed by AssignGroup.
+	EmptyGroups *EmptyGroups
 
 	items    index[uint64, *Item]
 	ready    index[rank, *Item]
@@ -53,12 +55,7 @@ func (q *Queue) Add(it *Item, groupName string, now int64) {
 	q.byPriority[it.Priority]++
 	q.bytes += int64(it.Size)
 	if groupName != "" {
-		it.group = q.groups[groupName]
-		if it.group == nil {
-			it.group = &group{name: groupName}
-			q.groups[groupName] = it.group
-		}
-		it.group.members++
+		q.joinGroup(it, groupName)
 	}
 	if len(q.fields) > 0 {
 		q.indexArrival(it)
@@ -95,13 +92,7 @@ func (q *Queue) Return(it *Item, now int64) {
 func (q *Queue) countRetry(g *group, change int) {
 	if g != nil {
 		g.retries += change
-		q.refreshHeads(g)
-	}
-}
-
-func (q *Queue) refreshHeads(g *group) {
-	for _, v := range slices.Backward(g.views) { // one may leave
-		v.refreshHead(g)
+		g.refreshHeads()
 	}
 }
 
@@ -111,7 +102,7 @@ func (q *Queue) Take(it *Item, r *Reader) {
 	it.state = InFlight
 	q.inFlight++
 	if g := it.group; g != nil {
-		g.owner = r
+		g.setOwner(r)
 		g.inFlight++
 	}
 }
@@ -144,10 +135,7 @@ func (q *Queue) Remove(it *Item) {
 	q.byPriority[it.Priority]--
 	q.bytes -= int64(it.Size)
 	if g := it.group; g != nil {
-		g.members--
-		if g.members == 0 {
-			delete(q.groups, g.name)
-		}
+		q.leaveGroup(g)
 	}
 }
 
@@ -177,9 +165,7 @@ func (q *Queue) leave(it *Item) {
 		q.inFlight--
 		if g := it.group; g != nil {
 			g.inFlight--
-			if g.inFlight == 0 {
-				g.owner = nil
-			}
+			g.freeIfUnused()
 		}
 	case Blocked:
 		q.blocked--
@@ -201,7 +187,7 @@ func (q *Queue) setHoldsUp(it *Item, holdsUp bool) {
 	q.heldUp += change
 	if g := it.group; g != nil {
 		g.heldUp += change
-		q.refreshHeads(g)
+		g.refreshHeads()
 	}
 }
 

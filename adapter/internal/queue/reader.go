@@ -1,13 +1,22 @@
 package queue
 
 import (
+	"github.com/postbag/postbag/adapter/internal/ordered"
+	"github.com/tidwall/btree"
+
 	"iter"
 	"math"
 	"slices"
 )
 
 // Reader is one consumer's place in a queue.
-type Reader struct{ view *View }
+type Reader struct {
+	view *View
+	// heads holds the first of each of its view's lanes whose group it owns. With any, it is among that view's owners.
+	heads       btree.Map[rank, *Item]
+	amongOwners ordered.Link[*Reader]
+	assignments ordered.List[*assignment]
+}
 
 // Filter says which messages a reader takes. The zero value takes all.
 type Filter struct {
@@ -27,7 +36,9 @@ func (q *Queue) NewReader(filter Filter) *Reader {
 		v = q.newView(filter)
 	}
 	v.readers++
-	return &Reader{view: v}
+	r := &Reader{view: v}
+	r.amongOwners.Value = r
+	return r
 }
 
 func (q *Queue) newView(filter Filter) *View {
@@ -52,6 +63,7 @@ func (q *Queue) newView(filter Filter) *View {
 
 // CloseReader removes a reader. What it holds stays in flight.
 func (q *Queue) CloseReader(r *Reader) {
+	r.CloseGroups()
 	v := r.view
 	v.readers--
 	if v.readers > 0 {
@@ -147,7 +159,7 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		switch match := v.filter.Match; {
 		case paused:
 			return nil
-		case it == nil && v.heads.Len() == 0:
+		case it == nil && v.heads.Len()+v.owners.Len() == 0:
 			v.sleep()
 			return nil
 		case it == nil || it.rank() > limit:

@@ -26,14 +26,17 @@ type View struct {
 	sleeping ordered.Link[*View]
 
 	// lanes holds the matching messages whose group was busy when they were
-	// examined, and heads the first of each lane that is not held up.
-	lanes map[*group]*lane
-	heads btree.Map[rank, *Item]
+	// examined, and heads the first of each lane whose group is free now.
+	lanes  map[*group]*lane
+	heads  btree.Map[rank, *Item]
+	owners ordered.List[*Reader]
 }
 
 type lane struct {
 	items, retries btree.Map[rank, *Item]
 	head           *Item
+	// owner has the head, unless that is the view's.
+	owner *Reader
 }
 
 // IsAsleep reports whether it is known to have nothing for any reader.
@@ -57,10 +60,8 @@ func (v *View) wake() {
 	}
 }
 
-// Owners yields the readers that have a group in flight whose next message waits. One may come several times.
-func (v *View) Owners(yield func(*Reader) bool) {
-	v.heads.Scan(func(_ rank, it *Item) bool { return it.group.owner == nil || yield(it.group.owner) })
-}
+// Owners yields the readers that own a group whose next message waits.
+func (v *View) Owners(yield func(*Reader) bool) { v.owners.All(yield) }
 
 func (v *View) entered(it *Item) {
 	v.entries++
@@ -105,10 +106,7 @@ func (v *View) refreshHead(g *group) {
 	if l == nil {
 		return
 	}
-	if l.head != nil {
-		v.heads.Delete(l.head.rank())
-		l.head = nil
-	}
+	v.removeHead(l)
 	_, first, ok := l.items.Min()
 	if !ok {
 		v.dropLane(g)
@@ -116,11 +114,29 @@ func (v *View) refreshHead(g *group) {
 	if g.retries > 0 {
 		_, first, ok = l.retries.Min()
 	}
-	if ok && g.heldUp == 0 {
-		l.head = first
-		v.heads.Set(first.rank(), first)
-		v.wake()
+	if !ok || g.heldUp > 0 || (g.owner != nil && g.owner.view != v) {
+		return
 	}
+	l.head, l.owner = first, g.owner
+	if r := l.owner; r != nil {
+		r.heads.Set(first.rank(), first)
+		v.owners.Set(&r.amongOwners, true)
+	} else {
+		v.heads.Set(first.rank(), first)
+	}
+	v.wake()
+}
+
+func (v *View) removeHead(l *lane) {
+	switch r := l.owner; {
+	case l.head == nil:
+	case r == nil:
+		v.heads.Delete(l.head.rank())
+	default:
+		r.heads.Delete(l.head.rank())
+		v.owners.Set(&r.amongOwners, r.heads.Len() > 0)
+	}
+	l.head, l.owner = nil, nil
 }
 
 func (v *View) dropLane(g *group) {
@@ -128,14 +144,12 @@ func (v *View) dropLane(g *group) {
 	g.views = slices.DeleteFunc(g.views, func(other *View) bool { return other == v })
 }
 
-// firstParked skips the groups that other readers own, of which there are no
-// more than those readers have messages in flight.
-func (v *View) firstParked(r *Reader, limit rank) (first *Item) {
-	v.heads.Scan(func(at rank, it *Item) bool {
-		if at < limit && it.openTo(r) {
-			first = it
-		}
-		return at < limit && first == nil
-	})
-	return first
+// firstParked costs nothing for the groups that other readers own.
+func (v *View) firstParked(r *Reader, limit rank) *Item {
+	_, free, _ := v.heads.Min()
+	_, own, _ := r.heads.Min()
+	if first := earlier(free, own); first != nil && first.rank() < limit {
+		return first
+	}
+	return nil
 }

@@ -21,8 +21,8 @@ func (f Forward) accepts(e *message.Envelope) bool {
 	return f.Selector == nil || f.Selector.Empty() || f.Selector.Matches(&message.Selectable{Envelope: e, DeliveryCount: 1})
 }
 
-// ForwardsOf returns the targets of the last rule that gives a destination any.
-func (t *Table[Q]) ForwardsOf(d message.Destination, holdsMarker bool) []Forward {
+// forwardsByRule returns the targets of the last rule that gives a destination any.
+func (t *Table[Q]) forwardsByRule(d message.Destination, holdsMarker bool) []Forward {
 	if len(t.forwarding) == 0 {
 		return nil
 	}
@@ -82,7 +82,7 @@ func (t *Table[Q]) findCycle(path []message.Destination, checked map[message.Des
 
 // successors includes the queues of a virtual topic that a rule may forward, whether or not they exist.
 func (t *Table[Q]) successors(from message.Destination) (next []message.Destination) {
-	forwards := t.ForwardsOf(from, false)
+	forwards := t.forwardsByRule(from, false)
 	keeps := len(forwards) == 0
 	for _, f := range forwards {
 		if f.To == from {

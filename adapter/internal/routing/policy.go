@@ -112,7 +112,9 @@ func (t *Table[Q]) resolve(d message.Destination, own wire.QueueSettings, s subj
 		return p
 	}
 	p.DeliveryLimit = max(r.MaxDeliveryNum, 0)
-	p.DeleteWhenIdle = max(r.DeleteWhenIdle, 0)
+	if d.Topic || message.VirtualTopicOf(d.Name) == "" { // that queue is a subscription, which its topic would not bring back
+		p.DeleteWhenIdle = max(r.DeleteWhenIdle, 0)
+	}
 	p.Serial = own.Serial || r.Serial == On
 	p.Exclusive = r.Exclusive == On
 	return p

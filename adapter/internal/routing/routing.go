@@ -3,8 +3,10 @@
 package routing
 
 import (
+	"iter"
 	"slices"
 
+	"github.com/postbag/postbag/adapter/internal/names"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
@@ -25,6 +27,10 @@ type Options struct {
 type Table[Q comparable] struct {
 	options Options
 	targets map[message.Destination][]Q
+	// queues has the named ones again, and patterns the subscriptions to more than one topic.
+	queues, patterns names.Index[Q]
+	// virtual has the names of the queues that virtual topics fill, by those topics.
+	virtual names.Index[string]
 	// forwarding holds the rules that have targets.
 	forwarding []Rule
 }
@@ -40,18 +46,38 @@ func NewTable[Q comparable](o Options) *Table[Q] {
 	return t
 }
 
-// Add enters a queue under its name, or a subscription under its topic.
-func (t *Table[Q]) Add(d message.Destination, q Q) { t.targets[d] = append(t.targets[d], q) }
+// Add enters a queue under its name, or a subscription under its topic or pattern.
+func (t *Table[Q]) Add(d message.Destination, q Q) {
+	if d.Topic && d.IsPattern() {
+		t.patterns.Add(d.Name, q)
+		return
+	}
+	t.targets[d] = append(t.targets[d], q)
+	if isMatchable(d) {
+		t.queues.Add(d.Name, q)
+	}
+}
+
+func isMatchable(d message.Destination) bool {
+	return !d.Topic && !d.IsPattern() && !message.IsTemporary(d.Name)
+}
 
 // Remove undoes Add.
 func (t *Table[Q]) Remove(d message.Destination, q Q) {
+	if d.Topic && d.IsPattern() {
+		t.patterns.Remove(d.Name, q)
+		return
+	}
+	if isMatchable(d) {
+		t.queues.Remove(d.Name, q)
+	}
 	t.targets[d] = slices.DeleteFunc(t.targets[d], func(other Q) bool { return other == q })
 	if len(t.targets[d]) == 0 {
 		delete(t.targets, d)
 	}
 }
 
-// Targets returns a queue, or a topic's subscriptions in the order that they were added.
+// Targets returns a queue, or the subscriptions that name a topic, in the order that they were added.
 // The result is valid until the table changes.
 func (t *Table[Q]) Targets(d message.Destination) []Q { return t.targets[d] }
 
@@ -63,26 +89,16 @@ func (t *Table[Q]) Queue(name string) (q Q) {
 	return q
 }
 
-// Route is where a send goes.
-type Route[Q comparable] struct {
-	Targets []Q
-	// Create says that the destination is a queue which the send is to create.
-	Create bool
+// PatternSubscriptions returns those whose pattern matches a topic.
+func (t *Table[Q]) PatternSubscriptions(topic string) []Q {
+	if message.IsTemporary(topic) || !t.patterns.HasMatch(topic) {
+		return nil
+	}
+	return slices.Collect(t.patterns.Matching(topic))
 }
 
-// Resolve returns the route of a send, or why the destination takes none.
-func (t *Table[Q]) Resolve(to message.Destination) (Route[Q], error) {
-	targets := t.targets[to]
-	switch {
-	case to.Topic:
-		return Route[Q]{Targets: targets}, message.CheckName(to.Name)
-	case t.IsDMQ(to.Name):
-		return Route[Q]{}, fault.New(fault.InvalidDestination, "it is the dead message queue, which only the broker writes to")
-	case len(targets) == 0:
-		return Route[Q]{Create: true}, t.CheckAutoCreate(to.Name)
-	}
-	return Route[Q]{Targets: targets}, nil
-}
+// QueuesMatching yields the queues whose names fit a pattern, and are neither temporary nor patterns themselves.
+func (t *Table[Q]) QueuesMatching(pattern string) iter.Seq[Q] { return t.queues.Matching(pattern) }
 
 // ErrTemporaryGone is the answer for a temporary destination that has ended.
 var ErrTemporaryGone = fault.New(fault.InvalidDestination, "the temporary destination was deleted, or its connection has ended")

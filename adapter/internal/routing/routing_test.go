@@ -8,32 +8,21 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-func TestResolve(t *testing.T) {
-	orders, news := message.Destination{Name: "orders"}, message.Destination{Topic: true, Name: "orders"}
-	for _, autoCreate := range []bool{true, false} {
-		table := NewTable[int](Options{DMQ: "DMQ", AutoCreate: autoCreate})
-		table.Add(orders, 1)
-		for _, subscription := range []int{2, 3, 4} {
-			table.Add(news, subscription)
-		}
-		table.Remove(news, 3)
-		for to, want := range map[message.Destination]struct {
-			targets        []int
-			create, refuse bool
-		}{
-			orders:                        {targets: []int{1}},
-			news:                          {targets: []int{2, 4}},
-			{Topic: true, Name: "DMQ"}:    {},
-			{Name: "new"}:                 {create: true, refuse: !autoCreate},
-			{Name: "DMQ"}:                 {refuse: true},
-			{Name: ""}:                    {refuse: true},
-			{Name: "$TMP.that has ended"}: {refuse: true},
-		} {
-			route, err := table.Resolve(to)
-			if (err != nil) != want.refuse || (err == nil && (route.Create != want.create || !slices.Equal(route.Targets, want.targets))) {
-				t.Errorf("with auto_create %t, %s resolves to %+v and %v, want %+v", autoCreate, to, route, err, want)
-			}
-		}
+func TestATableKeepsQueuesSubscriptionsAndPatternsApart(t *testing.T) {
+	table := NewTable[int](Options{})
+	table.Add(queue("orders"), 1)
+	for _, subscription := range []int{2, 3, 4} {
+		table.Add(topic("orders"), subscription)
+	}
+	table.Remove(topic("orders"), 3)
+	table.Add(topic("orders.>"), 5)
+	table.Add(queue("orders.>"), 6)
+	got := [][]int{
+		table.Targets(queue("orders")), table.Targets(topic("orders")), table.PatternSubscriptions("orders"),
+		slices.Collect(table.QueuesMatching(">")), {table.Queue("orders.>")},
+	}
+	if want := [][]int{{1}, {2, 4}, {5}, {1}, {6}}; !slices.EqualFunc(got, want, slices.Equal) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

@@ -53,7 +53,7 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"sending: a commit keeps what it acknowledges", "core/commit.go",
-		"\t\tack.consumer.queue.Settle(s, ack.item)\n",
+		"\t\tack.to.queue.Settle(s, ack.item)\n",
 		"\t\tack.returnUnseen(s)\n",
 	},
 	{
@@ -63,8 +63,8 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"delivery: being in flight is not stored", "core/delivery.go",
-		"\td.mayBeSeen = true\n\tif q := d.consumer.queue; q.lasts(d.item) {",
-		"\td.mayBeSeen = true\n\tif q := d.consumer.queue; !q.lasts(d.item) {",
+		"\td.mayBeSeen = true\n\tif q := d.to.queue; q.lasts(d.item) {",
+		"\td.mayBeSeen = true\n\tif q := d.to.queue; !q.lasts(d.item) {",
 	},
 	{
 		"delivery: an acknowledgement is not stored", "core/message.go",

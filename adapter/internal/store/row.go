@@ -14,7 +14,8 @@ type Row struct {
 	DeliveryTime int64
 	Size         uint32
 	Priority     uint8
-	Group        string
+	// Group is, for a schedule, its key.
+	Group string
 }
 
 // RowOf returns the part of a Row that is the same in every queue.
@@ -25,6 +26,9 @@ func RowOf(e *message.Envelope) Row {
 	}
 	if group := e.Property(message.GroupProperty); group != nil {
 		r.Group = fmt.Sprint(group)
+	}
+	if e.Schedule != nil {
+		r.Group = e.Schedule.Key()
 	}
 	return r
 }

@@ -1,0 +1,76 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// Standing decides which of a queue's consumers are served first, or alone.
+type Standing struct {
+	Priority  int8
+	Exclusive bool
+	// Since rises in the order in which consumers open, across a network too. It is about the wall clock.
+	Since int64
+}
+
+// Compare is negative if x is served before y. As in ActiveMQ, a new consumer of the highest priority always takes over.
+func (x Standing) Compare(y Standing) int {
+	if x.Priority == math.MaxInt8 && y.Priority == math.MaxInt8 {
+		return cmp.Compare(y.Since, x.Since)
+	}
+	return cmp.Or(cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Since, y.Since))
+}
+
+func (c *Core) nextSince(s *Step) int64 {
+	c.lastSince = max(c.lastSince+1, s.Wall)
+	return c.lastSince
+}
+
+// NoteRemote has consumers that open here from now on stand behind one at another broker, whatever the clocks say.
+func (c *Core) NoteRemote(standing Standing) { c.lastSince = max(c.lastSince, standing.Since) }
+
+// Standing returns the consumer's in this queue, whose policy may make it exclusive.
+func (a *Attachment) Standing() Standing {
+	standing := a.consumer.standing
+	standing.Exclusive = standing.Exclusive || a.queue.Policy.Exclusive
+	return standing
+}
+
+// Exclusive returns the exclusive consumer that comes first at this broker, or nil. It may have closed, and still hold messages.
+func (q *Queue) Exclusive() *Attachment { return q.consumers.exclusive }
+
+// isServed is the one test of whether a consumer may be given the queue's messages.
+func (a *Attachment) isServed() bool {
+	set := &a.queue.consumers
+	return !a.detached && !set.exclusiveElsewhere && (set.exclusive == nil || set.exclusive == a)
+}
+
+// addCandidate keeps the exclusive consumers in the order in which they are served.
+func (set *consumerSet) addCandidate(a *Attachment) {
+	at, _ := slices.BinarySearchFunc(set.candidates, a, func(x, y *Attachment) int { return x.Standing().Compare(y.Standing()) })
+	set.candidates = slices.Insert(set.candidates, at, a)
+}
+
+// chooseExclusive has the next one wait until the last has settled what it holds, since that may come back and is then first.
+func (set *consumerSet) chooseExclusive(s *Step) {
+	q, before, wasElsewhere := set.queue, set.exclusive, set.exclusiveElsewhere
+	switch {
+	case before != nil && before.detached && before.held > 0:
+	case len(set.candidates) > 0:
+		set.exclusive = set.candidates[0]
+	default:
+		set.exclusive = nil
+	}
+	set.exclusiveElsewhere = q.core.network.IsExclusiveElsewhere(q)
+	if set.exclusive == before && set.exclusiveElsewhere == wasElsewhere {
+		return
+	}
+	for _, a := range set.open {
+		a.refile()
+		if !a.isServed() {
+			a.reader.CloseGroups()
+			a.recall(s)
+		}
+	}
+}
