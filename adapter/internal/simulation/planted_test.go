@@ -151,6 +151,46 @@ var plantedBugs = []plantedBug{
 		"\t\tn.topology().Restore(broker, interests)\n",
 		"\t\t_, _ = broker, interests\n",
 	},
+	{
+		"patterns: a queue that has found its consumer without credit is forgotten", "core/attachment.go",
+		"c.unvisited.Set(&a.unvisited, c.several)",
+		"c.unvisited.Set(&a.unvisited, false)",
+	},
+	{
+		"patterns: another broker's queue is not asked for", "bridge/wildcards.go",
+		"\t\t\tn.core.AttachWildcards(s, name)\n",
+		"",
+	},
+	{
+		"copies: one keeps the destination that it was sent to", "core/bodies.go",
+		"if e.Death == nil && q.isCopy(it) {",
+		"if false {",
+	},
+	{
+		"copies: a virtual topic's queue elsewhere gets none", "core/copies.go",
+		"return d.core.network.RemoteVirtualQueues(topic)",
+		"return nil",
+	},
+	{
+		"exclusive: every consumer is served", "core/exclusive.go",
+		"(set.exclusive == nil || set.exclusive == a)",
+		"true",
+	},
+	{
+		"groups: one stays with a consumer that has ended", "queue/reader.go",
+		"\tr.CloseGroups()\n",
+		"",
+	},
+	{
+		"schedules: only the first due time is stored", "core/scheduler.go",
+		"\tk.queue.StoreHistory(s, it)\n",
+		"\tif sent == 0 {\n\t\tk.queue.StoreHistory(s, it)\n\t}\n",
+	},
+	{
+		"schedules: one that has waited for room is not tried again", "core/scheduler.go",
+		"|| !k.retryWaiting(s) ",
+		"",
+	},
 }
 
 // plant returns the file's absolute path, and its text with the bug.

@@ -48,9 +48,14 @@ type session struct {
 
 func (r *rig) connect() *session {
 	r.Helper()
+	return r.connectAs("")
+}
+
+func (r *rig) connectAs(user string) *session {
+	r.Helper()
 	s := &session{rig: r}
-	s.conn = r.machine.running.rules.Core.Attach(s, "")
-	s.must(&wire.Hello{Connection: newMessageID(r.world)})
+	s.conn = r.machine.running.rules.Core.Attach(s, user)
+	s.must(&wire.Hello{Connection: newMessageID(r.world), Envelope: message.EnvelopeVersion})
 	return s
 }
 

@@ -20,10 +20,10 @@ type scenario struct {
 	machines []*machine
 	cables   []*cable
 	// operators has one for each machine.
-	operators []*client
-	mortals   []mortal
-	sinks     []*client
-	jobSinks  []*consumer
+	operators   []*client
+	mortals     []mortal
+	sinks       []*client
+	movingSinks []*consumer
 
 	lifetime         time.Duration
 	pause, sinkPause time.Duration
@@ -59,13 +59,14 @@ func newScenario(w *world) *scenario {
 	transferQueue.Settings.Transfer = wire.TransferSettings{
 		Peer: "b", Queue: arrived, InOrder: inOrder, Lifetime: sc.lifetime, ResendInterval: 50 * time.Millisecond, LongResendInterval: time.Second,
 	}
-	a := newMachine(w, "a", limited(work, 30), limited(done, 0, 2), limited(jobs, 30), limited(dmq, 0, 0, 5), transferQueue)
+	a := newMachine(w, "a", limited(work, 30), limited(done, 0, 2), limited(jobs, 30), limited(dmq, 0, 0, 5), transferQueue,
+		limited(solo, 30), limited(timed, 0, 2), limited(wildY, 0, 10))
 	b := newMachine(w, "b", limited(arrived, 0, 3), limited(jobs, 3, 30), limited(dmq, 0, 0, 2), limited(paced, 5))
-	c := newMachine(w, "c", limited(jobs, 30))
+	c := newMachine(w, "c", limited(jobs, 30), limited(virtualQueue, 0, 5))
 	sc.machines = []*machine{a, b, c}
 	for _, m := range sc.machines {
-		m.options.Network = bridge.Options{Member: true, Active: true, MaxHops: 4, Filter: network.Filter{Include: []string{jobs, news}}}
-		m.options.Core.Routing.Rules = []routing.Rule{{Match: ">", WhenFull: pick(w, routing.Fail, routing.Wait)}, {Match: news, MaxMessages: pick(w, 0, 6)}}
+		m.options.Network = bridge.Options{Member: true, Active: true, MaxHops: 4, Filter: network.Filter{Include: networked}}
+		m.options.Core.Routing.Rules = []routing.Rule{{Match: ">", WhenFull: pick(w, routing.Fail, routing.Wait)}, {Match: news, MaxMessages: pick(w, 0, 6)}, fanRule}
 		m.start()
 		sc.operators = append(sc.operators, newClient(m))
 	}
@@ -86,16 +87,12 @@ func newScenario(w *world) *scenario {
 	sc.addSink(a, subscription(localNews), endOf(localNews, true))
 	sc.addSink(c, subscription(remoteNews), endOf(remoteNews, false))
 	sc.addSink(b, wire.OpenConsumer{Destination: queueNamed(paced)}, endOf(paced, true))
-	sc.addJobSink(pick(w, "", routeProperty+" = '"+jobs+"'"))
-	sc.addJobSink(numberProperty + " > 20")
+	sc.addMovingSink(wire.OpenConsumer{Destination: queueNamed(jobs), Selector: pick(w, "", routeProperty+" = '"+jobs+"'")})
+	sc.addMovingSink(wire.OpenConsumer{Destination: queueNamed(jobs), Selector: numberProperty + " > 20"})
+	sc.addDestinationSinks()
 	sc.addHandler(a)
 	sc.addHandler(a)
 	return sc
-}
-
-func (sc *scenario) addJobSink(filter string) {
-	spec := wire.OpenConsumer{Destination: queueNamed(jobs), Selector: filter}
-	sc.jobSinks = append(sc.jobSinks, sc.addSink(pick(sc.world, sc.machines...), spec, endOf(jobs, false)))
 }
 
 // play returns everything that is wrong.
@@ -106,11 +103,12 @@ func (sc *scenario) play() (problems []string) {
 			problems = []string{fmt.Sprintf("panic: %v\n%s", failure, debug.Stack())}
 		}
 	}()
-	w.run(500 * time.Millisecond) // the subscription at c becomes known at a
+	w.run(500 * time.Millisecond) // the subscriptions and the virtual topic's queue become known
 	sc.producing = true
 	sc.addProducer(sc.machines[0], work, toB)
 	sc.addProducer(sc.machines[0], work, toB, news, jobs)
-	sc.addProducer(sc.machines[1], jobs)
+	sc.addProducer(sc.machines[1], jobs, jobs, fan)
+	sc.addProducer(sc.machines[0], fan, solo, timed)
 	sc.addPacedProducer(sc.machines[1])
 
 	w.faulty = true
@@ -156,10 +154,10 @@ func (sc *scenario) injectFault() {
 		m.disk.SetFull(true)
 		w.after(w.upTo(100*time.Millisecond), func() { m.disk.SetFull(false) })
 	case 11:
-		moving := sc.jobSinks[0]
-		sc.jobSinks = sc.jobSinks[1:]
+		moving := sc.movingSinks[0]
+		sc.movingSinks = sc.movingSinks[1:]
 		moving.close()
-		sc.addJobSink(moving.spec.Selector)
+		sc.addMovingSink(moving.spec)
 	case 12:
 		sc.stopBriefly()
 	default:

@@ -82,12 +82,11 @@ func (p *producer) send() {
 	for range pick(w, 1, 1, 2, 5) {
 		ticket, route := ledger.Ticket{Lane: p.lane, N: p.next}, pick(w, p.routes...)
 		p.next++
-		commit.Sends = append(commit.Sends, p.compose(ticket, route).Encode())
-		if route == news {
-			legs = append(legs, ledger.Leg{Ticket: ticket, Route: localNews})
-			route = remoteNews
+		e := p.compose(ticket, route)
+		commit.Sends = append(commit.Sends, e.Encode())
+		for _, end := range routesOf(e) {
+			legs = append(legs, ledger.Leg{Ticket: ticket, Route: end})
 		}
-		legs = append(legs, ledger.Leg{Ticket: ticket, Route: route})
 	}
 	w.ledger.Announce(legs...)
 	p.client.ask(commit, func(_ []byte, err error) {
@@ -111,14 +110,16 @@ func (p *producer) compose(ticket ledger.Ticket, route string) *message.Envelope
 		properties[message.GroupProperty] = ticket.Lane
 		properties[failuresProperty] = pick[int64](w, 0, 0, 0, 0, 0, 1, 2, deliveryLimit, -1)
 	}
-	switch w.random.IntN(12) {
-	case 0:
+	switch variant := w.random.IntN(12); {
+	case route == timed:
+		e.Schedule = &message.Schedule{Delay: w.upTo(200 * time.Millisecond), Repeat: pick[int32](w, 0, 2)}
+	case variant == 0:
 		e.TTL = w.upTo(200 * time.Millisecond)
 		w.ledger.MayPerish(ticket)
-	case 1:
+	case variant == 1:
 		e.Delay = w.upTo(200 * time.Millisecond)
 		properties[unorderedProperty] = true
-	case 2:
+	case variant == 2:
 		e.Priority = pick[uint8](w, 0, 9)
 		properties[unorderedProperty] = true
 	}
@@ -136,7 +137,8 @@ func newMessageID(w *world) string { return "ID:" + strconv.FormatUint(w.random.
 func (sc *scenario) addHandler(m *machine) {
 	w, c := sc.world, newClient(m)
 	sc.mortals = append(sc.mortals, mortal{c, func() { sc.addHandler(m) }})
-	c.consume(wire.OpenConsumer{Destination: queueNamed(work)}, pick[uint64](w, 0, 3, 300), func(d *delivery, finished func()) {
+	spec := wire.OpenConsumer{Destination: queueNamed(pick(w, work, work, work+".>")), KeepsGroups: w.oneIn(3), Priority: pick[int8](w, 0, 0, 1)}
+	c.consume(spec, pick[uint64](w, 0, 3, 300), func(d *delivery, finished func()) {
 		if sc.handled[d.envelope.ID] && d.event.Count < 2 {
 			w.ledger.Complain("a redelivery was not flagged: %v", arrivalOf(d.envelope, work).Leg)
 		}
@@ -210,6 +212,9 @@ func (sc *scenario) deadArrival(e *message.Envelope) ledger.Arrival {
 	}
 	if death.ClientID == core.OutboxClientID {
 		route = remoteNews
+	}
+	if e.SentTo.Name == fan {
+		route = e.Destination.Name
 	}
 	a := arrivalOf(e, route)
 	a.Dead = true
