@@ -35,6 +35,13 @@ groups:
         annotations:
           summary: "Producers have waited for room for five minutes ({{ $labels.for }})"
 
+      - alert: PostbagSchedulesWait
+        expr: postbag_schedules_waiting > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Schedules on {{ $labels.instance }} are due, and wait for room"
+
       - alert: PostbagLinkDown
         expr: postbag_link_up == 0
         for: 2m

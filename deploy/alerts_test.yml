@@ -59,6 +59,17 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'postbag_schedules_waiting{instance="a"}', values: 0x10 3x10}
+      - {series: 'postbag_schedules_waiting{instance="b"}', values: 0x19 3}
+    alert_rule_test:
+      - alertname: PostbagSchedulesWait
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "Schedules on a are due, and wait for room"}
+
+  - interval: 1m
+    input_series:
       - {series: 'postbag_link_up{instance="a",peer="osaka"}', values: 1x10 0x10}
       - {series: 'postbag_link_up{instance="a",peer="kobe"}', values: 1x19 0}
     alert_rule_test:

@@ -34,6 +34,8 @@ const (
 	AdvisoryUser         = "userName"
 	AdvisorySelector     = "selector"
 	AdvisorySubscription = "subscriptionName"
+	// AdvisoryBroker is set for a consumer that stands for those of another broker of the network.
+	AdvisoryBroker = "broker"
 	// AdvisoryConsumerCount is an int32: the consumers that the destination has now.
 	AdvisoryConsumerCount = "consumerCount"
 )

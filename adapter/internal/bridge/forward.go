@@ -33,6 +33,7 @@ type remoteConsumer struct {
 	// sawGroups says that its reader has judged a message by who else wanted it.
 	sawGroups bool
 	removed   bool
+	advisedAs int64
 
 	queue  *core.Queue
 	reader *queue.Reader
@@ -75,7 +76,7 @@ func (br *bridge) receiveDemand(s *core.Step, asked *network.Demand, filter *cor
 		}
 		c = &remoteConsumer{bridge: br, id: asked.ID, terms: *t, selector: filter, demand: n.demandFor(t.Queue)}
 		br.consumers[c.id] = c
-		c.demand.add(c)
+		c.demand.add(s, c)
 	}
 	if asked.Withdrawn {
 		c.remove(s, !c.isOnRoute())
@@ -86,7 +87,8 @@ func (br *bridge) receiveDemand(s *core.Step, asked *network.Demand, filter *cor
 	return nil
 }
 
-func (d *queueDemand) add(c *remoteConsumer) {
+func (d *queueDemand) add(s *core.Step, c *remoteConsumer) {
+	c.advisedAs = d.network.core.AdviseOfRemote(s, c.terms.Origin, message.Destination{Name: d.name})
 	d.consumers = append(d.consumers, c)
 	d.attachedTo = nil
 	standing := c.key().standing
@@ -111,6 +113,7 @@ func (c *remoteConsumer) remove(s *core.Step, routeLost bool) {
 		d.lost[c.key()] = lostConsumer{c, s.After(core.FailoverTime)}
 	}
 	c.removed = true
+	d.network.core.AdviseOfRemoteEnd(c.advisedAs)
 	if c.terms.Standing.Priority != 0 {
 		d.withPriority--
 	}

@@ -51,6 +51,8 @@ type Network struct {
 	// announcedQueues are named to the consumers of patterns elsewhere, and deletedQueues may be needed again by those here.
 	announcedQueues map[string]bool
 	deletedQueues   []string
+	// advised holds the IDs that advisories have given.
+	advised map[remoteSubscription]int64
 
 	// dirty says that EndStep has work. It then looks at dirtyDemands, and at
 	// every route if seenVersion is not the map's.
@@ -73,6 +75,7 @@ func New(o Options, c *core.Core, registry *peers.Registry, r *core.Recovery, no
 		outboxes:        map[string]*outbox{},
 		demands:         map[string]*queueDemand{},
 		announcedQueues: map[string]bool{},
+		advised:         map[remoteSubscription]int64{},
 	}
 	r.OnValue(bridgePrefix, n.loadBridge)
 	r.OnValue(interestsPrefix, n.loadInterests)
@@ -130,7 +133,7 @@ func (n *Network) EndStep(s *core.Step) bool {
 	if !n.dirty {
 		return false
 	}
-	n.answerWildcards(s)
+	n.followInterests(s)
 	n.dirty = false
 	n.sendNews(s)
 	for broker, interests := range n.topology().Unsaved() {

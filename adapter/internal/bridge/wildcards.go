@@ -51,17 +51,13 @@ func (n *Network) queueDeleted(q *core.Queue) {
 	}
 }
 
-// answerWildcards acts on the patterns and queues that other brokers have newly announced.
-func (n *Network) answerWildcards(s *core.Step) {
-	announced := append(n.topology().TakeNewQueues(), n.deletedQueues...)
-	n.deletedQueues = nil
-	for _, name := range announced {
-		if !message.IsPattern(name) {
-			n.core.AttachWildcards(s, name)
-			continue
-		}
-		for q := range n.core.Catalog.Matching(name) {
-			n.announceToWildcards(q)
-		}
+// answerWildcard acts on a pattern, or a queue with messages, that another broker has announced.
+func (n *Network) answerWildcard(s *core.Step, name string) {
+	if !message.IsPattern(name) {
+		n.core.AttachWildcards(s, name)
+		return
+	}
+	for q := range n.core.Catalog.Matching(name) {
+		n.announceToWildcards(q)
 	}
 }

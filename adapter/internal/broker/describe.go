@@ -47,3 +47,9 @@ func (b *Broker) Survey(ctx context.Context) (serving wire.Serving, err error) {
 	}
 	return serving, err
 }
+
+// Schedules counts them all, and those that are due and wait for room.
+func (b *Broker) Schedules() (count, waiting int) {
+	b.step(func(*core.Step) { count, waiting = b.rules.Core.Schedules() })
+	return count, waiting
+}

@@ -69,7 +69,7 @@ func (in *reorderBuffer) checkTarget(name string, size int64) error {
 		return message.CheckPermanentName(name)
 	case name == message.SchedulerDestination:
 		return errors.New("it takes only a client's requests")
-	case q == nil || q.Traits().DMQ:
+	case q == nil || q.Traits().DMQ || message.IsPattern(name):
 		return c.Sending.CheckSend(message.Destination{Name: name})
 	case q.Traits().Transfers:
 		return fmt.Errorf("it is itself a transfer queue, to peer %q", q.Def.Settings.Transfer.Peer)

@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"iter"
 	"slices"
 	"strings"
 
@@ -23,24 +22,15 @@ type advisories struct {
 	pending []advisory
 	// consumers counts the open ones of each destination or pattern.
 	consumers map[message.Destination]int32
+	// remote holds the consumers at other brokers, by their IDs.
+	remote map[int64]advisory
 	// A topic exists from its first publish or subscription since the start. topicOrder is oldest first.
 	topics     map[string]bool
 	topicOrder []string
 }
 
-// advisory is one event. It is about a consumer, or else a destination, or else a connection.
-type advisory struct {
-	consumer    *Consumer
-	destination message.Destination
-	conn        *Conn
-	// user is the consumer's or the connection's, and the owner of a temporary destination.
-	user      string
-	removed   bool
-	consumers int32
-}
-
 func newAdvisories(c *Core) *advisories {
-	return &advisories{core: c, consumers: map[message.Destination]int32{}, topics: map[string]bool{}}
+	return &advisories{core: c, consumers: map[message.Destination]int32{}, remote: map[int64]advisory{}, topics: map[string]bool{}}
 }
 
 // checkAdvisoryTopic refuses a subscription that would wait in vain for some of its messages.
@@ -48,9 +38,10 @@ func checkAdvisoryTopic(name string, durable bool) error {
 	plain := []string{
 		message.QueueAdvisories, message.TopicAdvisories, message.TemporaryQueueAdvisories, message.TemporaryTopicAdvisories, message.ConnectionAdvisories,
 	}
+	rest, ofConsumers := strings.CutPrefix(name, message.ConsumerAdvisories)
+	ofConsumers = ofConsumers && (message.Overlap(rest, "Queue.*.>") || message.Overlap(rest, "Topic.*.>"))
 	switch {
-	case !slices.Contains(plain, name) && !message.Overlap(name, message.ConsumerAdvisories+"Queue.>") && !message.Overlap(name, message.ConsumerAdvisories+"Topic.>"),
-		!slices.Contains(plain, name) && !strings.HasPrefix(name, message.ConsumerAdvisories):
+	case !ofConsumers && !slices.Contains(plain, name):
 		return fault.New(fault.InvalidDestination, "Postbag does not publish the advisory %.255q, but only %s, %sQueue.> and %[3]sTopic.>",
 			name, strings.Join(plain, ", "), message.ConsumerAdvisories)
 	case durable:
@@ -87,26 +78,39 @@ func (t *advisories) topicUsed(topic message.Destination) {
 
 func (t *advisories) consumerChanged(c *Consumer) {
 	for _, d := range c.sources {
-		if c.closed {
-			t.consumers[d]--
-		} else {
-			t.consumers[d]++
-		}
 		if !d.IsAdvisory() {
-			t.note(t.aboutConsumer(c, d))
-		}
-		if t.consumers[d] == 0 {
-			delete(t.consumers, d)
+			t.countConsumer(aboutConsumer(c, d))
 		}
 	}
 }
 
-func (t *advisories) aboutConsumer(c *Consumer, d message.Destination) advisory {
-	return advisory{consumer: c, destination: d, conn: c.conn, user: c.conn.rights.User, removed: c.closed, consumers: t.consumers[d]}
+func (t *advisories) countConsumer(a advisory) {
+	if a.removed {
+		t.consumers[a.destination]--
+	} else {
+		t.consumers[a.destination]++
+	}
+	a.consumers = t.consumers[a.destination]
+	if a.consumers == 0 {
+		delete(t.consumers, a.destination)
+	}
+	t.note(a)
 }
 
-func aboutConnection(c *Conn) advisory {
-	return advisory{conn: c, user: c.rights.User, removed: c.closed}
+// AdviseOfRemote tells of what stands for another broker's consumers of a destination or pattern. It returns the ID for AdviseOfRemoteEnd.
+func (c *Core) AdviseOfRemote(s *Step, broker string, d message.Destination) int64 {
+	a := advisory{about: message.AboutConsumer, destination: d, id: c.nextSince(s), broker: broker}
+	c.advisories.remote[a.id] = a
+	c.advisories.countConsumer(a)
+	return a.id
+}
+
+// AdviseOfRemoteEnd tells that they have gone.
+func (c *Core) AdviseOfRemoteEnd(id int64) {
+	a := c.advisories.remote[id]
+	delete(c.advisories.remote, id)
+	a.removed = true
+	c.advisories.countConsumer(a)
 }
 
 // publish reports whether there was anything, since queues may then be dirty again.
@@ -131,16 +135,16 @@ func (t *advisories) replay(s *Step, sub *subscription) {
 	if !wants(message.AdvisoryPrefix + ">") {
 		return
 	}
-	for a := range t.existing(wants) {
+	for _, a := range t.existing(wants) {
 		if wants(a.topic()) {
+			a.consumers = t.consumers[a.destination]
 			t.send(s, sub, a)
 		}
 	}
 }
 
 // existing leaves out the topics that nobody wants.
-func (t *advisories) existing(wants func(topic string) bool) iter.Seq[advisory] {
-	var all []advisory
+func (t *advisories) existing(wants func(topic string) bool) (all []advisory) {
 	if wants(message.QueueAdvisories) {
 		for _, q := range t.core.Catalog.All() {
 			if q.Def.Name != "" && !q.transient {
@@ -159,17 +163,17 @@ func (t *advisories) existing(wants func(topic string) bool) iter.Seq[advisory] 
 		}
 		if known.conn != nil {
 			all = append(all, aboutConnection(known.conn))
-			all = t.appendConsumers(all, known.conn)
+			all = appendConsumers(all, known.conn)
 		}
 	}
-	return slices.Values(all)
+	return append(all, ordered.Values(t.remote)...)
 }
 
-func (t *advisories) appendConsumers(all []advisory, conn *Conn) []advisory {
+func appendConsumers(all []advisory, conn *Conn) []advisory {
 	for _, c := range ordered.Values(conn.consumers) {
 		for _, d := range c.sources {
 			if !c.closed && !d.IsAdvisory() {
-				all = append(all, t.aboutConsumer(c, d))
+				all = append(all, aboutConsumer(c, d))
 			}
 		}
 	}

@@ -176,7 +176,7 @@ func (k *scheduler) find(id string) *queue.Item {
 
 // checkOwner reports why a connection may not replace or cancel a schedule, which may be nil.
 func (k *scheduler) checkOwner(it *queue.Item, c *Conn) error {
-	if it == nil || c.rights.Admin || k.keys[it].Owner == c.owner() {
+	if it == nil || c.rights.Admin || c.mayOwn(k.keys[it].Owner) {
 		return nil
 	}
 	return c.deny(fmt.Sprintf("change the schedule %q, which belongs to another user", k.idOf(it)))

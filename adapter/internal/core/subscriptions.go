@@ -73,7 +73,7 @@ func (t *subscriptions) add(sub *subscription) {
 	sub.listed = true
 	t.byKey[def.key()] = sub
 	for _, topic := range def.topics() {
-		if topic.IsAdvisory() {
+		if topic.IsAdvisory() && !def.Durable {
 			t.core.advisories.subscribers.Add(topic.Name, sub)
 		} else {
 			t.core.Catalog.routes.Add(topic, sub.queue)
@@ -97,7 +97,7 @@ func (t *subscriptions) remove(sub *subscription) {
 	sub.listed = false
 	delete(t.byKey, def.key())
 	for _, topic := range def.topics() {
-		if topic.IsAdvisory() {
+		if topic.IsAdvisory() && !def.Durable {
 			t.core.advisories.subscribers.Remove(topic.Name, sub)
 		} else {
 			t.core.Catalog.routes.Remove(topic, sub.queue)

@@ -14,11 +14,13 @@ var (
 	parkedLost        = describe("parked_sends_lost_total", "Sends without an answer that waited for room, and were given up.")
 	spilled           = describe("messages_spilled_total", "Messages that would have stayed in memory, and went to the store for lack of room.")
 	subscribersClosed = describe("slow_subscribers_closed_total", "Non-durable subscriptions that were closed at their limit.")
+	schedules         = describe("schedules", "Schedules, and messages that wait in the scheduler for their time.")
+	schedulesWaiting  = describe("schedules_waiting", "Schedules that are due, and wait for room in their destination.")
 	policyDeleted     = describe("policy_messages_deleted_total", "Messages that a policy deleted: as expired, or with an idle subscription.", "reason")
 )
 
 func describePressure(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{lockHeld, producersWaiting, parkedBytes, parkedLost, spilled, subscribersClosed, policyDeleted} {
+	for _, desc := range []*prometheus.Desc{lockHeld, producersWaiting, parkedBytes, parkedLost, spilled, subscribersClosed, policyDeleted, schedules, schedulesWaiting} {
 		descs <- desc
 	}
 }
@@ -34,6 +36,10 @@ func (c Collector) collectPressure(metrics chan<- prometheus.Metric, totals brok
 		metrics <- prometheus.MustNewConstMetric(producersWaiting, prometheus.GaugeValue, float64(count), resource)
 	}
 	metrics <- prometheus.MustNewConstMetric(parkedBytes, prometheus.GaugeValue, float64(bytes))
+
+	all, waiting := c.Schedules()
+	metrics <- prometheus.MustNewConstMetric(schedules, prometheus.GaugeValue, float64(all))
+	metrics <- prometheus.MustNewConstMetric(schedulesWaiting, prometheus.GaugeValue, float64(waiting))
 
 	count := func(desc *prometheus.Desc, value uint64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)

@@ -21,7 +21,7 @@ type remoteInterests struct {
 	// byDestination holds the exact ones, and byKind the others.
 	byDestination map[message.Destination]map[*remoteInterest]bool
 	byKind        [queueWithMessages + 1]names.Index[*remoteInterest]
-	newQueues     []string
+	changes       []Change
 	// unsaved holds the brokers whose durable interests have changed.
 	unsaved map[string]*broker
 }
@@ -80,8 +80,8 @@ func (m *Map) grant(b *broker, i Interest) *remoteInterest {
 }
 
 func (m *Map) enter(w *remoteInterest) {
-	kind := w.kind()
-	if kind == exactInterest {
+	m.noteChange(w, true)
+	if w.kind() == exactInterest {
 		if m.byDestination[w.Destination] == nil {
 			m.byDestination[w.Destination] = map[*remoteInterest]bool{}
 		}
@@ -90,12 +90,10 @@ func (m *Map) enter(w *remoteInterest) {
 	}
 	index, name := m.indexOf(w.Interest)
 	index.Add(name, w)
-	if kind == queuePattern || kind == queueWithMessages {
-		m.newQueues = append(m.newQueues, name)
-	}
 }
 
 func (m *Map) drop(w *remoteInterest) {
+	m.noteChange(w, false)
 	delete(w.broker.served, w.Interest)
 	index, name := m.indexOf(w.Interest)
 	index.Remove(name, w)

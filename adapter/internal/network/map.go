@@ -128,13 +128,15 @@ func (m *Map) News() *Advert {
 
 // inOrder keeps the order of a map out of what is sent and stored.
 func inOrder[V any](interests map[Interest]V) []Interest {
-	return slices.SortedFunc(maps.Keys(interests), func(x, y Interest) int {
-		return cmp.Or(
-			cmp.Compare(x.Destination.Name, y.Destination.Name),
-			cmp.Compare(x.Selector, y.Selector),
-			cmp.Compare(x.flags(), y.flags()),
-		)
-	})
+	return slices.SortedFunc(maps.Keys(interests), Interest.compare)
+}
+
+func (i Interest) compare(other Interest) int {
+	return cmp.Or(
+		cmp.Compare(i.Destination.Name, other.Destination.Name),
+		cmp.Compare(i.Selector, other.Selector),
+		cmp.Compare(i.flags(), other.flags()),
+	)
 }
 
 func (i Interest) flags() (flags int) {

@@ -1,6 +1,7 @@
 package network
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/names"
@@ -78,10 +79,23 @@ func (m *Map) QueuesWithMessages(pattern string) []string {
 // HasPatternFor reports whether a queue fits the pattern of another broker's consumer.
 func (m *Map) HasPatternFor(queue string) bool { return m.byKind[queuePattern].HasMatch(queue) }
 
-// TakeNewQueues returns, once, the names of the queues and the queues' patterns that other brokers have newly announced.
-func (m *Map) TakeNewQueues() []string {
-	announced := m.newQueues
-	m.newQueues = nil
-	slices.Sort(announced)
-	return announced
+// Change says that another broker's subscription, pattern or queue with messages is now served, or no longer.
+type Change struct {
+	Broker string
+	Interest
+	Served bool
+}
+
+func (m *Map) noteChange(w *remoteInterest, served bool) {
+	if w.kind() != virtualQueue && !message.IsTemporary(w.Destination.Name) {
+		m.changes = append(m.changes, Change{w.broker.name, w.Interest, served})
+	}
+}
+
+// TakeChanges returns each once. Those of one interest keep their order.
+func (m *Map) TakeChanges() []Change {
+	changes := m.changes
+	m.changes = nil
+	slices.SortStableFunc(changes, func(x, y Change) int { return cmp.Or(cmp.Compare(x.Broker, y.Broker), x.compare(y.Interest)) })
+	return changes
 }

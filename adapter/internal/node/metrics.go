@@ -14,7 +14,8 @@ import (
 // Collector returns the metrics, which are read afresh at each scrape.
 func (n *Node) Collector() prometheus.Collector {
 	return metrics.Collector{
-		Queues: n.describeQueues, Peers: n.describePeers, Status: n.servingStatus, Node: n.describeNode, Waiting: n.waitingProducers, Counters: &n.counters,
+		Queues: n.describeQueues, Peers: n.describePeers, Status: n.servingStatus, Node: n.describeNode,
+		Waiting: n.waitingProducers, Schedules: n.schedules, Counters: &n.counters,
 	}
 }
 
@@ -49,4 +50,11 @@ func (n *Node) waitingProducers() (by map[wire.Resource]int, bytes int64) {
 		return i.broker.WaitingProducers()
 	}
 	return nil, 0
+}
+
+func (n *Node) schedules() (count, waiting int) {
+	if i := n.current.Load(); i != nil {
+		return i.broker.Schedules()
+	}
+	return 0, 0
 }

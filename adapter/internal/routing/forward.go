@@ -23,12 +23,12 @@ func (f Forward) accepts(e *message.Envelope) bool {
 
 // forwardsByRule returns the targets of the last rule that gives a destination any.
 func (t *Table[Q]) forwardsByRule(d message.Destination, holdsMarker bool) []Forward {
-	if len(t.forwarding) == 0 {
+	if !t.forwarding.HasMatch(d.Name) {
 		return nil
 	}
 	exactOnly := t.IsOwnQueue(d, holdsMarker)
-	for _, rule := range slices.Backward(t.forwarding) {
-		if rule.matches(d, exactOnly) {
+	for _, i := range slices.Backward(slices.Sorted(t.forwarding.Matching(d.Name))) {
+		if rule := t.options.Rules[i]; rule.matches(d, exactOnly) {
 			return rule.Forward
 		}
 	}
@@ -39,7 +39,7 @@ func (t *Table[Q]) forwardsByRule(d message.Destination, holdsMarker bool) []For
 func CheckForwards(o Options) error {
 	t := NewTable[struct{}](o)
 	checked := map[message.Destination]bool{}
-	for _, rule := range t.forwarding {
+	for _, rule := range o.Rules {
 		for _, f := range rule.Forward {
 			if err := t.checkTarget(f.To); err != nil {
 				return fmt.Errorf("the forward from %q to %s: %w", rule.Match, f.To, err)
@@ -94,7 +94,8 @@ func (t *Table[Q]) successors(from message.Destination) (next []message.Destinat
 	if !keeps || !from.IsVirtualTopic() {
 		return next
 	}
-	for _, rule := range t.forwarding {
+	for i := range t.forwarding.Matching(message.VirtualQueuePrefix + "*." + from.Name) {
+		rule := t.options.Rules[i]
 		_, pattern := message.SplitKind(rule.Match)
 		consumer := "*"
 		if parts := strings.Split(pattern, "."); len(parts) > 1 {

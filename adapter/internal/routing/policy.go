@@ -2,6 +2,7 @@ package routing
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/postbag/postbag/internal/message"
@@ -89,7 +90,8 @@ type subject struct {
 
 func (t *Table[Q]) resolve(d message.Destination, own wire.QueueSettings, s subject) Policy {
 	r := Rule{MaxBytes: s.defaultMaxBytes, MaxDeliveryNum: t.options.MaxDeliveryNum, WhenFull: Fail}
-	for _, rule := range t.options.Rules {
+	for _, i := range slices.Sorted(t.rules.Matching(d.Name)) {
+		rule := t.options.Rules[i]
 		if rule.SparesDurable && s.durable {
 			rule.MaxMessages, rule.MaxBytes, rule.WhenFull = 0, 0, 0
 		}

@@ -31,16 +31,18 @@ type Table[Q comparable] struct {
 	queues, patterns names.Index[Q]
 	// virtual has the names of the queues that virtual topics fill, by those topics.
 	virtual names.Index[string]
-	// forwarding holds the rules that have targets.
-	forwarding []Rule
+	// rules has the position of each by its pattern, and forwarding that of those with targets.
+	rules, forwarding names.Index[int]
 }
 
 // NewTable returns an empty table.
 func NewTable[Q comparable](o Options) *Table[Q] {
 	t := &Table[Q]{options: o, targets: map[message.Destination][]Q{}}
-	for _, rule := range o.Rules {
+	for i, rule := range o.Rules {
+		_, pattern := message.SplitKind(rule.Match)
+		t.rules.Add(pattern, i)
 		if len(rule.Forward) > 0 {
-			t.forwarding = append(t.forwarding, rule)
+			t.forwarding.Add(pattern, i)
 		}
 	}
 	return t

@@ -30,7 +30,7 @@ func (t *Table[Q]) IsSpread(d message.Destination, directory Directory) bool {
 }
 
 func (t *Table[Q]) forwardsOf(d message.Destination, directory Directory) []Forward {
-	return t.forwardsByRule(d, len(t.forwarding) > 0 && !d.Topic && directory.HoldsMarker(d.Name))
+	return t.forwardsByRule(d, !t.forwarding.IsEmpty() && !d.Topic && directory.HoldsMarker(d.Name))
 }
 
 // Spread returns each destination that a message ends in, once, by way of forwards and virtual topics.

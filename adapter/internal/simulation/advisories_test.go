@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/fault"
@@ -75,4 +76,17 @@ func TestA8_OtherAdvisoriesAreRefusedAndNobodyPublishesOne(t *testing.T) {
 		s.expectError(&wire.OpenConsumer{Destination: topicNamed(message.AdvisoryPrefix + rest), Subscription: wire.Subscription{Name: "s"}}, fault.InvalidDestination)
 	}
 	s.expectError(sends(r.message("", sentTo(topicNamed(message.QueueAdvisories)))), fault.InvalidDestination)
+}
+
+func TestAnotherBrokersConsumersAreAdvisedOf(t *testing.T) {
+	near, far := joined(t)
+	early := far.connect().consume(work, 0)
+	near.world.run(time.Second)
+	watcher := near.connect().watch(message.ConsumerAdvisories + ">")
+	far.connect().subscribe("s", false, 0).lose()
+	near.world.run(time.Minute)
+	early.lose()
+	near.world.run(time.Second)
+	watcher.expectAdvice(message.AdvisoryDestination, work, news, "-"+news, "-"+work)
+	watcher.expectAdvice(message.AdvisoryConsumerCount, "1", "1", "-0", "-0")
 }

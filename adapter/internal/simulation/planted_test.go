@@ -158,7 +158,7 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"patterns: another broker's queue is not asked for", "bridge/wildcards.go",
-		"\t\t\tn.core.AttachWildcards(s, name)\n",
+		"\t\tn.core.AttachWildcards(s, name)\n",
 		"",
 	},
 	{
