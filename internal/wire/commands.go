@@ -178,6 +178,9 @@ type Flow struct {
 	Taken uint64
 	// Waiting says that the application is blocked on an empty buffer.
 	Waiting bool
+	// Spare is further credit that a front end holds back, so that consumers share a backlog. The broker
+	// uses it in a queue whose consumers differ in priority. It does not travel.
+	Spare uint64 `json:"-"`
 }
 
 // Probe is answered once the consumer has been sent a delivery after the

@@ -47,6 +47,9 @@ type Consumer struct {
 	// buffer; those up to upTo may be sent.
 	sent, taken, upTo    uint64
 	sentBytes, upToBytes uint64
+	// spare is credit beyond upTo, which counts once it has met a consumer of another priority, and so is ranked.
+	spare  uint64
+	ranked bool
 	// lastOfPriority is the number of the last delivery of each priority.
 	lastOfPriority [message.MaxPriority + 1]uint64
 	// waiting says that the application is blocked on an empty buffer.
@@ -68,6 +71,25 @@ type probe struct {
 
 func (c *Consumer) hasCredit() bool {
 	return c.sent < c.upTo && c.sentBytes < c.upToBytes && c.recalledAt == 0 && !c.awaitsIsolation()
+}
+
+// rank keeps a consumer of a lower priority from getting what this one's prefetch has room for.
+func (c *Consumer) rank(s *Step) {
+	if c.ranked {
+		return
+	}
+	c.ranked = true
+	if c.spare > 0 {
+		c.useSpare()
+		c.wake(s)
+	}
+}
+
+func (c *Consumer) useSpare() {
+	if c.ranked {
+		c.upTo = min(c.upTo+c.spare, c.sent+wire.MaxPrefetch)
+		c.spare = 0
+	}
 }
 
 // awaitsIsolation reports whether its only prefetch waits for the client's isolation
@@ -133,6 +155,8 @@ func (c *Conn) flow(s *Step, _ Request, flow *wire.Flow) error {
 	}
 	consumer.taken = min(max(consumer.taken, flow.Taken), consumer.sent)
 	consumer.upTo = min(flow.UpTo, consumer.sent+wire.MaxPrefetch)
+	consumer.spare = flow.Spare
+	consumer.useSpare()
 	consumer.upToBytes = min(flow.UpToBytes, consumer.sentBytes+wire.MaxPrefetchBytes)
 	consumer.waiting = flow.Waiting && flow.Taken == consumer.sent
 	consumer.wake(s)
@@ -188,6 +212,7 @@ func (c *Conn) release(s *Step, _ Request, release *wire.Release) error {
 	}
 	consumer.taken = consumer.sent
 	consumer.upTo = consumer.sent
+	consumer.spare = 0
 	consumer.waiting = false
 	consumer.endRecall(s)
 	consumer.answerProbes(s, true)

@@ -79,7 +79,16 @@ func (set *consumerSet) add(s *Step, a *Attachment) {
 	if a.Standing().Exclusive {
 		set.addCandidate(a)
 	}
+	tiers := len(set.tiers)
 	set.joinPool(a)
+	switch {
+	case tiers > 1:
+		a.consumer.rank(s)
+	case len(set.tiers) > 1:
+		for _, other := range set.open {
+			other.consumer.rank(s)
+		}
+	}
 	set.changed(s)
 }
 
