@@ -41,7 +41,7 @@ func NewBytesMessage(data []byte) *Message { return &Message{kind: KindBytes, bo
 // fails the send with [ErrMessageFormat].
 func NewMapMessage(fields map[string]any) *Message {
 	for name, value := range fields {
-		if !message.IsBodyValue(value) {
+		if !message.IsMapValue(value) {
 			return &Message{kind: KindMap, bodyErr: unsupported(fmt.Sprintf("field %.64q", name), value)}
 		}
 	}
@@ -49,7 +49,7 @@ func NewMapMessage(fields map[string]any) *Message {
 }
 
 // NewStreamMessage returns a message whose body is a copy of a list of values,
-// of the types that [NewMapMessage] takes. A sole []any is the list itself.
+// of the types that [NewMapMessage] takes, but for lists and maps. A sole []any is the list itself.
 func NewStreamMessage(values ...any) *Message {
 	if len(values) == 1 {
 		if list, ok := values[0].([]any); ok {
@@ -57,7 +57,7 @@ func NewStreamMessage(values ...any) *Message {
 		}
 	}
 	for i, value := range values {
-		if !message.IsBodyValue(value) {
+		if !message.IsStreamValue(value) {
 			return &Message{kind: KindStream, bodyErr: unsupported(fmt.Sprintf("value %d", i), value)}
 		}
 	}
@@ -65,6 +65,10 @@ func NewStreamMessage(values ...any) *Message {
 }
 
 func unsupported(what string, value any) error {
+	if message.IsNested(value) {
+		return fault.New(fault.MessageFormat, "%s is a list or a map, which cannot be in a stream, be more than %d deep, "+
+			"or hold other types than a map message does", what, message.MaxNesting)
+	}
 	return fault.New(fault.MessageFormat,
 		"%s has the type %T; use bool, int8, int16, int32, int64, int, float32, float64 or string", what, value)
 }

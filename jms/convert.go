@@ -20,7 +20,7 @@ type Primitive interface {
 //
 //   - An integer reads as a wider integer, and a float32 as a float64. The types
 //     decide, not the value: an int64 never reads as an int32. An int is an int64.
-//   - Every value but a []byte reads as a string.
+//   - Every value but a []byte, a list or a map reads as a string.
 //   - A string parses as any type. As a bool it is true if it is "true" in any
 //     case, and otherwise false, as in Java.
 //   - nil, the value of an absent property, reads as false and "", and as no number.
@@ -38,7 +38,7 @@ func As[T Primitive](value any) (T, error) {
 	case value == nil && !target.CanInt() && !target.CanFloat():
 	case source.Kind() == reflect.Uint16 && target.Kind() == reflect.String: // Java's char
 		target.SetString(string(rune(source.Uint())))
-	case !message.IsPropertyValue(value):
+	case !message.IsPrimitive(value):
 		return result, fault.New(fault.MessageFormat, "a value of the type %T does not read as %T", value, result)
 	case target.Kind() == reflect.String:
 		target.SetString(fmt.Sprint(value))

@@ -2,14 +2,14 @@ package jms
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/postbag/postbag/internal/message"
 )
 
 // SetProperty sets a property, which keeps its type and its exact text. The
 // value is a bool, int8, int16, int32, int64, int, float32, float64 or string;
-// an int counts as Java's long.
+// an int counts as Java's long. As in ActiveMQ, it may also be a []any or a
+// map[string]any of the values that [NewMapMessage] takes, up to 32 deep, which is copied.
 //
 // The name is any text but a header's name, such as "JMSType". A selector can
 // refer only to a name that is a Java identifier, so not to "content-type". The
@@ -24,7 +24,7 @@ func (m *Message) SetProperty(name string, value any) error {
 	if m.properties == nil {
 		m.properties = map[string]any{}
 	}
-	m.properties[name] = value
+	m.properties[name] = message.CloneValue(value)
 	return nil
 }
 
@@ -34,12 +34,14 @@ func (m *Message) Property(name string) any {
 	if name == message.DeliveryCountProperty && m.origin.Envelope != nil {
 		return int32(m.origin.Count)
 	}
-	return m.properties[name]
+	return message.CloneValue(m.properties[name])
 }
 
 // Properties returns a copy of the properties that were set.
 func (m *Message) Properties() map[string]any {
 	properties := make(map[string]any, len(m.properties))
-	maps.Copy(properties, m.properties)
+	for name, value := range m.properties {
+		properties[name] = message.CloneValue(value)
+	}
 	return properties
 }

@@ -79,7 +79,7 @@ func TestJ11_PropertiesKeepTheirTypeAndText(t *testing.T) {
 
 func TestJ11_PropertiesRefuseOtherTypes(t *testing.T) {
 	var m jms.Message
-	for _, value := range []any{nil, []byte{1}, uint(1), uint8(1), time.Second, jms.Queue("q"), new(string), []any{1}} {
+	for _, value := range []any{nil, []byte{1}, uint(1), uint8(1), time.Second, jms.Queue("q"), new(string), []any{uint(1)}} {
 		if err := m.SetProperty("p", value); !errors.Is(err, jms.ErrMessageFormat) || len(m.Properties()) > 0 {
 			t.Errorf("%T: got %v and the error %v", value, m.Properties(), err)
 		}

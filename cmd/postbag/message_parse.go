@@ -103,7 +103,7 @@ func checkSpellings(value any, sendersNames bool) error {
 			return fmt.Errorf("the key %.64q is given twice, in different letter case", folded)
 		}
 		seen[folded] = true
-		if err := checkSpellings(item, !sendersNames && (folded == "properties" || folded == "body")); err != nil {
+		if err := checkSpellings(item, !sendersNames && (folded == "properties" || folded == "body" || folded == "value")); err != nil {
 			return err
 		}
 	}
@@ -189,27 +189,37 @@ func (o *messageObject) fillBody(e *message.Envelope) (err error) {
 }
 
 func parseMapBody(body json.RawMessage) ([]byte, error) {
-	var typed map[string]typedValue
-	if err := decodeStrictly(body, &typed); err != nil {
-		return nil, err
-	}
-	fields, err := parseFields(typed)
+	fields, err := parseMap(body, 0)
 	return message.EncodeMap(fields), err
 }
 
-func parseStreamBody(body json.RawMessage) (_ []byte, err error) {
+func parseStreamBody(body json.RawMessage) ([]byte, error) {
+	values, err := parseList(body, 0)
+	return message.EncodeStream(values), err
+}
+
+// parseMap and parseList take the number of lists and maps that their values are in.
+func parseMap(text json.RawMessage, depth int) (map[string]any, error) {
+	var typed map[string]typedValue
+	if err := decodeStrictly(text, &typed); err != nil {
+		return nil, err
+	}
+	return parseFields(typed, depth)
+}
+
+func parseList(text json.RawMessage, depth int) (_ []any, err error) {
 	var typed []typedValue
-	if err := decodeStrictly(body, &typed); err != nil {
+	if err := decodeStrictly(text, &typed); err != nil {
 		return nil, err
 	}
 	values := make([]any, len(typed))
 	for i := range typed {
-		values[i], err = typed[i].parse()
+		values[i], err = typed[i].parse(depth)
 		if err != nil {
 			return nil, fmt.Errorf("value %d: %w", i+1, err)
 		}
 	}
-	return message.EncodeStream(values), nil
+	return values, nil
 }
 
 func parseProperties(typed map[string]typedValue) (map[string]any, error) {
@@ -218,13 +228,13 @@ func parseProperties(typed map[string]typedValue) (map[string]any, error) {
 			return nil, err
 		}
 	}
-	return parseFields(typed)
+	return parseFields(typed, 0)
 }
 
-func parseFields(typed map[string]typedValue) (_ map[string]any, err error) {
+func parseFields(typed map[string]typedValue, depth int) (_ map[string]any, err error) {
 	fields := make(map[string]any, len(typed))
 	for _, name := range slices.Sorted(maps.Keys(typed)) {
-		fields[name], err = typed[name].parse()
+		fields[name], err = typed[name].parse(depth)
 		if err != nil {
 			return nil, fmt.Errorf("%.64q: %w", name, err)
 		}
@@ -233,7 +243,7 @@ func parseFields(typed map[string]typedValue) (_ map[string]any, err error) {
 }
 
 // parse is the reverse of newTypedValue. A number may be in quotes, where other tools keep all its digits.
-func (v typedValue) parse() (any, error) {
+func (v typedValue) parse(depth int) (any, error) {
 	javaType := strings.ToLower(strings.TrimSpace(v.Type))
 	text := string(v.Value)
 	switch absent := text == "" || text == "null"; {
@@ -243,6 +253,12 @@ func (v typedValue) parse() (any, error) {
 		return nil, errors.New("it has no value")
 	case v.GoType != "" && (v.GoType != "int" || javaType != "long"):
 		return nil, errors.New(`go_type is only "int", beside the type long`)
+	case (javaType == "list" || javaType == "map") && depth == message.MaxNesting:
+		return nil, fmt.Errorf("lists and maps are nested more than %d deep", message.MaxNesting)
+	case javaType == "list":
+		return parseList(v.Value, depth+1)
+	case javaType == "map":
+		return parseMap(v.Value, depth+1)
 	case javaType == "string":
 		data, err := v.bytes()
 		return string(data), err

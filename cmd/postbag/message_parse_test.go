@@ -30,6 +30,7 @@ func FuzzImportedLine(f *testing.F) {
 	values := map[string]any{
 		"t": true, "b": int8(-1), "s": int16(2), "i": int32(3), "l": int64(math.MaxInt64), "n": 5,
 		"f": float32(0.1), "d": math.Copysign(0, -1), "inf": math.Inf(-1), "text": "7\x00\xff", "empty": "",
+		"list": []any{nil, []byte{1}, []any{}, map[string]any{"a": uint16(1), "A": math.Inf(1)}},
 	}
 	seed := &message.Envelope{
 		ID: "ID:1", Timestamp: 1, TTL: math.MaxInt64 - 1, Delay: 5, Destination: somewhere, ReplyTo: message.Destination{Topic: true, Name: "t"},

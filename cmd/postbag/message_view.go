@@ -114,7 +114,11 @@ func messageDetails(m *jms.Message) ([][]string, error) {
 	properties := m.Properties()
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		value := properties[name]
-		rows = append(rows, []string{"Property", fmt.Sprintf("%s:%s=%v", name, display.TypeName(value), value)})
+		shown := value
+		if message.IsNested(value) {
+			shown = message.NestedText(value)
+		}
+		rows = append(rows, []string{"Property", fmt.Sprintf("%s:%s=%v", name, display.TypeName(value), shown)})
 	}
 	body, err := plainBody(m)
 	return append(rows, []string{"Kind", m.Kind().String()}, []string{"Body", body}), err

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"maps"
 	"slices"
 	"unicode/utf8"
 
@@ -89,12 +88,27 @@ func export(ctx context.Context, conn *connection, out *console, queue string, q
 
 // checkExportable refuses the text that JSON would change. Bodies and values have base64 instead.
 func checkExportable(m *jms.Message) error {
-	texts := slices.AppendSeq([]string{m.ID(), m.CorrelationID, m.Type}, maps.Keys(m.Properties()))
+	texts := appendNames([]string{m.ID(), m.CorrelationID, m.Type}, m.Properties())
 	if fields, err := m.Map(); err == nil {
-		texts = slices.AppendSeq(texts, maps.Keys(fields))
+		texts = appendNames(texts, fields)
 	}
 	if slices.ContainsFunc(texts, func(text string) bool { return !utf8.ValidString(text) }) {
 		return fmt.Errorf("message %s has a header or a name that is not UTF-8: leave it out with --selector, or use postbag backup", m.ID())
 	}
 	return nil
+}
+
+// appendNames adds the names in every map within a value.
+func appendNames(names []string, value any) []string {
+	switch v := value.(type) {
+	case []any:
+		for _, item := range v {
+			names = appendNames(names, item)
+		}
+	case map[string]any:
+		for name, item := range v {
+			names = appendNames(append(names, name), item)
+		}
+	}
+	return names
 }

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/postbag/postbag/internal/display"
+	"github.com/postbag/postbag/internal/message"
 )
 
 // typedValue is a property, or a value of a map or stream body, in JSON.
@@ -22,6 +23,10 @@ func newTypedValue(value any) (_ typedValue, err error) {
 	switch v := value.(type) {
 	case int:
 		typed.GoType = "int"
+	case []any:
+		value, err = convertList(v, newTypedValue)
+	case map[string]any:
+		value, err = convertMap(v, newTypedValue)
 	case float32:
 		value = nameIfNotFinite(v)
 	case float64:
@@ -35,6 +40,9 @@ func newTypedValue(value any) (_ typedValue, err error) {
 			value = []byte(v)
 			typed.Encoding = "base64"
 		}
+	}
+	if err != nil {
+		return typed, err
 	}
 	typed.Value, err = encodeJSON(value)
 	return typed, err
@@ -55,6 +63,9 @@ func nameIfNotFinite[F float32 | float64](number F) any {
 
 // bareValue is a typedValue's value alone.
 func bareValue(value any) (json.RawMessage, error) {
+	if message.IsNested(value) {
+		return json.RawMessage(message.NestedText(value)), nil
+	}
 	typed, err := newTypedValue(value)
 	return typed.Value, err
 }

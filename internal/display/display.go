@@ -59,6 +59,10 @@ func TypeName(value any) string {
 		return "bytes"
 	case uint16:
 		return "char"
+	case []any:
+		return "list"
+	case map[string]any:
+		return "map"
 	}
 	return fmt.Sprintf("%T", value)
 }

@@ -98,15 +98,17 @@ func (e *Envelope) Check() error {
 	if err != nil {
 		return fmt.Errorf("properties: %w", err)
 	}
-	if unsupported != nil {
-		return unsupported
-	}
 	if e.Kind == MapBody || e.Kind == StreamBody {
-		if err := walk(e.Body, e.Kind == MapBody, func([]byte, any) {}); err != nil {
+		err := walk(e.Body, e.Kind == MapBody, func(_ []byte, value any) {
+			if e.Kind == StreamBody && !IsStreamValue(value) {
+				unsupported = fault.New(fault.MessageFormat, "a stream body cannot hold a list or a map")
+			}
+		})
+		if err != nil {
 			return fmt.Errorf("body: %w", err)
 		}
 	}
-	return nil
+	return unsupported
 }
 
 // CheckDead is Check for a message that comes with the record of its death.

@@ -114,6 +114,9 @@ func (e *Envelope) version() uint8 {
 	if e.FirstID != "" || e.SentTo != (Destination{}) || e.Compressed || e.Schedule != nil {
 		return 2
 	}
+	if hasNested(e.Properties) || (e.Kind == MapBody && hasNested(e.Body)) {
+		return 2
+	}
 	return 1
 }
 
@@ -131,12 +134,16 @@ func ForReader(data []byte, version uint8) ([]byte, error) {
 	return e.Encode(), nil
 }
 
-// KeepToVersion1 clears the fields that not every client reads.
+// KeepToVersion1 clears the fields that not every client reads, and turns lists and maps into text.
 func (e *Envelope) KeepToVersion1() {
 	e.FirstID = ""
 	e.SentTo = Destination{}
 	e.Compressed = false
 	e.Schedule = nil
+	e.Properties = flatten(e.Properties)
+	if e.Kind == MapBody {
+		e.Body = flatten(e.Body)
+	}
 }
 
 // IsAddressedTo reports whether an encoded envelope's Destination is the named queue. It allocates nothing.

@@ -8,7 +8,7 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 )
 
-// EncodeMap encodes properties or a map body. Every value must be a body value.
+// EncodeMap encodes properties or a map body. Every value must pass IsMapValue.
 func EncodeMap(fields map[string]any) []byte {
 	if len(fields) == 0 {
 		return nil
@@ -29,7 +29,7 @@ func DecodeMap(data []byte) (map[string]any, error) {
 	return fields, err
 }
 
-// EncodeStream encodes a stream body. Every value must be a body value.
+// EncodeStream encodes a stream body. Every value must pass IsStreamValue.
 func EncodeStream(values []any) []byte {
 	c := codec.Writer(nil)
 	for i := range values {
@@ -48,6 +48,14 @@ func DecodeStream(data []byte) ([]any, error) {
 // walk visits the values of an encoded map (named) or stream.
 func walk(data []byte, named bool, visit func(name []byte, value any)) error {
 	c := codec.Reader(data)
+	new(nesting).walk(c, named, visit)
+	if err := c.Err(); err != nil {
+		return fault.New(fault.MessageFormat, "%w", err)
+	}
+	return nil
+}
+
+func (n *nesting) walk(c *codec.Coder, named bool, visit func(name []byte, value any)) {
 	var value any
 	for c.More() {
 		var name []byte
@@ -55,13 +63,15 @@ func walk(data []byte, named bool, visit func(name []byte, value any)) error {
 			c.Bytes(&name)
 		}
 		value = nil
-		codeValue(&value, c)
+		n.codeValue(&value, c)
+		if n.depth > 0 {
+			n.values++
+		}
+		if n.values > maxNestedValues {
+			c.Fail("lists and maps hold more than %d values", maxNestedValues)
+		}
 		if c.Err() == nil {
 			visit(name, value)
 		}
 	}
-	if err := c.Err(); err != nil {
-		return fault.New(fault.MessageFormat, "%w", err)
-	}
-	return nil
 }

@@ -141,7 +141,7 @@ func checkReadable(t *testing.T, e *message.Envelope) {
 		t.Fatal(err)
 	}
 	for name, value := range properties {
-		if !message.IsPropertyValue(value) || !cmp.Equal(value, e.Property(name), sameBits) {
+		if !message.IsPropertyValue(value) || !bytes.Equal(message.EncodeStream([]any{value}), message.EncodeStream([]any{e.Property(name)})) {
 			t.Fatalf("property %q is %#v to a receiver and %#v to a selector", name, value, e.Property(name))
 		}
 	}
@@ -170,15 +170,15 @@ func fuzzBody[T any](f *testing.F, decode func([]byte) (T, error), encode func(T
 			}
 			return
 		}
-		if again, err := decode(encode(body)); err != nil || !cmp.Equal(body, again, sameBits) {
-			t.Fatal(err, cmp.Diff(body, again, sameBits))
+		if again, err := decode(encode(body)); err != nil || !bytes.Equal(encode(body), encode(again)) {
+			t.Fatalf("%#v came back as %#v (%v)", body, again, err)
 		}
 	})
 }
 
 func FuzzDecodeMap(f *testing.F) {
 	for _, value := range everyValue {
-		f.Add(message.EncodeMap(map[string]any{"": nil, "name": value}))
+		f.Add(message.EncodeMap(map[string]any{"": nil, "name": value, "list": []any{map[string]any{"": value}}}))
 	}
 	fuzzBody(f, message.DecodeMap, message.EncodeMap)
 }

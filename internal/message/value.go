@@ -22,6 +22,9 @@ const (
 	tagBytes
 	// tagChar is Java's char, a uint16.
 	tagChar
+	// tagList and tagMap need version 2 of the envelope.
+	tagList
+	tagMap
 	tagUnsupported
 )
 
@@ -51,20 +54,34 @@ func tagOf(value any) uint8 {
 		return tagBytes
 	case uint16:
 		return tagChar
+	case []any:
+		return tagList
+	case map[string]any:
+		return tagMap
 	}
 	return tagUnsupported
 }
 
-// IsPropertyValue reports whether a property can hold value.
-func IsPropertyValue(value any) bool {
+// IsPrimitive reports whether value has one of the types that JMS gives to properties.
+func IsPrimitive(value any) bool {
 	tag := tagOf(value)
 	return tag >= tagBool && tag <= tagString
 }
 
-// IsBodyValue reports whether a map or stream body can hold value.
-func IsBodyValue(value any) bool { return tagOf(value) != tagUnsupported }
+// IsPropertyValue reports whether a property can hold value.
+func IsPropertyValue(value any) bool {
+	return IsPrimitive(value) || (IsNested(value) && isSupported(value, MaxNesting))
+}
 
-func codeValue(value *any, c *codec.Coder) {
+// IsMapValue reports whether a map body can hold value.
+func IsMapValue(value any) bool { return isSupported(value, MaxNesting) }
+
+// IsStreamValue reports whether a stream body can hold value. Java cannot read a list or a map from one.
+func IsStreamValue(value any) bool { return !IsNested(value) && tagOf(value) != tagUnsupported }
+
+func codeValue(value *any, c *codec.Coder) { new(nesting).codeValue(value, c) }
+
+func (n *nesting) codeValue(value *any, c *codec.Coder) {
 	tag := tagOf(*value)
 	codec.Uint(c, &tag)
 	switch tag {
@@ -91,21 +108,23 @@ func codeValue(value *any, c *codec.Coder) {
 		codeAs(c, value, codeOwnedBytes)
 	case tagChar:
 		codeAs(c, value, codec.Uint[uint16])
+	case tagList, tagMap:
+		n.code(c, value, tag)
 	default:
 		c.Fail("a value has the unknown type %d", tag)
 	}
 }
 
-func skipValue(c *codec.Coder) {
-	var tag uint8
+func skipValue(c *codec.Coder) (tag uint8) {
 	codec.Uint(c, &tag)
 	switch tag {
 	case tagNil:
-	case tagString, tagBytes:
+	case tagString, tagBytes, tagList, tagMap:
 		c.Bytes(new([]byte))
 	default: // every other is one varint
 		codec.Uint(c, new(uint64))
 	}
+	return tag
 }
 
 func codeAs[T any](c *codec.Coder, value *any, code func(*codec.Coder, *T)) {

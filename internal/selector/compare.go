@@ -19,7 +19,7 @@ func compare(op comparator, a, b value) value {
 		return unknown
 	case a.isNumber() && b.isNumber():
 		return boolValue(compareNumbers(op, a, b))
-	case a.kind != b.kind:
+	case a.kind != b.kind || a.kind == kindNested:
 		return boolValue(false)
 	default:
 		return boolValue(op == equal && a == b || op == notEqual && a != b)

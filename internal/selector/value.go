@@ -10,6 +10,7 @@ const (
 	kindUnknown kind = iota
 	kindBool
 	kindString
+	kindNested // a list or a map, which is not NULL and is like nothing else
 	kindInt // and byte and short, which Java promotes before any operation
 	kindLong
 	kindFloat
@@ -64,6 +65,8 @@ func valueOf(content any) value {
 		return floatValue(v)
 	case float64:
 		return doubleValue(v)
+	case []any, map[string]any:
+		return value{kind: kindNested}
 	default:
 		return unknown
 	}

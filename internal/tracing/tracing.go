@@ -5,6 +5,7 @@ package tracing
 import (
 	"context"
 	"maps"
+	"reflect"
 
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
@@ -20,7 +21,7 @@ func Inject(ctx context.Context, properties map[string]any, received *message.En
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		return properties
 	}
-	if own := properties[parentProperty]; own != nil && (received == nil || own != received.Property(parentProperty)) {
+	if own := properties[parentProperty]; own != nil && (received == nil || !reflect.DeepEqual(own, received.Property(parentProperty))) {
 		return properties
 	}
 	carrier, traced := propagation.MapCarrier{}, map[string]any{}

@@ -102,6 +102,8 @@ func fieldOf(name string, value any) field {
 	var text string
 	if data, ok := value.([]byte); ok {
 		text = hex.EncodeToString(data)
+	} else if message.IsNested(value) {
+		text = message.NestedText(value)
 	} else if value != nil {
 		text = fmt.Sprint(value)
 	}
