@@ -134,7 +134,7 @@ func (j java) importOfEveryKind(t *testing.T) {
 		"small": {Left: 2}, "odd": {Taken: 3, Stored: 3, Left: 3, Depth: 3}, "expiring": {Taken: 1, Stored: 1, Depth: 1},
 		"ActiveMQ.DLQ": {Taken: 2, Stored: 2, Depth: 2},
 	})
-	i.said("a map or a list", "30 MiB", "more than 64 MiB", `"small" holds at most 1 messages`)
+	i.said("a blob message", "30 MiB", "more than 64 MiB", `"small" holds at most 1 messages`)
 	j.run(t, source.url, nil, "Stock.whatCouldNotMoveIsUntouched")
 
 	r.expectSamples("samples")

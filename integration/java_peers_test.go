@@ -56,6 +56,10 @@ func (j java) withGo(t *testing.T) {
 			for _, m := range r.expectSamples("samples") {
 				r.post(r.producer(), jms.Queue("echoes"), m)
 			}
+			_, consumer := r.consumer(jms.AutoAcknowledge, jms.Queue("nested"))
+			nested := r.receive(consumer)
+			equal(t, "a list", nested.Property("property"), any([]any{must(nested.Map())(t)["field"]}))
+			r.post(r.producer(), jms.Queue("echoes"), nested)
 		},
 		"requests": func() {
 			session, asked := r.consumer(jms.AutoAcknowledge, jms.Queue("ask.go"))
@@ -69,8 +73,7 @@ func (j java) withGo(t *testing.T) {
 			e := r.awaitDead(1)[0]
 			equal(t, "the death", []any{e.Origin, e.Cause, e.Deliveries, strings.HasSuffix(e.Detail, "no stock")}, []any{orders, dmq.MaxDeliveries, 7, true})
 		},
-	}, "OnlyPostbag.exchangeWithGo", "OnlyPostbag.requestsBothWays", "OnlyPostbag.poison", "OnlyPostbag.delay"), 4)
-	equal(t, "delayed", r.info("OnlyPostbag.delay").Delayed, 1)
+	}, "OnlyPostbag.exchangeWithGo", "OnlyPostbag.requestsBothWays", "OnlyPostbag.poison"), 3)
 }
 
 func (j java) replies(t *testing.T) {
@@ -91,8 +94,21 @@ func (j java) refusals(t *testing.T) {
 	r := newRig(t, overTCP, config)
 	equal(t, "cases", j.run(t, r.javaURL(), deeds{"await a waiting producer": func() { r.awaitWaitingProducers("narrow.commit", 1) }},
 		"OnlyPostbag.xa", "OnlyPostbag.extensions", "OnlyPostbag.rules", "OnlyPostbag.rights",
-		"OnlyPostbag.nothingIsDropped", "OnlyPostbag.commitWaitsForRoom"), 6)
+		"OnlyPostbag.nothingIsDropped", "OnlyPostbag.commitWaitsForRoom", "OnlyPostbag.copiesWithOneIDAreSettledApart"), 7)
 	equal(t, "orders", r.drain(orders), []string{"allowed"})
+}
+
+func (j java) rights(t *testing.T) {
+	config := likeActiveMQ(t)
+	open := []string{"open.>"}
+	config.Users = append(config.Users, adapter.UserConfig{Name: "clerk", Password: passwordOf("clerk"), Send: open, Receive: open})
+	r := newRig(t, overTCP, config)
+	equal(t, "cases", j.run(t, r.javaURL(), nil, "Rights"), 4)
+}
+
+func (j java) extensionsThroughAKill(t *testing.T) {
+	r := newRig(t, ownProcess, likeActiveMQ(t))
+	j.run(t, r.javaURL(), deeds{"kill": r.crash}, "OnlyPostbag.extensionsOutlastAKill")
 }
 
 func (j java) unseenMessages(t *testing.T) {

@@ -14,6 +14,8 @@ func TestJava(t *testing.T) {
 		"WithGo":             j.withGo,
 		"Replies":            j.replies,
 		"Refusals":           j.refusals,
+		"Rights":             j.rights,
+		"Extensions":         j.extensionsThroughAKill,
 		"UnseenMessages":     j.unseenMessages,
 		"ClosingConnections": j.closingConnections,
 		"Replays":            j.replays,
@@ -28,7 +30,8 @@ func TestJava(t *testing.T) {
 
 // suite knows nothing of the broker but its URL, and how to kill it.
 func (j java) suite(t *testing.T, url string, crash func()) {
-	passed := j.run(t, url, nil, "Connections", "Receiving", "Messages", "Transactions", "Topics", "Spring")
+	passed := j.run(t, url, nil, "Connections", "Receiving", "Messages", "Transactions", "Topics", "Spring",
+		"Versions", "Destinations", "Sharing", "Scheduling", "Advisories")
 	passed += j.run(t, url, deeds{"kill": crash}, "Kills")
 	t.Log(passed, "cases passed")
 }

@@ -4,12 +4,13 @@ import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.security.AuthenticationUser;
 import org.apache.activemq.security.SimpleAuthenticationPlugin;
 
-/** A real ActiveMQ with its default policies. The arguments are its directory and its address. */
+/** A real ActiveMQ with its default policies, and its scheduler. The arguments are its directory and its address. */
 public class ActiveMQ {
     public static void main(String[] args) throws Exception {
         BrokerService broker = new BrokerService();
         broker.setDataDirectory(args[0]);
         broker.setUseJmx(false);
+        broker.setSchedulerSupport(true);
         broker.setPlugins(new BrokerPlugin[] {
             new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(Case.USER, Case.PASSWORD, "users")))});
         broker.addConnector("tcp://" + args[1]);

@@ -41,8 +41,14 @@ public class Case implements AutoCloseable {
         return new ActiveMQConnectionFactory(USER, PASSWORD, Suite.url + (options.isEmpty() ? "" : "?" + options));
     }
 
-    Connection connect(String options) throws JMSException {
-        Connection connection = factory(options).createConnection();
+    static ActiveMQConnectionFactory failoverFactory(String options) {
+        return new ActiveMQConnectionFactory(USER, PASSWORD, "failover:(" + Suite.url + ")?maxReconnectDelay=100&" + options);
+    }
+
+    Connection connect(String options) throws JMSException { return connect(factory(options)); }
+
+    Connection connect(ConnectionFactory factory) throws JMSException {
+        Connection connection = factory.createConnection();
         connections.add(connection);
         connection.start();
         return connection;
@@ -67,6 +73,11 @@ public class Case implements AutoCloseable {
             producer.send(session.createTextMessage(text));
         }
         producer.close();
+    }
+
+    /** Its address is never opened. */
+    static Message blob(Session session) throws Exception {
+        return ((org.apache.activemq.ActiveMQSession) session).createBlobMessage(new java.net.URL("file:/blob"));
     }
 
     static String[] numbered(int count) {

@@ -8,9 +8,7 @@ import org.apache.activemq.ActiveMQConnectionFactory;
 /** The broker is killed, and started again. One case runs at a time. */
 public class Kills extends Case {
     @Override
-    ActiveMQConnectionFactory factory(String options) {
-        return new ActiveMQConnectionFactory(USER, PASSWORD, "failover:(" + Suite.url + ")?maxReconnectDelay=100&" + options);
-    }
+    ActiveMQConnectionFactory factory(String options) { return failoverFactory(options); }
 
     /** Kills once the work has passed a point, which it does not wait at. */
     private static void killDuring(CountDownLatch point, Work work) throws Exception {

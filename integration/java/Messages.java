@@ -1,5 +1,6 @@
 import java.util.*;
 import javax.jms.*;
+import org.apache.activemq.command.ActiveMQMessage;
 
 /** Bodies, properties and headers. */
 public class Messages extends Case {
@@ -59,6 +60,35 @@ public class Messages extends Case {
         return message;
     }
 
+    public void receivedEqualsSent() throws Exception {
+        for (Connection connection : List.of(connect(""), connect(failoverFactory("")))) {
+            Message sent = sender().createTextMessage("a");
+            sender().createProducer(queue()).send(sent);
+            equal(receive(session(connection, Session.AUTO_ACKNOWLEDGE).createConsumer(queue())), sent);
+            connection.close();
+        }
+    }
+
+    static final Map<String, Object> NESTED = Map.of("list", List.of(1, TEXT, List.of()), "map", Map.of("long", 2L, "text", TAME));
+
+    static Message nested(Session session) throws JMSException {
+        MapMessage message = session.createMapMessage();
+        message.setObject("field", NESTED);
+        message.setObjectProperty("property", List.of(NESTED));
+        return message;
+    }
+
+    static void expectNested(MessageConsumer consumer) throws JMSException {
+        MapMessage message = (MapMessage) receive(consumer);
+        equal(message.getObject("field"), NESTED);
+        equal(message.getObjectProperty("property"), List.of(NESTED));
+    }
+
+    public void listsAndMaps() throws Exception {
+        sender().createProducer(queue()).send(nested(sender()));
+        expectNested(sender().createConsumer(queue(), "property IS NOT NULL"));
+    }
+
     private void roundTrip(String options) throws JMSException {
         Session session = session(options, Session.AUTO_ACKNOWLEDGE);
         for (Message message : samples(session, TAME)) {
@@ -69,7 +99,14 @@ public class Messages extends Case {
 
     public void bodiesAndProperties() throws Exception { roundTrip(""); }
 
-    public void compressedBodies() throws Exception { roundTrip("jms.useCompression=true"); }
+    public void compressedBodies() throws Exception {
+        roundTrip("jms.useCompression=true");
+        send(session("jms.useCompression=true", Session.AUTO_ACKNOWLEDGE), queue("text"), "compressed");
+        send(queue("text"), "plain");
+        MessageConsumer consumer = sender().createConsumer(queue("text"));
+        equal(((ActiveMQMessage) receive(consumer)).isCompressed(), true);
+        equal(((ActiveMQMessage) receive(consumer)).isCompressed(), false);
+    }
 
     public void emptyBodies() throws Exception {
         Session s = sender();

@@ -8,6 +8,8 @@ import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
+import org.apache.activemq.advisory.DestinationSource;
+import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.command.XATransactionId;
 import org.apache.activemq.transport.DefaultTransportListener;
 import org.springframework.jms.core.JmsTemplate;
@@ -18,8 +20,11 @@ public class OnlyPostbag extends Case {
         for (Message message : Messages.samples(sender(), Messages.TEXT)) {
             sender().createProducer(named("samples")).send(message);
         }
+        sender().createProducer(named("nested")).send(Messages.nested(sender()));
         Suite.have("echo");
-        Messages.expectSamples(sender().createConsumer(named("echoes")), Messages.TEXT);
+        MessageConsumer echoes = sender().createConsumer(named("echoes"));
+        Messages.expectSamples(echoes, Messages.TEXT);
+        Messages.expectNested(echoes);
     }
 
     public void requestsBothWays() throws Exception {
@@ -71,11 +76,24 @@ public class OnlyPostbag extends Case {
         Suite.have("dead");
     }
 
-    public void delay() throws Exception {
-        Message message = sender().createTextMessage("later");
-        message.setLongProperty("AMQ_SCHEDULED_DELAY", 3_600_000);
-        sender().createProducer(queue()).send(message);
-        holds(queue());
+    /** Each message of a schedule comes once, and patterns, virtual topics and an exclusive consumer carry on. */
+    public void extensionsOutlastAKill() throws Exception {
+        Session session = session(connect(failoverFactory("")), AUTO_ACKNOWLEDGE);
+        javax.jms.Queue virtual = named("Consumer.a.VirtualTopic." + name);
+        session.createConsumer(virtual).close();
+        MessageConsumer pattern = session.createConsumer(queue("parts.*")), exclusive = session.createConsumer(queue("one?consumer.exclusive=true"));
+        session.createConsumer(queue("one"));
+        DestinationSource source = ((ActiveMQConnection) connect(failoverFactory(""))).getDestinationSource();
+        session.createProducer(queue()).send(Scheduling.with(session, "due", Map.of("AMQ_SCHEDULED_PERIOD", 1500L, "AMQ_SCHEDULED_REPEAT", 1)));
+        session.createProducer(queue()).send(Scheduling.with(session, "far", Map.of("AMQ_SCHEDULED_DELAY", Scheduling.HOUR)));
+        Suite.have("kill");
+        send(session, queue("parts.new," + name + ".one,topic://VirtualTopic." + name), "a", "b");
+        expect(pattern, "a", "b");
+        expect(exclusive, "a", "b");
+        holds(virtual, "a", "b");
+        eventually(() -> check(source.getQueues().contains(queue("parts.new")), "no advisory came"));
+        eventually(() -> equal(Scheduling.browse(sender(), queue(), Map.of()).keySet(), Set.of("far")));
+        holds(queue(), "due", "due");
     }
 
     /** The client remembers what came before the listener was set, and after a failover refuses it. */
@@ -171,6 +189,23 @@ public class OnlyPostbag extends Case {
         holds(queue());
     }
 
+    /** ActiveMQ leaves one of the two in its queue. */
+    public void copiesWithOneIDAreSettledApart() throws Exception {
+        javax.jms.Queue both = queue("a," + name + ".b");
+        for (Connection connection : List.of(connect(""), connect(failoverFactory("")))) {
+            send(both, "one ID");
+            Session session = session(connection, SESSION_TRANSACTED);
+            MessageConsumer consumer = session.createConsumer(both);
+            Message first = expect(consumer, "one ID"), second = expect(consumer, "one ID");
+            equal(Set.of(first.getJMSDestination(), second.getJMSDestination()), Set.of(queue("a"), queue("b")));
+            equal(first.getJMSMessageID(), second.getJMSMessageID());
+            session.commit();
+            session.close();
+            holds(queue("a"));
+            holds(queue("b"));
+        }
+    }
+
     public void xa() throws Exception {
         XAConnection connection = new ActiveMQXAConnectionFactory(USER, PASSWORD, Suite.url).createXAConnection();
         XATransactionId id = new XATransactionId();
@@ -186,15 +221,17 @@ public class OnlyPostbag extends Case {
     }
 
     public void extensions() throws Exception {
-        fails(InvalidDestinationException.class, "composite", () -> send(named("a,b"), "a"));
-        fails(InvalidDestinationException.class, "wildcard", () -> sender().createConsumer(named("orders.>")));
-        fails(InvalidDestinationException.class, "virtual", () -> sender().createConsumer(named("Consumer.A.VirtualTopic.Orders")));
+        fails(InvalidDestinationException.class, "pattern", () -> send(queue(">"), "a"));
+        fails(InvalidDestinationException.class, "wildcard >", () -> sender().createConsumer(named("a.>.b")));
+        fails(InvalidDestinationException.class, "advisor", () -> sender().createConsumer(new ActiveMQTopic("ActiveMQ.Advisory.Producer.Queue.a")));
         fails(InvalidSelectorException.class, "JMSRedelivered", () -> sender().createConsumer(queue(), "JMSRedelivered = false"));
         sender().createConsumer(queue(), "note = 'JMSRedelivered'").close();
-        fails(JMSException.class, "exclusive", () -> sender().createConsumer(named("orders?consumer.exclusive=true")));
-        MapMessage nested = sender().createMapMessage();
-        nested.setObject("list", List.of(1));
-        fails(MessageFormatException.class, "list", () -> sender().createProducer(queue()).send(nested));
+        Session identified = session("jms.clientID=" + name, AUTO_ACKNOWLEDGE);
+        fails(JMSException.class, "retroactive", () -> identified.createDurableSubscriber(new ActiveMQTopic("a?consumer.retroactive=true"), "s"));
+        fails(InvalidDestinationException.class, "has a queue", () -> identified.createDurableSubscriber(new ActiveMQTopic("a,queue://b"), "s"));
+        fails(MessageFormatException.class, "ActiveMQ.Retain",
+            () -> sender().createProducer(topic()).send(Scheduling.with(sender(), "a", Map.of("ActiveMQ.Retain", true))));
+        fails(MessageFormatException.class, "blob", () -> sender().createProducer(queue()).send(blob(sender())));
     }
 
     public void rules() throws Exception {
@@ -202,6 +239,7 @@ public class OnlyPostbag extends Case {
         fails(ResourceAllocationException.class, "30 MiB", () -> send(queue(), "x".repeat(31 << 20)));
         send(named("small"), "a");
         fails(ResourceAllocationException.class, "full", () -> send(named("small"), "b"));
+        fails(ResourceAllocationException.class, "full", () -> send(named(name + ",small"), "all or none"));
         Session session = session(SESSION_TRANSACTED);
         send(session, queue(), "with it");
         send(session, named("small"), "c");

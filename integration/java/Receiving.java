@@ -111,7 +111,10 @@ public class Receiving extends Case {
         Message dead = expect(sender().createConsumer(DEAD, "JMSCorrelationID = '" + name + "'"), "poison");
         equal(dead.getJMSMessageID(), poison.getJMSMessageID());
         equal(((ActiveMQMessage) dead).getOriginalDestination(), queue());
-        check(dead.getStringProperty("dlqDeliveryFailureCause").contains("no stock"), "the cause is not kept");
+        String cause = dead.getStringProperty("dlqDeliveryFailureCause");
+        for (String part : List.of("Throwable", "Delivery[7]", "RedeliveryPolicy", "RuntimeException", "no stock")) {
+            check(cause.contains(part), "the cause lacks " + part + ": " + cause);
+        }
     }
 
     private List<String> browse(String options, String selector) throws JMSException {

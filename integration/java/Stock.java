@@ -1,6 +1,5 @@
 import static javax.jms.Session.*;
 
-import java.util.*;
 import javax.jms.*;
 
 /** Fills an ActiveMQ for the importer, and checks what that leaves. */
@@ -44,10 +43,8 @@ public class Stock extends Case {
         MessageProducer producer = sender().createProducer(null);
         producer.send(named("expiring"), sender().createTextMessage("late"), DeliveryMode.PERSISTENT, 4, 500);
         producer.send(named("expiring"), sender().createTextMessage("in time"), DeliveryMode.PERSISTENT, 8, 3_600_000);
-        MapMessage nested = sender().createMapMessage();
-        nested.setObject("list", List.of(1));
         send(named("odd"), "before");
-        producer.send(named("odd"), nested);
+        producer.send(named("odd"), blob(sender()));
         for (int megabytes : new int[] {31, 65, 20}) {
             BytesMessage large = sender().createBytesMessage();
             large.writeBytes(new byte[megabytes << 20]);
@@ -58,9 +55,9 @@ public class Stock extends Case {
 
     public void whatCouldNotMoveIsUntouched() throws Exception {
         MessageConsumer consumer = sender().createConsumer(named("odd"));
-        Message nested = receive(consumer);
-        equal(((MapMessage) nested).getObject("list"), List.of(1));
-        equal(nested.getJMSRedelivered(), false);
+        Message blob = receive(consumer);
+        check(blob instanceof org.apache.activemq.BlobMessage, "it is no blob");
+        equal(blob.getJMSRedelivered(), false);
         equal(((BytesMessage) receive(consumer)).getBodyLength(), 31L << 20);
         equal(((BytesMessage) receive(consumer)).getBodyLength(), 65L << 20);
         consumer.close();

@@ -1,5 +1,6 @@
 import static javax.jms.Session.*;
 
+import java.util.concurrent.*;
 import javax.jms.*;
 
 /** Local transactions. */
@@ -64,6 +65,36 @@ public class Transactions extends Case {
         consumer.close();
         session.commit();
         holds(queue(), "b");
+    }
+
+    /** Has a ConnectionConsumer deliver one message in a transaction, which stays open. */
+    private ConnectionConsumer deliverUncommitted(Connection connection, int count) throws Exception {
+        Session session = session(connection, SESSION_TRANSACTED);
+        BlockingQueue<Message> seen = new LinkedBlockingQueue<>();
+        session.setMessageListener(seen::add);
+        ConnectionConsumer consumer = connection.createConnectionConsumer(queue(), null, () -> new ServerSession() {
+            public Session getSession() { return session; }
+            public void start() {}
+        }, 10);
+        eventually(() -> {
+            session.run();
+            equal(seen.size(), 1);
+        });
+        equal(take(seen).getIntProperty("JMSXDeliveryCount"), count);
+        return consumer;
+    }
+
+    public void connectionConsumerCountsEachDeliveryOnce() throws Exception {
+        send(queue(), "a");
+        for (int count = 1; count <= 4; count++) {
+            Connection connection = connect(PROMPT);
+            ConnectionConsumer consumer = deliverUncommitted(connection, count);
+            if (count > 2) {
+                consumer.close();
+            }
+            connection.close();
+        }
+        expectDelivery(sender().createConsumer(queue()), "a", 5);
     }
 
     /** A container that caches nothing has a new consumer for each try. */

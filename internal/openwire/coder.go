@@ -1,4 +1,4 @@
-// Package openwire is version 12 of ActiveMQ's protocol, in its loose encoding
+// Package openwire is versions 9 to 12 of ActiveMQ's protocol, in its loose encoding
 // without caching: the frames, and the way between its messages and Postbag's.
 package openwire
 
@@ -18,7 +18,11 @@ type coder struct {
 	buf     []byte
 	reading bool
 	depth   int
-	err     error
+	// values counts those of the maps and lists that have been read.
+	values int64
+	// version9 leaves out the three fields that came with version 10.
+	version9 bool
+	err      error
 	// parts come before buf. Only a writer that is sharing has any.
 	parts   [][]byte
 	sharing bool

@@ -9,8 +9,9 @@ type ConsumerInfo struct {
 	Prefetch    int32
 	Selector    string
 	// Subscription is set for a durable one.
-	Subscription       string
-	NoLocal, Exclusive bool
+	Subscription                    string
+	NoLocal, Exclusive, Retroactive bool
+	Priority                        int8
 }
 
 func (*ConsumerInfo) kind() Type { return typeConsumerInfo }
@@ -23,11 +24,14 @@ func (i *ConsumerInfo) code(c *coder) {
 	number(c, &i.Prefetch)
 	c.pad(4 + 1) // a limit on pending messages, and asynchronous dispatch
 	c.text(&i.Selector)
-	c.text(new(string)) // the client ID again
+	if !c.version9 {
+		c.text(new(string)) // the client ID again
+	}
 	c.text(&i.Subscription)
 	c.flag(&i.NoLocal)
 	c.flag(&i.Exclusive)
-	c.pad(2)            // retroactive, and a priority
+	c.flag(&i.Retroactive)
+	number(c, &i.Priority)
 	c.skipArray()       // brokers on the way
 	c.skipStructures(1) // a bridge's filter
 	c.pad(3)            // a bridge's, and two ways of acknowledging
@@ -126,7 +130,7 @@ const (
 	// Poison says that the client has given them up.
 	Poison
 	Consumed
-	// Redelivered says that they have failed more than once, and that the client tries again itself.
+	// Redelivered says that they have failed, and that the client tries again itself.
 	Redelivered
 	// Individual is Consumed for one message.
 	Individual

@@ -1,12 +1,9 @@
 package openwire
 
 import (
-	"bytes"
 	"cmp"
-	"compress/zlib"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"math"
 	"strings"
@@ -16,11 +13,8 @@ import (
 	"github.com/postbag/postbag/internal/message"
 )
 
-const (
-	groupSequenceProperty = "JMSXGroupSeq"
-	// FailureProperty says why a message is in a dead-letter queue.
-	FailureProperty = "dlqDeliveryFailureCause"
-)
+// FailureProperty says why a message is in a dead-letter queue.
+const FailureProperty = "dlqDeliveryFailureCause"
 
 // nanoseconds keeps a time within what an envelope holds.
 func nanoseconds(milliseconds int64) int64 {
@@ -33,6 +27,7 @@ func (m *Message) Envelope(now time.Time) (*message.Envelope, error) {
 		ID: "ID:" + strings.TrimPrefix(m.MessageID.String(), "ID:"), Timestamp: cmp.Or(nanoseconds(m.Timestamp), now.UnixNano()),
 		Priority: min(m.Priority, message.MaxPriority), NonPersistent: !m.Persistent,
 		Destination: m.Destination.Address(), ReplyTo: m.ReplyTo.Address(), CorrelationID: m.CorrelationID, Type: m.Type,
+		Compressed: m.Compressed && len(m.Content) > 0,
 	}
 	if m.Expiration > 0 {
 		e.TTL = time.Duration(max(nanoseconds(m.Expiration)-e.Timestamp, 1))
@@ -61,7 +56,7 @@ func (m *Message) fillProperties(e *message.Envelope) error {
 		properties[message.GroupProperty] = m.Group
 	}
 	if m.GroupSequence != 0 {
-		properties[groupSequenceProperty] = m.GroupSequence
+		properties[message.GroupSequenceProperty] = m.GroupSequence
 	}
 	e.Properties = message.EncodeMap(properties)
 	return err
@@ -102,37 +97,12 @@ func (m *Message) fillBody(e *message.Envelope) error {
 	return err
 }
 
-func (m *Message) content() ([]byte, error) {
-	packed := m.Content
-	if !m.Compressed || len(packed) == 0 {
-		return packed, nil
-	}
-	limit := int64(MaxFrame + 1)
-	if m.Kind == BytesMessage { // it alone starts with its length, and the client packs its whole buffer
-		c := &coder{buf: packed, reading: true}
-		limit = min(limit, int64(read[uint32](c)))
-		packed = c.buf
-	}
-	inflating, err := zlib.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, fmt.Errorf("the compressed body: %w", err)
-	}
-	content, err := io.ReadAll(io.LimitReader(inflating, limit))
-	if err != nil {
-		return nil, fmt.Errorf("the compressed body: %w", err)
-	}
-	if len(content) > MaxFrame {
-		return nil, fault.New(fault.LimitExceeded, "the compressed body holds more than %d MiB, and the limit is %d", MaxFrame>>20, message.MaxBody>>20)
-	}
-	return content, nil
-}
-
 // FromEnvelope is the reverse of Envelope. The caller adds what its queue knows.
 func FromEnvelope(e *message.Envelope) (*Message, error) {
 	m := &Message{
-		MessageID: MessageID{Text: e.ID}, Destination: DestinationAt(e.Destination), ReplyTo: DestinationAt(e.ReplyTo),
+		MessageID: MessageID{Text: e.ID}, Destination: ReadableAt(e.Destination), ReplyTo: DestinationAt(e.ReplyTo),
 		CorrelationID: e.CorrelationID, Type: e.Type, Persistent: !e.NonPersistent, Priority: e.Priority,
-		Timestamp: e.Timestamp / int64(time.Millisecond),
+		Timestamp: e.Timestamp / int64(time.Millisecond), Origin: ReadableAt(e.SentTo),
 	}
 	properties, err := message.DecodeMap(e.Properties)
 	if err != nil {
@@ -141,18 +111,28 @@ func FromEnvelope(e *message.Envelope) (*Message, error) {
 	if group := properties[message.GroupProperty]; group != nil {
 		m.Group = fmt.Sprint(group)
 	}
-	m.GroupSequence, _ = properties[groupSequenceProperty].(int32)
+	m.GroupSequence, _ = properties[message.GroupSequenceProperty].(int32)
 	if death := e.Death; death != nil {
-		m.Origin, properties[FailureProperty] = m.Destination, strings.TrimSuffix(string(death.Cause)+": "+death.Detail, ": ")
+		m.Origin = m.Destination
+		properties[FailureProperty] = strings.TrimSuffix(string(death.Cause)+": "+death.Detail, ": ")
 	}
 	delete(properties, message.GroupProperty)
 	if m.GroupSequence != 0 {
-		delete(properties, groupSequenceProperty)
+		delete(properties, message.GroupSequenceProperty)
 	}
 	if len(properties) > 0 {
 		m.Properties, err = encodeMap(properties)
 	}
-	return m, cmp.Or(err, m.takeBody(e))
+	if err := cmp.Or(err, m.takeBody(e)); err != nil {
+		return nil, err
+	}
+	if e.Compressed && m.Content != nil {
+		m.compress()
+	}
+	if e.Destination.IsAdvisory() {
+		m.Advice = adviceOf(properties)
+	}
+	return m, nil
 }
 
 func (m *Message) takeBody(e *message.Envelope) (err error) {

@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// Version is the only one that this package speaks. ActiveMQ has had it since 5.15.
+	// Version is the latest, which ActiveMQ has had since 5.15. Clients' frames are the same in 10 and 11.
 	Version = 12
+	// OldestVersion came with ActiveMQ 5.6.
+	OldestVersion = 9
 	// MaxFrame holds the largest message, whose text can double in Java's encoding.
 	MaxFrame = 64 << 20
 )
@@ -28,8 +30,19 @@ func ReadSize(r io.Reader, limit int) (int, error) {
 	return int(size), nil
 }
 
+// Format codes the frames of one version. The package's functions of the same names use the latest.
+type Format struct{ Version int32 }
+
+var latest = Format{Version}
+
+// ReadFrame is [Format.ReadFrame].
+func ReadFrame(r io.Reader, size int) (Structure, error) { return latest.ReadFrame(r, size) }
+
+// Append is [Format.Append].
+func Append(buf []byte, s Structure, limit int) ([]byte, error) { return latest.Append(buf, s, limit) }
+
 // ReadFrame reads what follows a length. Memory grows with what arrives, not with what is claimed.
-func ReadFrame(r io.Reader, size int) (Structure, error) {
+func (f Format) ReadFrame(r io.Reader, size int) (Structure, error) {
 	const usual = 64 << 10
 	var frame []byte
 	for have := 0; have < size; have = len(frame) {
@@ -39,12 +52,12 @@ func ReadFrame(r io.Reader, size int) (Structure, error) {
 			return nil, err
 		}
 	}
-	return Decode(frame)
+	return f.Decode(frame)
 }
 
 // Decode reads a frame without its length. The result may alias it.
-func Decode(frame []byte) (s Structure, err error) {
-	c := &coder{buf: frame, reading: true}
+func (f Format) Decode(frame []byte) (s Structure, err error) {
+	c := &coder{buf: frame, reading: true, version9: f.Version == 9}
 	c.typed(&s)
 	if len(c.buf) > 0 {
 		c.fail("%d bytes follow its last field", len(c.buf))
@@ -56,8 +69,8 @@ func Decode(frame []byte) (s Structure, err error) {
 }
 
 // Append adds a frame with its length, unless that would be past a limit.
-func Append(buf []byte, s Structure, limit int) ([]byte, error) {
-	c := &coder{buf: buf}
+func (f Format) Append(buf []byte, s Structure, limit int) ([]byte, error) {
+	c := &coder{buf: buf, version9: f.Version == 9}
 	c.frame(s, limit)
 	if c.err != nil {
 		return buf, c.err
@@ -67,8 +80,8 @@ func Append(buf []byte, s Structure, limit int) ([]byte, error) {
 
 // AppendShared is Append, but refers to a message's large Content instead of
 // copying it. The result, buf included, is parts followed by tail.
-func AppendShared(buf []byte, s Structure, limit int) (parts [][]byte, tail []byte, err error) {
-	c := &coder{buf: buf, sharing: true}
+func (f Format) AppendShared(buf []byte, s Structure, limit int) (parts [][]byte, tail []byte, err error) {
+	c := &coder{buf: buf, sharing: true, version9: f.Version == 9}
 	c.frame(s, limit)
 	if c.err != nil {
 		return nil, buf, c.err
@@ -138,11 +151,12 @@ func (w WireFormatInfo) Agree(first Structure) (WireFormatInfo, error) {
 	switch {
 	case !ok:
 		return w, errors.New("the other end does not start as OpenWire does")
-	case other.Version < Version:
-		return w, fmt.Errorf("the other end speaks OpenWire %d, and Postbag needs %d: ActiveMQ 5.15 or later", other.Version, Version)
+	case other.Version < OldestVersion:
+		return w, fmt.Errorf("the other end speaks OpenWire %d, and Postbag needs %d or later", other.Version, OldestVersion)
 	case other.MaxFrame > 0:
 		w.MaxFrame = min(w.MaxFrame, other.MaxFrame)
 	}
+	w.Version = min(w.Version, other.Version)
 	w.Silence = min(w.Silence, other.Silence)
 	return w, nil
 }

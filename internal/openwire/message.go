@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/postbag/postbag/internal/message"
@@ -12,11 +13,13 @@ type Message struct {
 	Kind        Type
 	MessageID   MessageID
 	Destination Destination
-	// Origin is where a dead message came from.
-	Origin, ReplyTo       Destination
-	Transaction           TransactionID
-	Group                 string
-	GroupSequence         int32
+	// Origin is where a dead message came from, or where the sender of a copy addressed it.
+	Origin, ReplyTo Destination
+	Transaction     TransactionID
+	Group           string
+	GroupSequence   int32
+	// FirstOfGroup is JMSXGroupFirstForConsumer.
+	FirstOfGroup          bool
 	CorrelationID, Type   string
 	Persistent            bool
 	Timestamp, Expiration int64
@@ -58,7 +61,10 @@ func (m *Message) code(c *coder) {
 	c.text(new(string)) // a user, which the sender could have made up
 	c.pad(2)            // from a bridge, and droppable
 	c.skipArray()       // the cluster
-	c.pad(8 + 8 + 1)    // the broker's times, and first of its group
+	c.pad(8 + 8)        // the broker's times
+	if !c.version9 {
+		c.flag(&m.FirstOfGroup)
+	}
 	if m.Kind == BlobMessage {
 		c.text(new(string))
 		c.text(new(string))
@@ -92,4 +98,18 @@ func DestinationAt(address message.Destination) Destination {
 	default:
 		return Destination{Queue, name}
 	}
+}
+
+// emptyPart is one of a composite that has a type and no name.
+var emptyPart = regexp.MustCompile(`://(\s*(,|$))`)
+
+// ReadableAt is DestinationAt for a name that a Go program may have chosen. The client takes what follows
+// a ? for options, and what has a comma for a composite, and closes its connection if either is malformed.
+func ReadableAt(address message.Destination) Destination {
+	d := DestinationAt(address)
+	d.Name = strings.ReplaceAll(d.Name, "?", "%3F")
+	if strings.Contains(d.Name, ",") {
+		d.Name = emptyPart.ReplaceAllString(d.Name, "%3A//$1")
+	}
+	return d
 }

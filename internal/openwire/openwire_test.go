@@ -30,6 +30,7 @@ func envelopes() []*message.Envelope {
 	for i, value := range values {
 		fields[string(rune('a'+i))] = value
 	}
+	fields["nested"] = map[string]any{"values": values, "empty": map[string]any{}}
 	var all []*message.Envelope
 	for kind, body := range [][]byte{
 		message.NoBody: nil, message.TextBody: []byte("\x00注📦"), message.BytesBody: {0, 255}, message.MapBody: message.EncodeMap(fields),
@@ -38,7 +39,7 @@ func envelopes() []*message.Envelope {
 		all = append(all, &message.Envelope{
 			ID: "ID:1", Timestamp: 5e6, Priority: 7, Destination: orders.Address(), ReplyTo: Destination{TemporaryTopic, "ID:c:1"}.Address(),
 			CorrelationID: "📦", Type: "t", Kind: message.BodyKind(kind), Body: body,
-			Properties: message.EncodeMap(map[string]any{"n": int16(1), "s": "\x00📦", message.GroupProperty: "g", groupSequenceProperty: int32(2)}),
+			Properties: message.EncodeMap(map[string]any{"n": int16(1), "list": []any{"a", []any{}}, "s": "\x00📦", message.GroupProperty: "g", message.GroupSequenceProperty: int32(2)}),
 		})
 	}
 	return all
@@ -78,27 +79,62 @@ func encode(t testing.TB, s Structure) []byte {
 func TestFramesComeBackAndCutOnesAreRefused(t *testing.T) {
 	for _, s := range samples(t) {
 		frame := encode(t, s)
-		got, err := Decode(frame)
+		got, err := latest.Decode(frame)
 		if diff := cmp.Diff(s, got); err != nil || diff != "" {
 			t.Errorf("%T: %v\n%s", s, err, diff)
 		}
 		for size := range min(len(frame), 400) {
-			if _, err := Decode(frame[:size]); err == nil {
+			if _, err := latest.Decode(frame[:size]); err == nil {
 				t.Errorf("%T is accepted with %d of its %d bytes", s, size, len(frame))
 			}
 		}
-		if _, err := Decode(append(frame, 0)); err == nil {
+		if _, err := latest.Decode(append(frame, 0)); err == nil {
 			t.Errorf("%T is accepted with a byte too many", s)
 		}
 	}
 }
 
 func TestEnvelopesComeBack(t *testing.T) {
-	for _, e := range envelopes() {
-		m, _ := FromEnvelope(e)
-		got, err := m.Envelope(time.Now())
-		if diff := cmp.Diff(e, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
-			t.Errorf("kind %d: %v\n%s", e.Kind, err, diff)
+	for _, compressed := range []bool{false, true} {
+		for _, e := range envelopes() {
+			e.Compressed = compressed && e.Body != nil
+			m, _ := FromEnvelope(e)
+			got, err := m.Envelope(time.Now())
+			if diff := cmp.Diff(e, got, cmpopts.EquateEmpty()); err != nil || diff != "" {
+				t.Errorf("kind %d: %v\n%s", e.Kind, err, diff)
+			}
+		}
+	}
+}
+
+func TestOnlyAJavaClientsIDIsParsed(t *testing.T) {
+	if got, ok := ParseMessageID("ID:host-1-2-0:1:1:2:3"); !ok || got != (MessageID{Producer: ProducerID{"ID:host-1-2-0:1", 1, 2}, Sequence: 3}) {
+		t.Errorf("got %+v", got)
+	}
+	for _, text := range []string{message.NewID(), "", "ID:1:2", ":1:2:3", "ID:c:1:2:03", "ID:c:1:+2:3", "ID:c:1:2:99999999999999999999"} {
+		if got, ok := ParseMessageID(text); ok {
+			t.Errorf("%q is read as %+v", text, got)
+		}
+	}
+}
+
+func TestAGoNameNeverBreaksTheClientsParser(t *testing.T) {
+	for name, want := range map[string]string{"a,topic://b": "a,topic://b", "why?%": "why%3F%", "a,queue:// ,b": "a,queue%3A// ,b", "a,topic://": "a,topic%3A//"} {
+		if got := ReadableAt(message.Destination{Name: name}).Name; got != want {
+			t.Errorf("%q becomes %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	for words, want := range map[string]Verdict{
+		"Delivery[7] exceeds redelivery policy limit:x": {Cause: message.MaxDeliveries, Deliveries: 7},
+		"Exceeded ra redelivery policy limit:x":         {Cause: message.MaxDeliveries},
+		"Duplicate delivery to a session":               {Cause: message.Rejected, Duplicate: true},
+	} {
+		want.Detail = words
+		if got := ReadVerdict(words); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
 }
@@ -131,7 +167,7 @@ func TestAClaimedLengthAllocatesNothing(t *testing.T) {
 	for name, attempt := range map[string]func() error{
 		"a frame past the limit": func() error { _, err := ReadSize(strings.NewReader(huge), MaxFrame); return err },
 		"a frame that stops":     func() error { _, err := ReadFrame(strings.NewReader("\x0a"), MaxFrame); return err },
-		"a block":                func() error { _, err := Decode([]byte("\x01ActiveMQ\x00\x00\x00\x0c\x01" + huge)); return err },
+		"a block":                func() error { _, err := latest.Decode([]byte("\x01ActiveMQ\x00\x00\x00\x0c\x01" + huge)); return err },
 		"a map":                  func() error { _, err := decodeMap([]byte("\x00\x0f\xff\xff")); return err },
 		"a value":                func() error { _, err := decodeStream([]byte("\x0a" + huge)); return err },
 	} {
@@ -144,8 +180,14 @@ func TestAClaimedLengthAllocatesNothing(t *testing.T) {
 
 func TestNestingIsBounded(t *testing.T) {
 	const removeInfo = "\x0c\x00\x00\x00\x00\x00\x01"
-	if _, err := Decode([]byte(strings.Repeat(removeInfo, 1000))); err == nil || !strings.Contains(err.Error(), "nested") {
+	if _, err := latest.Decode([]byte(strings.Repeat(removeInfo, 1000))); err == nil || !strings.Contains(err.Error(), "nested") {
 		t.Errorf("got %v", err)
+	}
+	const listOfOne, listOfMany = "\x0c\x00\x00\x00\x01", "\x0c\x00\x08\x00\x01"
+	for values, want := range map[string]string{strings.Repeat(listOfOne, 1000): "nested", listOfMany + listOfMany: "the limit is"} {
+		if _, err := decodeMap([]byte("\x00\x00\x00\x01\x00\x01a" + values)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error about %q", err, want)
+		}
 	}
 }
 
@@ -173,7 +215,10 @@ func TestAgree(t *testing.T) {
 	if got, err := own.Agree(&WireFormatInfo{Version: 13, Silence: time.Second, MaxFrame: 50}); err != nil || got != (WireFormatInfo{Version, time.Second, 50}) {
 		t.Errorf("got %+v and %v", got, err)
 	}
-	for _, first := range []Structure{&WireFormatInfo{Version: 11}, &KeepAlive{}} {
+	if got, err := own.Agree(&WireFormatInfo{Version: 9}); err != nil || got.Version != 9 {
+		t.Errorf("got %+v and %v", got, err)
+	}
+	for _, first := range []Structure{&WireFormatInfo{Version: 8}, &KeepAlive{}} {
 		if _, err := own.Agree(first); err == nil {
 			t.Errorf("%+v is agreed to", first)
 		}
@@ -190,7 +235,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(encode(f, &Message{Kind: StreamMessage, Destination: orders, Content: encodeStream(values[:10])}))
 	f.Add(encode(f, &Message{Kind: MapMessage, Destination: orders, Compressed: true, Content: packed(nil, strings.NewReader("\x00\x00\x00\x01\x00\x01a\x01\x01"))}))
 	f.Fuzz(func(t *testing.T, frame []byte) {
-		s, err := Decode(frame)
+		s, err := latest.Decode(frame)
 		m, isMessage := s.(*Message)
 		if err != nil || !isMessage {
 			return
@@ -203,7 +248,7 @@ func FuzzDecode(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s, err = Decode(encode(t, delivered))
+		s, err = latest.Decode(encode(t, delivered))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -3,6 +3,8 @@ package openwire
 import (
 	"fmt"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -140,6 +142,11 @@ type ConsumerID struct {
 
 func (*ConsumerID) kind() Type { return typeConsumerID }
 
+// String returns what Java's toString does.
+func (i ConsumerID) String() string {
+	return fmt.Sprintf("%s:%d:%d", i.Connection, i.Session, i.Consumer)
+}
+
 func (i *ConsumerID) code(c *coder) {
 	i.SessionID.code(c)
 	number(c, &i.Consumer)
@@ -171,7 +178,9 @@ type MessageID struct {
 func (*MessageID) kind() Type { return typeMessageID }
 
 func (i *MessageID) code(c *coder) {
-	c.text(&i.Text)
+	if !c.version9 {
+		c.text(&i.Text)
+	}
 	nested(c, &i.Producer)
 	number(c, &i.Sequence)
 	number(c, &i.BrokerSequence)
@@ -183,6 +192,35 @@ func (i MessageID) String() string {
 		return fmt.Sprintf("%s:%d:%d:%d", i.Producer.Connection, i.Producer.Session, i.Producer.Producer, i.Sequence)
 	}
 	return "ID:" + strings.TrimPrefix(i.Text, "ID:")
+}
+
+// ParseMessageID returns the ID as the Java client that sent the message made it, if one did.
+func ParseMessageID(text string) (id MessageID, ok bool) {
+	id.Producer.Connection, ok = cutNumbers(text, &id.Producer.Session, &id.Producer.Producer, &id.Sequence)
+	return id, ok
+}
+
+// ParseConsumerID is the reverse of String.
+func ParseConsumerID(text string) (id ConsumerID, ok bool) {
+	id.Connection, ok = cutNumbers(text, &id.Session, &id.Consumer)
+	return id, ok
+}
+
+// cutNumbers reads the numbers that end an ID, each behind a colon, and only as Java would write them.
+func cutNumbers(text string, numbers ...*int64) (rest string, ok bool) {
+	for _, number := range slices.Backward(numbers) {
+		colon := strings.LastIndexByte(text, ':')
+		if colon <= 0 {
+			return "", false
+		}
+		digits := text[colon+1:]
+		*number, _ = strconv.ParseInt(digits, 10, 64)
+		if strconv.FormatInt(*number, 10) != digits {
+			return "", false
+		}
+		text = text[:colon]
+	}
+	return text, true
 }
 
 // TransactionID is zero for none. Of an XA transaction it says only that.

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/postbag/postbag/internal/message"
 )
 
 // A value of a property, a map or a stream stands behind its tag.
@@ -24,7 +26,7 @@ const (
 	tagBigString
 )
 
-// maxValues bounds a map or a stream, each of whose values takes more memory than its one byte.
+// maxValues bounds a stream, or a map with all that is nested in it, each of whose values takes more memory than its one byte.
 const maxValues = 1 << 20
 
 func read[T int8 | uint8 | int16 | uint16 | int32 | uint32 | int64 | uint64](c *coder) (v T) {
@@ -66,14 +68,51 @@ func (c *coder) readValue() any {
 	case tagBytes:
 		return c.take(int(read[int32](c)))
 	case tagMap, tagList:
-		c.fail("a map or a list within a message is an extension of ActiveMQ's, which Postbag does not have")
+		return c.readNested(tag)
 	default:
 		c.fail("a value has the unknown type %d", tag)
 	}
 	return nil
 }
 
-// writeValue takes what message.IsBodyValue does.
+func (c *coder) readNested(tag uint8) any {
+	if c.depth == message.MaxNesting {
+		c.fail("lists and maps are nested more than %d deep", message.MaxNesting)
+		return nil
+	}
+	c.depth++
+	defer func() { c.depth-- }()
+	if tag == tagMap {
+		return c.readMap()
+	}
+	list := []any{}
+	for count := c.readCount(); count > 0 && c.err == nil; count-- {
+		list = append(list, c.readValue())
+	}
+	return list
+}
+
+func (c *coder) readMap() map[string]any {
+	fields := map[string]any{}
+	for count := c.readCount(); count > 0 && c.err == nil; count-- {
+		var name string
+		c.shortText(&name)
+		fields[name] = c.readValue()
+	}
+	return fields
+}
+
+// readCount is negative for a null map.
+func (c *coder) readCount() int32 {
+	count := read[int32](c)
+	c.values += int64(max(count, 0))
+	if c.values > maxValues {
+		c.fail("its maps and lists have %d values, and the limit is %d", c.values, maxValues)
+	}
+	return count
+}
+
+// writeValue takes what message.IsMapValue does.
 func (c *coder) writeValue(value any) {
 	switch v := value.(type) {
 	case nil:
@@ -109,23 +148,37 @@ func (c *coder) writeValue(value any) {
 	case []byte:
 		c.buf = append(c.buf, tagBytes)
 		c.block(&v)
+	case []any:
+		write(c, tagList, int32(len(v)))
+		for _, item := range v {
+			c.writeNestedValue(item)
+		}
+	case map[string]any:
+		write(c, tagMap, int32(len(v)))
+		for _, name := range slices.Sorted(maps.Keys(v)) {
+			c.shortText(&name)
+			c.writeNestedValue(v[name])
+		}
+	}
+}
+
+// writeNestedValue uses the long form for text that is not ASCII. Within a list or a map, the
+// client of 5.17 reads a short string as modified UTF-8 and that of 6.2 as true UTF-8, but both read a long one alike.
+func (c *coder) writeNestedValue(value any) {
+	if text, isText := value.(string); isText && !isPlain(text) {
+		c.buf = append(c.buf, tagBigString)
+		c.longText(&text)
+	} else {
+		c.writeValue(value)
 	}
 }
 
 func decodeMap(data []byte) (map[string]any, error) {
-	fields, c := map[string]any{}, &coder{buf: data, reading: true}
 	if len(data) == 0 {
-		return fields, nil
+		return map[string]any{}, nil
 	}
-	count := read[int32](c)
-	if count > maxValues {
-		c.fail("a map has %d values, and the limit is %d", count, maxValues)
-	}
-	for ; count > 0 && c.err == nil; count-- {
-		var name string
-		c.shortText(&name)
-		fields[name] = c.readValue()
-	}
+	c := &coder{buf: data, reading: true}
+	fields := c.readMap()
 	return fields, c.err
 }
 

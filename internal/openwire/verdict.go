@@ -20,6 +20,7 @@ type Verdict struct {
 
 var (
 	lastDelivery = regexp.MustCompile(`^Delivery\[(\d{1,4})\]`)
+	policyLimit  = regexp.MustCompile(`(?i)redelivery ?policy limit`)
 	policy       = regexp.MustCompile(`:RedeliveryPolicy \{[^}]*\}`)
 )
 
@@ -27,12 +28,12 @@ var (
 func ReadVerdict(words string) Verdict {
 	words = strings.TrimPrefix(words, "java.lang.Throwable: ")
 	v := Verdict{Cause: message.Rejected, Detail: strings.TrimSuffix(policy.ReplaceAllString(words, ""), ", cause:null")}
-	v.Duplicate = strings.HasPrefix(words, "Suppressing duplicate delivery")
+	v.Duplicate = strings.HasPrefix(words, "Suppressing duplicate delivery") || strings.HasPrefix(words, "Duplicate delivery to")
 	if found := lastDelivery.FindStringSubmatch(words); found != nil {
 		count, _ := strconv.Atoi(found[1])
 		v.Deliveries = int32(count)
 	}
-	if strings.Contains(words, "exceeds redelivery policy") {
+	if policyLimit.MatchString(words) {
 		v.Cause = message.MaxDeliveries
 	} else if strings.HasPrefix(words, "Message Expired") {
 		v.Cause = message.Expired

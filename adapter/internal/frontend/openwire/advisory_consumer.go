@@ -9,7 +9,7 @@ import (
 // advisoryWait is the longest that a request waits for its receiver's other connections to read an advisory.
 const advisoryWait = 500 * time.Millisecond
 
-// noteAdvisoryConsumer is a client's consumer of advisories. The lock of temporaries guards it.
+// advisoryConsumer is a connection's own consumer of temporary destinations' advisories. The lock of temporaries guards it.
 type advisoryConsumer struct {
 	out        frameWriter
 	connection openwire.ConnectionID
@@ -34,7 +34,7 @@ func (w *advisoryConsumer) advise(d openwire.Destination, exists bool) {
 	w.sequence++
 	w.out.sendUrgent(&openwire.MessageDispatch{Consumer: w.consumer, Destination: temporaryAdvisories, Message: &openwire.Message{
 		Kind: openwire.PlainMessage, Destination: temporaryAdvisories, Advice: &openwire.DestinationInfo{Destination: d, Remove: !exists},
-		MessageID: openwire.MessageID{Producer: openwire.ProducerID{Connection: "ID:postbag"}, Sequence: w.sequence},
+		MessageID: openwire.MessageID{Producer: openwire.ProducerID{Connection: ownProducer}, Sequence: w.sequence},
 	}})
 }
 

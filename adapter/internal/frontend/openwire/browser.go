@@ -3,7 +3,7 @@ package openwire
 import (
 	"fmt"
 
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -11,25 +11,45 @@ import (
 // browser is how far a consumer that only looks has got.
 type browser struct {
 	request wire.Browse
-	page    []wire.Stored
-	// fetching says that a page is on its way, last that there is none after this one, and ended that the client knows.
+	// rest holds the parts of a composite that come after the request's.
+	rest []message.Destination
+	page []wire.Stored
+	// fetching says that a page is on its way, last that its part has none after this one, and ended that the client knows.
 	fetching, last, ended bool
 }
 
-func (k *consumer) browse(m *openwire.ConsumerInfo) error {
-	if m.Destination.Address().Topic {
-		k.drop()
-		return fault.New(fault.InvalidDestination, "a topic cannot be browsed")
-	}
-	k.browser = &browser{request: wire.Browse{Queue: m.Destination.Address().Name, Selector: m.Selector}}
-	k.nextPage(func(err error) {
+func (k *consumer) browse(m *openwire.ConsumerInfo, parts []message.Destination) error {
+	k.browser = &browser{request: wire.Browse{Queue: parts[0].Name, Selector: m.Selector}, rest: parts[1:]}
+	answer := func(err error) {
 		k.opened = err == nil
 		if err != nil {
 			k.drop()
 		}
 		k.conn.respond(m.Header, err)
+	}
+	k.checkParts(parts[1:], func(err error) {
+		if err != nil {
+			answer(err)
+		} else {
+			k.nextPage(answer)
+		}
 	})
 	return errLater
+}
+
+// checkParts finds a refusal before the browse begins. Later it would look like the end of the messages.
+func (k *consumer) checkParts(parts []message.Destination, then func(error)) {
+	if len(parts) == 0 {
+		then(nil)
+		return
+	}
+	k.conn.client.Ask(&wire.Browse{Queue: parts[0].Name, Check: true}, func(_ []byte, err error) {
+		if err != nil {
+			then(err)
+		} else {
+			k.checkParts(parts[1:], then)
+		}
+	})
 }
 
 func (k *consumer) nextPage(then func(error)) {
@@ -55,12 +75,20 @@ func (k *consumer) nextPage(then func(error)) {
 func (k *consumer) continueBrowse() {
 	b, c := k.browser, k.conn
 	for ; len(b.page) > 0 && k.unseen < max(k.prefetch, 1); b.page = b.page[1:] {
-		if _, err := k.dispatch(&wire.Delivery{Stored: b.page[0], Charged: b.page[0].Count}); err != nil {
+		seen := &wire.Delivery{Stored: b.page[0], Charged: b.page[0].Count}
+		if !message.IsPattern(b.request.Queue) {
+			seen.Queue = b.request.Queue
+		}
+		if _, err := k.dispatch(seen); err != nil {
 			c.respond(openwire.Header{}, fmt.Errorf("a message is left out of the browse: %w", err))
 		}
 	}
 	switch {
 	case len(b.page) > 0 || b.fetching || b.ended:
+	case b.last && len(b.rest) > 0:
+		b.request = wire.Browse{Queue: b.rest[0].Name, Selector: b.request.Selector}
+		b.rest = b.rest[1:]
+		k.nextPage(func(err error) { c.respond(openwire.Header{}, err) })
 	case b.last:
 		b.ended = true
 		c.write(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from})

@@ -20,13 +20,6 @@ type closing struct {
 
 func (s *closing) session(number int64) { s.lastSession = max(s.lastSession, number) }
 
-// noteAdvisoryConsumer passes over an application's, which is in a session.
-func (s *closing) noteAdvisoryConsumer(id openwire.ConsumerID) {
-	if id.Session == anySession {
-		s.advisories = id
-	}
-}
-
 func (s *closing) removed(id openwire.ConsumerID) {
 	if id == s.advisories {
 		s.through = s.lastSession

@@ -138,17 +138,3 @@ func exceptionFor(err error) openwire.Exception {
 	}
 	return e
 }
-
-// checkDestination refuses names that mean something else to ActiveMQ. Taken as they are, their messages would wait where nobody looks.
-func checkDestination(d openwire.Destination) error {
-	var extension string
-	switch {
-	case !openwire.IsPlainName(d.Name):
-		extension = "a composite destination or a wildcard"
-	case d.Kind == openwire.Queue && openwire.IsVirtualTopicQueue(d.Name):
-		extension = "a virtual topic's queue"
-	default:
-		return nil
-	}
-	return fault.New(fault.InvalidDestination, "%.255q is %s, which Postbag does not have", d.Name, extension)
-}

@@ -30,9 +30,9 @@ type conn struct {
 	temporaries *temporaries
 
 	login openwire.ConnectionInfo
-	// instance names this start of the broker.
-	instance string
-	replays  replays
+	// transientProducer names this start of the broker, in the identities of messages that do not outlast it.
+	transientProducer string
+	replays           replays
 
 	consumers map[openwire.ConsumerID]*consumer
 	numbered  map[uint64]*consumer
@@ -42,7 +42,7 @@ type conn struct {
 	// sequence numbers the deliveries. It starts at the time, and so goes on rising after a failover.
 	sequence int64
 	// refused holds the messages that the client has taken for duplicates.
-	refused      keys
+	refused      identities
 	transactions map[int64]*transaction
 	gaps         gaps
 	closing      closing
@@ -61,9 +61,9 @@ func serve(client *frontend.Conn, shared *temporaries, brokerName string) error 
 	}
 	c := &conn{
 		client:       client,
-		out:          frameWriter{&client.Outbox, int(agreed.MaxFrame)},
+		out:          frameWriter{&client.Outbox, openwire.Format{Version: agreed.Version}, int(agreed.MaxFrame)},
 		temporaries:  shared,
-		sequence:     time.Now().UnixNano(),
+		sequence:     firstSequence(time.Now()),
 		consumers:    map[openwire.ConsumerID]*consumer{},
 		numbered:     map[uint64]*consumer{},
 		creditDirty:  map[*consumer]bool{},

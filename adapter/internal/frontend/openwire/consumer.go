@@ -1,30 +1,32 @@
 package openwire
 
 import (
-	"cmp"
 	"container/list"
-	"fmt"
 	"math"
 	"time"
 
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
 
 const (
-	maxConsumers = 100_000
 	// firstCredit is the size of the parts in which a queue's consumer gets its first prefetch.
 	firstCredit = 32
+	// unknownLastSeen is what a ConnectionConsumer closes with.
+	unknownLastSeen = -2
 )
 
 // consumer is a Java consumer or browser. Such a client never gives its prefetch back.
 type consumer struct {
-	conn           *conn
-	id             openwire.ConsumerID
-	from           openwire.Destination
-	number         uint64
-	prefetch       int
+	conn *conn
+	id   openwire.ConsumerID
+	from openwire.Destination
+	// hasQueue says that from is a queue, or a composite with one.
+	hasQueue bool
+	number   uint64
+	prefetch int
+	// preferred says that it has a priority above the default.
+	preferred      bool
 	opened, closed bool
 	// unsettled is in order of delivery. unseen counts those that take up the prefetch.
 	unsettled list.List
@@ -32,7 +34,7 @@ type consumer struct {
 	unseen    int
 	// since is below the sequence of all its deliveries. ackedLate holds those of an earlier socket that it has acknowledged on this one.
 	since     int64
-	ackedLate keys
+	ackedLate identities
 
 	received, receivedBytes uint64
 	lastFlow                wire.Flow
@@ -46,59 +48,6 @@ type pull struct {
 	timer   *time.Timer
 	// ending says that its credit has been withdrawn.
 	ending bool
-}
-
-func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
-	if isTemporaryAdvisory(m.Destination) {
-		c.closing.noteAdvisoryConsumer(m.Consumer)
-		c.temporaries.subscribe(c, m.Consumer)
-		return nil
-	}
-	c.gaps.consumer(m.Consumer.Session)
-	switch err := checkDestination(m.Destination); {
-	case err != nil:
-		return err
-	case c.consumers[m.Consumer] != nil: // a failover can replay it twice
-		return c.respondWhenStored(m.Header)
-	case len(c.consumers) >= maxConsumers:
-		return fault.New(fault.LimitExceeded, "a connection has at most %d consumers", maxConsumers)
-	case openwire.ForeignHeader(m.Selector) != "":
-		return fault.New(fault.InvalidSelector, "%s in a selector is an extension of ActiveMQ's, which Postbag does not have", openwire.ForeignHeader(m.Selector))
-	case m.Exclusive && !m.Browser:
-		return fault.New(fault.InvalidArgument, "Postbag has no exclusive consumers: give the queue mode: serial, or its messages a JMSXGroupID")
-	}
-	c.lastConsumer++
-	k := &consumer{conn: c, id: m.Consumer, from: m.Destination, number: c.lastConsumer, prefetch: int(max(m.Prefetch, 0)), byKey: map[key]*dispatch{}, since: c.sequence}
-	c.consumers[k.id] = k
-	c.numbered[k.number] = k
-	if m.Browser {
-		return k.browse(m)
-	}
-	// A plain subscription is found again by its name, if a failover is quick.
-	name := cmp.Or(m.Subscription, fmt.Sprintf("%d:%d", k.id.Session, k.id.Consumer))
-	c.client.Ask(&wire.OpenConsumer{
-		Consumer: k.number, Destination: m.Destination.Address(), Selector: m.Selector, KeepsPrefetch: true,
-		Subscription: wire.Subscription{Name: name, Durable: m.Subscription != "", NoLocal: m.NoLocal},
-	}, func(_ []byte, err error) {
-		k.opened = err == nil
-		if err != nil {
-			k.drop()
-			c.refuseConsumer(m.Header, err)
-			return
-		}
-		// Answered after its first message, so that a receiveNoWait finds that.
-		k.grant()
-		c.client.Ask(&wire.Probe{Consumer: k.number}, func([]byte, error) { c.respond(m.Header, nil) })
-	})
-	return errLater
-}
-
-// refuseConsumer also tells a failover client's listener, since nobody waits for the answer to a replay.
-func (c *conn) refuseConsumer(head openwire.Header, err error) {
-	c.respond(head, err)
-	if c.login.Reconnected && head.WantsResponse {
-		c.respond(openwire.Header{}, err)
-	}
 }
 
 func (k *consumer) drop() {
@@ -130,32 +79,38 @@ func (k *consumer) grant() {
 		k.continueBrowse()
 		return
 	}
-	room := k.room()
+	room, spare := k.room()
 	flow := wire.Flow{
-		Consumer: k.number, UpTo: k.received + room, UpToBytes: k.receivedBytes + wire.MaxPrefetchBytes,
+		Consumer: k.number, UpTo: k.received + room, Spare: spare, UpToBytes: k.receivedBytes + wire.MaxPrefetchBytes,
 		Taken: k.received, Waiting: room > 0 && (k.unseen == 0 || k.pull != nil),
 	}
-	halfUsed := flow.UpTo >= k.lastFlow.UpTo+(room+1)/2 || flow.UpToBytes >= k.lastFlow.UpToBytes+wire.MaxPrefetchBytes/2
-	if flow.UpTo < k.lastFlow.UpTo || (flow.Waiting && !k.lastFlow.Waiting) || (room > 0 && halfUsed) {
+	// Credit is renewed in bulk, unless another consumer would meanwhile get what this one is preferred for.
+	worthTelling := (room + 1) / 2
+	if k.preferred {
+		worthTelling = 1
+	}
+	renewed := flow.UpTo >= k.lastFlow.UpTo+worthTelling || flow.UpToBytes >= k.lastFlow.UpToBytes+wire.MaxPrefetchBytes/2
+	withdrawn := flow.UpTo < k.lastFlow.UpTo || flow.UpTo+spare < k.lastFlow.UpTo+k.lastFlow.Spare
+	if withdrawn || (flow.Waiting && !k.lastFlow.Waiting) || (room > 0 && renewed) {
 		k.lastFlow = flow
 		k.conn.client.Tell(&flow)
 	}
 }
 
-// room returns how many more messages it may be given now.
-func (k *consumer) room() uint64 {
+// room returns how many more messages it may be given now, and how many more its prefetch would hold.
+func (k *consumer) room() (room, spare uint64) {
 	if k.unsettled.Len() >= wire.MaxTransactionMessages {
-		return 0
+		return 0, 0
 	}
-	room := uint64(min(max(k.prefetch-k.unseen, 0), wire.MaxPrefetch))
+	room = uint64(min(max(k.prefetch-k.unseen, 0), wire.MaxPrefetch))
 	// Of an application's consumers that start together, the first few would otherwise take the whole backlog.
-	if k.received < uint64(k.prefetch) && !k.from.Address().Topic {
-		room = min(room, firstCredit)
+	if k.received < uint64(k.prefetch) && k.hasQueue && !k.preferred && room > firstCredit {
+		return firstCredit, room - firstCredit
 	}
 	if k.pull != nil && !k.pull.ending {
 		room = max(room, 1)
 	}
-	return room
+	return room, 0
 }
 
 func (k *consumer) startPull(timeout int64) {
@@ -218,9 +173,12 @@ func (c *conn) closeConsumers(lastSeen int64, chosen func(openwire.ConsumerID) b
 			continue
 		}
 		release := &wire.Release{Consumer: k.number, Received: k.received, Close: true}
-		for _, d := range k.between(k.unsettled.Front(), nil) {
+		for i, d := range k.between(k.unsettled.Front(), nil) {
 			switch {
 			case d.enlisted: // its transaction decides
+			case !d.seen && k.id.Session == anySession && lastSeen == unknownLastSeen:
+				// Its sessions may have any of them in hand. As for a dead client, only the first is charged.
+				c.client.Tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.deliveryID}, Uncharged: i > 0})
 			case d.seen || d.sequence <= lastSeen:
 				c.client.Tell(&wire.Fail{
 					Deliveries: []wire.DeliveryID{d.deliveryID}, Extra: max(d.failures, 1) - 1,

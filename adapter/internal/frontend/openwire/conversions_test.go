@@ -11,6 +11,8 @@ import (
 	"github.com/postbag/postbag/internal/openwire"
 )
 
+var latest = openwire.Format{Version: openwire.Version}
+
 func largeEnvelope(kind message.BodyKind, size int) []byte {
 	e := message.Envelope{ID: message.NewID(), Destination: message.Destination{Topic: true, Name: "a"}, Kind: kind, Body: bytes.Repeat([]byte("é"), size/2)}
 	return e.Encode()
@@ -28,7 +30,7 @@ func TestALargeBodyIsNotCopiedForEachSubscriber(t *testing.T) {
 				t.Fatalf("got the error %v, or another subscriber's headers", err)
 			}
 			m.Redeliveries++
-			if err := (frameWriter{new(frontend.Outbox), openwire.MaxFrame}).send(&openwire.MessageDispatch{Message: m}); err != nil {
+			if err := (frameWriter{new(frontend.Outbox), latest, openwire.MaxFrame}).send(&openwire.MessageDispatch{Message: m}); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -47,11 +49,11 @@ func TestASharedFrameHasTheSameBytesAndLimit(t *testing.T) {
 	}
 	command := &openwire.MessageDispatch{Message: m}
 	want, _ := openwire.Append([]byte("earlier"), command, openwire.MaxFrame)
-	parts, tail, err := openwire.AppendShared([]byte("earlier"), command, openwire.MaxFrame)
+	parts, tail, err := latest.AppendShared([]byte("earlier"), command, openwire.MaxFrame)
 	if got := append(slices.Concat(parts...), tail...); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("got %d bytes and the error %v, want %d bytes", len(got), err, len(want))
 	}
-	if _, _, err := openwire.AppendShared(nil, command, size); err == nil {
+	if _, _, err := latest.AppendShared(nil, command, size); err == nil {
 		t.Error("a frame past the limit was accepted")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postbag/postbag/internal/message"
@@ -19,7 +20,7 @@ const refusedDelay = 5 * time.Second
 type dispatch struct {
 	consumer   *consumer
 	place      *list.Element
-	key        key
+	identity   identity
 	deliveryID wire.DeliveryID
 	sequence   int64
 	expires    int64
@@ -27,8 +28,8 @@ type dispatch struct {
 	seen, enlisted bool
 	// unclaimed says that it may have been delivered before a crash, and is not yet charged if the client dies.
 	unclaimed bool
-	// The client delivers a message again itself. failures is the most that
-	// rollbacks, or the acknowledgements that it sends from the second failure on, have shown.
+	// The client delivers a message again itself. failures is the most that its rollbacks, or its Redelivered
+	// acknowledgements, have shown. From 5.17.3 it sends one of those for each failure, and before for all but the first.
 	failures, rollbacks, redelivered int32
 	// earlier counts its deliveries before this one.
 	earlier int32
@@ -41,46 +42,52 @@ func (k *consumer) deliver(e *wire.Delivery) {
 	k.receivedBytes += uint64(len(e.Envelope))
 	k.lastFlow.Waiting = false
 	k.conn.creditDirty[k] = true
-	if as := k.conn.keyFor(e); k.ackedLate[as] {
-		delete(k.ackedLate, as)
+	d, err := k.dispatch(e)
+	if errors.Is(err, errAckedLate) {
 		k.conn.client.Tell(&wire.Ack{DeliveryID: e.DeliveryID})
 		return
 	}
-	d, err := k.dispatch(e)
 	if err != nil {
 		k.conn.client.Tell(&wire.Fail{Deliveries: []wire.DeliveryID{e.DeliveryID}, Delay: refusedDelay, Detail: "an OpenWire client cannot be given the message: " + err.Error()})
 		return
 	}
 	d.deliveryID = e.DeliveryID
 	d.unclaimed = e.MaybeDelivered
-	if e.Count == 1 {
-		d.redelivered = 1
-	}
 	d.pull = k.pull
 	k.forgetPull()
 	k.claimFirst()
 }
 
+var errAckedLate = errors.New("the client has acknowledged its delivery on the last socket")
+
 func (k *consumer) dispatch(stored *wire.Delivery) (*dispatch, error) {
 	c := k.conn
-	m, err := convert(stored.Envelope, k.from.Address().Topic)
+	m, err := convert(stored.Envelope, stored.Queue == "" && k.browser == nil)
 	if err != nil {
 		return nil, err
 	}
-	c.identify(&m.MessageID, c.keyFor(stored))
-	m.Destination = k.from
+	as := k.identityFor(stored, m)
+	if k.ackedLate[as] {
+		delete(k.ackedLate, as)
+		return nil, errAckedLate
+	}
+	c.identify(&m.MessageID, as)
+	if stored.Queue != "" {
+		m.Destination = openwire.ReadableAt(message.Destination{Name: stored.Queue})
+	}
+	m.FirstOfGroup = stored.FirstOfGroup
 	m.Expiration = stored.Expires / int64(time.Millisecond)
 	// The client holds the count against its own limit, so deliveries that were not charged add only one.
 	m.Redeliveries = int32(min(stored.Count-1, stored.Charged+1, math.MaxInt32))
 	if m.ReplyTo.IsTemporary() {
 		c.temporaries.beforeRequest(c, m.ReplyTo)
 	}
-	if err := c.out.send(&openwire.MessageDispatch{Consumer: k.id, Destination: k.from, Message: m}); err != nil {
+	if err := c.out.send(&openwire.MessageDispatch{Consumer: k.id, Destination: m.Destination, Message: m}); err != nil {
 		return nil, err
 	}
-	d := &dispatch{consumer: k, key: keyOf(m.MessageID), sequence: c.sequence, expires: stored.Expires, earlier: m.Redeliveries}
+	d := &dispatch{consumer: k, identity: as, sequence: c.sequence, expires: stored.Expires, earlier: m.Redeliveries}
 	d.place = k.unsettled.PushBack(d)
-	k.byKey[d.key] = d
+	k.byKey[d.identity.key] = d
 	k.unseen++
 	return d, nil
 }
@@ -117,8 +124,8 @@ func (d *dispatch) markSeen() {
 func (k *consumer) forget(d *dispatch) {
 	d.markSeen()
 	k.unsettled.Remove(d.place)
-	if k.byKey[d.key] == d {
-		delete(k.byKey, d.key)
+	if k.byKey[d.identity.key] == d {
+		delete(k.byKey, d.identity.key)
 	}
 	if !k.closed {
 		k.conn.creditDirty[k] = true
@@ -138,8 +145,8 @@ func (d *dispatch) rolledBack() {
 // matchAck returns the messages that an acknowledgement is certainly about, and whether those are all of them.
 // After a failover it can name messages that came on the last socket, or in another order.
 func (k *consumer) matchAck(m *openwire.MessageAck) (found []*dispatch, all bool) {
-	first := k.byKey[keyOf(m.First)]
-	last := k.byKey[keyOf(m.Last)]
+	first := k.find(m.First)
+	last := k.find(m.Last)
 	transacted := m.Transaction != openwire.TransactionID{}
 	switch {
 	case last == nil:
@@ -171,7 +178,7 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	k := c.consumers[m.Consumer]
 	switch {
 	case k != nil && (m.Type == openwire.Delivered || k.browser != nil):
-		last := k.byKey[keyOf(m.Last)]
+		last := k.find(m.Last)
 		// Without a first, it says that the client has kept its own copy instead.
 		k.markSeenThrough(last)
 		if last != nil && m.First == (openwire.MessageID{}) {
@@ -187,7 +194,7 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	}
 	found, _ := k.matchAck(m)
 	if found == nil && m.Last.BrokerSequence < k.since && (m.Type == openwire.Consumed || m.Type == openwire.Individual) {
-		k.ackedLate.add(keyOf(m.Last))
+		k.ackedLate.add(identityOf(m.Last))
 	}
 	for _, d := range found {
 		if !d.enlisted {
@@ -257,14 +264,14 @@ func (c *conn) settle(d *dispatch, m *openwire.MessageAck) {
 	case openwire.Poison:
 		why := openwire.ReadVerdict(m.Cause.Message)
 		if why.Duplicate {
-			c.refused.add(d.key)
+			c.refused.add(d.identity)
 			c.client.Tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1})
 			d.pullAgain()
 			break
 		}
 		c.client.Tell(&wire.Fail{
 			Deliveries: one, Reject: true, Exhausted: why.Cause == message.MaxDeliveries, Extra: d.deliveriesBeforePoison(why) - 1,
-			Delay: refusedDelay, Detail: "the Java client gave it up: " + why.Detail,
+			Delay: refusedDelay, Detail: "the Java client gave it up: " + strings.TrimSuffix(m.Cause.Error(), ", cause:null"),
 		})
 	default: // expired by the client's clock; the broker's decides
 		c.client.Tell(&wire.Fail{Deliveries: one, Uncharged: true, Extra: -1, Delay: max(time.Until(time.Unix(0, d.expires)), 0)})

@@ -35,7 +35,7 @@ func offer(socket io.ReadWriter, own openwire.WireFormatInfo) (size int, err err
 }
 
 // Read decodes the next frame.
-func (*conn) Read(r *frontend.Reader) (command openwire.Command, isLogin bool, err error) {
+func (c *conn) Read(r *frontend.Reader) (command openwire.Command, isLogin bool, err error) {
 	size, err := openwire.ReadSize(r, r.MaxFrame(openwire.MaxFrame))
 	if err != nil {
 		return nil, false, err
@@ -43,7 +43,7 @@ func (*conn) Read(r *frontend.Reader) (command openwire.Command, isLogin bool, e
 	if err := r.Reserve(size); err != nil {
 		return nil, false, err
 	}
-	structure, err := openwire.ReadFrame(r, size)
+	structure, err := c.out.format.ReadFrame(r, size)
 	if err != nil {
 		return nil, false, err
 	}
@@ -58,19 +58,20 @@ func (*conn) Read(r *frontend.Reader) (command openwire.Command, isLogin bool, e
 // frameWriter encodes commands into a connection's outbox. Any goroutine may use it.
 type frameWriter struct {
 	outbox *frontend.Outbox
+	format openwire.Format
 	// maxFrame is the largest that the client can read.
 	maxFrame int
 }
 
 // send queues a frame, unless the client could not read it.
 func (w frameWriter) send(command openwire.Command) error {
-	return w.outbox.AppendShared(func(buf []byte) ([][]byte, []byte, error) { return openwire.AppendShared(buf, command, w.maxFrame) })
+	return w.outbox.AppendShared(func(buf []byte) ([][]byte, []byte, error) { return w.format.AppendShared(buf, command, w.maxFrame) })
 }
 
 // sendUrgent is for a small frame that does not depend on those before it.
 func (w frameWriter) sendUrgent(command openwire.Command) {
 	w.outbox.AppendUrgent(func(buf []byte) []byte {
-		buf, _ = openwire.Append(buf, command, w.maxFrame) // it cannot be too large
+		buf, _ = w.format.Append(buf, command, w.maxFrame) // it cannot be too large
 		return buf
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -16,12 +17,12 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 	name := sha256.Sum256([]byte(m.Connection.Name))
 	login := frontend.Login{
 		User: m.User, Password: m.Password, ChecksTemporaries: true,
-		Hello: wire.Hello{Connection: hex.EncodeToString(name[:]), ClientID: m.ClientID},
+		Hello: wire.Hello{Connection: hex.EncodeToString(name[:]), ClientID: m.ClientID, Envelope: message.EnvelopeVersion, Label: labelOf(m.Connection.Name)},
 	}
 	err := c.client.LogIn(login, func(welcome wire.Welcome, err error) {
 		switch {
 		case err == nil:
-			c.instance = welcome.Run
+			c.transientProducer = ownProducer + "-" + welcome.Run
 			c.replays.resume(welcome.LastDone, m.ID)
 		case errors.Is(err, fault.InUse) || errors.Is(err, fault.InvalidArgument):
 			err = errClientID{err}
@@ -37,6 +38,14 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 		c.gaps.start()
 	}
 	return errLater
+}
+
+// labelOf leaves out a name that is too long to be a Java client's, since the broker keeps it.
+func labelOf(name string) string {
+	if len(name) > message.MaxName {
+		return ""
+	}
+	return name
 }
 
 // remove closes a connection, a session, a consumer or a producer.

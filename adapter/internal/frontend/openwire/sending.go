@@ -1,22 +1,21 @@
 package openwire
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
+	"strings"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
 
 const (
-	maxWindowed   = 100_000
-	delayProperty = "AMQ_SCHEDULED_DELAY"
+	maxWindowed = 100_000
+	// retainProperty has ActiveMQ keep a topic's message for retroactive consumers.
+	retainProperty = "ActiveMQ.Retain"
 )
 
 func (c *conn) openProducer(m *openwire.ProducerInfo) error {
@@ -26,15 +25,23 @@ func (c *conn) openProducer(m *openwire.ProducerInfo) error {
 	if m.Window > 0 {
 		c.windowed[m.Producer] = true
 	}
-	if err := checkDestination(m.Destination); err != nil || m.Destination.Name == "" {
+	parts, err := frontend.Parts(m.Destination.Address())
+	if err != nil || m.Destination.Name == "" {
 		return err
 	}
-	c.client.Ask(&wire.CheckSend{Destination: m.Destination.Address()}, func(_ []byte, err error) {
-		if !errors.Is(err, fault.Security) { // anything else may have changed by the first send
-			err = nil
-		}
-		c.respond(m.Header, err)
-	})
+	unanswered := len(parts)
+	var denial error
+	for _, part := range parts {
+		c.client.Ask(&wire.CheckSend{Destination: part}, func(_ []byte, err error) {
+			if errors.Is(err, fault.Security) { // anything else may have changed by the first send
+				denial = err
+			}
+			unanswered--
+			if unanswered == 0 {
+				c.respond(m.Header, denial)
+			}
+		})
+	}
 	return errLater
 }
 
@@ -48,29 +55,39 @@ func (c *conn) send(m *openwire.Message) error {
 		}
 		return err
 	}
-	e, err := m.Envelope(time.Now())
-	var data []byte
-	err = cmp.Or(checkDestination(m.Destination), err)
-	if err == nil {
-		e.Delay = delayOf(e)
-		data = e.Encode()
-	}
+	sends, err := encodeSends(m)
 	switch {
 	case m.Transaction.XA:
 		return freeWindow(errXA)
 	case m.Transaction != (openwire.TransactionID{}):
-		return freeWindow(c.enlist(m, data, err))
+		return freeWindow(c.enlist(m, sends, err))
 	case err != nil:
 		return freeWindow(err)
 	}
-	return c.requestOnce(head, &wire.Commit{Sends: [][]byte{data}, Unanswered: !head.WantsResponse}, len(data), freeWindow)
+	var bytes int
+	for _, data := range sends {
+		bytes += len(data)
+	}
+	return c.requestOnce(head, &wire.Commit{Sends: sends, Unanswered: !head.WantsResponse}, bytes, freeWindow)
 }
 
-func delayOf(e *message.Envelope) time.Duration {
-	value := e.Property(delayProperty)
-	if value == nil {
-		return 0
+// encodeSends returns an envelope for each part of the message's destination.
+func encodeSends(m *openwire.Message) ([][]byte, error) {
+	to := m.Destination.Address()
+	if frontend.IsComposite(to) {
+		m.Destination.Name = "composite" // the whole may be past the limit on a name, and the broker checks each part
 	}
-	milliseconds, _ := strconv.ParseInt(fmt.Sprint(value), 10, 64)
-	return time.Duration(min(max(milliseconds, 0), math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
+	e, err := m.Envelope(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	e.Destination = to
+	if retain := e.Property(retainProperty); retain != nil && e.Destination.Topic && strings.EqualFold(fmt.Sprint(retain), "true") {
+		return nil, fault.New(fault.MessageFormat, "%s asks for a retained message, which Postbag does not have", retainProperty)
+	}
+	e.Schedule, err = frontend.ScheduleOf(e)
+	if err != nil {
+		return nil, err
+	}
+	return frontend.Copies(e)
 }

@@ -132,14 +132,9 @@ func isOwner(connection openwire.ConnectionID, d openwire.Destination) bool {
 	return strings.HasPrefix(d.Name, connection.Name+":")
 }
 
-func (c *conn) changeDestination(m *openwire.DestinationInfo) error {
+func (c *conn) changeTemporary(m *openwire.DestinationInfo) error {
 	d := m.Destination
-	switch {
-	case d.Kind == openwire.Queue && m.Remove:
-		return c.requestOnce(m.Header, &wire.DeleteQueue{Name: d.Name}, 0, nil)
-	case !d.IsTemporary(): // it comes into being as it is used
-		return checkDestination(d)
-	case !isOwner(c.login.Connection, d):
+	if !isOwner(c.login.Connection, d) {
 		return fault.New(fault.InvalidDestination, "the temporary destination belongs to another connection")
 	}
 	c.client.Ask(&wire.Temporary{Destination: d.Address(), Delete: m.Remove}, func(_ []byte, err error) {

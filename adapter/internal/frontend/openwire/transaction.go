@@ -1,6 +1,8 @@
 package openwire
 
 import (
+	"cmp"
+
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/openwire"
@@ -19,8 +21,8 @@ type transaction struct {
 
 var errNoTransaction = fault.New(fault.RolledBack, "the transaction is not open")
 
-// enlist adds a message to a transaction, or the reason why it could not be read.
-func (c *conn) enlist(m *openwire.Message, data []byte, err error) error {
+// enlist adds a message's envelopes to a transaction, or the reason why it could not be read.
+func (c *conn) enlist(m *openwire.Message, sends [][]byte, err error) error {
 	tx := c.transactions[m.Transaction.Number]
 	if tx == nil {
 		return errNoTransaction
@@ -29,7 +31,9 @@ func (c *conn) enlist(m *openwire.Message, data []byte, err error) error {
 		tx.Fail(err)
 		return err
 	}
-	err = tx.Send(data)
+	for _, data := range sends {
+		err = cmp.Or(err, tx.Send(data))
+	}
 	if tx.Err() == nil {
 		tx.session = m.MessageID.Producer.Session
 	}

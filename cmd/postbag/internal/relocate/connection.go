@@ -109,6 +109,9 @@ func (c *connection) greet(timeout time.Duration) (time.Duration, error) {
 	if err == nil {
 		own, err = own.Agree(first)
 	}
+	if err == nil && own.Version < openwire.Version {
+		err = fmt.Errorf("it speaks OpenWire %d, and the import needs %d: ActiveMQ 5.15 or later", own.Version, openwire.Version)
+	}
 	return own.Silence, cmp.Or(err, c.socket.SetDeadline(time.Time{}))
 }
 
