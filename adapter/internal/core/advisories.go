@@ -121,7 +121,7 @@ func (t *advisories) publish(s *Step) bool {
 		subscribers := slices.Collect(t.subscribers.Matching(a.topic()))
 		slices.SortFunc(subscribers, func(x, y *subscription) int { return cmp.Compare(x.queue.ID, y.queue.ID) })
 		for _, sub := range slices.Compact(subscribers) {
-			t.send(s, sub, a)
+			sub.advise(s, a)
 		}
 	}
 	return len(pending) > 0
@@ -129,16 +129,17 @@ func (t *advisories) publish(s *Step) bool {
 
 // replay tells a new subscription of what exists already.
 func (t *advisories) replay(s *Step, sub *subscription) {
-	wants := func(topic string) bool {
-		return slices.ContainsFunc(sub.def().topics(), func(d message.Destination) bool { return d.IsAdvisory() && message.Overlap(d.Name, topic) })
-	}
-	if !wants(message.AdvisoryPrefix + ">") {
+	topics := slices.DeleteFunc(sub.def().topics(), func(d message.Destination) bool { return !d.IsAdvisory() })
+	if len(topics) == 0 {
 		return
+	}
+	wants := func(topic string) bool {
+		return slices.ContainsFunc(topics, func(d message.Destination) bool { return message.Overlap(d.Name, topic) })
 	}
 	for _, a := range t.existing(wants) {
 		if wants(a.topic()) {
 			a.consumers = t.consumers[a.destination]
-			t.send(s, sub, a)
+			sub.advise(s, a)
 		}
 	}
 }
@@ -178,6 +179,24 @@ func appendConsumers(all []advisory, conn *Conn) []advisory {
 		}
 	}
 	return all
+}
+
+func (sub *subscription) advise(s *Step, a advisory) {
+	sub.unsent = append(sub.unsent, a)
+	sub.queue.MarkDirty(s)
+}
+
+// sendAdvisories reports whether it has finished. A replay may take many steps.
+func (sub *subscription) sendAdvisories(s *Step) bool {
+	for len(sub.unsent) > 0 && sub.listed {
+		sub.queue.core.advisories.send(s, sub, sub.unsent[0])
+		sub.unsent = sub.unsent[1:]
+		if sub.queue.pause() {
+			return false
+		}
+	}
+	sub.unsent = nil
+	return true
 }
 
 // send treats a subscription without room as one that is too slow, so that it does not miss an event in silence.

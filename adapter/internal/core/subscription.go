@@ -31,6 +31,8 @@ type subscription struct {
 	warned bool
 	// offeredIn is the last fan-out that came to it. A composite may match a topic twice.
 	offeredIn uint64
+	// unsent holds the advisories that are yet to be made into messages.
+	unsent []advisory
 }
 
 func (sub *subscription) def() *SubscriptionDefinition { return sub.queue.Def.Subscription }
@@ -76,6 +78,9 @@ func (sub *subscription) Expire(s *Step, it *queue.Item) { sub.queue.expireUnhel
 func (sub *subscription) Close(*Step)                    { sub.queue.core.subscriptions.remove(sub) }
 
 func (sub *subscription) Process(s *Step) (wake int64) {
+	if !sub.sendAdvisories(s) {
+		return Never
+	}
 	sub.reportMissed(s)
 	wake = min(sub.endIfAbandoned(s), sub.queue.deleteIfIdle(s))
 	if sub.queue.deleted || !sub.discardBacklog(s) {

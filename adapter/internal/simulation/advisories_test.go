@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -89,4 +90,19 @@ func TestAnotherBrokersConsumersAreAdvisedOf(t *testing.T) {
 	near.world.run(time.Second)
 	watcher.expectAdvice(message.AdvisoryDestination, work, news, "-"+news, "-"+work)
 	watcher.expectAdvice(message.AdvisoryConsumerCount, "1", "1", "-0", "-0")
+}
+
+func TestB1_TheReplayOfManyDestinationsTakesManySteps(t *testing.T) {
+	r := newRig(t)
+	s := r.connect()
+	for i := range 100 {
+		s.sendEach(topicNamed(fmt.Sprint(i)))
+	}
+	open := core.NewRequest(wire.Request{Command: &wire.OpenConsumer{Destination: topicNamed(message.TopicAdvisories), Subscription: wire.Subscription{Name: "s", Shared: true}}})
+	r.machine.running.step(func(step *core.Step) { s.conn.Handle(step, open) })
+	if queues := r.machine.running.rules.Core.Catalog.All(); queues[len(queues)-1].Messages.Counts().Depth == 100 {
+		t.Fatal("one step has made them all")
+	}
+	r.world.run(time.Second)
+	r.expectDepths(map[string]int{"s": 100})
 }
