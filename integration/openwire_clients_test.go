@@ -78,3 +78,45 @@ func TestAnAcknowledgementRepeatedAfterAFailoverSparesAnotherMessageOfThatID(t *
 	f.call(&openwire.RemoveInfo{Object: &consumer, LastSeen: -1})
 	equal(t, "left", r.drain(orders), []string{"b"})
 }
+
+// Another broker of a network has the message in another place.
+func TestATransactionSettlesAMessageThatHasMovedSinceAFailover(t *testing.T) {
+	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{}))
+	f := r.dialFrames("moved").greet(0).logIn()
+	m := f.order("a")
+	m.MessageID = openwire.MessageID{Producer: openwire.ProducerID{Connection: f.name, Session: 1, Producer: 1}, Sequence: 1}
+	f.call(m)
+	consumer := f.consume(1, 1)
+	ownCopy := f.deliveries[0].MessageID
+	ownCopy.BrokerSequence -= 1<<20 + 1
+	ack := ackOf(consumer, openwire.Consumed, ownCopy)
+	ack.Transaction = openwire.TransactionID{Number: 1, Connection: openwire.ConnectionID{Name: f.name}}
+	f.call(&openwire.TransactionInfo{Transaction: ack.Transaction, Step: openwire.Begin})
+	f.call(ack)
+	equal(t, "the commit", f.call(&openwire.TransactionInfo{Transaction: ack.Transaction, Step: openwire.Commit}), "")
+	r.awaitDepth(orders, 0)
+}
+
+func TestA3_AJavaClientsCompositeSendReachesAllItsPartsOrNone(t *testing.T) {
+	r := parallelRig(t, ownProcess, withOpenWire(adapter.Config{Queues: []adapter.QueueConfig{{Name: string(invoices), MaxMessages: 1}}}))
+	f := r.dialFrames("composite").greet(0).logIn()
+	for _, c := range []struct{ text, exception string }{{"a", ""}, {"b", "javax.jms.ResourceAllocationException"}} {
+		m := f.order(c.text)
+		m.Destination.Name = fmt.Sprint(orders, ",", invoices)
+		equal(t, "a send", f.call(m), c.exception)
+	}
+	r.crash()
+	equal(t, "orders", r.drain(orders), []string{"a"})
+	equal(t, "invoices", r.drain(invoices), []string{"a"})
+}
+
+func TestAJavaClientCreatesAQueue(t *testing.T) {
+	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{}))
+	f := r.dialFrames("creating").greet(0).logIn()
+	const billing = "Consumer.billing.VirtualTopic.orders"
+	for range 2 {
+		equal(t, "the request", f.call(&openwire.DestinationInfo{Destination: openwire.Destination{Kind: openwire.Queue, Name: billing}}), "")
+	}
+	r.send(jms.Topic("VirtualTopic.orders"), "a")
+	equal(t, "its messages", r.drain(billing), []string{"a"})
+}

@@ -48,7 +48,7 @@ public class Destinations extends Case {
         equal(receiveAll(session.createDurableSubscriber(from, "news"), 2), Map.of("a", topic("a"), "b", topic("b")));
     }
 
-    public void durableWildcard() throws Exception { durableKeeps(topic(">")); }
+    public void durableWildcard() throws Exception { durableKeeps(topic("*.>.>")); }
     public void durableComposite() throws Exception { durableKeeps(topic("a," + name + ".b")); }
 
     public void wildcardAndCompositeBrowsers() throws Exception {

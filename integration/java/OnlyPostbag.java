@@ -8,6 +8,7 @@ import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ActiveMQMessageConsumer;
 import org.apache.activemq.ActiveMQXAConnectionFactory;
+import org.apache.activemq.advisory.ConsumerEventSource;
 import org.apache.activemq.advisory.DestinationSource;
 import org.apache.activemq.command.ActiveMQTopic;
 import org.apache.activemq.command.XATransactionId;
@@ -224,6 +225,7 @@ public class OnlyPostbag extends Case {
         fails(InvalidDestinationException.class, "pattern", () -> send(queue(">"), "a"));
         fails(InvalidDestinationException.class, "wildcard >", () -> sender().createConsumer(named("a.>.b")));
         fails(InvalidDestinationException.class, "advisor", () -> sender().createConsumer(new ActiveMQTopic("ActiveMQ.Advisory.Producer.Queue.a")));
+        fails(InvalidDestinationException.class, "composite", () -> new ConsumerEventSource(connect(""), named("a,b")).start());
         fails(InvalidSelectorException.class, "JMSRedelivered", () -> sender().createConsumer(queue(), "JMSRedelivered = false"));
         sender().createConsumer(queue(), "note = 'JMSRedelivered'").close();
         Session identified = session("jms.clientID=" + name, AUTO_ACKNOWLEDGE);
@@ -231,6 +233,8 @@ public class OnlyPostbag extends Case {
         fails(InvalidDestinationException.class, "has a queue", () -> identified.createDurableSubscriber(new ActiveMQTopic("a,queue://b"), "s"));
         fails(MessageFormatException.class, "ActiveMQ.Retain",
             () -> sender().createProducer(topic()).send(Scheduling.with(sender(), "a", Map.of("ActiveMQ.Retain", true))));
+        fails(MessageFormatException.class, "AMQ_SCHEDULED_CRON",
+            () -> sender().createProducer(queue()).send(Scheduling.with(sender(), "a", Map.of("AMQ_SCHEDULED_CRON", "0 0 30 2 *"))));
         fails(MessageFormatException.class, "blob", () -> sender().createProducer(queue()).send(blob(sender())));
     }
 

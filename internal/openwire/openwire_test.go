@@ -94,6 +94,18 @@ func TestFramesComeBackAndCutOnesAreRefused(t *testing.T) {
 	}
 }
 
+func TestVersion9LacksThreeFields(t *testing.T) {
+	nine := Format{Version: 9}
+	// A flag for each of the client ID, the ID's text and the first of a group.
+	for s, lacking := range map[Structure]int{&ConsumerInfo{Subscription: "s", Priority: -1}: 1, &Message{Kind: PlainMessage, MessageID: sampleID}: 2} {
+		frame, _ := nine.Append(nil, s, MaxFrame)
+		got, err := nine.Decode(frame[4:])
+		if diff := cmp.Diff(s, got); err != nil || diff != "" || len(frame[4:])+lacking != len(encode(t, s)) {
+			t.Errorf("%T has %d bytes, and %d in the latest version: %v\n%s", s, len(frame[4:]), len(encode(t, s)), err, diff)
+		}
+	}
+}
+
 func TestEnvelopesComeBack(t *testing.T) {
 	for _, compressed := range []bool{false, true} {
 		for _, e := range envelopes() {

@@ -1,7 +1,6 @@
 package frontend
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -24,6 +23,7 @@ func IsComposite(d message.Destination) bool { return strings.Contains(d.Name, "
 // A part without a prefix such as topic:// is of the composite's own kind.
 func Parts(d message.Destination) ([]message.Destination, error) {
 	if !IsComposite(d) {
+		d.Name = withOneRest(d.Name)
 		return []message.Destination{d}, checkWildcards(d)
 	}
 	names, isTemporary := strings.CutPrefix(d.Name, message.TemporaryPrefix)
@@ -61,8 +61,16 @@ func partOf(name string, ownKind message.Destination) (part message.Destination,
 		part = ownKind
 		rest = name
 	}
-	part.Name += strings.TrimSpace(rest)
+	part.Name += withOneRest(strings.TrimSpace(rest))
 	return part, name == ""
+}
+
+// withOneRest takes a.>.> for a.>, as ActiveMQ does.
+func withOneRest(name string) string {
+	for name == ">.>" || strings.HasSuffix(name, ".>.>") {
+		name = strings.TrimSuffix(name, ".>")
+	}
+	return name
 }
 
 // checkWildcards refuses what is a pattern to ActiveMQ and a plain name here, since its messages would wait where nobody looks.
@@ -87,7 +95,7 @@ func Copies(e *message.Envelope) ([][]byte, error) {
 	if IsComposite(e.Destination) && message.CheckName(e.Destination.Name) == nil {
 		one.SentTo = e.Destination
 	}
-	copies := slices.Grow([][]byte(nil), len(parts))
+	copies := make([][]byte, 0, len(parts))
 	for _, one.Destination = range parts {
 		copies = append(copies, one.Encode())
 	}

@@ -28,7 +28,8 @@ func compositeOf(count int) destination {
 func TestA3_ACommaMakesANameComposite(t *testing.T) {
 	for d, want := range map[destination][]destination{
 		{Name: "topic://a"}:                      {{Name: "topic://a"}},
-		{Name: "a, b.>,,a,queue://a,"}:           {{Name: "a"}, {Name: "b.>"}},
+		{Name: "a.*.>.>"}:                        {{Name: "a.*.>"}},
+		{Name: "a, b.>.>,b.>,,a,queue://a,"}:     {{Name: "a"}, {Name: "b.>"}},
 		{Name: "a,queue://a,x://b", Topic: true}: {{Name: "a", Topic: true}, {Name: "a"}, {Name: "x://b", Topic: true}},
 		{Name: "temp-queue://a,temp-topic://b"}:  {{Name: "$TMP.a"}, {Name: "$TMP.b", Topic: true}},
 		{Name: message.TemporaryPrefix + "a,b"}:  {{Name: "$TMP.a"}, {Name: "$TMP.b"}},

@@ -145,8 +145,8 @@ func (d *dispatch) rolledBack() {
 // matchAck returns the messages that an acknowledgement is certainly about, and whether those are all of them.
 // After a failover it can name messages that came on the last socket, or in another order.
 func (k *consumer) matchAck(m *openwire.MessageAck) (found []*dispatch, all bool) {
-	first := k.find(m.First)
-	last := k.find(m.Last)
+	first := k.find(m.First, m)
+	last := k.find(m.Last, m)
 	transacted := m.Transaction != openwire.TransactionID{}
 	switch {
 	case last == nil:
@@ -174,11 +174,15 @@ func (k *consumer) matchAck(m *openwire.MessageAck) (found []*dispatch, all bool
 // isNamedBy tells this delivery from an earlier one of the same message.
 func (d *dispatch) isNamedBy(id openwire.MessageID) bool { return id.BrokerSequence == d.sequence }
 
+func isConsumption(m *openwire.MessageAck) bool {
+	return m.Type == openwire.Consumed || m.Type == openwire.Individual
+}
+
 func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	k := c.consumers[m.Consumer]
 	switch {
 	case k != nil && (m.Type == openwire.Delivered || k.browser != nil):
-		last := k.find(m.Last)
+		last := k.find(m.Last, m)
 		// Without a first, it says that the client has kept its own copy instead.
 		k.markSeenThrough(last)
 		if last != nil && m.First == (openwire.MessageID{}) {
@@ -187,13 +191,13 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 		return nil
 	case m.Transaction.XA:
 		return errXA
-	case m.Transaction != (openwire.TransactionID{}) && (m.Type == openwire.Consumed || m.Type == openwire.Individual):
+	case m.Transaction != (openwire.TransactionID{}) && isConsumption(m):
 		return c.enlistAck(k, m)
 	case k == nil:
 		return nil
 	}
 	found, _ := k.matchAck(m)
-	if found == nil && m.Last.BrokerSequence < k.since && (m.Type == openwire.Consumed || m.Type == openwire.Individual) {
+	if found == nil && m.Last.BrokerSequence < k.since && isConsumption(m) {
 		k.ackedLate.add(identityOf(m.Last))
 	}
 	for _, d := range found {

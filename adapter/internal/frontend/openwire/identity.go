@@ -46,13 +46,15 @@ func identityOf(id openwire.MessageID) identity {
 // firstSequence is above those of the client's earlier sockets.
 func firstSequence(now time.Time) int64 { return now.UnixMicro() << placeBits }
 
-// find returns the unsettled delivery that an acknowledgement names, or nil.
-func (k *consumer) find(id openwire.MessageID) *dispatch {
+// find returns the unsettled delivery that an ID in an acknowledgement names, or nil. The place counts only for one that
+// settles at once. A transaction keeps its own copy of a message that comes again, as it may from another broker of a network.
+func (k *consumer) find(id openwire.MessageID, in *openwire.MessageAck) *dispatch {
 	named := identityOf(id)
-	if d := k.byKey[named.key]; d != nil && d.identity == named {
-		return d
+	d := k.byKey[named.key]
+	if d != nil && d.identity != named && isConsumption(in) && in.Transaction == (openwire.TransactionID{}) {
+		return nil
 	}
-	return nil
+	return d
 }
 
 func (k *consumer) identityFor(e *wire.Delivery, m *openwire.Message) identity {

@@ -59,6 +59,11 @@ func isQueue(d message.Destination) bool { return !d.Topic }
 
 func isTopic(d message.Destination) bool { return d.Topic }
 
+// watchesComposite finds the client's way of writing a comma in an advisory topic.
+func watchesComposite(d message.Destination) bool {
+	return d.IsAdvisory() && strings.Contains(d.Name, "&sbquo;")
+}
+
 // checkConsumer refuses the options that change what ActiveMQ delivers, and that Postbag does not have.
 func checkConsumer(m *openwire.ConsumerInfo, parts []message.Destination) error {
 	isDurable := m.Subscription != "" && slices.ContainsFunc(parts, isTopic)
@@ -69,6 +74,8 @@ func checkConsumer(m *openwire.ConsumerInfo, parts []message.Destination) error 
 		return fault.New(fault.InvalidDestination, "a topic cannot be browsed")
 	case isDurable && slices.ContainsFunc(parts, isQueue):
 		return fault.New(fault.InvalidDestination, "a durable subscription is to topics, and its composite destination has a queue")
+	case slices.ContainsFunc(parts, watchesComposite):
+		return fault.New(fault.InvalidDestination, "a composite destination has no advisories of its own: watch each of its parts")
 	case isDurable && m.Retroactive:
 		return fault.New(fault.InvalidArgument, "a durable subscription cannot be retroactive: it gets what is published once it exists")
 	}
