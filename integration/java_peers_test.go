@@ -111,6 +111,14 @@ func (j java) extensionsThroughAKill(t *testing.T) {
 	j.run(t, r.javaURL(), deeds{"kill": r.crash}, "OnlyPostbag.extensionsOutlastAKill")
 }
 
+func (j java) network(t *testing.T) {
+	near := join(t, withOpenWire(member("a")))
+	far := join(t, withOpenWire(member("b", near)))
+	near.awaitHops("b", 1)
+	far.awaitHops("a", 1)
+	j.run(t, near.javaURL()+" "+far.javaURL(), nil, "Network")
+}
+
 func (j java) unseenMessages(t *testing.T) {
 	config := likeActiveMQ(t)
 	config.Policies = []adapter.PolicyConfig{{Match: "topic://>", MaxBytes: 1 << 20}}

@@ -16,6 +16,7 @@ func TestJava(t *testing.T) {
 		"Refusals":           j.refusals,
 		"Rights":             j.rights,
 		"Extensions":         j.extensionsThroughAKill,
+		"Network":            j.network,
 		"UnseenMessages":     j.unseenMessages,
 		"ClosingConnections": j.closingConnections,
 		"Replays":            j.replays,
