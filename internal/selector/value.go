@@ -11,7 +11,7 @@ const (
 	kindBool
 	kindString
 	kindNested // a list or a map, which is not NULL and is like nothing else
-	kindInt // and byte and short, which Java promotes before any operation
+	kindInt    // and byte and short, which Java promotes before any operation
 	kindLong
 	kindFloat
 	kindDouble
