@@ -57,7 +57,7 @@ type Entry struct {
 	// Message is whole, with the ID that it was sent under.
 	Message *jms.Message
 
-	// Origin is where it was sent. For a topic, Subscription is where it died,
+	// Origin is its own queue or topic. For a topic, Subscription is where it died,
 	// or "" if that subscription had no name.
 	Origin       jms.Destination
 	Subscription string

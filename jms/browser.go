@@ -15,10 +15,14 @@ type QueueBrowser struct {
 	request wire.Browse
 }
 
-// CreateBrowser returns a browser of a queue, perhaps [WithSelector].
+// CreateBrowser returns a browser of a queue, perhaps [WithSelector]. With a pattern
+// it goes through the queues that match, one after the other.
 func (s *Session) CreateBrowser(ctx context.Context, queue Queue, options ...ConsumerOption) (*QueueBrowser, error) {
 	var spec wire.OpenConsumer
 	err := complete(&spec, queue, options)
+	if err == nil && spec.Destination.IsPattern() {
+		err = s.core.Require(client.Patterns)
+	}
 	if err == nil {
 		_, err = s.core.Ask(ctx, &wire.Browse{Queue: string(queue), Check: true})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/postbag/postbag/internal/client"
@@ -21,24 +22,45 @@ type Consumer struct {
 }
 
 // ConsumerOption changes which messages a consumer or a browser sees.
-type ConsumerOption struct{ apply func(*wire.OpenConsumer) }
+type ConsumerOption struct {
+	apply func(*wire.OpenConsumer)
+	// err is why the option's argument is wrong.
+	err error
+}
 
 // WithSelector takes only the messages for which an SQL condition on headers
 // and properties is true, such as "region = 'EU' AND total > 100". The others
 // keep their place. An empty selector means none.
 func WithSelector(selector string) ConsumerOption {
-	return ConsumerOption{func(spec *wire.OpenConsumer) { spec.Selector = selector }}
+	return ConsumerOption{apply: func(spec *wire.OpenConsumer) { spec.Selector = selector }}
 }
 
 // WithNoLocal leaves out what the consumer's own connection publishes to a
 // topic, and for a durable subscription any connection with its client ID. It
 // has no effect on a queue, and is an error on a shared subscription.
 func WithNoLocal() ConsumerOption {
-	return ConsumerOption{func(spec *wire.OpenConsumer) { spec.Subscription.NoLocal = true }}
+	return ConsumerOption{apply: func(spec *wire.OpenConsumer) { spec.Subscription.NoLocal = true }}
 }
 
-// CreateConsumer returns a consumer of a destination. On a topic it has a
-// subscription of its own, which lasts until it is closed.
+// WithExclusive gives the consumer all of a queue's messages, in order, and the queue's
+// other consumers none. Of several exclusive consumers the oldest has them, and when it
+// ends or loses its connection, the next. It is an error on a topic, and has no effect on a browser.
+func WithExclusive() ConsumerOption {
+	return ConsumerOption{apply: func(spec *wire.OpenConsumer) { spec.Exclusive = true }}
+}
+
+// WithConsumerPriority has a queue serve the consumer before those of a lower priority,
+// which get what it is too busy to take. The range is from 0, the default, to 127.
+// Any but 0 is an error on a topic. It has no effect on a browser.
+func WithConsumerPriority(priority int) ConsumerOption {
+	if priority < 0 || priority > math.MaxInt8 {
+		return ConsumerOption{err: fault.New(fault.InvalidArgument, "the consumer priority %d is not between 0 and %d", priority, math.MaxInt8)}
+	}
+	return ConsumerOption{apply: func(spec *wire.OpenConsumer) { spec.Priority = int8(priority) }}
+}
+
+// CreateConsumer returns a consumer of a destination, or of all that a pattern matches: see
+// [Destination]. On a topic it has a subscription of its own, which lasts until it is closed.
 func (s *Session) CreateConsumer(ctx context.Context, from Destination, options ...ConsumerOption) (*Consumer, error) {
 	return s.consume(ctx, from, wire.Subscription{Name: rand.Text()}, options)
 }
@@ -57,14 +79,20 @@ func (s *Session) consume(ctx context.Context, from Destination, subscription wi
 }
 
 func complete(spec *wire.OpenConsumer, from Destination, options []ConsumerOption) (err error) {
+	spec.Destination, err = addressOf(from)
+	if err != nil {
+		return err
+	}
 	for _, option := range options {
+		if option.err != nil {
+			return option.err
+		}
 		if option.apply != nil {
 			option.apply(spec)
 		}
 	}
-	spec.Destination, err = addressOf(from)
-	if err != nil {
-		return err
+	if spec.Destination.Topic && (spec.Exclusive || spec.Priority != 0) {
+		return fault.New(fault.InvalidArgument, "only a queue's consumer can be exclusive or have a priority")
 	}
 	return client.CheckSelector(spec.Selector)
 }

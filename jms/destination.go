@@ -6,7 +6,17 @@ import (
 )
 
 // Destination is a [Queue] or a [Topic]. A name is case-sensitive, and up to
-// 255 bytes of printable UTF-8.
+// 255 bytes of printable UTF-8. A comma is an ordinary character.
+//
+// A consumer, a subscription or a browser may name a pattern. Of its dot-separated parts, *
+// stands for any one, and a final > for the rest, or none: "orders.>" matches "orders" and
+// "orders.eu.large". A consumer gets the messages of each such destination that its user may
+// receive from, also of those created later, and [Message.Destination] says which. No
+// pattern matches the dead message queue, a transfer queue or a temporary destination.
+// A send to a pattern fails with [ErrInvalidDestination].
+//
+// A topic named "VirtualTopic.X" is a virtual topic. Its messages also reach each queue named
+// "Consumer.NAME.VirtualTopic.X" that exists; the queue's first consumer creates it.
 type Destination interface{ address() message.Destination }
 
 // Queue is a destination that gives each message to one consumer.

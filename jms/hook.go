@@ -46,5 +46,5 @@ func (internals) ProducerOn(core *client.Session) *Producer {
 
 // KeepBacklog sets the field of that name in wire.OpenConsumer.
 func (internals) KeepBacklog() ConsumerOption {
-	return ConsumerOption{func(spec *wire.OpenConsumer) { spec.KeepBacklog = true }}
+	return ConsumerOption{apply: func(spec *wire.OpenConsumer) { spec.KeepBacklog = true }}
 }

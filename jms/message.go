@@ -84,10 +84,15 @@ func (m *Message) ID() string { return m.headers().ID }
 // message queue, and otherwise "".
 func (m *Message) OriginalID() string { return m.headers().OriginalID }
 
-// Destination returns where the message was sent, even once it is dead.
+// Destination returns the message's own queue or topic, even once it is dead. That is where
+// it was sent, unless it is a copy: see [Message.OriginalDestination].
 func (m *Message) Destination() Destination { return destinationAt(m.headers().Destination) }
 
-// Timestamp returns when Send was called, by the sender's clock.
+// OriginalDestination returns where the sender addressed a message that a virtual
+// topic or a policy's forward has copied, and nil for any other.
+func (m *Message) OriginalDestination() Destination { return destinationAt(m.headers().SentTo) }
+
+// Timestamp returns when Send was called: by the sender's clock or, with a delivery delay, by the broker's.
 func (m *Message) Timestamp() time.Time { return timeAt(m.headers().Timestamp) }
 
 // Expiration returns when the message expires, or the zero time for never.

@@ -62,6 +62,7 @@ func (p *Producer) WithTimeToLive(ttl time.Duration) *Producer {
 }
 
 // WithDeliveryDelay sets how long after its send a message is first delivered.
+// Such a message's timestamp is by the broker's clock, so the sender's need not be right.
 func (p *Producer) WithDeliveryDelay(delay time.Duration) *Producer {
 	changed := *p
 	changed.delay = delay
@@ -125,8 +126,9 @@ func outcome(e *message.Envelope, err error) (Receipt, error) {
 
 // envelope returns one even with an error, so that the error can name the destination.
 func (p *Producer) envelope(ctx context.Context, to Destination, m *Message) (*message.Envelope, error) {
+	now := time.Now()
 	e := &message.Envelope{
-		ID: message.NewID(), Timestamp: time.Now().UnixNano(), TTL: p.ttl, Delay: p.delay,
+		ID: message.NewID(), Timestamp: now.UnixNano(), TTL: p.ttl, Delay: p.delay,
 		Priority: uint8(p.priority), NonPersistent: p.mode == NonPersistent,
 	}
 	var err error
@@ -144,5 +146,10 @@ func (p *Producer) envelope(ctx context.Context, to Destination, m *Message) (*m
 	if err := m.fill(ctx, e); err != nil {
 		return e, err
 	}
-	return e, e.CheckHeaders()
+	if err := e.CheckHeaders(); err != nil || p.delay == 0 {
+		return e, err
+	}
+	now, err = p.session.BrokerTime(ctx, now)
+	e.Timestamp = now.UnixNano()
+	return e, err
 }

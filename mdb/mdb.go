@@ -25,7 +25,12 @@ type ActivationSpec struct {
 	// Selector, when set, chooses its messages: see [jms.WithSelector].
 	Name, Selector string
 
+	// Destination is a queue, a topic or a pattern: see [jms.Destination].
 	Destination jms.Destination
+
+	// Exclusive gives the handler all of a queue's messages, while the same handler in other
+	// processes stands by: see [jms.WithExclusive]. It gets one at a time, whatever MaxSessions says.
+	Exclusive bool
 
 	// SubscriptionName, for a topic, is the subscription that the pool shares with
 	// every other of that name. Without it the pool has one of its own.
@@ -69,10 +74,20 @@ func (s *ActivationSpec) check() error {
 		return fault.New(fault.InvalidArgument, "Timeout and MaxRedeliveryDelay cannot be negative")
 	case !isTopic && (s.Durable || s.SubscriptionName != ""):
 		return fault.New(fault.InvalidArgument, "Durable and SubscriptionName are for a topic, and Destination is a queue")
+	case isTopic && s.Exclusive:
+		return fault.New(fault.InvalidArgument, "Exclusive is for a queue, and Destination is a topic")
 	case s.Durable && s.SubscriptionName == "":
 		return fault.New(fault.InvalidArgument, "a durable subscription needs a SubscriptionName")
 	}
 	return client.CheckSelector(s.Selector)
+}
+
+// sessions is 1 for an exclusive handler, whose other sessions would only stand by.
+func (s *ActivationSpec) sessions() int {
+	if s.Exclusive {
+		return 1
+	}
+	return max(s.MaxSessions, 1)
 }
 
 func (s *ActivationSpec) delays() (first, longest time.Duration) {

@@ -22,7 +22,7 @@ type pool struct {
 // open appends the pool's workers, those that opened before an error too.
 func (p *pool) open(ctx context.Context, connection *jms.Session, workers []*worker) ([]*worker, error) {
 	private := "mdb-" + rand.Text()
-	for range max(p.spec.MaxSessions, 1) {
+	for range p.spec.sessions() {
 		session, err := connection.CreateSession(ctx, jms.Transacted)
 		if err != nil {
 			return workers, err
@@ -44,6 +44,8 @@ func (p *pool) consume(ctx context.Context, session *jms.Session, privateName st
 		return session.CreateSharedDurableConsumer(ctx, topic, p.spec.SubscriptionName, selector, jmsHook.KeepBacklog())
 	case isTopic && (p.spec.SubscriptionName != "" || p.spec.MaxSessions > 1):
 		return session.CreateSharedConsumer(ctx, topic, cmp.Or(p.spec.SubscriptionName, privateName), selector, jmsHook.KeepBacklog())
+	case p.spec.Exclusive:
+		return session.CreateConsumer(ctx, p.spec.Destination, selector, jms.WithExclusive())
 	}
 	return session.CreateConsumer(ctx, p.spec.Destination, selector)
 }

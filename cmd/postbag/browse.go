@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -22,7 +23,8 @@ func newBrowseCommand() *cobra.Command {
 		Use:   "browse QUEUE",
 		Short: "List a queue's messages without taking them",
 		Long: `List a queue's messages in order of delivery, without taking them.
-The table shortens bodies; --json prints whole messages.`,
+The table shortens bodies; --json prints whole messages.
+QUEUE may be a pattern, such as 'orders.>'.`,
 		Example: "  postbag browse orders --selector 'total > 100' --count 20",
 		Args:    argumentCount(1, 1),
 	}
@@ -34,7 +36,7 @@ The table shortens bodies; --json prints whole messages.`,
 func (o *browseOptions) browse(ctx context.Context, conn *connection, out *console, args []string) error {
 	queue := args[0]
 	// To a browser, a misspelt queue would look empty.
-	if _, err := describeQueue(ctx, conn, queue); err != nil {
+	if _, err := describeQueue(ctx, conn, queue); err != nil && !message.IsPattern(queue) {
 		return queueError("browse", queue, err)
 	}
 	ifEmpty := fmt.Sprintf("no messages in queue %q", queue)
@@ -49,7 +51,22 @@ func (o *browseOptions) browse(ctx context.Context, conn *connection, out *conso
 	if err != nil {
 		return err
 	}
-	return messageListing.print(out, o.first(whileAnswering(ctx, conn, browser.Messages)), ifEmpty)
+	shown := messageListing
+	if message.IsPattern(queue) {
+		shown = withQueues(shown)
+	}
+	return shown.print(out, o.first(whileAnswering(ctx, conn, browser.Messages)), ifEmpty)
+}
+
+// withQueues adds a column that is of use only for a pattern.
+func withQueues(l listing[*jms.Message, messageObject]) listing[*jms.Message, messageObject] {
+	plainRow := l.row
+	l.header = append([]string{"QUEUE"}, l.header...)
+	l.row = func(m *jms.Message) ([]string, error) {
+		row, err := plainRow(m)
+		return append([]string{formatDestination(m.Destination())}, row...), err
+	}
+	return l
 }
 
 func (o *browseOptions) first(all iter.Seq2[*jms.Message, error]) iter.Seq2[*jms.Message, error] {

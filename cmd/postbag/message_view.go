@@ -18,6 +18,7 @@ type messageObject struct {
 	ID            string                `json:"id"`
 	OriginalID    string                `json:"original_id,omitempty"`
 	Destination   destinationObject     `json:"destination"`
+	SentTo        *destinationObject    `json:"original_destination,omitzero"`
 	Timestamp     instant               `json:"timestamp"`
 	DeliveryTime  instant               `json:"delivery_time"`
 	Expiration    instant               `json:"expiration,omitzero"`
@@ -78,6 +79,9 @@ func newMessageObject(m *jms.Message) (_ messageObject, err error) {
 		DeliveryCount: m.DeliveryCount(), Redelivered: m.Redelivered(),
 		CorrelationID: m.CorrelationID, Type: m.Type, Kind: m.Kind().String(),
 	}
+	if sentTo := m.OriginalDestination(); sentTo != nil {
+		object.SentTo = new(newDestinationObject(sentTo))
+	}
 	if m.ReplyTo != nil {
 		object.ReplyTo = new(newDestinationObject(m.ReplyTo))
 	}
@@ -103,6 +107,7 @@ func messageDetails(m *jms.Message) ([][]string, error) {
 	rows := [][]string{
 		{"Message ID", m.ID()},
 		{"Original ID", m.OriginalID()},
+		{"Original destination", formatDestination(m.OriginalDestination())},
 		{"Sent", display.Time(m.Timestamp())},
 		{"Expiration", display.Time(m.Expiration())},
 		{"Priority", strconv.Itoa(m.Priority())},

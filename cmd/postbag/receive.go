@@ -23,6 +23,7 @@ type receiveOptions struct {
 	selector     string
 	noNewline    bool
 	topic        bool
+	exclusive    bool
 	subscription string
 }
 
@@ -32,7 +33,8 @@ func newReceiveCommand() *cobra.Command {
 		Use:   "receive QUEUE",
 		Short: "Take messages from a queue and print their bodies",
 		Long: `Take messages from a queue and print their bodies, one per line. Each is
-acknowledged once it has been written. Getting no message at all exits with 1.`,
+acknowledged once it has been written. Getting no message at all exits with 1.
+QUEUE may be a pattern, such as 'orders.>'. Standard error then names each message's queue.`,
 		Example: `  postbag receive orders --count 10 --wait 5s --selector "region = 'EU'"
   postbag receive scans --no-newline > page.png`,
 		Args: argumentCount(1, 1),
@@ -43,7 +45,10 @@ acknowledged once it has been written. Getting no message at all exits with 1.`,
 	cmd.Flags().BoolVar(&o.noNewline, "no-newline", false, "print nothing after a body")
 	cmd.Flags().BoolVar(&o.topic, "topic", false, "subscribe to the topic of that name instead, for as long as this runs")
 	parsedFlag(cmd, &o.subscription, "subscription", parseNonEmpty, "as --topic, through the shared durable subscription `NAME`")
+	cmd.Flags().BoolVar(&o.exclusive, "exclusive", false, "keep the queue's messages from other consumers while this runs")
 	clientCommand(cmd, o.receive)
+	cmd.MarkFlagsMutuallyExclusive("exclusive", "topic")
+	cmd.MarkFlagsMutuallyExclusive("exclusive", "subscription")
 	cmd.MarkFlagsMutuallyExclusive("no-newline", "json")
 	return cmd
 }
@@ -75,6 +80,9 @@ func (o *receiveOptions) receive(ctx context.Context, conn *connection, out *con
 			return nil
 		case err != nil:
 			return err
+		}
+		if from.IsPattern() && !out.asJSON {
+			out.note("from " + newDestinationObject(m.Destination()).address().String())
 		}
 		err = o.print(out, m)
 		if err == nil {
@@ -133,6 +141,8 @@ func (o *receiveOptions) open(ctx context.Context, session *jms.Session, from me
 		return session.CreateSharedDurableConsumer(ctx, jms.Topic(from.Name), o.subscription, selector)
 	case from.Topic:
 		return session.CreateConsumer(ctx, jms.Topic(from.Name), selector)
+	case o.exclusive:
+		return session.CreateConsumer(ctx, jms.Queue(from.Name), selector, jms.WithExclusive())
 	default:
 		return session.CreateConsumer(ctx, jms.Queue(from.Name), selector)
 	}

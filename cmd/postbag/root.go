@@ -27,6 +27,7 @@ func newRootCommand() *cobra.Command {
 		newBrowseCommand(),
 		newQueueCommand(),
 		newSubscriptionCommand(),
+		newScheduleCommand(),
 		newDMQCommand(),
 		newTransferCommand(),
 		newNetworkCommand(),

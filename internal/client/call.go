@@ -19,6 +19,8 @@ type call struct {
 	transient bool
 	// onlyNow says that there is no point in asking again on another transport.
 	onlyNow bool
+	// needs is what the messages of a commit ask of the broker.
+	needs Feature
 	// session and consumer, if set, give the call up when they are closed.
 	session  *Session
 	consumer *Consumer
@@ -50,7 +52,7 @@ func (k *call) endsWithTransport() bool {
 // inDoubt reports whether the call may have changed something that lasts.
 func (k *call) inDoubt() bool {
 	switch k.command.(type) {
-	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent:
+	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent, *wire.ListSchedules:
 		return false
 	}
 	return !k.sentAt.IsZero() && !k.endsWithTransport()
@@ -80,6 +82,9 @@ func (c *Conn) start(k *call) *call {
 }
 
 func (c *Conn) transmit(t *transport, k *call) {
+	if c.refuseIfTooNew(k) {
+		return
+	}
 	floor, _, _ := c.calls.Min()
 	k.sentAt = time.Now()
 	k.waiting = false

@@ -43,8 +43,9 @@ type Conn struct {
 	id    string
 	known bool
 	run   string
-	// skew is how far the broker's clock is ahead of this one.
-	skew time.Duration
+	clock brokerClock
+	// revision is that of the last broker to welcome the connection.
+	revision int
 
 	calls    btree.Map[uint64, *call]
 	lastCall uint64

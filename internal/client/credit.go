@@ -130,7 +130,7 @@ func (c *Consumer) head(now time.Time) *Delivery {
 }
 
 func (c *Consumer) expired(d *Delivery, now time.Time) bool {
-	return d.Expires != 0 && now.Add(c.conn.skew).UnixNano() >= d.Expires
+	return d.Expires != 0 && now.Add(c.conn.clock.skew).UnixNano() >= d.Expires
 }
 
 // pop takes the head out of the buffer.

@@ -181,7 +181,7 @@ func (c *Consumer) acknowledge(ctx context.Context, d *Delivery) bool {
 	if d.Expires != 0 {
 		const margin = time.Millisecond
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, time.Unix(0, d.Expires).Add(-c.conn.skew-margin))
+		ctx, cancel = context.WithDeadline(ctx, time.Unix(0, d.Expires).Add(-c.conn.clock.skew-margin))
 		defer cancel()
 	}
 	k := &call{command: &wire.Commit{Acks: []wire.DeliveryID{d.id}}, transient: d.NonPersistent, session: c.session, consumer: c}

@@ -80,18 +80,15 @@ func (c *Conn) attach(t *transport, hello *call) {
 	}
 }
 
-// welcomed notes the broker's run and its clock.
+// welcomed notes the broker's run, its revision and its clock.
 func (c *Conn) welcomed(k *call) {
 	var welcome wire.Welcome
 	if k.err != nil || json.Unmarshal(k.result, &welcome) != nil {
 		return
 	}
 	c.run = welcome.Run
-	c.skew = 0
-	// A difference is rounded up, so that nothing is delivered after its expiry.
-	if there := time.Unix(0, welcome.Now); there.Before(k.sentAt) || there.After(time.Now()) {
-		c.skew = there.Sub(k.sentAt)
-	}
+	c.revision = welcome.Revision
+	c.clock = readClock(time.Unix(0, welcome.Now), k.sentAt, time.Now())
 }
 
 // detach forgets what belonged to the transport that has ended.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -20,6 +21,7 @@ type transaction struct {
 	replies bool
 	// noWait says that the commit must not wait for room.
 	noWait bool
+	needs  Feature
 }
 
 func (s *Session) discard() {
@@ -46,15 +48,20 @@ func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit)
 }
 
 func (s *Session) sendCall(ctx context.Context, e *message.Envelope, data []byte) *call {
-	return &call{command: &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}, transient: e.NonPersistent}
+	return &call{command: &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}, transient: e.NonPersistent, needs: featureOfSend(e)}
 }
 
 func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, permit *Permit) error {
 	if err := s.expired(ctx); err != nil {
 		return err
 	}
+	needs := featureOfSend(e)
+	if err := s.conn.require(needs); err != nil && s.conn.transport != nil {
+		return err
+	}
 	isReply := s.isReply(ctx, e)
-	if !isReply && !s.checked[e.Destination] && s.conn.transport != nil && permit.check() == nil {
+	isRequest := e.Destination.Name == message.SchedulerDestination
+	if !isReply && !isRequest && !s.checked[e.Destination] && s.conn.transport != nil && permit.check() == nil {
 		if err := s.perform(ctx, &call{command: &wire.CheckSend{Destination: e.Destination}}); err != nil {
 			return err
 		}
@@ -76,5 +83,6 @@ func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, 
 	tx.bytes += e.Size()
 	tx.durable = tx.durable || !e.NonPersistent
 	tx.replies = tx.replies || isReply
+	tx.needs = cmp.Or(tx.needs, needs)
 	return nil
 }

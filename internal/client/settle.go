@@ -181,7 +181,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 		commit.Acks[i] = d.id
 		tx.durable = tx.durable || !d.NonPersistent
 	}
-	err := s.perform(ctx, &call{command: commit, transient: !tx.durable})
+	err := s.perform(ctx, &call{command: commit, transient: !tx.durable, needs: tx.needs})
 	if err == nil || errors.Is(err, fault.OutcomeUnknown) || errors.Is(err, fault.RolledBack) {
 		return err
 	}

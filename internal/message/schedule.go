@@ -116,3 +116,8 @@ func ParseScheduleKey(key string) ScheduleKey {
 	name, owner, _ := strings.Cut(rest, "\n")
 	return ScheduleKey{Owner: owner, Name: name, Request: isRequest}
 }
+
+// IsAboutSchedule reports whether sending it makes or cancels a schedule.
+func (e *Envelope) IsAboutSchedule() bool {
+	return e.Schedule != nil || e.Destination.Name == SchedulerDestination
+}

@@ -1,5 +1,5 @@
 // Package admin does what the command line and the console do: it creates, inspects,
-// stops and deletes queues, steers transfers and networks, and takes backups.
+// stops and deletes queues, cancels schedules, steers transfers and networks, and takes backups.
 // Package dmq re-registers and deletes dead messages, and [jms.Session.Unsubscribe]
 // deletes a subscription.
 //

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"time"
 
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -20,6 +21,8 @@ type row struct {
 	id                     int64
 	messageID, destination string
 	envelope               []byte
+	// sentAt is when the application sent it, by this process's clock.
+	sentAt time.Time
 }
 
 // batch is what the holder of a marker is to do next.
@@ -122,16 +125,18 @@ func (s *Store) oldest(ctx context.Context, tx *sql.Tx, limit int) (ids []int64,
 func (s *Store) attempt(ctx context.Context, tx *sql.Tx, ids []int64) (attempted []row, err error) {
 	placeholders, arguments := list(ids)
 	rows, err := tx.QueryContext(ctx, `UPDATE `+s.tables.outbox+` SET attempted = true WHERE failure IS NULL AND id IN `+placeholders+`
-		RETURNING id, message_id, destination, envelope`, arguments...)
+		RETURNING id, message_id, destination, envelope, extract(epoch FROM clock_timestamp() - created_at)::float8`, arguments...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
 	for rows.Next() {
 		var r row
-		if err := rows.Scan(&r.id, &r.messageID, &r.destination, &r.envelope); err != nil {
+		var ageInSeconds float64
+		if err := rows.Scan(&r.id, &r.messageID, &r.destination, &r.envelope, &ageInSeconds); err != nil {
 			return nil, err
 		}
+		r.sentAt = time.Now().Add(-time.Duration(ageInSeconds * float64(time.Second)))
 		attempted = append(attempted, r)
 	}
 	slices.SortFunc(attempted, func(a, b row) int { return cmp.Compare(a.id, b.id) })

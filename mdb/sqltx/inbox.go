@@ -12,6 +12,7 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/logging"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
@@ -23,7 +24,8 @@ const pruneStep = 10_000
 
 // Handle registers a handler with a container, whose Run reports a wrong spec.
 // The handler's work in tx takes effect once for each message of a queue, or of
-// a subscription, however often and to whichever process that is delivered.
+// a subscription, however often and to whichever process that is delivered. With a
+// pattern, the copies of a message in different queues or topics are each handled once.
 //
 // Nil commits tx, and then the message is acknowledged. An error or a panic rolls
 // back, and means what it does in package mdb. The handler may thus run more than
@@ -66,12 +68,16 @@ func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handle
 // name, because a redelivery may go to any handler of the queue or subscription.
 // Its forms are stored, and must never change.
 func sourceOf(spec mdb.ActivationSpec, clientID, private string, m *jms.Message) string {
-	topic, isTopic := spec.Destination.(jms.Topic)
+	own := spec.Destination
+	if message.IsPattern(fmt.Sprint(own)) {
+		own = m.Destination()
+	}
+	topic, isTopic := own.(jms.Topic)
 	switch stored := jmsHook.Stored(m); {
 	case !isTopic && stored.Death != nil: // a topic's message can die once in each subscription
-		return fmt.Sprintf("queue %+q entry %s", spec.Destination, stored.Ref.EntryID())
+		return fmt.Sprintf("queue %+q entry %s", own, stored.Ref.EntryID())
 	case !isTopic:
-		return fmt.Sprintf("queue %+q", spec.Destination)
+		return fmt.Sprintf("queue %+q", own)
 	case spec.SubscriptionName == "":
 		return fmt.Sprintf("topic %+q private %s", topic, private)
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
@@ -127,6 +128,9 @@ func (q *markerQueue) commitRows(ctx context.Context, rows []row) error {
 		if err == nil {
 			err = e.Check()
 		}
+		if err == nil && e.Delay > 0 {
+			err = q.correctTimestamp(ctx, e, r.sentAt)
+		}
 		if err == nil {
 			err = q.core.Send(ctx, e, nil)
 		}
@@ -136,6 +140,17 @@ func (q *markerQueue) commitRows(ctx context.Context, rows []row) error {
 		}
 	}
 	return q.core.CommitUncharged(ctx)
+}
+
+// correctTimestamp frees a delay from the clock of the process that wrote the row. Within
+// the tolerance, the difference may be no more than the time that the statements took.
+func (q *markerQueue) correctTimestamp(ctx context.Context, e *message.Envelope, sentAt time.Time) error {
+	const tolerance = time.Second
+	sentAt, err := q.core.BrokerTime(ctx, sentAt)
+	if err == nil && sentAt.Sub(time.Unix(0, e.Timestamp)).Abs() >= tolerance {
+		e.Timestamp = sentAt.UnixNano()
+	}
+	return err
 }
 
 func decodeMarker(received *jms.Message) (m marker, err error) {

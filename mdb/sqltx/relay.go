@@ -50,6 +50,9 @@ func (s *Store) Relay(ctx context.Context, factory *jms.ConnectionFactory, marke
 	if err := message.CheckPermanentName(string(markers)); err != nil {
 		return r.describe(err)
 	}
+	if message.IsPattern(string(markers)) {
+		return r.describe(fault.New(fault.InvalidDestination, "it is a pattern: name one queue"))
+	}
 	return r.run(ctx)
 }
 

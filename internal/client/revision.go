@@ -1,0 +1,81 @@
+package client
+
+import (
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// A Feature names something that a broker of revision 0 would ignore or misread. "" is none.
+type Feature string
+
+// The features of revision 1.
+const (
+	Patterns   Feature = "patterns"
+	advisories Feature = "advisory topics"
+	exclusive  Feature = "exclusive consumers"
+	priorities Feature = "consumer priorities"
+	schedules  Feature = "schedules"
+)
+
+func featureOfSend(e *message.Envelope) Feature {
+	if e.IsAboutSchedule() {
+		return schedules
+	}
+	return ""
+}
+
+func featureOf(command wire.Command) Feature {
+	switch command := command.(type) {
+	case *wire.ListSchedules, *wire.CancelSchedule:
+		return schedules
+	case *wire.OpenConsumer:
+		return featureOfConsumer(command)
+	}
+	return ""
+}
+
+func featureOfConsumer(open *wire.OpenConsumer) Feature {
+	switch {
+	case open.Destination.IsPattern():
+		return Patterns
+	case open.Destination.IsAdvisory():
+		return advisories
+	case open.Exclusive:
+		return exclusive
+	case open.Priority != 0:
+		return priorities
+	}
+	return ""
+}
+
+func (c *Conn) require(f Feature) error {
+	if f == "" || c.revision > 0 {
+		return nil
+	}
+	return fault.New(fault.InvalidArgument, "the broker at %s is too old for %s: upgrade it", c.options.URL, f)
+}
+
+// Require reports whether the broker lacks a feature.
+func (s *Session) Require(f Feature) error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	return s.conn.require(f)
+}
+
+// refuseIfTooNew ends a call that the present broker would not understand, and reports whether it did.
+func (c *Conn) refuseIfTooNew(k *call) bool {
+	err := c.require(k.needs)
+	if err == nil {
+		err = c.require(featureOf(k.command))
+	}
+	switch {
+	case err == nil:
+		return false
+	case k.inDoubt(): // a newer broker was sent it before a failover
+		c.abandon(k, err)
+	default:
+		c.end(k, nil, err)
+	}
+	return true
+}
