@@ -65,16 +65,27 @@ func (o *importOptions) run(ctx context.Context, conn *connection, out *console,
 		return errors.New("give a FILE, or pipe the lines in")
 	}
 	to := message.Destination{Name: queue}
-	if err := conn.sendRaw(ctx, &wire.CheckSend{Destination: to}); err != nil {
+	if err := checkImport(ctx, conn, to); err != nil {
 		return err
 	}
-	batch := &importBatch{conn: conn, out: out}
+	batch := &importBatch{conn: conn, out: out, literal: to.IsPattern()}
 	ctx, stop := untilSignal(ctx)
 	defer stop()
 	if err := o.send(ctx, batch, to, interruptible(ctx, source)); err != nil {
 		return batch.explain(ctx, err)
 	}
 	return out.printResult(movedObject{queue, batch.stored}, "imported %s into queue %q", english.Plural(batch.stored, "message", ""), queue)
+}
+
+// checkImport fails before any line is read.
+func checkImport(ctx context.Context, conn *connection, to message.Destination) error {
+	if !to.IsPattern() {
+		return conn.sendRaw(ctx, &wire.CheckSend{Destination: to})
+	}
+	if _, err := describeQueue(ctx, conn, to.Name); err != nil {
+		return fmt.Errorf("the name reads as a pattern, so a queue must have exactly that name: %w", err)
+	}
+	return nil
 }
 
 func (o *importOptions) send(ctx context.Context, batch *importBatch, to message.Destination, source io.Reader) error {
@@ -105,10 +116,12 @@ func (o *importOptions) send(ctx context.Context, batch *importBatch, to message
 
 // importBatch is the messages of one commit.
 type importBatch struct {
-	conn  *connection
-	out   *console
-	sends [][]byte
-	bytes int
+	conn *connection
+	out  *console
+	// literal says that the queue's name reads as a pattern.
+	literal bool
+	sends   [][]byte
+	bytes   int
 	// firstLine and lastLine are those of the sends, and stored counts the messages before them.
 	firstLine, lastLine int
 	stored              int
@@ -140,7 +153,7 @@ func (b *importBatch) commit(ctx context.Context) error {
 	const slowestRate = 4 << 20
 	extended := *b.conn
 	extended.timeout += time.Duration(b.bytes) * time.Second / slowestRate
-	if err := extended.sendRaw(ctx, &wire.Commit{Sends: b.sends}); err != nil {
+	if err := extended.sendRaw(ctx, &wire.Commit{Sends: b.sends, Literal: b.literal}); err != nil {
 		return err
 	}
 	b.stored += len(b.sends)

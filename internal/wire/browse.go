@@ -21,7 +21,7 @@ type Browse struct {
 	// Dead, when set, browses the dead message queue instead, oldest first.
 	Dead  *DeadFilter `json:"dead,omitempty"`
 	After Cursor      `json:"after"`
-	// All lists in order of arrival, and adds what no consumer could be given just now.
+	// All lists in order of arrival, and adds what no consumer could be given just now. It takes Queue literally.
 	All bool `json:"all,omitempty"`
 	// NoBodies leaves each body empty.
 	NoBodies bool `json:"no_bodies,omitempty"`

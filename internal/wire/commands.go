@@ -79,6 +79,9 @@ type Commit struct {
 	Replies bool
 	// NoWait has it refused for lack of room, even under when_full: wait.
 	NoWait bool
+	// Literal puts each send in exactly the queue that it names, though that reads as a pattern
+	// or has a forward. It is for an import by the queues' admin.
+	Literal bool
 
 	// These are set by a front end, and do not travel. Either makes the commit wait for room, whatever the policy.
 	// Unanswered says that the sender would not hear of a refusal, so the commit outlasts its transport. HoldsReceives
@@ -228,6 +231,9 @@ func (m *Commit) code(c *codec.Coder) {
 	}
 	if goesOn(c) {
 		c.Bool(&m.NoWait)
+	}
+	if goesOn(c) {
+		c.Bool(&m.Literal)
 	}
 }
 

@@ -46,7 +46,8 @@ type DeadQuery struct {
 // Messages yields a queue's messages in order of arrival, without taking them. Unlike a
 // [jms.QueueBrowser], it includes those that are delayed or in flight. Messages that
 // arrive meanwhile are left out, unless Through covers them. A queue that would create
-// itself looks empty until it does. An error is the last item.
+// itself looks empty until it does. The name is taken literally, even if it reads as a pattern.
+// An error is the last item.
 func (c *Client) Messages(ctx context.Context, queue string, q MessageQuery) iter.Seq2[StoredMessage, error] {
 	request := q.request()
 	request.Queue = queue

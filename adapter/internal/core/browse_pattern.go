@@ -11,7 +11,7 @@ import (
 // browsesPattern is false if the pattern is also the name of a queue that the user may browse.
 func (c *Conn) browsesPattern(browse *wire.Browse) bool {
 	d := message.Destination{Name: browse.Queue}
-	return browse.Dead == nil && d.IsPattern() && (c.core.Catalog.Named(d.Name) == nil || !c.mayReceive(d))
+	return browse.Dead == nil && !browse.All && d.IsPattern() && (c.core.Catalog.Named(d.Name) == nil || !c.mayReceive(d))
 }
 
 // nextPageOfPattern goes through the queues that a consumer of the pattern would have, in order of name.

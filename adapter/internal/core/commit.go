@@ -87,9 +87,12 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) er
 			continue
 		}
 		m.AllowForSkew(s, 0) // a client goes by the broker's clock, as far as it knows that
-		if isScheduleRequest(m.Envelope) {
+		switch {
+		case commit.Literal && m.Envelope.Death == nil:
+			targets, err = sending.appendLiteral(targets, m)
+		case isScheduleRequest(m.Envelope):
 			targets, cancellations, err = c.core.scheduler.appendRequest(targets, cancellations, m.Envelope, c)
-		} else {
+		default:
 			targets, err = sending.appendTargets(targets, m, c)
 		}
 		if err != nil {

@@ -25,7 +25,11 @@ func (c *Conn) authorizeCommit(r Request, commit *wire.Commit) error {
 		return c.denyUnlessAdmin()
 	}
 	for _, m := range r.messages {
-		if err := c.authorizeSend(m.Envelope.Destination); err != nil {
+		err := c.authorizeSend(m.Envelope.Destination)
+		if err == nil && commit.Literal {
+			err = c.AuthorizeAdminOf(m.Envelope.Destination.Name)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +86,7 @@ func (c *Conn) authorizeBrowse(_ Request, browse *wire.Browse) error {
 		return c.authorizeDead()
 	}
 	d := message.Destination{Name: browse.Queue}
-	return c.require(c.mayConsume(d), "browse", d)
+	return c.require(c.mayReceive(d) || (!browse.All && c.mayConsume(d)), "browse", d)
 }
 
 func (c *Conn) authorizeList(_ Request, request *wire.ListQueues) error {

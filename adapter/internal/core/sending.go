@@ -91,6 +91,28 @@ func (d *Sending) appendTargets(targets []Target, m *Message, sender *Conn) ([]T
 	return d.Route(targets, m, sender)
 }
 
+// appendLiteral adds exactly the queue that a message names. Of those that read as patterns, it creates only a virtual topic's.
+func (d *Sending) appendLiteral(targets []Target, m *Message) ([]Target, error) {
+	catalog, to := d.core.Catalog, m.Envelope.Destination
+	var err error
+	switch q := catalog.Named(to.Name); {
+	case to.Topic || m.Envelope.IsAboutSchedule():
+		err = fault.New(fault.InvalidDestination, "an import takes only plain messages for queues")
+	case to.IsPattern() && q != nil && !catalog.routes.IsDMQ(to.Name):
+		err = q.checkNotStopped()
+	case to.IsPattern() && q == nil && message.VirtualTopicOf(to.Name) != "":
+		err = catalog.checkAutoCreate(to.Name)
+	case q == nil && !to.IsPattern():
+		err = catalog.checkAutoCreate(to.Name)
+	default:
+		err = d.CheckSend(to)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return append(targets, Target{Queue: catalog.NamedOrPlanned(to.Name), Message: m}), nil
+}
+
 // Route adds the queues that a message's destination leads to. The sender is nil if it is no client of this broker.
 func (d *Sending) Route(targets []Target, m *Message, sender *Conn) ([]Target, error) {
 	c, to := d.core, m.Envelope.Destination
