@@ -24,7 +24,7 @@ func (im *importer) note(format string, args ...any) {
 // The settings that no importer reads, and without which an application breaks. reasons says what to do about each.
 var (
 	breakWhenGiven = foldAll(`camelContext replicatedLevelDB masterConnector masterConnectorURI transportConnectorURIs networkConnectorURIs
-		virtualTopic mirroredQueue slowConsumerStrategy discardingDeadLetterStrategy expiration queuePrefetch`)
+		mirroredQueue slowConsumerStrategy discardingDeadLetterStrategy expiration queuePrefetch`)
 	breakUnlessFalse = foldAll(`anonymousAccessAllowed deleteAllMessagesOnStartup useMirroredQueues populateJMSXUserID useAuthenticatedPrincipalForJMSXUserID
 		gcInactiveDestinations alwaysRetroactive staticBridge advisoryForConsumed advisoryForDelivery advisoryWhenFull advisoryForSlowConsumers
 		advisoryForFastProducers advisoryForDiscardingMessages RMSHConnectFlag RMAssociateJDBCFlag`)

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"cmp"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -51,9 +50,9 @@ func (im *importer) activeMQ(all *node) {
 			plugin.changed("only its limits are imported: the broker does not redeliver what a Java client gives up, so raise the client's own limit and delay")
 			plugin.needsAction()
 		}
-		scheduler(broker.attr("schedulerSupport"))
+		extensions(broker)
 		for _, composite := range broker.below(element, "compositeQueue", "compositeTopic") {
-			compositeDestination(composite)
+			im.compositeDestination(composite)
 		}
 	}
 	im.policyEntries(policies, systemUsage(all))
@@ -66,32 +65,6 @@ func (im *importer) activeMQ(all *node) {
 			n.judgeRest(Changed, "placeholders are filled from the .properties files on the command line")
 		}
 	}
-}
-
-func scheduler(support *node) {
-	support.changed("a delivery delay needs no setting; there are no repeating or cron schedules")
-	if support != nil && !strings.EqualFold(support.value, "false") {
-		support.needsAction()
-	}
-}
-
-func compositeDestination(composite *node) {
-	quoted := func(n *node) string {
-		name, _ := n.text()
-		name, _, _ = strings.Cut(name, "?")
-		if n != nil {
-			n.shown = false // its options are not known to be free of secrets
-		}
-		return fmt.Sprintf("%.255q", cmp.Or(name, "?"))
-	}
-	var targets []string
-	for _, target := range composite.below(element, "queue", "topic", "filteredDestination") {
-		if name := cmp.Or(target.destinationName(), target.attr("queue"), target.attr("topic")); name != nil {
-			targets = append(targets, quoted(name))
-		}
-	}
-	composite.breaks("there are no virtual destinations, so nothing forwards %s to %s: send to each, or use a topic with durable subscriptions",
-		quoted(composite.attr("name")), cmp.Or(strings.Join(targets, ", "), "its targets"))
 }
 
 // destinationName reads a <queue> or a <topic>.

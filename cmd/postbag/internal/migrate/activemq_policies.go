@@ -84,28 +84,13 @@ func (im *importer) policyEntries(rules []rule, usage *node) {
 		im.flowControl(r, usage, limited, dropping)
 		im.expiredMessages(r)
 		im.idleQueues(r)
-		im.exclusiveConsumers(r)
+		im.consumerChoice(r)
 		if prioritized, ok := r.attr("prioritizedMessages").boolean(); prioritized {
 			r.attr("prioritizedMessages").mapped("a higher priority always goes first")
 		} else if ok {
 			r.attr("prioritizedMessages").changed("a higher priority always goes first")
 		}
 		im.deadLetterStrategy(r.child(element, "deadLetterStrategy"))
-	}
-}
-
-func (im *importer) exclusiveConsumers(r rule) {
-	n := r.attr("allConsumersExclusiveByDefault")
-	exclusive, _ := n.boolean()
-	if !exclusive && !n.isUnresolved() {
-		return
-	}
-	if len(r.matches()) == 0 {
-		n.breaks(matchesNothing)
-	}
-	for _, match := range r.queues {
-		n.changed("mode: serial, which keeps the order, though not with one consumer")
-		im.limitsOf(match, "mode", n).mode.propose(n, "serial")
 	}
 }
 

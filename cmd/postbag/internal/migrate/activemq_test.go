@@ -152,7 +152,7 @@ func TestPolicies(t *testing.T) {
 	}, {
 		name:   "the default entry governs the rest",
 		inputs: []input{broker("", queues+`<policyEntry queue="eu.>"/><defaultEntry><policyEntry allConsumersExclusiveByDefault="true"/></defaultEntry>`)},
-		yaml:   []string{"policies: - match: queue://> mode: serial - match: queue://eu.> mode: parallel"},
+		yaml:   []string{"policies: - match: queue://> exclusive: true - match: queue://eu.> exclusive: false"},
 	}, {
 		name:    "a cache's size does not limit the backlog",
 		inputs:  []input{broker("", queues+`<policyEntry queue=">" memoryLimit="1mb"/>`)},

@@ -112,7 +112,7 @@ func (im *importer) activationSpec(b bean) string {
 	if delay, _ := b.first("maximumRedeliveryDelay").duration(time.Millisecond, -1); delay > 0 {
 		spec.field(b.first("maximumRedeliveryDelay"), "MaxRedeliveryDelay", "%d * time.Millisecond", delay.Milliseconds())
 	}
-	if n := b.first("maximumRedeliveries"); target.isTopic || target.name == "" {
+	if n := b.first("maximumRedeliveries"); !target.isOneQueue() {
 		n.unsupported("only a known queue has a limit of its own; otherwise the broker's max_delivery_num applies")
 	} else if limit, ok := n.deliveries("the queue's max_delivery_num"); ok {
 		im.queues.declare(target.name).maxDeliveries.propose(n, limit)
@@ -168,7 +168,7 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 		target = bound[0]
 		viaJNDI = false
 	case dynamicKind == "dynamicQueues" || dynamicKind == "dynamicTopics":
-		target = destination{strings.TrimSpace(dynamicName), dynamicKind == "dynamicTopics"}
+		target = destination{name: strings.TrimSpace(dynamicName), isTopic: dynamicKind == "dynamicTopics"}
 		viaJNDI = false
 	default:
 		target.name = name
@@ -176,21 +176,26 @@ func (im *importer) beanDestination(b bean, spec *literal) (target destination) 
 			spec.WriteString("// The file does not say whether this is a queue or a topic.\n")
 		}
 	}
+	if name, found := strings.CutSuffix(target.name, "?consumer.exclusive=true"); found {
+		target.name = name
+		target.exclusive = true
+	}
 	goType := "jms.Queue"
 	if target.isTopic {
 		goType = "jms.Topic"
 	}
 	spec.field(n, "Destination", "%s(%q)", goType, target.name)
+	if target.exclusive && !target.isTopic {
+		spec.WriteString("Exclusive: true,\n")
+	}
 	switch {
 	case viaJNDI:
 		n.changed("ActivationSpec.Destination; no jndi.properties binds this name to one destination, so put the broker's name there")
 		n.needsAction()
-	case isWildcard(target.name) || strings.ContainsAny(target.name, ",?"):
-		n.breaks("a handler has one destination, without wildcards or options: correct ActivationSpec.Destination")
-	case !target.isTopic && openwire.IsVirtualTopicQueue(target.name):
-		n.breaks(noVirtualTopics)
+	case strings.ContainsAny(target.name, ",?"):
+		n.breaks("a handler has one destination or pattern, without options: correct ActivationSpec.Destination")
 	case n.accepts(target.name):
-		if !target.isTopic {
+		if target.isOneQueue() {
 			im.queues.declare(target.name)
 		}
 		return target

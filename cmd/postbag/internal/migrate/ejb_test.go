@@ -73,11 +73,11 @@ func TestBeansAndClients(t *testing.T) {
 		inputs:  []input{{"jndi.properties", "queue.a=A,B?consumer.exclusive=true\nqueue.b=C.>\nqueue.c=\\u6ce8\\ud842\\udfb7\nxa=true"}},
 		yaml:    []string{"- name: A - name: B"},
 		notYAML: []string{"C.>"},
-		report:  []string{"no composite destinations", "unsupported queue.a?consumer.exclusive", "queue.c = 注𠮷", "unsupported xa: XA is refused"},
+		report:  []string{"mapped queue.b = C.>", "changed queue.a?consumer.exclusive", "queue.c = 注𠮷", "unsupported xa: XA is refused"},
 	}})
 }
 
-func TestWhatWouldStarveABeanIsUnsupported(t *testing.T) {
+func TestABeanKeepsItsVirtualTopicOrPattern(t *testing.T) {
 	property := func(name, value string) string {
 		return "<activation-config-property><activation-config-property-name>" + name + "</activation-config-property-name><activation-config-property-value>" +
 			value + "</activation-config-property-value></activation-config-property>"
@@ -87,10 +87,11 @@ func TestWhatWouldStarveABeanIsUnsupported(t *testing.T) {
 		inputs: []input{{"ejb-jar.xml", "<ejb-jar><enterprise-beans><message-driven><ejb-name>B</ejb-name><activation-config>" +
 			property("destination", "Consumer.A.VirtualTopic.X") + property("messageSelector", "JMSRedelivered = false") +
 			"</activation-config></message-driven></enterprise-beans></ejb-jar>"}},
-		notYAML: []string{"VirtualTopic"}, report: []string{"no virtual topics", "cannot read JMSRedelivered"},
+		yaml: []string{"- name: Consumer.A.VirtualTopic.X"}, report: []string{"cannot read JMSRedelivered"},
 	}, {
-		name:    "a binding",
-		inputs:  []input{{"jndi.properties", "queue.q=Consumer.A.VirtualTopic.X\n"}},
-		notYAML: []string{"VirtualTopic"}, report: []string{"no virtual topics"},
+		name: "a binding",
+		inputs: []input{{"jndi.properties", "queue.q=orders.>?consumer.exclusive=true\n"}, {"ejb-jar.xml",
+			"<ejb-jar><enterprise-beans><message-driven><activation-config>" + property("destinationLookup", "q") + "</activation-config></message-driven></enterprise-beans></ejb-jar>"}},
+		notYAML: []string{"orders"}, report: []string{`Destination: jms.Queue("orders.>"), Exclusive: true,`},
 	}})
 }

@@ -2,15 +2,16 @@ package migrate
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/postbag/postbag/internal/openwire"
+	"github.com/postbag/postbag/internal/message"
 )
 
 type destination struct {
 	name    string
 	isTopic bool
+	// exclusive says that its name had the option consumer.exclusive=true.
+	exclusive bool
 }
 
 const staysInClient = "it stays with the Java client"
@@ -35,9 +36,7 @@ func (im *importer) jndiProperties(all *node) {
 		case (kind == "queue" || kind == "topic") && secretName.MatchString(jndiName):
 			p.breaks("by its name it may be a secret, so it is not read: declare the queue yourself if it is one")
 		case (kind == "queue" || kind == "topic") && jndiName != "":
-			for _, name := range im.declare(p, kind == "topic") {
-				im.jndi[jndiName] = append(im.jndi[jndiName], destination{name, kind == "topic"})
-			}
+			im.jndi[jndiName] = append(im.jndi[jndiName], im.declare(p, kind == "topic")...)
 		case brokerURLSetting.MatchString(p.name):
 			im.clientURL(p)
 		case xaSetting.MatchString(p.name):
@@ -63,7 +62,7 @@ func (im *importer) resourceAdapter(all *node) {
 }
 
 // declare reads one destination or several, which may have options after them.
-func (im *importer) declare(n *node, isTopic bool) []string {
+func (im *importer) declare(n *node, isTopic bool) (found []destination) {
 	if !n.usable() {
 		if !isTopic {
 			im.leaveQueueOpen(n)
@@ -75,33 +74,40 @@ func (im *importer) declare(n *node, isTopic bool) []string {
 	if err := addOptions(n, query); err != nil {
 		n.invalid("%v", err)
 	}
-	for _, o := range n.below(option) {
-		o.breaks("a destination's name carries no options to the broker")
-	}
+	exclusive := destinationOptions(n)
 	names, _ := n.list()
-	switch {
-	case len(names) == 0:
+	if len(names) == 0 {
 		n.invalid("the name is empty")
-	case isWildcard(n.value):
-		n.breaks("a destination has one name, without wildcards")
-		return nil
-	case !isTopic && slices.ContainsFunc(names, openwire.IsVirtualTopicQueue):
-		n.breaks(noVirtualTopics)
-		return nil
-	case isTopic:
-		n.mapped("a topic needs no declaration")
-	case len(names) > 1:
-		n.changed("queues, each by itself: there are no composite destinations")
-		n.needsAction()
-	default:
-		n.mapped("queues")
 	}
-	for _, name := range names {
-		if n.accepts(name) && !isTopic {
+	n.mapped("a topic or a pattern needs no declaration")
+	for _, item := range names {
+		kind, name := message.SplitKind(item)
+		d := destination{name: name, isTopic: kind == "topic" || (kind == "" && isTopic), exclusive: exclusive}
+		if n.accepts(name) && d.isOneQueue() {
 			im.queues.declare(name)
+			n.mapped("queues")
 		}
+		found = append(found, d)
 	}
-	return names
+	return found
+}
+
+func (d destination) isOneQueue() bool {
+	return !d.isTopic && d.name != "" && !message.IsPattern(d.name)
+}
+
+// destinationOptions reports whether they ask for an exclusive consumer.
+func destinationOptions(n *node) (exclusive bool) {
+	for _, o := range n.below(option) {
+		isOn := strings.EqualFold(o.value, "true")
+		if o.is("consumer.retroactive") && isOn {
+			o.breaks("%s", reasonFor("alwaysRetroactive", noCounterpart))
+			continue
+		}
+		o.changed("%s, and is no setting of the broker", staysInClient)
+		exclusive = exclusive || (o.is("consumer.exclusive") && isOn)
+	}
+	return exclusive
 }
 
 func (im *importer) clientURL(n *node) {
@@ -143,5 +149,3 @@ func (im *importer) clientSetting(n *node) {
 		n.changed("%s, and is no setting of the broker", staysInClient)
 	}
 }
-
-const noVirtualTopics = "there are no virtual topics, so nothing would fill this queue: use a shared durable subscription to the topic"

@@ -24,11 +24,12 @@ queues:
     max_delivery_num: 1
   - name: 注文.東京
   - name: ledger
-    mode: serial
 policies:
   - match: queue://注文.>
     max_bytes: 64MiB
     when_full: wait
+  - match: queue://ledger
+    exclusive: true
 link:
   listen: 0.0.0.0:7422
   secret: ${LINK_SECRET}

@@ -20,6 +20,10 @@ type policyPlan struct {
 	limits
 	whenFull, expired choice[string]
 	deleteWhenIdle    choice[time.Duration]
+	exclusive         choice[bool]
+	// forward comes from the composite destination forwardedBy.
+	forward     []schema.Forward
+	forwardedBy *node
 	// entryWhenFull is set if a <policyEntry> has this match. It is what that entry does by default.
 	entryWhenFull string
 	// awaitsMatch keeps an item whose match has a placeholder, even without settings.
@@ -70,10 +74,11 @@ func (im *importer) settlePolicies() (policies []schema.Policy) {
 			MaxMessages:    plan.maxMessages.settle(im, "max_messages"+of),
 			MaxBytes:       plan.maxBytes.settle(im, "max_bytes"+of),
 			MaxDeliveryNum: plan.maxDeliveries.settle(im, "max_delivery_num"+of),
-			Mode:           orZero(plan.mode.settle(im, "mode"+of)),
 			WhenFull:       orZero(plan.whenFull.settle(im, "when_full"+of)),
 			Expired:        orZero(plan.expired.settle(im, "expired"+of)),
 			DeleteWhenIdle: plan.deleteWhenIdle.settle(im, "delete_when_idle"+of),
+			Exclusive:      plan.exclusive.settle(im, "exclusive"+of),
+			Forward:        plan.forward,
 		}
 		if p.WhenFull == "drop" { // ActiveMQ drops nothing of a durable subscription
 			p.LimitDurable = new(false)
@@ -98,8 +103,8 @@ func undo(p *schema.Policy, earlier schema.Policy, whenFull string) {
 	if orZero(earlier.MaxBytes) != 0 {
 		p.MaxBytes = cmp.Or(p.MaxBytes, new(bytesize.Size(0)))
 	}
-	if earlier.Mode == "serial" {
-		p.Mode = cmp.Or(p.Mode, "parallel")
+	if orZero(earlier.Exclusive) {
+		p.Exclusive = cmp.Or(p.Exclusive, new(false))
 	}
 	if earlier.WhenFull != "" && earlier.WhenFull != whenFull {
 		p.WhenFull = cmp.Or(p.WhenFull, whenFull)

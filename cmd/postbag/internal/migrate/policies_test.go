@@ -63,7 +63,7 @@ func TestEntriesBecomePolicies(t *testing.T) {
 		inputs: entries(entry(`queue="a.b"`, "") + entry(`queue="b.b"`, "") +
 			entry(`queue="a.>" memoryLimit="1mb" gcInactiveDestinations="true" allConsumersExclusiveByDefault="true"`, inMemory+discards) +
 			entry(`topic="*.b"`, "") + entry(`topic=">"`, pending("5"))),
-		yaml: []string{`- match: queue://a.b max_bytes: "0" mode: parallel expired: dmq delete_when_idle: 0s` +
+		yaml: []string{`- match: queue://a.b max_bytes: "0" expired: dmq delete_when_idle: 0s exclusive: false` +
 			" - match: topic://> max_messages: 5 when_full: drop limit_durable: false - match: topic://*.b max_messages: 0 when_full: wait"},
 		notYAML: []string{"queue://b.b"},
 	}})

@@ -6,7 +6,7 @@ const (
 	noCounterpart  = "Postbag has no such setting"
 	loginNotCopied = "a client's login stays with the client; add its user to users"
 	oneDMQ         = "a broker has one DMQ, which keeps each dead message with its origin"
-	onDemand       = "messages move only for a consumer: use a transfer queue to forward without one"
+	onDemand       = "a network forwards only to where a consumer is, and the file lacks the peer's name: use a transfer queue to forward without a consumer, and for a topic a policy's forward to that queue"
 	needsStore     = "persistent is false, and the non-persistent adapter has no DMQ, links or standbys"
 )
 
@@ -15,7 +15,7 @@ const (
 var reasons = byName(map[string]string{
 	"useJmx managementContext enableStatistics": "there is no JMX: set http for the console and /metrics",
 	"deleteAllMessagesOnStartup":                "a start deletes nothing: use postbag queue purge",
-	"advisorySupport advisoryForConsumed advisoryForDelivery advisoryWhenFull advisoryForSlowConsumers advisoryForFastProducers advisoryForDiscardingMessages": "there are no advisories but those of temporary destinations: use /metrics",
+	"advisoryForConsumed advisoryForDelivery advisoryWhenFull advisoryForSlowConsumers advisoryForFastProducers advisoryForDiscardingMessages": "there are advisories only of destinations, consumers and connections: use /metrics",
 	"import":       "other files are not followed: give that one on the command line too",
 	"bean":         "Postbag runs no Java beans",
 	"camelContext": "Postbag runs no Camel routes: write a handler with package mdb",
@@ -23,10 +23,11 @@ var reasons = byName(map[string]string{
 	"storeUsage storeUsageHighWaterMark":                 "the disk is the limit: give queues max_bytes",
 	"tempUsage":                                          "what does not fit in max_memory spills to the store, and the disk is the limit",
 	"percentOfJvmHeap":                                   "there is no JVM: give max_memory a size",
-	"producerFlowControl sendFailIfNoSpace sendFailIfNoSpaceAfterTimeout":        "a policy's when_full says whether a send to a full queue fails or waits",
-	"virtualDestinationInterceptor virtualTopic mirroredQueue useMirroredQueues": "there are no virtual destinations: use a topic with shared durable subscriptions",
-	"pendingQueuePolicy pendingSubscriberPolicy pendingDurableSubscriberPolicy":  "Postbag chooses by itself which messages are in memory",
-	"pendingMessageLimitStrategy messageEvictionStrategy":                        "with a policy's when_full: drop, a subscriber past max_messages misses the newest messages, not the oldest",
+	"producerFlowControl sendFailIfNoSpace sendFailIfNoSpaceAfterTimeout":       "a policy's when_full says whether a send to a full queue fails or waits",
+	"mirroredQueue useMirroredQueues":                                           "there are no mirrored queues: give each queue a policy whose forward lists the queue itself and a topic",
+	"consumersBeforeDispatchStarts timeBeforeDispatchStarts":                    "a queue delivers as soon as it has a consumer, so the first one may get all the message groups that wait",
+	"pendingQueuePolicy pendingSubscriberPolicy pendingDurableSubscriberPolicy": "Postbag chooses by itself which messages are in memory",
+	"pendingMessageLimitStrategy messageEvictionStrategy":                       "with a policy's when_full: drop, a subscriber past max_messages misses the newest messages, not the oldest",
 	"slowConsumerStrategy": "a consumer is not closed for being slow, and keeps its prefetch: lower that in the client",
 	"queuePrefetch":        "only the client sets its prefetch: add jms.prefetchPolicy.queuePrefetch to its URL",
 	"gcInactiveDestinations inactiveTimeoutBeforeGC inactiveTimoutBeforeGC":  "only a policy's delete_when_idle deletes an idle queue",

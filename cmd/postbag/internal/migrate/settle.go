@@ -42,7 +42,9 @@ func (im *importer) settle() schema.File {
 		c.DeadMessageQueue = im.settleDMQ()
 		c.Link, c.Network, c.HA = im.settleLink(c.Name), im.settleNetwork(), im.settleHA()
 	}
-	c.Queues = im.settleQueues(*cmp.Or(c.DeadMessageQueue, new(defaultDMQ)))
+	dmq := *cmp.Or(c.DeadMessageQueue, new(defaultDMQ))
+	c.Queues = im.settleQueues(dmq)
+	im.settleForwards(dmq)
 	c.Policies = im.settlePolicies()
 
 	if im.sawActiveMQ && !im.sawHitachi && !im.maxDeliveries.claimed() && !im.isOpen("max_delivery_num") {
