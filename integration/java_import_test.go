@@ -16,6 +16,7 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // importer runs the command, which reaches each broker through a proxy.
@@ -147,4 +148,85 @@ func (j java) importOfEveryKind(t *testing.T) {
 	equal(t, "poison", []any{dead[1].Origin, dead[1].Cause, dead[1].Deliveries}, []any{jms.Queue("poisoned"), dmq.MaxDeliveries, 7})
 	must(r.dmq().Reregister(r.ctx, dead[1].ID))(t)
 	equal(t, "re-registered", r.drain("poisoned"), []string{"poison"})
+}
+
+func (j java) importOfSchedules(t *testing.T) {
+	source := j.activeMQ(t)
+	began := time.Now()
+	j.run(t, source.url, nil, "ScheduledStock.fill")
+	filled := time.Now()
+	// The first policy is for killAfterItsFirstSchedule. What a composite queue kept must not be forwarded again.
+	r := newRig(t, overTCP, withUsers(t, adapter.Config{Policies: []adapter.PolicyConfig{
+		{Match: "postbag.import", MaxMessages: 1, WhenFull: adapter.WaitWhenFull},
+		{Match: "kept", Forward: []adapter.ForwardConfig{{To: "kept"}, {To: "copies"}}},
+	}}))
+	i := r.importerFrom(source)
+
+	// The first run is killed with a job stored here that ActiveMQ still has, and which then fires there too.
+	j.run(t, source.url, nil, "ScheduledStock.oneThatIsDueSoon")
+	i.killAfterItsFirstSchedule()
+	j.run(t, source.url, nil, "ScheduledStock.thatOneHasFired")
+	p := i.begin()
+	eventually(t, "more are stored", func() bool { return len(r.schedules()) > 20 })
+	p.kill()
+
+	tallies := i.complete(1)
+	equal(t, "jobs left", tallies["ActiveMQ.Scheduler.Management"].Left, 1)
+	equal(t, "the job that fired at both brokers", tallies["soon"], tally{Taken: 1, Earlier: 1, Depth: 1})
+	i.said("move each with --queue")
+	i.complete(0, "--queue", "Consumer.B.VirtualTopic.>")
+	for _, q := range []jms.Queue{"Consumer.A.VirtualTopic.X", "Consumer.B.VirtualTopic.>"} {
+		_, consumer := r.consumer(jms.AutoAcknowledge, q)
+		equal(t, "a virtual topic's queue", r.origins(consumer, 1), []string{"virtual in " + string(q) + " from VirtualTopic.X"})
+	}
+	equal(t, "what a forwarding queue kept", r.drain("kept"), []string{"kept"})
+	equal(t, "its target", r.drain("copies"), nil)
+	i.said("longer than its time to live", "of its 3 are left", "time zone")
+	j.run(t, source.url, nil, "ScheduledStock.onlyTheHiddenOneIsLeft")
+
+	byName := map[string][]admin.Schedule{}
+	for _, s := range r.schedules() {
+		name := fmt.Sprintf("%T %s", s.Destination, s.Destination)
+		byName[name] = append(byName[name], s)
+	}
+	equal(t, "delayed messages", len(byName["jms.Queue later"]), 200)
+	for name, want := range map[string]struct {
+		after, period time.Duration
+		repeats       int
+	}{
+		"jms.Queue left": {time.Hour, 0, 0}, "jms.Topic right": {time.Hour, 0, 0},
+		"jms.Queue begun": {time.Hour, time.Hour, 1}, "jms.Topic endless": {2 * time.Hour, 2 * time.Hour, -1},
+	} {
+		equal(t, "the schedules of "+name, len(byName[name]), 1)
+		got := byName[name][0]
+		equal(t, "the repeats of "+name, []any{got.Period, got.Repeats}, []any{want.period, want.repeats})
+		// The slack is that of a commit on a busy machine.
+		if got.Due.Before(began.Add(want.after)) || got.Due.After(filled.Add(want.after+waitLimit)) {
+			t.Errorf("%s is due %v after the start, want %v", name, got.Due.Sub(began), want.after)
+		}
+	}
+	yearly := byName["jms.Queue yearly"][0]
+	equal(t, "the cron job", []any{yearly.Cron, yearly.Due.Format("Jan 2 15:04")}, []any{"0 3 1 7 *", "Jul 1 03:00"})
+	_, consumer := r.consumer(jms.AutoAcknowledge, jms.Queue("soon"))
+	m := r.expect(consumer, 1, "soon")
+	equal(t, "its property, priority and type", []any{m.Property("n"), m.Priority(), m.Type}, []any{int32(7), 8, ""})
+	r.expectNone(consumer)
+}
+
+// killAfterItsFirstSchedule keeps ActiveMQ from hearing of it. The commit waits for room in the
+// queue of notes, which is the signal that the importer has found the job.
+func (i *importer) killAfterItsFirstSchedule() {
+	const notes = jms.Queue("postbag.import")
+	i.send(notes, "{}")
+	p := i.begin("--queue", "soon")
+	eventually(i, "the first commit waits", func() bool { return i.info(notes).WaitingProducers > 0 })
+	i.source.LoseRequests()
+	s, consumer := i.consumer(jms.AutoAcknowledge, notes)
+	i.expect(consumer, 1, "{}")
+	ok(i, s.Close())
+	i.awaitDepth(notes, 1)
+	p.kill()
+	i.config.Policies = i.config.Policies[1:]
+	i.restart()
+	i.source.Cut()
 }

@@ -11,6 +11,7 @@ func TestJava(t *testing.T) {
 		"SuiteOnPostbag":     j.suiteOnPostbag,
 		"ImportThroughKills": j.importThroughKills,
 		"ImportOfEveryKind":  j.importOfEveryKind,
+		"ImportOfSchedules":  j.importOfSchedules,
 		"WithGo":             j.withGo,
 		"Replies":            j.replies,
 		"Refusals":           j.refusals,

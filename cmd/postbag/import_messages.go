@@ -39,7 +39,7 @@ func newImportMessagesCommand() *cobra.Command {
 		Long: `Move the messages in the queues of a running ActiveMQ to queues of the same names, and
 its dead letters to the dead message queue, with their IDs, order and properties. A message
 leaves ActiveMQ only when it is stored here. After any interruption, run the command again.
-Stop ActiveMQ's producers and consumers first. Topics and scheduled messages do not move.`,
+Stop ActiveMQ's producers and consumers first. Scheduled messages move too; topics do not.`,
 		Example: `  postbag import messages --from tcp://amq.example.com:61616
   postbag import messages --from ssl://amq.example.com:61617 --from-user admin --queue orders`,
 		Args: argumentCount(0, 0),
@@ -149,6 +149,8 @@ func printTallies(out *console, tallies []*relocate.Tally) (err error) {
 		row := []string{t.Queue, t.Queue}
 		if t.Dead {
 			row[1] = "the DMQ"
+		} else if t.Scheduled {
+			row[1] = "the schedules"
 		}
 		for _, count := range []int{t.Taken, t.Stored, t.Earlier, t.Left, t.Depth} {
 			row = append(row, fmt.Sprint(count))

@@ -43,6 +43,7 @@ func TestScripts(t *testing.T) {
 			"is-hash-of":    isHashOf,
 			"send-samples":  sendSamples,
 			"send-many":     sendMany,
+			"schedule":      schedule,
 			"reject":        reject,
 			"silent-server": silentServer,
 			"self-signed":   selfSigned,
@@ -209,6 +210,13 @@ func sendMany(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Check(err)
 		}
 		ts.Check(session.Commit(ctx))
+	})
+}
+
+// schedule NAME CRON QUEUE takes Go's escapes in CRON.
+func schedule(ts *testscript.TestScript, _ bool, args []string) {
+	withBroker(ts, func(ctx context.Context, conn *connection) {
+		ts.Check(conn.session.CreateProducer().Schedule(ctx, args[0], unquote(ts, args[1]), jms.Queue(args[2]), new(jms.Message)))
 	})
 }
 

@@ -22,6 +22,8 @@ const (
 	// silence is ActiveMQ's default. After it, either end gives the other up.
 	silence     = 30 * time.Second
 	maxGreeting = 64 << 10
+	// connectionPrefix starts the names of the importer's connections, and so of its temporary topics.
+	connectionPrefix = "ID:" + ClientID + "-"
 )
 
 // Source says how to reach ActiveMQ.
@@ -61,7 +63,7 @@ func (s Source) dial(ctx context.Context, timeout time.Duration) (*connection, e
 	}
 	c := &connection{
 		socket: socket, incoming: make(chan openwire.Structure), outgoing: make(chan []byte, 4*prefetch),
-		session: openwire.SessionID{Connection: "ID:" + ClientID + "-" + nuid.Next(), Session: 1},
+		session: openwire.SessionID{Connection: connectionPrefix + nuid.Next(), Session: 1},
 		awaited: map[int32]func(error) error{}, consumers: map[openwire.ConsumerID]func(*openwire.Message) error{},
 	}
 	c.ctx, c.stop = context.WithCancelCause(ctx)

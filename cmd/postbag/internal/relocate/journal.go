@@ -27,6 +27,10 @@ type note struct {
 	From     string   `json:"from"`
 	Queue    string   `json:"queue"`
 	Messages []string `json:"messages"`
+	// A note of scheduled messages has the scheduler as its Queue. Once lists those of them that fire only
+	// once, and Only the queues to which the import was limited. It stays until those queues are empty.
+	Once []string `json:"once,omitempty"`
+	Only []string `json:"only,omitempty"`
 }
 
 // place has the queue too, because a composite destination puts one ID in several.
@@ -44,9 +48,11 @@ func nameOf(id openwire.MessageID) string {
 type journal struct {
 	session *jms.Session
 	timeout time.Duration
-	// inherited holds the notes of earlier runs by their IDs, and inDoubt their messages.
-	inherited map[string]note
-	inDoubt   map[place]bool
+	// kept holds the notes of earlier runs and of scheduled messages by their IDs, and inDoubt their messages.
+	kept    map[string]note
+	inDoubt map[place]bool
+	// firesOnce holds the jobs whose only message Postbag will send.
+	firesOnce map[string]bool
 }
 
 // ask allows for a large request on top of the timeout.
@@ -65,8 +71,9 @@ func (j *journal) queues(ctx context.Context) ([]admin.Queue, error) {
 }
 
 func (j *journal) open(ctx context.Context) error {
-	j.inherited = map[string]note{}
+	j.kept = map[string]note{}
 	j.inDoubt = map[place]bool{}
+	j.firesOnce = map[string]bool{}
 	queues, err := j.queues(ctx)
 	if err != nil {
 		return err
@@ -85,15 +92,42 @@ func (j *journal) open(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		j.inherited[stored.ID] = n
-		for _, name := range n.Messages {
-			j.inDoubt[place{n.Queue, name}] = true
-		}
+		j.keep(stored.ID, n)
 	}
-	if len(j.inherited) != queues[i].Depth {
+	if len(j.kept) != queues[i].Depth {
 		return errors.New("something else is using it")
 	}
 	return nil
+}
+
+func (j *journal) keep(id string, n note) {
+	j.kept[id] = n
+	for _, name := range n.Messages {
+		j.inDoubt[place{n.Queue, name}] = true
+	}
+	for _, job := range n.Once {
+		j.firesOnce[job] = true
+	}
+}
+
+// now returns the time by the broker's clock, from which a schedule runs.
+func (j *journal) now(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	return jmsHook.Session(j.session).BrokerTime(ctx, time.Now())
+}
+
+// countSchedules returns how many Postbag has.
+func (j *journal) countSchedules(ctx context.Context) (count int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, j.timeout)
+	defer cancel()
+	for _, err := range admin.New(j.session).Schedules(ctx) {
+		if err != nil {
+			return count, err
+		}
+		count++
+	}
+	return count, nil
 }
 
 // createEmpty gives dead letters a queue to return to, if a send would have created it.
@@ -105,10 +139,16 @@ func (j *journal) createEmpty(ctx context.Context, name string) error {
 }
 
 // has reports whether an earlier run stored a message. One that has expired since comes from the dead letters.
+// One whose job fired in ActiveMQ after it was stored here counts as stored too.
 func (j *journal) has(queue string, m *openwire.Message, dead bool) bool {
+	if len(j.firesOnce) > 0 && j.firesOnce[jobID(m)] {
+		return true
+	}
 	name := nameOf(m.MessageID)
 	return j.inDoubt[place{queue, name}] || (dead && j.inDoubt[place{m.Origin.Name, name}])
 }
+
+func (j *journal) hasJob(id string) bool { return j.inDoubt[place{message.SchedulerDestination, id}] }
 
 // store commits a batch with its note, and returns the note's ID.
 func (j *journal) store(ctx context.Context, commit *wire.Commit, bytes int, n note) (string, error) {
@@ -134,9 +174,9 @@ func (j *journal) remove(ctx context.Context, id string) error {
 	return j.session.Acknowledge(ctx)
 }
 
-// close removes the inherited notes that are spent, and the queue with the last. It returns the others.
+// close removes the kept notes that are spent, and the queue with the last. It returns the others.
 func (j *journal) close(ctx context.Context, spent func(note) bool) (kept []note, err error) {
-	for id, n := range j.inherited {
+	for id, n := range j.kept {
 		if !spent(n) {
 			kept = append(kept, n)
 		} else if err := j.remove(ctx, id); err != nil {

@@ -153,8 +153,14 @@ func (q *queueMove) convert(m *openwire.Message, now time.Time) (*message.Envelo
 		m.Destination = cmp.Or(m.Origin, m.Destination)
 	}
 	e, err := m.Envelope(now)
-	if err != nil || !q.Dead {
-		return e, err
+	if err != nil {
+		return nil, err
+	}
+	if !q.Dead {
+		if sentTo := m.Origin.Address(); sentTo != e.Destination && message.CheckName(sentTo.Name) == nil {
+			e.SentTo = sentTo
+		}
+		return e, nil
 	}
 	words, _ := e.Property(openwire.FailureProperty).(string)
 	why := openwire.ReadVerdict(words)
@@ -172,6 +178,7 @@ func (q *queueMove) convert(m *openwire.Message, now time.Time) (*message.Envelo
 // flush stores a batch, and only then acknowledges it.
 func (q *queueMove) flush(ctx context.Context) (err error) {
 	commit := q.commit
+	commit.Literal = true // ActiveMQ has made its copies already
 	bytes := q.bytes
 	stored := q.stored
 	taken := q.taken

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -40,6 +39,8 @@ type Options struct {
 type Tally struct {
 	Queue string `json:"queue"`
 	Dead  bool   `json:"dead"`
+	// Scheduled marks the account of the scheduled messages, whose Depth counts Postbag's schedules.
+	Scheduled bool `json:"scheduled,omitempty"`
 	// Taken counts what ActiveMQ has let go: what was Stored now, or in an Earlier run.
 	Taken   int `json:"taken"`
 	Stored  int `json:"stored"`
@@ -77,6 +78,14 @@ func Run(ctx context.Context, o Options) (tallies []*Tally, err error) {
 	if err := m.journal.open(ctx); err != nil {
 		return nil, fmt.Errorf("open the importer's own queue, %s, which takes an admin: %w", NoteQueue, err)
 	}
+	// Scheduled messages go first: one that fires meanwhile is then found in its queue.
+	scheduled, err := m.moveSchedules(ctx)
+	if scheduled.Taken+scheduled.Stored+scheduled.Left > 0 {
+		tallies = append(tallies, scheduled)
+	}
+	if err != nil {
+		return tallies, fmt.Errorf("scheduled messages: %w", err)
+	}
 	// Dead letters go last: messages that have expired join them as the others are read.
 	for _, dead := range []bool{false, true} {
 		names, err := m.list()
@@ -85,12 +94,13 @@ func Run(ctx context.Context, o Options) (tallies []*Tally, err error) {
 		}
 		for _, name := range slices.DeleteFunc(names, func(name string) bool { return o.IsDead(name) != dead }) {
 			tallies = append(tallies, &Tally{Queue: name, Dead: dead})
-			if err := m.move(ctx, tallies[len(tallies)-1]); err != nil {
+			if err := m.move(ctx, tallies[len(tallies)-1], tallies); err != nil {
 				return tallies, fmt.Errorf("queue %q: %w", name, err)
 			}
 		}
 	}
-	return tallies, m.reconcile(ctx, tallies)
+	m.warnOfUnlisted()
+	return tallies, m.reconcile(ctx, tallies, scheduled)
 }
 
 func (m *mover) connectToPostbag(ctx context.Context) (busy bool, err error) {
@@ -126,10 +136,10 @@ func (m *mover) onceFree(ctx context.Context, broker string, connect func(contex
 	}
 }
 
-// list returns the chosen queues. ActiveMQ names all to a new consumer of its advisories, before it answers that.
-func (m *mover) list() (names []string, err error) {
-	advisories := openwire.Destination{Kind: openwire.Topic, Name: "ActiveMQ.Advisory.Queue"}
-	err = m.conn.consume(openwire.ConsumerInfo{Consumer: m.conn.newConsumer(), Destination: advisories, Prefetch: math.MaxInt32}, func(advisory *openwire.Message) error {
+// listAll returns ActiveMQ's queues or topics. It names all to a new consumer of its advisories, before it answers that.
+func (m *mover) listAll(advisoryTopic string) (names []string, err error) {
+	advisories := openwire.Destination{Kind: openwire.Topic, Name: advisoryTopic}
+	err = m.conn.consume(m.conn.unlimitedConsumer(advisories), func(advisory *openwire.Message) error {
 		if advisory != nil {
 			if info, ok := advisory.Advice.(*openwire.DestinationInfo); ok && !info.Remove {
 				names = append(names, info.Destination.Name)
@@ -137,30 +147,83 @@ func (m *mover) list() (names []string, err error) {
 		}
 		return nil
 	}, func() error { return nil })
+	return names, err
+}
+
+// list returns the chosen queues.
+func (m *mover) list() ([]string, error) {
+	names, err := m.listAll(message.QueueAdvisories)
 	const advice = "name each with --queue"
 	switch {
 	case len(m.Queues) == 0 && err != nil:
 		return nil, fmt.Errorf("list ActiveMQ's queues: %w; %s", err, advice)
-	case len(m.Queues) == 0 && len(names) == 0:
+	case len(m.Queues) == 0 && len(names) == 0 && !m.hasAdvisories():
 		return nil, errors.New("ActiveMQ lists no queue. If it has some, its advisorySupport is off: " + advice)
 	case len(m.Queues) > 0:
 		for _, name := range m.Queues {
-			if len(names) > 0 && !slices.Contains(names, name) { // looking would create it
+			if len(names) > 0 && !slices.Contains(names, name) && !message.IsPattern(name) { // looking would create it
 				return nil, fmt.Errorf("ActiveMQ has no queue %q", name)
 			}
 		}
 		names = m.Queues
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names))), nil
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	// The consumer of a queue whose name is a pattern also gets what the matching ones still hold.
+	patterns := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !message.IsPattern(name) })
+	return append(slices.DeleteFunc(names, message.IsPattern), patterns...), nil
+}
+
+// warnOfUnlisted is for the queue that a consumer of a pattern has made, of which ActiveMQ sends no advisory.
+func (m *mover) warnOfUnlisted() {
+	if len(m.Queues) > 0 {
+		return
+	}
+	topics, _ := m.listAll(message.TopicAdvisories) // without the right to that, there is nothing to go by
+	if slices.ContainsFunc(topics, func(name string) bool { return strings.HasPrefix(name, message.VirtualTopicPrefix) }) {
+		m.Warn("ActiveMQ may not list a virtual topic's queue whose name is a pattern, such as Consumer.A.VirtualTopic.>: move each with --queue")
+	}
+}
+
+// hasAdvisories asks for those of connections, of which the importer's own is one.
+func (m *mover) hasAdvisories() (found bool) {
+	advisories := openwire.Destination{Kind: openwire.Topic, Name: message.ConnectionAdvisories}
+	err := m.conn.consume(m.conn.unlimitedConsumer(advisories), func(advisory *openwire.Message) error {
+		found = found || (advisory != nil && advisory.Advice != nil)
+		return nil
+	}, func() error { return nil })
+	return found && err == nil
+}
+
+// checkName reports why a queue cannot be read by its name. done holds the queues that have had their turn.
+func (m *mover) checkName(name string, done []*Tally) error {
+	if err := message.CheckName(name); err != nil {
+		return err
+	}
+	isVirtual := message.VirtualTopicOf(name) != ""
+	if name == NoteQueue || strings.Contains(name, ",") || (message.IsPattern(name) && !isVirtual) {
+		return errors.New("the name is the importer's own, or stands for several queues")
+	}
+	if !message.IsPattern(name) {
+		return nil
+	}
+	all, err := m.listAll(message.QueueAdvisories)
+	if err == nil && len(all) == 0 && !m.hasAdvisories() {
+		err = errors.New("its name stands for several queues, and ActiveMQ's advisorySupport is off, so they cannot be told apart")
+	}
+	for _, other := range all {
+		isEmptied := slices.ContainsFunc(done, func(t *Tally) bool { return t.Queue == other && t.emptied && t.Left == 0 })
+		if !message.IsPattern(other) && message.Selects(name, other) && !isEmptied {
+			return fmt.Errorf("its name also stands for the queue %q, which must be moved with it", other)
+		}
+	}
+	return err
 }
 
 // move returns an error only if no other queue can be tried.
-func (m *mover) move(ctx context.Context, t *Tally) error {
+func (m *mover) move(ctx context.Context, t *Tally, done []*Tally) error {
 	q := &queueMove{mover: m, Tally: t, refused: map[string]bool{}}
-	err := message.CheckName(t.Queue)
-	if err == nil && (t.Queue == NoteQueue || !openwire.IsPlainName(t.Queue)) {
-		err = errors.New("the name is the importer's own, or stands for several queues")
-	} else if err == nil {
+	err := m.checkName(t.Queue, done)
+	if err == nil {
 		err = q.run(ctx)
 		if err != nil {
 			t.Left, _, _ = q.look(MostCounted)
@@ -179,19 +242,30 @@ func (m *mover) move(ctx context.Context, t *Tally) error {
 	return nil
 }
 
-func (m *mover) reconcile(ctx context.Context, tallies []*Tally) error {
+func (m *mover) reconcile(ctx context.Context, tallies []*Tally, scheduled *Tally) error {
+	allEmptied := scheduled.emptied && !slices.ContainsFunc(tallies, func(t *Tally) bool { return !t.emptied })
 	kept, err := m.journal.close(ctx, func(n note) bool {
+		if n.Queue == scheduled.Queue {
+			return n.From == m.From.Address && allEmptied && (len(m.Queues) == 0 || slices.Equal(n.Only, m.Queues))
+		}
 		return n.From == m.From.Address && slices.ContainsFunc(tallies, func(t *Tally) bool { return t.Queue == n.Queue && t.emptied })
 	})
 	if err != nil {
 		return err
 	}
+	var warnings []string
 	for _, n := range kept {
-		m.Warn(fmt.Sprintf("an import of queue %q from %s is unfinished: keep the queue %s until it has been run again", n.Queue, n.From, NoteQueue))
+		warnings = append(warnings, fmt.Sprintf("an import of queue %q from %s is unfinished: keep the queue %s until it has been run again", n.Queue, n.From, NoteQueue))
+	}
+	slices.Sort(warnings)
+	for _, warning := range slices.Compact(warnings) {
+		m.Warn(warning)
 	}
 	queues, err := m.journal.queues(ctx)
 	for _, t := range tallies {
-		if i := slices.IndexFunc(queues, func(q admin.Queue) bool { return (t.Dead && q.DMQ) || (!t.Dead && q.Name == t.Queue) }); i >= 0 {
+		if t.Scheduled && err == nil {
+			t.Depth, err = m.journal.countSchedules(ctx)
+		} else if i := slices.IndexFunc(queues, func(q admin.Queue) bool { return (t.Dead && q.DMQ) || (!t.Dead && q.Name == t.Queue) }); i >= 0 {
 			t.Depth = queues[i].Depth
 		} else if err == nil && !t.Dead && t.Problem == "" {
 			err = m.journal.createEmpty(ctx, t.Queue)
