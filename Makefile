@@ -133,7 +133,7 @@ bench: build
 
 # Each of these runs at a tenth of its size and in full, which shows whether the cost grows faster than the work.
 SHAPES ?= correlate:200000 callers:10000 fanout:3000 fanout-commit:2000 queues:10000 outage:200000 priorities:300000 \
-	expiry:300000 broadcast:50 transaction:248 sparse:200000 restart:1000000 purge:1000000 scrape:10000
+	expiry:300000 broadcast:50 transaction:248 sparse:200000 restart:1000000 purge:1000000 scrape:10000 wildcards:10000
 bench-scale: build
 	for workload in idle deep stuck many; do bin/postbag bench --workload $$workload || exit; done
 	for shape in $(SHAPES); do \

@@ -45,7 +45,7 @@ public final class Bench {
 
     static String run(String[] args) throws Exception {
         Flags f = new Flags(args);
-        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "paced");
+        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "virtual", "paced");
         durability = f.choice("durability", "fsync", "fsync", "periodic");
         transport = f.choice("transport", "vm", "vm", "tcp");
         store = f.choice("store", "files", "files", "postgres");
@@ -61,9 +61,9 @@ public final class Bench {
             throw new IllegalArgumentException("selector and poison need the embedded broker");
         int seconds = f.number("seconds", 0, 1), messages = f.number("messages", 0, 1);
         int warmup = f.number("warmup", 10, 0);
-        boolean prefilled = !List.of("send", "pipe", "latency", "topic", "paced").contains(workload);
+        boolean prefilled = !List.of("send", "pipe", "latency", "topic", "virtual", "paced").contains(workload);
         if (seconds > 0 && (prefilled || messages > 0))
-            throw new IllegalArgumentException("--seconds is for send, pipe, topic, latency and paced, without --messages");
+            throw new IllegalArgumentException("--seconds is for send, pipe, topic, virtual, latency and paced, without --messages");
         if (prefilled && messages == 0)
             messages = switch (workload) {
                 case "tx" -> batch == 1 ? 5_000 : 50_000;
@@ -78,7 +78,7 @@ public final class Bench {
         // A selector sees only the messages paged in, so it needs a page as deep as the queue.
         pageSize = f.number("page-size", workload.equals("selector") ? messages : 200, 1);
         // On, a prompt consumer can save the disk write; off, concurrent sends share one sync.
-        boolean liveConsumers = List.of("pipe", "latency", "paced").contains(workload);
+        boolean liveConsumers = List.of("pipe", "latency", "paced", "virtual").contains(workload);
         concurrentStore = Boolean.parseBoolean(f.choice("concurrent-store", "" + liveConsumers, "true", "false"));
         f.rejectUnknown();
 
@@ -217,6 +217,7 @@ public final class Bench {
                 case "latency" -> latency();
                 case "paced" -> paced();
                 case "topic" -> topic();
+                case "virtual" -> virtual();
                 case "selector" -> selector();
                 default -> poison();
             }
@@ -265,6 +266,18 @@ public final class Bench {
                 c.setClientID(a.getQueueName() + "-" + i);
                 c.createSession(false, Session.AUTO_ACKNOWLEDGE).createDurableSubscriber(topic, "bench").setMessageListener(this::record);
             }
+            publish(topic);
+        }
+
+        /** Counts each message once, when the listener of each of a virtual topic's queues has it. */
+        void virtual() throws Exception {
+            String topic = "VirtualTopic." + a.getQueueName();
+            for (int i = 0; i < consumers; i++)
+                session(false).createConsumer(new ActiveMQQueue("Consumer.C" + i + "." + topic)).setMessageListener(this::record);
+            publish(new ActiveMQTopic(topic));
+        }
+
+        void publish(Topic topic) throws Exception {
             long sent = produce(topic);
             await(received::get, sent * consumers);
             finish(sent, lastReceipt);

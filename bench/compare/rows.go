@@ -42,6 +42,7 @@ const (
 	tx      = "--workload tx --consumers 16"
 	drain   = "--workload drain"
 	latency = "--workload latency"
+	virtual = "--workload virtual --consumers 10"
 	// paced is given half of ActiveMQ's rate in pipe, with the same settings.
 	paced = "--workload paced --producers 16 --consumers 16"
 	// storeFirst keeps ActiveMQ from delivering a message before it is stored, which Postbag never does.
@@ -60,6 +61,7 @@ var rows = []row{
 	{"drain", goClient, rate, drain, "", "", 4, 6},
 	{"drain, after a restart", goClient, rate, drain, "--restart", "", 2, 5},
 	{"topic, 10 durable subscribers", goClient, rate, "--workload topic --consumers 10", "", "", 2, 0},
+	{"virtual topic, 10 queues", goClient, rate, virtual, "", "", 2, 0},
 	{"pipe, 100 bytes", goClient, rate, pipe + " --size 100", "", "", 1, 0},
 	{"send, 4 producers, 1 MiB", goClient, rate, "--workload send --producers 4 --size 1048576", "", "", 1, 0},
 	{"pipe, 4 by 4, 1 MiB", goClient, rate, "--workload pipe --producers 4 --consumers 4 --size 1048576", "", "", 1, 0},
@@ -74,6 +76,7 @@ var rows = []row{
 	{"pipe, 16 by 16", javaClient, rate, pipe, "", "", 2.2, 4},
 	{"tx, 16 sessions", javaClient, rate, tx, "", "", 2, 4},
 	{"drain", javaClient, rate, drain, "", "", 2.2, 6},
+	{"virtual topic, 10 queues", javaClient, rate, virtual, "", "", 2, 0},
 
 	{"send, 1 producer", postgres, rate, send1, "", "", 0.9, 0},
 	{"send, 16 producers", postgres, rate, send16, "", "", 2, 0},

@@ -85,7 +85,7 @@ func (s *Settings) Resolve() error {
 	case workloads[s.Workload].run == nil:
 		return errors.New("--workload is required")
 	case s.Seconds > 0 && (s.prefilled() || s.Messages > 0):
-		return errors.New("--seconds is for send, pipe, topic, latency and paced, without --messages")
+		return errors.New("--seconds is for send, pipe, topic, virtual, latency and paced, without --messages")
 	case s.Restart && !s.prefilled():
 		return errors.New("--restart is for drain, tx, selector and poison")
 	}

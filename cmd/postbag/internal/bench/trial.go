@@ -28,6 +28,7 @@ var shapes = map[string]shape{
 	"fanout":        {run: (*trial).fanOut, messages: 3_000},
 	"fanout-commit": {run: (*trial).fanOutCommit, messages: 2_000, size: 100},
 	"broadcast":     {run: (*trial).broadcast, messages: 50, size: 10 << 20, env: []string{"POSTBAG_MAX_MEMORY=64MiB"}},
+	"wildcards":     {run: (*trial).wildcards, messages: 10_000, size: 100},
 	"queues":        {run: (*trial).manyQueues, messages: 10_000},
 	"scrape":        {run: (*trial).scrape, messages: 10_000, env: []string{"POSTBAG_HTTP=127.0.0.1:0"}},
 	"outage":        {run: (*trial).outage, messages: 200_000},

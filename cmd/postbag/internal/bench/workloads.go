@@ -24,6 +24,7 @@ var workloads = map[string]workload{
 	"latency":  {observed((*round).latency), 0},
 	"paced":    {observed((*round).paced), 0},
 	"topic":    {observed((*round).topic), 0},
+	"virtual":  {observed((*round).virtual), 0},
 	"drain":    {filled((*round).drain), 50_000},
 	"tx":       {filled((*round).tx), 50_000},
 	"selector": {filled((*round).selector), 20_000},
@@ -162,6 +163,34 @@ func (r *round) topic(ctx context.Context, _ *jms.Session) error {
 		}
 		r.listeners.Go(func() error { return consumer.Listen(ctx, r.onMessage) })
 	}
+	return r.publish(ctx, topic)
+}
+
+// virtual counts each message once, when the listener of each of a virtual topic's queues has it.
+func (r *round) virtual(ctx context.Context, observer *jms.Session) error {
+	topic := "VirtualTopic." + string(r.a)
+	var queues []jms.Queue
+	for i := range r.Consumers {
+		queues = append(queues, jms.Queue(fmt.Sprintf("Consumer.C%d.%s", i, topic)))
+		s, err := r.session(ctx, jms.AutoAcknowledge)
+		if err != nil {
+			return err
+		}
+		consumer, err := s.CreateConsumer(ctx, queues[i])
+		if err != nil {
+			return err
+		}
+		r.listeners.Go(func() error { return consumer.Listen(ctx, r.onMessage) })
+	}
+	err := r.publish(ctx, jms.Topic(topic))
+	for _, q := range queues {
+		err = cmp.Or(err, awaitEmpty(ctx, observer, q))
+	}
+	return err
+}
+
+// publish stops the clock once each consumer has received all.
+func (r *round) publish(ctx context.Context, topic jms.Topic) error {
 	sent, err := r.produce(ctx, topic)
 	if err == nil {
 		err = r.awaitReceived(ctx, sent*int64(r.Consumers))
