@@ -16,8 +16,8 @@ const (
 
 // brokerClock is one reading of the broker's clock. The zero value stands for the local one.
 type brokerClock struct {
-	// readAt has a monotonic reading, which setting the wall clock does not move.
-	readAt time.Time
+	// readAt is when it was taken by the monotonic clock, and wallThen by the local wall clock, which may be set since.
+	readAt, wallThen time.Time
 	// skew is how far the broker's clock was ahead of the local wall clock then.
 	skew time.Duration
 }
@@ -25,10 +25,11 @@ type brokerClock struct {
 // readClock takes the time that the broker gave between asked and answered. A
 // difference is rounded up, so that nothing is delivered early, or after its expiry.
 func readClock(there, asked, answered time.Time) brokerClock {
+	b := brokerClock{readAt: asked, wallThen: asked.Round(0)}
 	if there.Before(asked) || there.After(answered) {
-		return brokerClock{readAt: asked, skew: there.Sub(asked)}
+		b.skew = there.Sub(asked)
 	}
-	return brokerClock{readAt: asked}
+	return b
 }
 
 // at returns what the broker's clock shows at a local time.
@@ -36,13 +37,12 @@ func (b brokerClock) at(local time.Time) time.Time {
 	if b.readAt.IsZero() {
 		return local
 	}
-	return b.readAt.Round(0).Add(b.skew).Add(local.Sub(b.readAt))
+	return b.wallThen.Add(b.skew).Add(local.Sub(b.readAt))
 }
 
 // hasJumped reports whether the local wall clock was set since the reading, or the machine was suspended.
 func (b brokerClock) hasJumped(now time.Time) bool {
-	byWallClock := now.Round(0).Sub(b.readAt)
-	return (byWallClock - now.Sub(b.readAt)).Abs() >= leastJump
+	return (now.Sub(b.wallThen) - now.Sub(b.readAt)).Abs() >= leastJump
 }
 
 // BrokerTime converts a result of time.Now to the broker's clock. A session without a broker leaves it as it is.

@@ -47,3 +47,26 @@ func Example() {
 	// 1 of 1000, receive stopped: true
 	// purged: 1
 }
+
+func ExampleClient_Schedules() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "postbag")
+	check(err)
+	defer os.RemoveAll(dir) //nolint:errcheck // a temporary directory
+
+	broker, err := adapter.Start(ctx, adapter.Config{DataDir: dir})
+	check(err)
+	defer broker.Close()
+	session, err := broker.ConnectionFactory().CreateSession(ctx, jms.AutoAcknowledge)
+	check(err)
+	defer session.Close()
+	check(session.CreateProducer().Schedule(ctx, "nightly-report", "0 3 * * *", jms.Queue("reports"), jms.NewTextMessage("sales")))
+
+	client := admin.New(session)
+	for schedule, err := range client.Schedules(ctx) {
+		check(err)
+		check(client.CancelSchedule(ctx, schedule.ID))
+		fmt.Printf("cancelled %s, for %s at %s\n", schedule.ID, schedule.Destination, schedule.Cron)
+	}
+	// Output: cancelled nightly-report, for reports at 0 3 * * *
+}
