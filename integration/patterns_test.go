@@ -48,6 +48,15 @@ func TestA1_APatternGetsEachMessageOnceThroughAKill(t *testing.T) {
 	equal(t, "the topics", r.origins(subscriber, 2), []string{"after in prices.tin", "one part in prices.gold"})
 }
 
+// The first release took a pattern for a plain name. Its directory has one message in orders.> and one in orders.eu.
+func TestA1_AStoredQueueThatNowReadsAsAPatternKeepsItsMessages(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{DataDir: unpackFormat(t, "format1-pattern")})
+	equal(t, "a browse", r.browse("orders.>"), []string{"in the queue of that name"})
+	equal(t, "its depth", r.info("orders.>").Depth, 1)
+	fails(t, r.trySend(r.producer(), jms.Queue("orders.>")), jms.ErrInvalidDestination, "pattern")
+	equal(t, "a consumer", sorted(r.drain("orders.>")), []string{"in a matching queue", "in the queue of that name"})
+}
+
 func TestA1_NoPatternOrAdvisoryShowsWhatAUsersRightsDeny(t *testing.T) {
 	r := parallelRig(t, overTCP, withUsers(t, adapter.Config{}))
 	s := r.as("billing", jms.AutoAcknowledge)
