@@ -72,6 +72,7 @@ public class Network extends Case {
             sender().createProducer(queue()).send(Scheduling.with(sender(), "a", Map.of("JMSXGroupID", "g")));
             equal(receive(owner).getBooleanProperty("JMSXGroupFirstForConsumer"), i == 0);
             far(queue());
+            session(AUTO_ACKNOWLEDGE).createConsumer(queue());
         }
     }
 }

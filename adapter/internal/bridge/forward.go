@@ -44,9 +44,14 @@ func (c *remoteConsumer) key() demandKey {
 }
 
 func (c *remoteConsumer) attach(q *core.Queue, name string, match func(*queue.Item) bool) {
+	var groups queue.Reader
+	if c.queue == q {
+		c.reader.PassGroups(&groups)
+	}
 	c.detach()
 	c.queue = q
 	c.reader = q.Messages.NewReader(c.selector.Filter(name, match))
+	groups.PassGroups(c.reader)
 	c.sawGroups = false
 }
 
@@ -189,6 +194,9 @@ func (c *remoteConsumer) offer(s *core.Step) (taken bool, again int64) {
 		return false, due
 	}
 	br.transmitter.Number(s, br.link, peers.InDoubt{Queue: q, Item: it, Demand: c.id}, c.reader)
+	if c.keepsGroupOf(it) {
+		q.KeepGroup(it)
+	}
 	c.sent++
 	return true, core.Never
 }
@@ -196,7 +204,7 @@ func (c *remoteConsumer) offer(s *core.Step) (taken bool, again int64) {
 // forwardableAt returns when the consumers here have had their chance at a message.
 func (c *remoteConsumer) forwardableAt(s *core.Step, it *queue.Item) (due int64) {
 	q := c.queue
-	if it.Arrived <= s.Wall && slices.ContainsFunc(q.Consumers(), func(local *core.Attachment) bool { return c.yieldsTo(local, it) }) {
+	if it.Arrived <= s.Wall && !c.reader.IsAssigned(it) && slices.ContainsFunc(q.Consumers(), func(local *core.Attachment) bool { return c.yieldsTo(local, it) }) {
 		due = s.UptimeAt(it.Arrived) + int64(localPreference)
 	}
 	// Its last consumer may be about to come back with the acknowledgement.

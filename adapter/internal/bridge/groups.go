@@ -1,7 +1,6 @@
 package bridge
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
@@ -40,7 +39,7 @@ func (d *queueDemand) attachConsumers(q *core.Queue) {
 		// No selector starts with a NUL, so no local consumer shares this reader's scan.
 		c.attach(q, fmt.Sprintf("\x00%d %s", c.id, c.bridge.peer), func(it *queue.Item) bool {
 			e := q.Envelope(it)
-			return c.accepts(it, e) && (!staysTogether(q, it) || c.terms.Standing.Exclusive || c.ownsGroup(it, e))
+			return c.accepts(it, e) && (!staysTogether(q, it) || c.terms.Standing.Exclusive || c.reader.IsAssigned(it) || c.ownsGroup(it, e))
 		})
 	}
 }
@@ -79,18 +78,35 @@ func (c *remoteConsumer) ownsGroup(it *queue.Item, e *message.Envelope) bool {
 	if slices.ContainsFunc(c.queue.Consumers(), func(local *core.Attachment) bool { return local.Selector().Accepts(e, it.Past().Deliveries+1) }) {
 		return false
 	}
+	return !slices.ContainsFunc(c.demand.consumersAndLost(), func(rival *remoteConsumer) bool { return rival.outranks(c, it) && rival.accepts(it, e) })
+}
+
+// outranks reports whether it comes before another for a message's group.
+func (c *remoteConsumer) outranks(other *remoteConsumer, it *queue.Item) bool {
 	group := it.Group()
-	if c.queue.Messages.Serial {
+	if other.queue.Messages.Serial {
 		group = ""
 	}
 	rank := func(c *remoteConsumer) uint64 {
 		sum := sha256.Sum256([]byte(c.terms.Origin + "\n" + group))
 		return binary.BigEndian.Uint64(sum[:])
 	}
-	own := rank(c)
-	return !slices.ContainsFunc(c.demand.consumersAndLost(), func(rival *remoteConsumer) bool {
-		return cmp.Or(cmp.Compare(rival.terms.Standing.Priority, c.terms.Standing.Priority), cmp.Compare(rank(rival), own)) > 0 && rival.accepts(it, e)
-	})
+	if priority := other.terms.Standing.Priority; c.terms.Standing.Priority != priority {
+		return c.terms.Standing.Priority > priority
+	}
+	return c.terms.Origin != other.terms.Origin && rank(c) > rank(other)
+}
+
+// keepsGroupOf reports whether a message's group is to stay with it, whoever comes later. One that it owns only by the
+// others' selectors does not, since it may have passed over earlier messages of that group, which would then wait for ever.
+func (c *remoteConsumer) keepsGroupOf(it *queue.Item) bool {
+	switch standing := c.terms.Standing; {
+	case !standing.KeepsGroups || it.Group() == "":
+		return false
+	case standing.Exclusive || c.reader.IsAssigned(it):
+		return true
+	}
+	return len(c.queue.Consumers()) == 0 && !slices.ContainsFunc(c.demand.consumersAndLost(), func(rival *remoteConsumer) bool { return rival.outranks(c, it) })
 }
 
 // forgetLostConsumers lets others have the groups of those that have not come back.

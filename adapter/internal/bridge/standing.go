@@ -32,7 +32,14 @@ func (d *queueDemand) exclusiveFor(q *core.Queue) *remoteConsumer {
 }
 
 func (x demandKey) compare(y demandKey) int {
-	return cmp.Or(x.standing.Compare(y.standing), cmp.Compare(x.origin, y.origin), cmp.Compare(x.selector, y.selector))
+	order := cmp.Or(x.standing.Compare(y.standing), cmp.Compare(x.origin, y.origin), cmp.Compare(x.selector, y.selector))
+	if order != 0 || x.standing.KeepsGroups == y.standing.KeepsGroups {
+		return order
+	}
+	if x.standing.KeepsGroups {
+		return 1
+	}
+	return -1
 }
 
 // keyOf lets the consumers here that are not exclusive share a demand.
@@ -55,6 +62,7 @@ func (d *queueDemand) served(q *core.Queue) (served []*remoteConsumer) {
 			served = append(served, c)
 		} else {
 			c.idle = false
+			c.reader.CloseGroups()
 		}
 	}
 	return served

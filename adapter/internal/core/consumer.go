@@ -41,7 +41,6 @@ type Consumer struct {
 	closed         bool
 	// keepsPrefetch says that its deliveries count as taken at once, and are never recalled.
 	keepsPrefetch bool
-	keepsGroups   bool
 
 	// Deliveries are numbered from 1. Those up to taken have left the client's
 	// buffer; those up to upTo may be sent.

@@ -69,9 +69,8 @@ func (c *Conn) newConsumer(s *Step, open *wire.OpenConsumer, wanted *Selector) *
 		label:         open.Label,
 		sources:       sources,
 		selector:      wanted,
-		standing:      Standing{Priority: open.Priority, Exclusive: open.Exclusive, Since: c.core.nextSince(s)},
+		standing:      Standing{Priority: open.Priority, Exclusive: open.Exclusive, KeepsGroups: open.KeepsGroups, Since: c.core.nextSince(s)},
 		keepsPrefetch: open.KeepsPrefetch,
-		keepsGroups:   open.KeepsGroups,
 		several:       slices.ContainsFunc(sources, func(d message.Destination) bool { return !d.Topic && (len(sources) > 1 || d.IsPattern()) }),
 	}
 }

@@ -67,7 +67,7 @@ func (a *Attachment) deliver(s *Step, it *queue.Item) {
 		Charged:        past.Failures,
 		Lasting:        q.lasts(it),
 		Queue:          q.Def.Name,
-		FirstOfGroup:   a.keepGroup(it),
+		FirstOfGroup:   c.standing.KeepsGroups && q.KeepGroup(it),
 	})
 	if c.several {
 		c.answerProbes(s, false)
@@ -75,17 +75,16 @@ func (a *Attachment) deliver(s *Step, it *queue.Item) {
 	a.refile()
 }
 
-// keepGroup has a delivered message's group stay with a consumer that asks for that,
-// unless the message closes it. It reports whether the message is the group's first for the consumer.
-func (a *Attachment) keepGroup(it *queue.Item) (isFirst bool) {
-	if !a.consumer.keepsGroups || it.Group() == "" {
+// KeepGroup has the group of a message in flight stay with its reader, unless the
+// message closes it. It reports whether the message is the group's first for that reader.
+func (q *Queue) KeepGroup(it *queue.Item) (isFirst bool) {
+	if it.Group() == "" {
 		return false
 	}
-	messages := a.queue.Messages
-	isFirst = messages.AssignGroup(it)
-	sequence, _ := strconv.Atoi(fmt.Sprint(a.queue.Envelope(it).Property(message.GroupSequenceProperty)))
+	isFirst = q.Messages.AssignGroup(it)
+	sequence, _ := strconv.Atoi(fmt.Sprint(q.Envelope(it).Property(message.GroupSequenceProperty)))
 	if sequence < 0 {
-		messages.CloseGroup(it)
+		q.Messages.CloseGroup(it)
 	}
 	return isFirst || sequence == 1
 }

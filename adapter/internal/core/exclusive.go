@@ -10,6 +10,8 @@ import (
 type Standing struct {
 	Priority  int8
 	Exclusive bool
+	// KeepsGroups says that a message group stays with the consumer.
+	KeepsGroups bool
 	// Since rises in the order in which consumers open, across a network too. It is about the wall clock.
 	Since int64
 }

@@ -104,6 +104,19 @@ func (q *Queue) AssignGroup(it *Item) bool {
 	return true
 }
 
+// IsAssigned reports whether a message's group stays with the reader.
+func (r *Reader) IsAssigned(it *Item) bool {
+	return it.group != nil && it.group.assignment != nil && it.group.owner == r
+}
+
+// PassGroups gives the groups that stay with the reader to another of the same queue.
+func (r *Reader) PassGroups(to *Reader) {
+	for a := range r.assignments.All {
+		to.assignments.PushBack(&a.ofOwner)
+		a.group.setOwner(to)
+	}
+}
+
 // CloseGroup lets a message's group move once none of it is in flight.
 func (q *Queue) CloseGroup(it *Item) {
 	if a := it.group.assignment; a != nil {

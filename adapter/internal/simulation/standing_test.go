@@ -118,6 +118,21 @@ func TestA5_AGroupStaysWithAJavaConsumerUntilItIsClosedOrThatEnds(t *testing.T) 
 	}
 }
 
+func TestA5_AGroupStaysWithAJavaConsumerAtAnotherBrokerUntilItIsClosed(t *testing.T) {
+	near, far := joined(t)
+	owner, sender := far.connect().open(likeJava, 100), near.connect()
+	near.world.run(time.Second)
+	sender.must(sends(near.message("first", inGroup("g", 0))))
+	near.world.run(time.Second)
+	local := near.connect().open(likeJava, 100)
+	sender.must(sends(near.message("second", inGroup("g", 0)), near.message("other", inGroup("h", 0)), near.message("last", inGroup("g", -1))))
+	near.world.run(time.Second)
+	sender.must(sends(near.message("anew", inGroup("g", 0))))
+	near.world.run(time.Second)
+	owner.expect("first 1", "second 1", "last 1")
+	local.expect("other 1", "anew 1")
+}
+
 func TestA5_InGoAGroupMovesOnceNoneOfItIsUnsettled(t *testing.T) {
 	r := newRig(t)
 	x, y := r.connect().consume(work, 100), r.connect().consume(work, 100)

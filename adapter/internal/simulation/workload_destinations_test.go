@@ -63,7 +63,7 @@ func (sc *scenario) addDestinationSinks() {
 
 // addMovingSink adds one that a fault may move to another broker.
 func (sc *scenario) addMovingSink(spec wire.OpenConsumer) {
-	spec.Priority = pick[int8](sc.world, 0, 0, 1)
+	spec.Priority, spec.KeepsGroups = pick[int8](sc.world, 0, 0, 1), spec.Selector == "" && sc.world.oneIn(2)
 	sc.movingSinks = append(sc.movingSinks, sc.addSink(pick(sc.world, sc.machines...), spec, ownDestination))
 }
 

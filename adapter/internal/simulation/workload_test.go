@@ -106,6 +106,9 @@ func (p *producer) compose(ticket ledger.Ticket, route string) *message.Envelope
 	w := p.scenario.world
 	e := newEnvelope(p.client.machine, message.Destination{Topic: route == news, Name: route})
 	properties := map[string]any{laneProperty: ticket.Lane, numberProperty: int64(ticket.N), routeProperty: route}
+	if route == fan && w.oneIn(2) {
+		properties[message.GroupProperty], properties[message.GroupSequenceProperty] = ticket.Lane, pick[int32](w, 0, 0, 0, -1)
+	}
 	if route == work {
 		properties[message.GroupProperty] = ticket.Lane
 		properties[failuresProperty] = pick[int64](w, 0, 0, 0, 0, 0, 1, 2, deliveryLimit, -1)
