@@ -44,7 +44,7 @@ func (t *trial) wildcards(ctx context.Context) error {
 	return nil
 }
 
-func (t *trial) publishes() int64 { return 20 * t.count }
+func (t *trial) publishes() int64 { return 5 * t.count }
 
 func (t *trial) publishBeside(ctx context.Context, subscriptions int64) (cost, error) {
 	r := t.bench.newRound(Settings{Producers: manyProducers, Consumers: 1, Size: t.Size, Messages: int(t.publishes())}, new(Result))
