@@ -101,7 +101,7 @@ func (c *remoteConsumer) outranks(other *remoteConsumer, it *queue.Item) bool {
 // others' selectors does not, since it may have passed over earlier messages of that group, which would then wait for ever.
 func (c *remoteConsumer) keepsGroupOf(it *queue.Item) bool {
 	switch standing := c.terms.Standing; {
-	case !standing.KeepsGroups || it.Group() == "":
+	case !standing.KeepsGroups || it.Group() == "" || c.queue.Messages.Serial: // a serial queue moves only as a whole
 		return false
 	case standing.Exclusive || c.reader.IsAssigned(it):
 		return true

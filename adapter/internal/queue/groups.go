@@ -85,6 +85,8 @@ func (g *group) setOwner(r *Reader) {
 	}
 }
 
+func (g *group) isOwnedByOther(r *Reader) bool { return g.owner != nil && g.owner != r }
+
 func (g *group) freeIfUnused() {
 	if g.inFlight == 0 && g.assignment == nil {
 		g.setOwner(nil)

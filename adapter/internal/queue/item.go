@@ -110,5 +110,5 @@ func (it *Item) isRetry() bool { return it.History != nil && it.History.Deliveri
 // openTo reports whether a ready message's group lets a reader have it.
 func (it *Item) openTo(r *Reader) bool {
 	g := it.group
-	return g == nil || (g.heldUp == 0 && (g.retries == 0 || it.isRetry()) && (g.owner == nil || g.owner == r))
+	return g == nil || (g.heldUp == 0 && (g.retries == 0 || it.isRetry()) && !g.isOwnedByOther(r))
 }

@@ -102,6 +102,9 @@ func (q *Queue) Take(it *Item, r *Reader) {
 	it.state = InFlight
 	q.inFlight++
 	if g := it.group; g != nil {
+		if g.isOwnedByOther(r) { // a serial queue gives its failed message to any reader
+			q.CloseGroup(it)
+		}
 		g.setOwner(r)
 		g.inFlight++
 	}

@@ -1,12 +1,13 @@
 package queue
 
 import (
-	"github.com/postbag/postbag/adapter/internal/ordered"
-	"github.com/tidwall/btree"
-
 	"iter"
 	"math"
 	"slices"
+
+	"github.com/tidwall/btree"
+
+	"github.com/postbag/postbag/adapter/internal/ordered"
 )
 
 // Reader is one consumer's place in a queue.
@@ -150,6 +151,9 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		return nil
 	}
 	v := r.view
+	if q.Serial { // nothing may overtake a message that waits for its group's owner
+		limit = v.firstOwnedByOther(r, limit)
+	}
 	parked := v.firstParked(r, limit)
 	if parked != nil {
 		limit = parked.rank()
@@ -176,6 +180,9 @@ func (q *Queue) nextBefore(r *Reader, limit rank) *Item {
 		default:
 			v.pass(it)
 			v.park(it)
+			if q.Serial && it.group.isOwnedByOther(r) {
+				return nil
+			}
 			if q.pauses() {
 				return nil
 			}

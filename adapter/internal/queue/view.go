@@ -144,6 +144,16 @@ func (v *View) dropLane(g *group) {
 	g.views = slices.DeleteFunc(g.views, func(other *View) bool { return other == v })
 }
 
+// firstOwnedByOther returns the rank of the first parked message whose group another reader owns, if that is before the limit.
+func (v *View) firstOwnedByOther(r *Reader, limit rank) rank {
+	for g, l := range v.lanes {
+		if first, _, _ := l.items.Min(); g.isOwnedByOther(r) {
+			limit = min(limit, first)
+		}
+	}
+	return limit
+}
+
 // firstParked costs nothing for the groups that other readers own.
 func (v *View) firstParked(r *Reader, limit rank) *Item {
 	_, free, _ := v.heads.Min()

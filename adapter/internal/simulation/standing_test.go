@@ -133,6 +133,40 @@ func TestA5_AGroupStaysWithAJavaConsumerAtAnotherBrokerUntilItIsClosed(t *testin
 	local.expect("other 1", "anew 1")
 }
 
+func TestA5_ASerialQueueWaitsForTheOwnerOfItsFirstMessagesGroup(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: work, Serial: routing.On})
+	owner, other := r.connect().open(likeJava, 1), r.connect().open(likeJava, 10)
+	owner.must(sends(r.message("1", inGroup("g", 0)), r.message("2", inGroup("g", 0)), r.message("3")), &wire.Commit{Acks: numbers(1)})
+	other.expect()
+	owner.must(creditUpTo(2), &wire.Commit{Acks: numbers(2)})
+	owner.expect("1 1", "2 1")
+	other.expect("3 1")
+}
+
+func TestA5_AGroupGoesWithItsFailedMessageInASerialQueue(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: work, Serial: routing.On})
+	first, second := r.connect().open(likeJava, 1), r.connect().open(likeJava, 1)
+	first.must(sends(r.message("1", inGroup("g", 0)), r.message("2", inGroup("g", 0))), &wire.Fail{Deliveries: numbers(1)})
+	second.expect("1 2")
+	second.must(&wire.Commit{Acks: numbers(1)}, &wire.Release{Consumer: 1, Received: 1, Close: true})
+	first.must(creditUpTo(2))
+	first.expect("1 1", "2 1")
+}
+
+func TestA5_AGroupAtAnotherBrokerDoesNotSplitASerialQueue(t *testing.T) {
+	near, far := joined(t)
+	sender := near.connect()
+	sender.must(&wire.CreateQueue{Name: work, Settings: wire.QueueSettings{Serial: true}})
+	remote := far.connect().open(likeJava, 10)
+	sender.must(sends(near.message("1", inGroup("g", 0))))
+	near.world.run(time.Second)
+	local := near.connect().open(likeJava, 10)
+	sender.must(sends(near.message("2", inGroup("g", 0))))
+	near.world.run(5 * time.Second)
+	remote.expect("1 1")
+	local.expect("2 1")
+}
+
 func TestA5_InGoAGroupMovesOnceNoneOfItIsUnsettled(t *testing.T) {
 	r := newRig(t)
 	x, y := r.connect().consume(work, 100), r.connect().consume(work, 100)
