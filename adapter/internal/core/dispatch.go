@@ -20,12 +20,12 @@ type deliveryBatch struct {
 func (set *consumerSet) process(s *Step) (wake int64) {
 	q, closing := set.queue, set.queue.core.closing
 	receiving := !q.Def.ReceiveStopped && !closing
-	delivering := receiving && !q.IsRecalling()
 	set.round++
 	if q.Def.HoldsMarker {
 		set.detachWildcards(s)
 	}
 	set.chooseExclusive(s)
+	delivering := receiving && !q.IsRecalling() && !set.awaitsTakeover(s)
 	wake = Never
 	finished := true
 	if delivering && len(set.tiers) > 0 {

@@ -76,3 +76,8 @@ func (set *consumerSet) chooseExclusive(s *Step) {
 		}
 	}
 }
+
+// awaitsTakeover reports whether the exclusive consumer waits for prefetch that is on its way back, since that comes first.
+func (set *consumerSet) awaitsTakeover(s *Step) bool {
+	return (set.exclusive != nil || set.exclusiveElsewhere) && set.recallDeadline(s) != Never
+}

@@ -36,12 +36,22 @@ func TestA5_TheNextExclusiveConsumerGoesOnInOrderOnceTheLastHasSettled(t *testin
 	plain.expect("1 3", "2 2")
 }
 
+func TestA5_AnExclusiveConsumerStartsWithThePrefetchOfOthers(t *testing.T) {
+	r := newRig(t)
+	plain := r.connect().consume(work, 2)
+	plain.sendNamed("1", "2", "3")
+	s := r.connect().open(exclusive, 10)
+	plain.must(&wire.Release{Consumer: 1, Numbers: []uint64{1, 2}, Received: 2})
+	s.expect("1 1", "2 1", "3 1")
+}
+
 func TestA5_APolicyMakesEveryConsumerExclusiveAndAHigherPriorityTakesOver(t *testing.T) {
 	r := newRigWithRules(t, routing.Rule{Match: work, Exclusive: routing.On})
 	first, second := r.connect().consume("*", 10), r.connect().consume(work, 10)
 	first.sendNamed("1", "2")
 	urgent := r.connect().open(wire.OpenConsumer{Destination: queueNamed(work), Priority: 1}, 10)
 	first.sendNamed("3")
+	r.world.run(3 * time.Second) // the recall goes unanswered
 	first.expect("1 1", "2 1")
 	second.expect()
 	urgent.expect("3 1")
