@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/fault"
@@ -48,7 +50,7 @@ func maySend(rights *access.Rights, d message.Destination) bool {
 
 func (c *Conn) authorizeConsumer(_ Request, open *wire.OpenConsumer) error {
 	for _, d := range append([]message.Destination{open.Destination}, open.Parts...) {
-		if err := c.require(c.mayConsume(d), "receive from", d); err != nil {
+		if err := cmp.Or(c.checkVirtualStem(d), c.require(c.mayConsume(d), "receive from", d)); err != nil {
 			return err
 		}
 	}
@@ -66,7 +68,18 @@ func (c *Conn) mayConsumeAll(sources []message.Destination) bool {
 
 // mayReceive leaves a temporary destination to temporaries.checkOwner.
 func (c *Conn) mayReceive(d message.Destination) bool {
-	return message.IsTemporary(d.Name) || c.rightsOn(d).MayReceive(d)
+	return message.IsTemporary(d.Name) || (c.rightsOn(d).MayReceive(d) && c.checkVirtualStem(d) == nil)
+}
+
+// checkVirtualStem is for a right that ends in >. The queue Consumer.A.VirtualTopic.x.> also
+// gets the messages of VirtualTopic.x, but the right of that name needs one more part.
+func (c *Conn) checkVirtualStem(d message.Destination) error {
+	name, endsInRest := strings.CutSuffix(d.Name, ".>")
+	if !endsInRest || d.Topic || message.VirtualTopicOf(name) == "" || !c.rights.MayReceive(d) {
+		return nil
+	}
+	stem := message.Destination{Name: name}
+	return c.require(c.rights.MayReceive(stem), "receive from", stem)
 }
 
 func (c *Conn) mayAcknowledge(q *Queue) bool {

@@ -246,6 +246,16 @@ func TestA2_ARightToSomeOfAPatternsQueuesIsNoneToItsOwn(t *testing.T) {
 	s.expectFrom()
 }
 
+func TestA2_ARightThatEndsInTheRestIsNoneToTheTopicBeforeThat(t *testing.T) {
+	const stem, pattern = "Consumer.A.VirtualTopic.x", "Consumer.A.VirtualTopic.x.>"
+	r := newRigWithUsers(t, access.Rights{User: "rest", Receive: []string{pattern}}, access.Rights{User: "both", Receive: []string{stem, pattern}})
+	both, rest := r.connectAs("both").consume(pattern, 10), r.connectAs("rest")
+	r.connect().sendEach(topicNamed("VirtualTopic.x"))
+	both.expectFrom(pattern)
+	rest.expectError(&wire.OpenConsumer{Consumer: 1, Destination: queueNamed(pattern)}, fault.Security)
+	rest.expectError(&wire.Browse{Queue: pattern, All: true}, fault.Security)
+}
+
 func TestA2_AVirtualTopicsQueueIsFilledFromAnotherBrokerUntilItIsDeleted(t *testing.T) {
 	near, far := joined(t)
 	far.connect().consume(virtualQueue, 0).lose()
