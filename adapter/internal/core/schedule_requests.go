@@ -55,8 +55,8 @@ func (k *scheduler) readRequest(e *message.Envelope, sender *Conn) (remove strin
 	case action != message.BrowseAction && action != message.RemoveAllAction:
 		return "", kept, fault.New(fault.InvalidArgument, "a message to %s needs the property %s, with %s, %s or %s",
 			message.SchedulerDestination, message.ActionProperty, message.BrowseAction, message.RemoveAction, message.RemoveAllAction)
-	case action == message.BrowseAction && e.ReplyTo == message.Destination{}:
-		return "", kept, fault.New(fault.InvalidArgument, "the action %s needs a JMSReplyTo", action)
+	case action == message.BrowseAction && (e.ReplyTo.Name == "" || e.ReplyTo.Name == message.SchedulerDestination):
+		return "", kept, fault.New(fault.InvalidArgument, "the action %s needs a JMSReplyTo other than the scheduler", action)
 	case len(k.requests) >= maxScheduleRequests:
 		return "", kept, fault.New(fault.Full, "%d requests wait for the scheduler", len(k.requests))
 	case action == message.BrowseAction:

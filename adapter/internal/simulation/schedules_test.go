@@ -166,6 +166,9 @@ func TestA7_AUserBrowsesAndRemovesOnlyItsOwnSchedules(t *testing.T) {
 	x.expectError(sends(r.message("", scheduled(message.Schedule{Name: "n", Cron: "* * * * *"}))), fault.Security)
 	x.expectError(sends(r.schedulerRequest("remove all", nil)), fault.InvalidArgument)
 
+	toItself := func(e *message.Envelope) { e.ReplyTo = queueNamed(message.SchedulerDestination) }
+	x.expectError(sends(r.schedulerRequest(message.BrowseAction, nil, toItself)), fault.InvalidArgument)
+
 	replies := queueNamed(message.NewTemporaryName("x"))
 	x.must(&wire.Temporary{Destination: replies})
 	x.consume(replies.Name, 10).must(sends(r.schedulerRequest(message.BrowseAction, nil, func(e *message.Envelope) { e.ReplyTo = replies })))
