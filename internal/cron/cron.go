@@ -2,6 +2,7 @@
 package cron
 
 import (
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // a container often has no time zones of its own
@@ -22,9 +23,16 @@ type Line struct {
 	hourly bool
 }
 
+// The fields are counted from the end, since a time zone may come first.
+const minuteFromEnd, hourFromEnd = 5, 4
+
 // Parse reads five fields, which may follow CRON_TZ= and a time zone. Without that, the zone is the local one.
 func Parse(text string) (*Line, error) {
 	fields := strings.Fields(text)
+	if len(fields) >= minuteFromEnd {
+		minute, hour := &fields[len(fields)-minuteFromEnd], &fields[len(fields)-hourFromEnd]
+		*minute, *hour = withoutLongStep(*minute, 60), withoutLongStep(*hour, 24)
+	}
 	schedule, err := parser.Parse(strings.Join(fields, " "))
 	if err != nil {
 		return nil, fault.New(fault.InvalidArgument, "the cron line %.100q: %v; it has five fields, such as \"0 3 * * 1\" for 03:00 on Mondays", text, err)
@@ -33,8 +41,19 @@ func Parse(text string) (*Line, error) {
 	if !ok || times.Next(time.Unix(0, 0)).IsZero() {
 		return nil, fault.New(fault.InvalidArgument, "the cron line %.100q names no time that exists", text)
 	}
-	const hourFromEnd = 4
 	return &Line{times: times, hourly: strings.HasPrefix(fields[len(fields)-hourFromEnd], "*")}, nil
+}
+
+// withoutLongStep takes */60 in a field of 60 values for 0, as cron and ActiveMQ do. The library refuses it.
+func withoutLongStep(field string, values int) string {
+	start, text, _ := strings.Cut(field, "/")
+	if step, err := strconv.Atoi(text); err != nil || step < values || strings.ContainsAny(start, ",-") {
+		return field
+	}
+	if start == "*" {
+		return "0"
+	}
+	return start
 }
 
 // Next returns its first time after the given one, or the zero time. A time of day that occurs twice counts once.

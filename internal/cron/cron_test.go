@@ -18,6 +18,9 @@ func TestALineGivesItsTimes(t *testing.T) {
 		// Either field of days counts: the 13th, and each Friday.
 		{"CRON_TZ=UTC 0 0 13 * 5", "2026-01-08T00:00:00Z", []string{"2026-01-09T00:00:00Z", "2026-01-13T00:00:00Z"}},
 		{"CRON_TZ=UTC 0 0 29 2 *", "2096-03-01T00:00:00Z", []string{"2104-02-29T00:00:00Z"}},
+		// A step that passes the end of its field leaves the first value.
+		{"CRON_TZ=UTC */60 */24 * * *", "2026-01-01T00:00:00Z", []string{"2026-01-02T00:00:00Z"}},
+		{"CRON_TZ=UTC 5/90 * * * *", "2026-01-01T00:00:00Z", []string{"2026-01-01T00:05:00Z", "2026-01-01T01:05:00Z"}},
 		// 02:30 occurs twice on 25 October, and not at all on 29 March.
 		{"CRON_TZ=Europe/Berlin 30 2 * * *", "2026-10-24T12:00:00Z", []string{"2026-10-25T00:30:00Z", "2026-10-26T01:30:00Z"}},
 		{"CRON_TZ=Europe/Berlin 30 2 * * *", "2026-03-28T12:00:00Z", []string{"2026-03-29T01:30:00Z", "2026-03-30T00:30:00Z"}},
