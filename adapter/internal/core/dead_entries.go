@@ -88,10 +88,6 @@ func (c *Conn) deleteDead(s *Step, r Request, request *wire.DeleteDead) error {
 // A stop does not hinder it: that is how an operator repairs a queue in peace.
 func (c *Conn) reregister(s *Step, r Request, request *wire.Reregister) error {
 	return c.removeEntry(s, r, request.Entry, func(s *Step, dead *message.Envelope) error {
-		origin, err := c.core.deadLetters.origin(dead)
-		if err != nil {
-			return err
-		}
 		e := *dead
 		e.ID, e.Timestamp = request.MessageID, request.Timestamp
 		e.OriginalID, e.FirstID = "", ""
@@ -102,16 +98,34 @@ func (c *Conn) reregister(s *Step, r Request, request *wire.Reregister) error {
 		}
 		e.OriginalID = dead.ID
 		e.FirstID = cmp.Or(dead.FirstID, dead.OriginalID)
-		targets := []Target{{Queue: origin, Message: NewMessage(&e)}}
+		targets, err := c.core.deadLetters.targetsFor(dead, NewMessage(&e))
+		if err != nil {
+			return err
+		}
 		if err := c.core.Sending.Admit(targets); err != nil {
 			return err
 		}
-		if targets[0].Missed {
-			return fault.New(fault.Full, "%s is full", origin)
+		if len(targets) == 1 && targets[0].Missed {
+			return fault.New(fault.Full, "%s is full", targets[0].Queue)
 		}
-		c.core.Sending.Place(s, targets[0])
+		c.core.Sending.placeAll(s, targets)
 		return nil
 	})
+}
+
+// targetsFor gives a dead message's successor its origin. A schedule's message that
+// was refused has been in no queue, so it goes wherever its topic or forward leads.
+func (d *deadLetters) targetsFor(dead *message.Envelope, m *Message) ([]Target, error) {
+	sending, to := d.core.Sending, dead.Destination
+	if !isRefusedWhenDue(dead) || (!to.Topic && !sending.IsSpread(to)) {
+		origin, err := d.origin(dead)
+		return []Target{{Queue: origin, Message: m}}, err
+	}
+	targets, err := sending.Route(nil, m, nil)
+	if err == nil && len(targets) == 0 {
+		err = fault.New(fault.InvalidDestination, "%s has no subscription that would get it", to)
+	}
+	return targets, err
 }
 
 func (d *deadLetters) origin(e *message.Envelope) (*Queue, error) {

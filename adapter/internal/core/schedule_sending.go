@@ -179,6 +179,11 @@ func (k *scheduler) moveToDMQ(s *Step, e *message.Envelope, refusal error) error
 	return nil
 }
 
+// isRefusedWhenDue tells such a dead message from one that a consumer has rejected.
+func isRefusedWhenDue(e *message.Envelope) bool {
+	return e.Death != nil && e.Death.Cause == message.Rejected && e.Death.Deliveries == 0 && e.Property(message.ScheduleIDProperty) != nil
+}
+
 // messageOf removes what asked for the schedule, so that the message is not delayed again if its receiver sends it on.
 func (k *scheduler) messageOf(s *Step, it *queue.Item, kept *message.Envelope) *message.Envelope {
 	e := k.labelled(it, kept, message.DelayProperty, message.PeriodProperty, message.RepeatProperty, message.CronProperty)

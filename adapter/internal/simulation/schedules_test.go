@@ -10,6 +10,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/core"
+	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -190,6 +191,22 @@ func TestA7_AMessageThatCanNeverBeSentGoesToTheDMQ(t *testing.T) {
 	s.must(&wire.CreateQueue{Name: work}, sends(r.message("orphan", scheduled(message.Schedule{Delay: time.Second}))), &wire.DeleteQueue{Name: work})
 	r.world.run(2 * time.Second)
 	s.consume(dmq, 1).expect("orphan rejected")
+}
+
+func TestA7_ARefusedMessageIsReregisteredToAllThatItWasFor(t *testing.T) {
+	for _, d := range []message.Destination{topicNamed(virtualTopic), queueNamed(fan)} {
+		r := newRigWithUsers(t, access.Rights{User: "u", Send: []string{">"}})
+		r.connect().must(&wire.CreateQueue{Name: virtualQueue})
+		r.connectAs("u").must(sends(r.message("refused", sentTo(d), scheduled(message.Schedule{Delay: time.Second}))))
+		r.machine.options.Core.Users = usersWith(access.Rights{User: "u"})
+		r.machine.options.Core.Routing.Rules = []routing.Rule{fanRule}
+		r.restart()
+		r.world.run(2 * time.Second)
+		entry := wire.Ref{Queue: r.machine.running.rules.Core.Catalog.Named(dmq).ID, Seq: 1}
+		s := r.connect()
+		s.must(&wire.Reregister{Entry: entry.EntryID(), MessageID: newMessageID(r.world), Timestamp: r.machine.wall()})
+		s.consume(virtualQueue, 10).expect("refused 1")
+	}
 }
 
 func TestB1_AWaveOfDueTimesAndARemovalOfAllTakeManyStepsAndSurviveAKill(t *testing.T) {
