@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/ordered"
@@ -166,13 +167,16 @@ func (k *scheduler) sendAs(s *Step, owner string, e *message.Envelope) error {
 	return nil
 }
 
+// refusedWhenDue starts the detail of the death of a message that could not be sent. It is stored, and isRefusedWhenDue reads it.
+const refusedWhenDue = "it was due by its schedule, and was refused: "
+
 // moveToDMQ returns the refusal if the DMQ cannot take the message either, which then waits.
 func (k *scheduler) moveToDMQ(s *Step, e *message.Envelope, refusal error) error {
 	deadLetters := k.core.deadLetters
 	if deadLetters.checkRoom(1, int64(e.Size())) != nil {
 		return refusal
 	}
-	e.Death = &message.Death{Cause: message.Rejected, Time: s.Wall, Detail: message.CutDetail("it was due by its schedule, and was refused: " + refusal.Error())}
+	e.Death = &message.Death{Cause: message.Rejected, Time: s.Wall, Detail: message.CutDetail(refusedWhenDue + refusal.Error())}
 	deadLetters.usable().Enqueue(s, NewMessage(e))
 	s.count(Died, message.Rejected)
 	k.unpaced += int64(e.Size() + itemOverhead)
@@ -181,7 +185,7 @@ func (k *scheduler) moveToDMQ(s *Step, e *message.Envelope, refusal error) error
 
 // isRefusedWhenDue tells such a dead message from one that a consumer has rejected.
 func isRefusedWhenDue(e *message.Envelope) bool {
-	return e.Death != nil && e.Death.Cause == message.Rejected && e.Death.Deliveries == 0 && e.Property(message.ScheduleIDProperty) != nil
+	return e.Death != nil && e.Death.Deliveries == 0 && e.Death.Subscription == "" && strings.HasPrefix(e.Death.Detail, refusedWhenDue)
 }
 
 // messageOf removes what asked for the schedule, so that the message is not delayed again if its receiver sends it on.

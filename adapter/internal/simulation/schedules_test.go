@@ -209,6 +209,18 @@ func TestA7_ARefusedMessageIsReregisteredToAllThatItWasFor(t *testing.T) {
 	}
 }
 
+func TestA4_ASchedulesCopyThatIsRejectedUnseenReturnsToItsOneSubscription(t *testing.T) {
+	r := newRig(t)
+	s, other := r.connect().subscribe("s", true, 10), r.connect().subscribe("other", true, 10)
+	s.must(sends(r.message("due", to(news), scheduled(message.Schedule{Delay: time.Second}))))
+	r.world.run(2 * time.Second)
+	s.must(&wire.Fail{Deliveries: numbers(1), Reject: true, Extra: -1})
+	r.world.run(time.Second)
+	entry := wire.Ref{Queue: r.machine.running.rules.Core.Catalog.Named(dmq).ID, Seq: 1}
+	s.must(&wire.Reregister{Entry: entry.EntryID(), MessageID: newMessageID(r.world), Timestamp: r.machine.wall()})
+	other.expect("due 1")
+}
+
 func TestB1_AWaveOfDueTimesAndARemovalOfAllTakeManyStepsAndSurviveAKill(t *testing.T) {
 	r := newRig(t)
 	s := r.connect()
