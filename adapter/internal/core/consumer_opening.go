@@ -3,13 +3,27 @@ package core
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const maxConsumers = 100_000
+const (
+	maxConsumers = 100_000
+	// maxScanningPatterns bounds a composite's patterns of queues that have a *. Each may look at every queue, all in one step.
+	maxScanningPatterns = 16
+)
+
+func countScanningPatterns(open *wire.OpenConsumer) (count int) {
+	for _, d := range append([]message.Destination{open.Destination}, open.Parts...) {
+		if !d.Topic && d.IsPattern() && strings.Contains(d.Name, "*") {
+			count++
+		}
+	}
+	return count
+}
 
 // sourcesOf returns each destination of a consumer once.
 func sourcesOf(open *wire.OpenConsumer) []message.Destination {
@@ -31,6 +45,8 @@ func (c *Conn) openConsumer(s *Step, r Request, open *wire.OpenConsumer) error {
 		return fault.New(fault.LimitExceeded, "a connection has at most %d consumers", maxConsumers)
 	case len(open.Parts) >= wire.MaxParts:
 		return fault.New(fault.LimitExceeded, "a composite has at most %d destinations", wire.MaxParts)
+	case countScanningPatterns(open) > maxScanningPatterns:
+		return fault.New(fault.LimitExceeded, "a composite has at most %d patterns of queues with a *: use several consumers", maxScanningPatterns)
 	}
 	consumer := c.newConsumer(s, open, r.selector)
 	queues, topics, err := c.findSources(consumer.sources)

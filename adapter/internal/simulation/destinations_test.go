@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"slices"
 	"testing"
@@ -175,6 +176,17 @@ func TestA1_APatternsQueuesTakeTurnsAndAProbeFindsAnyMessage(t *testing.T) {
 			t.Fatalf("the last event is %+v, and not the probe's answer", s.events[len(s.events)-1])
 		}
 	}
+}
+
+func TestB1_ACompositeHasFewPatternsThatLookAtEveryQueue(t *testing.T) {
+	spec := wire.OpenConsumer{Consumer: 1, Destination: queueNamed("*.0"), Subscription: wire.Subscription{Name: "s"}}
+	for i := range 16 {
+		spec.Parts = append(spec.Parts, queueNamed(fmt.Sprint("*.", i+1)), topicNamed(fmt.Sprint("*.", i)), queueNamed(fmt.Sprint(i, ".>")))
+	}
+	s := newRig(t).connect()
+	s.expectError(&spec, fault.LimitExceeded)
+	spec.Destination = queueNamed(work)
+	s.must(&spec)
 }
 
 func TestU5_AnIdleConsumerOfAPatternTakesOverAnothersPrefetch(t *testing.T) {
