@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/names"
 	"github.com/postbag/postbag/adapter/internal/network"
@@ -110,8 +111,10 @@ func (w wildcard) wants(q *Queue) bool {
 }
 
 // hasOwnCopy reports whether the consumer gets a virtual topic's messages already, in the queue that has its pattern for a name.
+// A pattern for every application asks for their copies too.
 func (w wildcard) hasOwnCopy(q *Queue) bool {
-	if message.VirtualTopicOf(q.Def.Name) == "" || message.VirtualTopicOf(w.pattern) == "" {
+	isForAll := strings.HasPrefix(w.pattern, message.VirtualQueuePrefix+"*.")
+	if isForAll || message.VirtualTopicOf(q.Def.Name) == "" || message.VirtualTopicOf(w.pattern) == "" {
 		return false
 	}
 	own := q.core.Catalog.Named(w.pattern)

@@ -250,6 +250,18 @@ func TestA2_AVirtualTopicFillsEachOfItsQueuesOnce(t *testing.T) {
 	}
 }
 
+func TestA2_APatternForEveryApplicationEmptiesTheirQueuesToo(t *testing.T) {
+	const billing, audit, all = "Consumer.billing.VirtualTopic.x", "Consumer.audit.VirtualTopic.x", "Consumer.*.VirtualTopic.x"
+	r := newRigWithRules(t)
+	r.connect().consume(billing, 0).lose()
+	r.connect().consume(audit, 0).lose()
+	r.connect().sendEach(topicNamed("VirtualTopic.x"))
+	s := r.connect().consume(all, 10)
+	r.connect().sendEach(queueNamed(audit))
+	r.world.run(time.Second)
+	s.expectFrom(billing, audit, audit)
+}
+
 func TestA2_ARightToSomeOfAPatternsQueuesIsNoneToItsOwn(t *testing.T) {
 	r := newRigWithUsers(t, access.Rights{User: "u", Receive: []string{"Consumer.A.VirtualTopic.*"}})
 	r.connect().consume("Consumer.A.VirtualTopic.>", 0)
