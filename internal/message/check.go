@@ -33,6 +33,10 @@ func (e *Envelope) CheckHeaders() error {
 	switch {
 	case e.Schedule != nil && e.Delay != 0:
 		return fault.New(fault.InvalidArgument, "a scheduled message cannot have a delivery delay too")
+	case len(e.IdempotencyKey) > MaxIdempotencyKey:
+		return fault.New(fault.InvalidArgument, "the idempotency key has %d bytes, and the limit is %d", len(e.IdempotencyKey), MaxIdempotencyKey)
+	case len(e.Sender) > MaxName || e.Cancel:
+		return fault.New(fault.MessageFormat, "it is not a message that can be sent")
 	case len(e.Body) > MaxBody:
 		return fault.New(fault.LimitExceeded, "the body has %d bytes, and the limit is 30 MiB (%d)", len(e.Body), MaxBody)
 	case e.propertiesSize() > MaxProperties:

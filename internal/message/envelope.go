@@ -20,6 +20,8 @@ const (
 	// MaxDetail is where the text of a handler's error is cut.
 	MaxDetail = 4 << 10
 	maxID     = 255
+	// MaxIdempotencyKey is in bytes.
+	MaxIdempotencyKey = 256
 )
 
 // The properties that Postbag itself reads or supplies.
@@ -27,6 +29,8 @@ const (
 	GroupProperty         = "JMSXGroupID"
 	GroupSequenceProperty = "JMSXGroupSeq"
 	DeliveryCountProperty = "JMSXDeliveryCount"
+	// IdempotencyKeyProperty is how a Java client sets an envelope's IdempotencyKey.
+	IdempotencyKeyProperty = "JMS_Postbag_IdempotencyKey"
 	// OutboxProperty says which outbox a relay's marker belongs to.
 	OutboxProperty = "postbag_outbox"
 )
@@ -76,6 +80,12 @@ type Envelope struct {
 	Compressed bool
 	// Schedule is set on a message that the broker is to keep, and to send when it is due.
 	Schedule *Schedule
+	// IdempotencyKey goes only as far as the broker, which then sets Sender to the user's name, if there is one.
+	IdempotencyKey, Sender string
+	// Request says that it is of no use without its caller, and so never moves to the DMQ.
+	Request bool
+	// Cancel makes it stand for the cancelling of the message with that ID. It is for an outbox's row, and is never sent.
+	Cancel bool
 }
 
 // NewID returns a message ID that no other message has.
@@ -107,11 +117,18 @@ func (e *Envelope) code(c *codec.Coder) {
 		e.SentTo.Code(c)
 		c.Bool(&e.Compressed)
 		codec.Optional(c, &e.Schedule, (*Schedule).code)
+		codec.String(c, &e.IdempotencyKey)
+		codec.String(c, &e.Sender)
+		c.Bool(&e.Request)
+		c.Bool(&e.Cancel)
 	}
 }
 
 func (e *Envelope) version() uint8 {
 	if e.FirstID != "" || e.SentTo != (Destination{}) || e.Compressed || e.Schedule != nil {
+		return 2
+	}
+	if e.IdempotencyKey != "" || e.Sender != "" || e.Request || e.Cancel {
 		return 2
 	}
 	if hasNested(e.Properties) || (e.Kind == MapBody && hasNested(e.Body)) {
@@ -140,6 +157,8 @@ func (e *Envelope) KeepToVersion1() {
 	e.SentTo = Destination{}
 	e.Compressed = false
 	e.Schedule = nil
+	e.IdempotencyKey, e.Sender = "", ""
+	e.Request = false
 	e.Properties = flatten(e.Properties)
 	if e.Kind == MapBody {
 		e.Body = flatten(e.Body)

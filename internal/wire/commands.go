@@ -41,7 +41,7 @@ type Welcome struct {
 	Revision int `json:"revision,omitempty"`
 }
 
-// Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules and advisories.
+// Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules, advisories, idempotency keys and cancels.
 const Revision = 1
 
 // MaxParts bounds the destinations of one composite.
@@ -82,6 +82,8 @@ type Commit struct {
 	// Literal puts each send in exactly the queue that it names, though that reads as a pattern
 	// or has a forward. It is for an import by the queues' admin.
 	Literal bool
+	// Cancels are the numbers of the transaction's.
+	Cancels []uint64
 
 	// These are set by a front end, and do not travel. Either makes the commit wait for room, whatever the policy.
 	// Unanswered says that the sender would not hear of a refusal, so the commit outlasts its transport. HoldsReceives
@@ -235,6 +237,9 @@ func (m *Commit) code(c *codec.Coder) {
 	if goesOn(c) {
 		c.Bool(&m.Literal)
 	}
+	if goesOn(c) {
+		codeNumbers(c, &m.Cancels)
+	}
 }
 
 func codeEnvelope(envelope *[]byte, c *codec.Coder) { c.Immutable(envelope) }
@@ -267,7 +272,7 @@ func (m *Probe) code(c *codec.Coder) {
 
 func (m *Release) code(c *codec.Coder) {
 	codec.Uint(c, &m.Consumer)
-	codec.Slice(c, &m.Numbers, MaxTransactionMessages, func(number *uint64, c *codec.Coder) { codec.Uint(c, number) })
+	codeNumbers(c, &m.Numbers)
 	codec.Uint(c, &m.Received)
 	c.Bool(&m.Close)
 }

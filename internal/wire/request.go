@@ -32,6 +32,7 @@ var commands = []Command{
 	(*Reregister)(nil), (*DeleteDead)(nil), (*Unsubscribe)(nil), (*Temporary)(nil),
 	(*TransferStatus)(nil), (*StopTransfer)(nil), (*SkipTransfer)(nil), (*AbandonTransfer)(nil), (*ForgetBroker)(nil), (*Backup)(nil),
 	(*SetOwner)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil), (*ListSchedules)(nil), (*CancelSchedule)(nil),
+	(*Cancel)(nil), (*RollBackCancels)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

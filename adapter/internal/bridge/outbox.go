@@ -60,6 +60,11 @@ func (n *Network) HasTemporary(d message.Destination) bool {
 	return n.options.Member && n.topology().Home(d) != ""
 }
 
+// HasSubscribers implements core.Network.
+func (n *Network) HasSubscribers(d message.Destination) bool {
+	return n.options.Member && n.topology().HasSubscribers(d)
+}
+
 // AppendTargets is called only where a message is sent, so no broker gets it twice.
 func (n *Network) AppendTargets(targets []core.Target, m *core.Message) []core.Target {
 	if !n.options.Member {

@@ -150,6 +150,16 @@ func (b *Broker) maintenanceLoop() {
 	}
 }
 
+// Advance moves the wall clock forward, for an application's test.
+func (b *Broker) Advance(by time.Duration) {
+	done := make(chan struct{})
+	b.step(func(s *core.Step) { b.rules.Core.Advance(s, by, func() { close(done) }) })
+	select {
+	case <-done:
+	case <-b.ctx.Done():
+	}
+}
+
 // Failed is closed when the broker can no longer serve. Close says why.
 func (b *Broker) Failed() <-chan struct{} { return b.ctx.Done() }
 

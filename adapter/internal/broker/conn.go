@@ -31,6 +31,9 @@ func NewRequest(request wire.Request) Request { return core.NewRequest(request) 
 // of the journal. While the store is behind, it first waits in proportion to what the transport last sent.
 func (c *Conn) Handle(requests []Request) {
 	b := c.broker
+	for i := range requests {
+		c.conn.Sign(&requests[i])
+	}
 	if b.store != nil && slices.ContainsFunc(requests, func(r Request) bool { return r.Sends() }) {
 		b.store.Pace(c.unpaced)
 		c.unpaced = 0

@@ -63,6 +63,7 @@ type Totals struct {
 	// ExpiredDeleted, ChangedDeleted and FailedDeleted count what the DMQ could not be given.
 	ExpiredDeleted, ChangedDeleted, FailedDeleted uint64
 	TransientExpired, RepliesDropped              uint64
+	RequestsDropped, CancelsTooLate               uint64
 	Missed, Denied                                uint64
 	MovesByAdvisory, MovesBySweep                 uint64
 	ExpiredByPolicy, IdleDeleted                  uint64
@@ -77,6 +78,8 @@ func (c *Counters) Totals() Totals {
 		Dead:              map[message.Cause]uint64{},
 		TransientExpired:  c.counts[core.Count{Event: core.TransientExpired}],
 		RepliesDropped:    c.counts[core.Count{Event: core.ReplyDropped}],
+		RequestsDropped:   c.counts[core.Count{Event: core.RequestDropped}],
+		CancelsTooLate:    c.counts[core.Count{Event: core.CancelTooLate}],
 		Missed:            c.counts[core.Count{Event: core.Missed}],
 		Denied:            c.counts[core.Count{Event: core.Denied}],
 		MovesByAdvisory:   c.counts[core.Count{Event: core.MoveStartedByAdvisory}],

@@ -48,8 +48,18 @@ func (b *Broker) Survey(ctx context.Context) (serving wire.Serving, err error) {
 	return serving, err
 }
 
-// Schedules counts them all, and those that are due and wait for room.
-func (b *Broker) Schedules() (count, waiting int) {
-	b.step(func(*core.Step) { count, waiting = b.rules.Core.Schedules() })
-	return count, waiting
+// Holdings is what the broker keeps beside its queues.
+type Holdings struct {
+	// WaitingSchedules are due, and wait for room.
+	Schedules, WaitingSchedules int
+	IdempotencyKeys             int
+}
+
+// Holdings counts them.
+func (b *Broker) Holdings() (h Holdings) {
+	b.step(func(*core.Step) {
+		h.Schedules, h.WaitingSchedules = b.rules.Core.Schedules()
+		h.IdempotencyKeys = b.rules.Core.IdempotencyKeys()
+	})
+	return h
 }

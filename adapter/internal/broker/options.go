@@ -2,6 +2,7 @@ package broker
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/assembly"
@@ -43,6 +44,8 @@ type Options struct {
 	MaxDeliveryNum int
 	// MaxMemory is the budget of the messages that skip the disk.
 	MaxMemory int64
+	// IdempotencyWindow is how long a key is remembered.
+	IdempotencyWindow time.Duration
 	// MemoryLimit is what the whole process may use, or 0 if that is not known.
 	MemoryLimit int64
 	Queues      []wire.CreateQueue
@@ -73,15 +76,16 @@ type Faults struct{ NoSweep, DropAdvisories bool }
 func (o Options) forRules() assembly.Options {
 	return assembly.Options{
 		Core: core.Options{
-			Routing:       routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
-			CreateDMQ:     o.CreateDMQ,
-			AutoDelete:    o.AutoDelete,
-			MaxMemory:     o.MaxMemory,
-			MemoryLimit:   o.MemoryLimit,
-			Queues:        o.Queues,
-			Users:         o.Users,
-			FollowsOutage: o.FollowsOutage,
-			Persistent:    o.Store != nil,
+			Routing:           routing.Options{DMQ: o.DMQ, AutoCreate: o.AutoCreate, MaxDeliveryNum: o.MaxDeliveryNum, Rules: o.Policies},
+			CreateDMQ:         o.CreateDMQ,
+			AutoDelete:        o.AutoDelete,
+			MaxMemory:         o.MaxMemory,
+			IdempotencyWindow: o.IdempotencyWindow,
+			MemoryLimit:       o.MemoryLimit,
+			Queues:            o.Queues,
+			Users:             o.Users,
+			FollowsOutage:     o.FollowsOutage,
+			Persistent:        o.Store != nil,
 		},
 		Peers:   o.Peering,
 		Network: o.Network,

@@ -81,8 +81,13 @@ func (c *Core) registerClientCommands() {
 			}
 			return "dmq import", []any{"messages", len(commit.Dead)}
 		},
-		Handle: NoResult((*Conn).commit),
+		Handle: (*Conn).commit,
 	})
+	Register(c, Command[*wire.Cancel]{
+		Authorize: func(conn *Conn, _ Request, cancel *wire.Cancel) error { return conn.authorizeSend(cancel.Destination) },
+		Handle:    NoResult((*Conn).cancel),
+	})
+	Register(c, forAnybody((*Conn).rollBackCancels))
 	Register(c, Command[*wire.CheckSend]{
 		Authorize: func(conn *Conn, _ Request, check *wire.CheckSend) error { return conn.authorizeSend(check.Destination) },
 		Handle: func(_ *Conn, _ *Step, _ Request, check *wire.CheckSend) ([]byte, error) {

@@ -54,83 +54,22 @@ func decodeSends(commit *wire.Commit) ([]Message, error) {
 }
 
 // commit takes effect, waits for room, or is refused.
-func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) error {
+func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) (result []byte, err error) {
 	parking := c.core.parking
 	if parking.adopt(s, c, r) {
-		return ErrLater
+		return nil, ErrLater
 	}
-	err := parking.lackOfPredecessor(c, r, commit)
+	for i := range r.messages {
+		r.messages[i].followClock(s)
+	}
+	err = parking.lackOfPredecessor(c, r, commit)
 	if err == nil {
-		err = c.tryCommit(s, r, commit, true)
+		result, err = c.tryCommit(s, r, commit, true)
 	}
 	if lack, isShortage := errors.AsType[*shortage](err); isShortage && parking.park(s, c, r, commit, lack) {
-		return ErrLater
+		return nil, ErrLater
 	}
-	return err
-}
-
-// tryCommit checks everything before it changes anything.
-func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) error {
-	sending, temporaries := c.core.Sending, c.core.temporaries
-	acks, err := c.acknowledged(commit.Acks)
-	if err != nil {
-		return err
-	}
-	byHandler := commit.Replies || len(acks) > 0
-	durable, dropped := false, 0
-	targets := make([]Target, 0, len(r.messages))
-	var cancellations []cancellation
-	for i := range r.messages {
-		m := &r.messages[i]
-		if byHandler && m.Envelope.Death == nil && temporaries.hasEnded(m.Envelope.Destination) {
-			dropped++
-			continue
-		}
-		m.AllowForSkew(s, 0) // a client goes by the broker's clock, as far as it knows that
-		switch {
-		case commit.Literal && m.Envelope.Death == nil:
-			targets, err = sending.appendLiteral(targets, m)
-		case isScheduleRequest(m.Envelope):
-			targets, cancellations, err = c.core.scheduler.appendRequest(targets, cancellations, m.Envelope, c)
-		default:
-			targets, err = sending.appendTargets(targets, m, c)
-		}
-		if err != nil {
-			return err
-		}
-		durable = durable || !m.Envelope.NonPersistent
-		if i == 0 { // the other messages are likely to have as many copies
-			targets = slices.Grow(targets, min(len(targets)*(len(r.messages)-1), maxTargets))
-		}
-	}
-	if dropped > 0 && s.Uptime < temporaries.ownersDue {
-		return errOwnerAwaited
-	}
-	if err := sending.admit(targets, acks); err != nil {
-		return err
-	}
-	if isNew {
-		if err := c.core.parking.checkNobodyWaits(r, commit, targets, acks); err != nil {
-			return err
-		}
-	}
-
-	for _, ack := range acks {
-		durable = durable || ack.item.Stored
-		ack.to.queue.Settle(s, ack.item)
-	}
-	for range dropped {
-		s.count(ReplyDropped, "")
-	}
-	placed := 0
-	for _, cancel := range cancellations {
-		sending.placeAll(s, targets[placed:cancel.before])
-		placed = cancel.before
-		c.core.scheduler.cancel(s, cancel.id)
-	}
-	sending.placeAll(s, targets[placed:])
-	c.applied(s, r, durable || len(cancellations) > 0 || slices.ContainsFunc(targets, Target.lasts))
-	return nil
+	return result, err
 }
 
 var errTakenBack = fault.New(fault.RolledBack, "the broker took a received message back, because the connection was interrupted")

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/keys"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -26,6 +27,9 @@ type Conn struct {
 	// envelopeVersion is the latest that the client reads.
 	envelopeVersion uint8
 	consumers       map[uint64]*Consumer
+	// cancels are those of open transactions, by their numbers. searching counts all that have no answer yet.
+	cancels   map[uint64]*cancel
+	searching int
 	// commits counts them, so that a delivery can say which one has listed it.
 	commits uint64
 	// lastOutput is where in the step's outputs this client's last were.
@@ -43,7 +47,7 @@ type Conn struct {
 
 // Attach returns the broker's end of a new transport, whose front end has checked the user's password. It needs no step.
 func (c *Core) Attach(client Client, user string) *Conn {
-	return &Conn{core: c, client: client, rights: c.options.Users.Rights(user), consumers: map[uint64]*Consumer{}}
+	return &Conn{core: c, client: client, rights: c.options.Users.Rights(user), consumers: map[uint64]*Consumer{}, cancels: map[uint64]*cancel{}}
 }
 
 // Request is a request with the work done on it that needs no step.
@@ -53,6 +57,8 @@ type Request struct {
 	messages []Message
 	selector *Selector
 	command  *commandEntry
+	// signed says that Sign has seen it.
+	signed bool
 	// about is what the audit line adds to the command's own words.
 	about []any
 }
@@ -91,11 +97,35 @@ func NewRequest(request wire.Request) Request {
 // Sends reports whether the request has messages.
 func (r *Request) Sends() bool { return len(r.messages) > 0 }
 
+// Sign gives a request's messages their sender's name, and takes their idempotency keys out. It needs no step, and Handle does it otherwise.
+func (c *Conn) Sign(r *Request) {
+	if r.signed || c.rights == nil {
+		return
+	}
+	r.signed = true
+	var user string
+	if c.core.options.Users.Required() {
+		user = c.rights.User
+	}
+	for i := range r.messages {
+		m := &r.messages[i]
+		e := m.Envelope
+		if e.IdempotencyKey != "" {
+			m.key = keys.Of(user, e.Destination, e.IdempotencyKey)
+		}
+		if e.IdempotencyKey != "" || e.Sender != user {
+			e.IdempotencyKey, e.Sender = "", user
+			m.encodeAgain()
+		}
+	}
+}
+
 // ErrLater is a handler's error for a request that it answers itself, with Reply.
 var ErrLater = errors.New("answered later")
 
 // Handle carries out a request.
 func (c *Conn) Handle(s *Step, r Request) {
+	c.Sign(&r)
 	_, isHello := r.request.Command.(*wire.Hello)
 	r.command = c.core.commands[reflect.TypeOf(r.request.Command)]
 	switch {
@@ -172,6 +202,9 @@ func (c *Conn) detach(s *Step, crashed bool) {
 		for _, d := range consumer.deliveries.Values() {
 			d.lose(s, crashed)
 		}
+	}
+	for _, k := range ordered.Values(c.cancels) {
+		k.rollBack(s)
 	}
 	c.lookups = nil
 	if c.connection != nil {

@@ -13,8 +13,10 @@ package core
 import (
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/access"
+	"github.com/postbag/postbag/adapter/internal/keys"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/routing"
@@ -33,6 +35,9 @@ type Options struct {
 	MaxMemory int64
 	// MemoryLimit is what the whole process may use, or 0 if that is not known.
 	MemoryLimit int64
+	// IdempotencyWindow is how long a key is remembered. MaxKeys, unless it is 0, replaces keys.Max.
+	IdempotencyWindow time.Duration
+	MaxKeys           int
 	// Queues are declared in the configuration.
 	Queues []wire.CreateQueue
 	Users  Users
@@ -69,6 +74,8 @@ type Core struct {
 	indexed int64
 	// lastSince is that of the last Standing.
 	lastSince int64
+	// ahead is how far a test has moved the wall clock.
+	ahead time.Duration
 
 	commands      map[reflect.Type]*commandEntry
 	clients       *clients
@@ -78,6 +85,7 @@ type Core struct {
 	advisories    *advisories
 	scheduler     *scheduler
 	emptyGroups   queue.EmptyGroups
+	keys          keys.Set
 	bodies        bodyCache
 	deadLetters   *deadLetters
 	roomWaits     *roomWaits
@@ -135,17 +143,22 @@ func (c *Core) Maintain(s *Step) {
 	c.roomWaits.sweep(s)
 	c.parking.checkStalled(s)
 	c.clients.forgetAbsent(s)
+	c.forgetKeys(s)
 }
 
 // BeginShutdown takes back what consumers have prefetched, so that it returns
 // uncounted. It calls done when they have answered, or have taken too long.
 func (c *Core) BeginShutdown(s *Step, done func()) {
 	c.closing = true
+	c.recallAll(s, func(*Step) { done() })
+}
+
+func (c *Core) recallAll(s *Step, done func(*Step)) {
 	remaining := 1
-	countDown := func(*Step) {
+	countDown := func(s *Step) {
 		remaining--
 		if remaining == 0 {
-			done()
+			done(s)
 		}
 	}
 	for _, q := range c.Catalog.All() {

@@ -19,6 +19,9 @@ const (
 	IdleDeleted
 	// ReplyDropped is a reply to a temporary destination that had ended.
 	ReplyDropped
+	// RequestDropped is a Requestor's message that would have moved to the DMQ, and CancelTooLate a cancel that found no message.
+	RequestDropped
+	CancelTooLate
 	// Missed is a copy that a full subscription went without, and SubscriberClosed a non-durable one that was closed instead.
 	Missed
 	SubscriberClosed

@@ -89,7 +89,7 @@ func (c *Conn) deleteDead(s *Step, r Request, request *wire.DeleteDead) error {
 func (c *Conn) reregister(s *Step, r Request, request *wire.Reregister) error {
 	return c.removeEntry(s, r, request.Entry, func(s *Step, dead *message.Envelope) error {
 		e := *dead
-		e.ID, e.Timestamp = request.MessageID, request.Timestamp
+		e.ID, e.Timestamp = request.MessageID, message.After(request.Timestamp, c.core.ahead)
 		e.OriginalID, e.FirstID = "", ""
 		e.Death = nil
 		e.Delay = 0

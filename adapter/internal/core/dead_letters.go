@@ -216,6 +216,11 @@ func (d *deadLetters) moveToDMQ(s *Step, q *Queue, it *queue.Item, cause message
 		s.count(TransientExpired, "")
 		return
 	}
+	if e.Request {
+		q.Settle(s, it)
+		s.count(RequestDropped, "")
+		return
+	}
 	if record.Cause == message.Expired && q.Policy.DeleteExpired {
 		q.Settle(s, it)
 		s.count(ExpiredByPolicy, "")

@@ -28,6 +28,8 @@ type Network interface {
 	CheckRoomToAnnounce() error
 	// HasTemporary reports whether another broker has a temporary destination.
 	HasTemporary(message.Destination) bool
+	// HasSubscribers reports whether another broker has a subscription to a topic, or is home to a temporary destination.
+	HasSubscribers(message.Destination) bool
 	// AppendTargets adds the outboxes for a topic's message, or for a reply to another broker.
 	AppendTargets(targets []Target, m *Message) []Target
 	// OutboxOf returns the outbox that a message died in, which may be a planned one, or nil.

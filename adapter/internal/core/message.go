@@ -5,6 +5,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/keys"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
@@ -29,6 +30,8 @@ type Message struct {
 	borrowed bool
 	// spread says that named queues may share Data, as subscriptions do.
 	spread bool
+	// key is zero unless the sender gave one.
+	key keys.Key
 	// row is nil until it is first needed.
 	row *store.Row
 }
@@ -52,8 +55,19 @@ func (m *Message) AllowForSkew(s *Step, skew int64) {
 	}
 }
 
+// followClock is for a client's message. A client goes by the broker's clock, as far as it knows that.
+func (m *Message) followClock(s *Step) {
+	if s.core.ahead != 0 {
+		m.Envelope.Timestamp = message.After(m.Envelope.Timestamp, s.core.ahead)
+		m.encodeAgain()
+	}
+	m.AllowForSkew(s, 0)
+}
+
+// encodeAgain follows a change to the envelope. It lets go of the earlier bytes.
 func (m *Message) encodeAgain() {
 	m.Data = new(m.Envelope.Encode())
+	m.Envelope, _ = message.Decode(*m.Data) // it has just been encoded
 	m.borrowed, m.row = false, nil
 }
 
@@ -124,6 +138,9 @@ func (q *Queue) insert(s *Step, it *queue.Item, m *Message, stored bool) {
 	it.Body = m.Data // for the indexes of fields
 	q.index(s, it, m.indexRow())
 	it.Body = nil
+	if q.ids != nil {
+		q.indexID(it, m.Envelope.ID)
+	}
 	switch {
 	case !stored:
 		if m.borrowed {

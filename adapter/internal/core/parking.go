@@ -322,7 +322,7 @@ func (p *parking) retry(s *Step, key waitKey) {
 		if w.tried && !p.mayHaveRoom(key, w) {
 			return
 		}
-		err := w.conn.tryCommit(s, w.request, w.commit, false)
+		result, err := w.conn.tryCommit(s, w.request, w.commit, false)
 		if lack, isShortage := errors.AsType[*shortage](err); isShortage && (p.waitsFor(w.request, w.commit, lack) || w.isAccepted(lack)) {
 			p.wait(w, lack)
 			if w.line.key == key {
@@ -333,7 +333,7 @@ func (p *parking) retry(s *Step, key waitKey) {
 		if err != nil && w.conn.closed {
 			p.reportLoss(s, 1, err.Error())
 		}
-		w.conn.Reply(s, w.request, nil, err)
+		w.conn.Reply(s, w.request, result, err)
 		p.remove(s, w)
 		if p.core.env.OverBudget() {
 			p.core.env.Later(func(s *Step) { p.retry(s, key) })

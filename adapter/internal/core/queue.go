@@ -47,7 +47,9 @@ type Queue struct {
 	consumers consumerSet
 	dead      pendingDead
 	purges    []*purge
-	disposal  disposal
+	// ids is nil unless a message has been cancelled since the queue was last empty.
+	ids      *idIndex
+	disposal disposal
 	// reads holds the first message of each read of bodies that is under way.
 	reads []*queue.Item
 	// pauses counts the loops that ran out of time since it was last processed.
@@ -139,6 +141,7 @@ func (q *Queue) process(s *Step) {
 	q.core.parking.retryFor(s, q)
 	q.core.roomWaits.releaseFor(s, q)
 	q.notifyRoomWatchers(s)
+	q.dropUnusedIDIndex()
 	wake = min(wake, q.core.deadLetters.retryStuck(s, q), s.UptimeAt(q.Messages.NextDeadline()))
 	if wake < q.timerAt {
 		sleep := min(time.Duration(wake-s.Uptime), maxSleep)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/postbag/postbag/adapter/internal/keys"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/ranges"
@@ -52,6 +53,8 @@ func (c *Core) NewRecovery() *Recovery {
 	for _, q := range c.options.Queues {
 		r.declared[q.Name] = q.Settings
 	}
+	r.OnValue(aheadValue, c.loadAhead)
+	r.OnValue(keys.Prefix, func(_ *Step, name string, value []byte) error { return c.keys.Load(name, value) })
 	return r
 }
 
@@ -172,6 +175,7 @@ func (r *Recovery) Conflict() error { return r.conflict }
 func (r *Recovery) Finish(s *Step, admitter store.Admitter, failures FailureCounter) {
 	c := r.core
 	c.store, c.failures = admitter, failures
+	c.scheduler.startedAt = s.Wall
 	if admitter != nil {
 		c.Sending.maxMessage = admitter.MaxMessage()
 	}

@@ -24,8 +24,8 @@ type scheduleRequest struct {
 	next uint64
 }
 
-// cancellation is a commit's removal of one schedule, which comes before one of its targets.
-type cancellation struct {
+// unschedule is a commit's removal of one schedule, which comes before one of its targets.
+type unschedule struct {
 	id     string
 	before int
 }
@@ -34,13 +34,15 @@ func isScheduleRequest(e *message.Envelope) bool {
 	return e.Destination.Name == message.SchedulerDestination && e.Death == nil
 }
 
-// appendRequest adds a message to the scheduler to what its commit does.
-func (k *scheduler) appendRequest(targets []Target, cancellations []cancellation, e *message.Envelope, sender *Conn) ([]Target, []cancellation, error) {
+// planRequest adds a message to the scheduler to what its commit does.
+func (k *scheduler) planRequest(plan *commitPlan, e *message.Envelope, sender *Conn) error {
 	remove, kept, err := k.readRequest(e, sender)
 	if remove != "" {
-		return targets, append(cancellations, cancellation{remove, len(targets)}), err
+		plan.unschedules = append(plan.unschedules, unschedule{remove, len(plan.targets)})
+	} else {
+		plan.targets = append(plan.targets, kept)
 	}
-	return append(targets, kept), cancellations, err
+	return err
 }
 
 // readRequest checks a message to the scheduler. It returns the ID of the one schedule to remove, or else the target that keeps the request.

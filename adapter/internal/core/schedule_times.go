@@ -47,13 +47,13 @@ func (k *scheduler) nextCronTime(s *Step, text string, after int64) int64 {
 // advance follows the sending of a schedule's message. That one stands for all the times that were missed.
 func (k *scheduler) advance(s *Step, it *queue.Item, plan *message.Schedule, waited bool) {
 	due, sent := it.Past().Due, int64(it.Past().Deliveries)+1
-	if waited || due < k.startedAt || s.Wall-due > int64(maxLateness) {
+	through := due
+	if waited || due < k.startedAt || s.Wall-max(due, k.advancedTo) > int64(maxLateness) {
+		through = max(due, s.Wall)
 		if period := int64(plan.Period); period > 0 {
 			missed := max(s.Wall-due, 0) / period
 			sent += missed
 			due += missed * period
-		} else {
-			due = max(due, s.Wall)
 		}
 	}
 	switch {
@@ -64,7 +64,7 @@ func (k *scheduler) advance(s *Step, it *queue.Item, plan *message.Schedule, wai
 	case sent <= int64(plan.Repeat):
 		k.setDue(s, it, message.After(due, plan.Period), uint32(sent))
 	case plan.Cron != "":
-		k.setDue(s, it, k.firstDue(s, plan, max(due, s.Wall)-int64(offsetOf(plan))), 0)
+		k.setDue(s, it, k.firstDue(s, plan, through-int64(offsetOf(plan))), 0)
 	default:
 		k.remove(s, it)
 	}

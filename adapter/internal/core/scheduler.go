@@ -36,8 +36,8 @@ type scheduler struct {
 
 	requests []*scheduleRequest
 
-	// startedAt is by the wall clock. What was due before that has been missed.
-	startedAt int64
+	// startedAt is by the wall clock. What was due before that has been missed, but not what a test has moved the clock past.
+	startedAt, advancedTo int64
 	// unpaced is the bytes that it has sent since it last waited for the store, and pacing says that it does so now.
 	unpaced   int64
 	pacing    bool
@@ -59,7 +59,6 @@ func newScheduler(c *Core) *scheduler {
 		byName:    map[string]*queue.Item{},
 		due:       btree.NewBTreeGOptions(isBefore, btree.Options{NoLocks: true}),
 		waiting:   map[message.Destination]*waitingSchedules{},
-		startedAt: c.step.Wall,
 		cronLines: map[string]*cron.Line{},
 	}
 }

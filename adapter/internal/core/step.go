@@ -42,6 +42,7 @@ type LogLine struct {
 func (c *Core) Run(change func(*Step)) Result {
 	s := &c.step
 	s.Time = c.env.Now()
+	s.Wall += int64(c.ahead)
 	change(s)
 	s.processDirtyQueues()
 	for c.advisories.publish(s) || c.network.EndStep(s) {

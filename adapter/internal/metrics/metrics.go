@@ -16,9 +16,8 @@ type Collector struct {
 	Counters *broker.Counters
 	Node     func() Node
 	// Waiting counts the producers that wait for room, and gives the size of their messages.
-	Waiting func() (by map[wire.Resource]int, bytes int64)
-	// Schedules counts them all, and those that wait for room.
-	Schedules func() (count, waiting int)
+	Waiting  func() (by map[wire.Resource]int, bytes int64)
+	Holdings func() broker.Holdings
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {

@@ -16,18 +16,24 @@ var (
 	subscribersClosed = describe("slow_subscribers_closed_total", "Non-durable subscriptions that were closed at their limit.")
 	schedules         = describe("schedules", "Schedules, and messages that wait in the scheduler for their time.")
 	schedulesWaiting  = describe("schedules_waiting", "Schedules that are due, and wait for room in their destination.")
+	idempotencyKeys   = describe("idempotency_keys", "Idempotency keys that are remembered.")
+	requestsDropped   = describe("requests_dropped_total", "Requestors' messages that expired or failed, and so were deleted.")
+	cancelsTooLate    = describe("cancels_too_late_total", "Cancels whose message no longer waited.")
 	policyDeleted     = describe("policy_messages_deleted_total", "Messages that a policy deleted: as expired, or with an idle subscription.", "reason")
 )
 
 func describePressure(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{lockHeld, producersWaiting, parkedBytes, parkedLost, spilled, subscribersClosed, policyDeleted, schedules, schedulesWaiting} {
+	for _, desc := range []*prometheus.Desc{
+		lockHeld, producersWaiting, parkedBytes, parkedLost, spilled, subscribersClosed, policyDeleted,
+		schedules, schedulesWaiting, idempotencyKeys, requestsDropped, cancelsTooLate,
+	} {
 		descs <- desc
 	}
 }
 
 func (c Collector) collectPressure(metrics chan<- prometheus.Metric, totals broker.Totals) {
-	steps, held, within := c.Counters.Steps()
-	metrics <- prometheus.MustNewConstHistogram(lockHeld, steps, held.Seconds(), within)
+	steps, locked, within := c.Counters.Steps()
+	metrics <- prometheus.MustNewConstHistogram(lockHeld, steps, locked.Seconds(), within)
 
 	by, bytes := c.Waiting()
 	for resource, count := range map[string]int{
@@ -37,14 +43,17 @@ func (c Collector) collectPressure(metrics chan<- prometheus.Metric, totals brok
 	}
 	metrics <- prometheus.MustNewConstMetric(parkedBytes, prometheus.GaugeValue, float64(bytes))
 
-	all, waiting := c.Schedules()
-	metrics <- prometheus.MustNewConstMetric(schedules, prometheus.GaugeValue, float64(all))
-	metrics <- prometheus.MustNewConstMetric(schedulesWaiting, prometheus.GaugeValue, float64(waiting))
+	held := c.Holdings()
+	metrics <- prometheus.MustNewConstMetric(schedules, prometheus.GaugeValue, float64(held.Schedules))
+	metrics <- prometheus.MustNewConstMetric(schedulesWaiting, prometheus.GaugeValue, float64(held.WaitingSchedules))
+	metrics <- prometheus.MustNewConstMetric(idempotencyKeys, prometheus.GaugeValue, float64(held.IdempotencyKeys))
 
 	count := func(desc *prometheus.Desc, value uint64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
 	}
 	count(parkedLost, totals.ParkedLost)
+	count(requestsDropped, totals.RequestsDropped)
+	count(cancelsTooLate, totals.CancelsTooLate)
 	count(spilled, totals.Spilled)
 	count(subscribersClosed, totals.SubscribersClosed)
 	count(policyDeleted, totals.ExpiredByPolicy, "expired")

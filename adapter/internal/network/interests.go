@@ -211,6 +211,14 @@ func (m *Map) subscriptionsTo(topic message.Destination) iter.Seq[*remoteInteres
 	}
 }
 
+// HasSubscribers reports whether any of a topic's messages may be copied to another broker.
+func (m *Map) HasSubscribers(topic message.Destination) bool {
+	for range m.subscriptionsTo(topic) {
+		return true
+	}
+	return false
+}
+
 // mayCarry reports whether the filters let a topic's copies go to a broker. While that is away, only those of the two ends are known.
 func (m *Map) mayCarry(to *broker, topic message.Destination) bool {
 	if m.Reaches(to.name) {

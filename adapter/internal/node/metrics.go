@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/metrics"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -15,7 +16,7 @@ import (
 func (n *Node) Collector() prometheus.Collector {
 	return metrics.Collector{
 		Queues: n.describeQueues, Peers: n.describePeers, Status: n.servingStatus, Node: n.describeNode,
-		Waiting: n.waitingProducers, Schedules: n.schedules, Counters: &n.counters,
+		Waiting: n.waitingProducers, Holdings: n.holdings, Counters: &n.counters,
 	}
 }
 
@@ -52,9 +53,9 @@ func (n *Node) waitingProducers() (by map[wire.Resource]int, bytes int64) {
 	return nil, 0
 }
 
-func (n *Node) schedules() (count, waiting int) {
+func (n *Node) holdings() broker.Holdings {
 	if i := n.current.Load(); i != nil {
-		return i.broker.Schedules()
+		return i.broker.Holdings()
 	}
-	return 0, 0
+	return broker.Holdings{}
 }

@@ -40,12 +40,20 @@ func (t *Table[Q]) Spread(e *message.Envelope, directory Directory) []message.De
 	return s.ends
 }
 
+// PossibleEnds is Spread for any message to a destination, whatever the selectors say.
+func (t *Table[Q]) PossibleEnds(to message.Destination, directory Directory) []message.Destination {
+	s := spreading[Q]{table: t, directory: directory, visited: map[message.Destination]bool{}}
+	s.visit(to)
+	return s.ends
+}
+
 type spreading[Q comparable] struct {
 	table     *Table[Q]
 	directory Directory
-	envelope  *message.Envelope
-	visited   map[message.Destination]bool
-	ends      []message.Destination
+	// envelope is nil for any message.
+	envelope *message.Envelope
+	visited  map[message.Destination]bool
+	ends     []message.Destination
 }
 
 func (s *spreading[Q]) visit(d message.Destination) {
@@ -56,10 +64,10 @@ func (s *spreading[Q]) visit(d message.Destination) {
 	forwards := s.table.forwardsOf(d, s.directory)
 	var taken, kept bool
 	for _, f := range forwards {
-		if !f.accepts(s.envelope) {
+		if s.envelope != nil && !f.accepts(s.envelope) {
 			continue
 		}
-		taken = true
+		taken = taken || s.envelope != nil || f.Selector == nil
 		if f.To == d {
 			kept = true
 		} else {

@@ -39,12 +39,13 @@ type machine struct {
 func newMachine(w *world, name string, queues ...wire.CreateQueue) *machine {
 	return &machine{world: w, name: name, disk: memory.NewDisk(), counts: map[core.Count]int{}, options: assembly.Options{
 		Core: core.Options{
-			Routing:    routing.Options{DMQ: dmq, AutoCreate: true, MaxDeliveryNum: deliveryLimit},
-			CreateDMQ:  true,
-			MaxMemory:  1 << 20,
-			Queues:     queues,
-			Users:      (*access.Users)(nil),
-			Persistent: true,
+			Routing:           routing.Options{DMQ: dmq, AutoCreate: true, MaxDeliveryNum: deliveryLimit},
+			CreateDMQ:         true,
+			IdempotencyWindow: 24 * time.Hour,
+			MaxMemory:         1 << 20,
+			Queues:            queues,
+			Users:             (*access.Users)(nil),
+			Persistent:        true,
 		},
 		Peers: peers.Options{Self: name, Open: true},
 	}}

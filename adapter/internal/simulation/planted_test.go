@@ -52,7 +52,7 @@ var plantedBugs = []plantedBug{
 		"\t\tv.cursor.entered(it)\n",
 	},
 	{
-		"sending: a commit keeps what it acknowledges", "core/commit.go",
+		"sending: a commit keeps what it acknowledges", "core/commit_plan.go",
 		"\t\tack.to.queue.Settle(s, ack.item)\n",
 		"\t\tack.returnUnseen(s)\n",
 	},
@@ -190,6 +190,26 @@ var plantedBugs = []plantedBug{
 		"schedules: one that has waited for room is not tried again", "core/scheduler.go",
 		"|| !k.retryWaiting(s) ",
 		"",
+	},
+	{
+		"keys: they are not stored", "core/idempotency.go",
+		"s.Wall, s.storeValue)",
+		"s.Wall, func(string, []byte) {})",
+	},
+	{
+		"cancels: a transaction does not hold its message", "core/cancel.go",
+		"\t\tm.queue.Messages.Block(m.item)\n",
+		"\t\t_ = m\n",
+	},
+	{
+		"cancels: a lost transport keeps its message", "core/conn.go",
+		"\t\tk.rollBack(s)\n",
+		"\t\t_ = k\n",
+	},
+	{
+		"snoozes: they are charged", "core/retry.go",
+		"if !fail.Uncharged || hopeless {",
+		"if fail.Awaits == nil || hopeless {",
 	},
 }
 

@@ -90,6 +90,7 @@ func newScenario(w *world) *scenario {
 	sc.addMovingSink(wire.OpenConsumer{Destination: queueNamed(jobs), Selector: pick(w, "", routeProperty+" = '"+jobs+"'")})
 	sc.addMovingSink(wire.OpenConsumer{Destination: queueNamed(jobs), Selector: numberProperty + " > 20"})
 	sc.addDestinationSinks()
+	sc.addHandlerSinks()
 	sc.addHandler(a)
 	sc.addHandler(a)
 	return sc
@@ -107,7 +108,9 @@ func (sc *scenario) play() (problems []string) {
 	sc.producing = true
 	sc.addProducer(sc.machines[0], work, toB)
 	sc.addProducer(sc.machines[0], work, toB, news, jobs)
-	sc.addProducer(sc.machines[1], jobs, jobs, fan)
+	sc.addProducer(sc.machines[1], jobs, jobs, fan, batched)
+	sc.addKeyedProducer(sc.machines[0])
+	sc.addCanceller(sc.machines[1])
 	sc.addProducer(sc.machines[0], fan, solo, timed)
 	sc.addPacedProducer(sc.machines[1])
 

@@ -226,7 +226,7 @@ func (sc *scenario) deadArrival(e *message.Envelope) ledger.Arrival {
 	case message.Expired:
 		plausible = e.TTL > 0
 	case message.MaxDeliveries:
-		plausible = death.Deliveries >= deliveryLimit
+		plausible = death.Deliveries >= deliveryLimit && (route != batched || death.Detail != "") // a crash leaves a detail, and a snooze none
 	case message.Rejected:
 		plausible = e.Property(failuresProperty) == int64(-1)
 	case message.TransferExpired, message.OrderBroken:
