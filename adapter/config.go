@@ -77,6 +77,10 @@ type Config struct {
 	// The default is 256 MiB. The excess spills to the store; with NonPersistent there is none, so senders are stopped.
 	MaxMemory int64
 
+	// IdempotencyWindow is how long a message's idempotency key is remembered. The default
+	// is an hour. Past 2,000,000 keys, a send with a new one gets jms.ErrFull.
+	IdempotencyWindow time.Duration
+
 	// Queues are created, or given these settings, at each start. A queue that
 	// is no longer listed keeps its messages and its last settings.
 	Queues []QueueConfig

@@ -44,6 +44,7 @@ func configOf(f schema.File) Config {
 		MaxDeliveryNum:    limitOf(f.MaxDeliveryNum),
 		AutoDeleteMessage: isSetTo(f.AutoDeleteMessage, true),
 		MaxMemory:         int64(limitOf(f.MaxMemory)),
+		IdempotencyWindow: limitOf(f.IdempotencyWindow),
 		Link:              LinkConfig{Listen: f.Link.Listen, Secret: f.Link.Secret},
 		Network:           NetworkConfig(f.Network),
 		HA:                haConfigOf(f.HA),

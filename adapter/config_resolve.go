@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"net"
@@ -18,11 +19,12 @@ import (
 )
 
 const (
-	defaultBrokerName       = "postbag"
-	defaultDataDir          = "./postbag-data"
-	defaultDeadMessageQueue = "DMQ"
-	defaultMaxDeliveryNum   = 10
-	defaultMaxMemory        = 256 << 20
+	defaultBrokerName        = "postbag"
+	defaultDataDir           = "./postbag-data"
+	defaultDeadMessageQueue  = "DMQ"
+	defaultMaxDeliveryNum    = 10
+	defaultIdempotencyWindow = time.Hour
+	defaultMaxMemory         = 256 << 20
 
 	highestMaxDeliveryNum = 512
 )
@@ -34,6 +36,7 @@ func (c Config) resolved() (Config, error) {
 	c.DataDir = cmp.Or(c.DataDir, defaultDataDir)
 	c.Sync = cmp.Or(c.Sync, SyncAlways)
 	c.MaxDeliveryNum = cmp.Or(c.MaxDeliveryNum, defaultMaxDeliveryNum)
+	c.IdempotencyWindow = cmp.Or(c.IdempotencyWindow, defaultIdempotencyWindow)
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Logger = logging.OrDefault(c.Logger)
 	c.Queues, c.Link, c.Network, c.HA.Nodes = slices.Clone(c.Queues), c.Link.clone(), c.Network.clone(), slices.Clone(c.HA.Nodes)
@@ -85,6 +88,7 @@ func (c Config) validate() error {
 		inSetting("DeadMessageQueue (dead_message_queue)", checkDeadMessageQueue(c.DeadMessageQueue, c.NoDMQ)),
 		inSetting("MaxDeliveryNum (max_delivery_num)", checkMaxDeliveryNum(c.MaxDeliveryNum)),
 		inSetting("MaxMemory (max_memory)", checkLimit(c.MaxMemory)),
+		inSetting("IdempotencyWindow (idempotency_window)", checkWindow(c.IdempotencyWindow)),
 		inSetting("Queues (queues)", checkQueues(c.Queues)),
 		inSetting("Policies (policies)", checkPolicies(c.Policies)),
 		inSetting("TLS (tls)", c.TLS.validate()),
@@ -200,6 +204,13 @@ func checkLimit(n int64) error {
 func checkTimeLimit(limit time.Duration) error {
 	if limit < Unlimited {
 		return fmt.Errorf("%v is negative; use Unlimited for no limit", limit)
+	}
+	return nil
+}
+
+func checkWindow(window time.Duration) error {
+	if window <= 0 {
+		return errors.New("it must be a time above 0, such as 1h")
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func assertConfigError(t *testing.T, err error, fragments ...string) {
 func configDefaults() Config {
 	return Config{
 		Name: "postbag", DataDir: "./postbag-data", Sync: SyncAlways,
-		DeadMessageQueue: "DMQ", MaxDeliveryNum: 10, MaxMemory: 268_435_456,
+		DeadMessageQueue: "DMQ", MaxDeliveryNum: 10, MaxMemory: 268_435_456, IdempotencyWindow: time.Hour,
 	}
 }
 
@@ -122,6 +122,7 @@ func TestResolvedRefusesBadSettings(t *testing.T) {
 		`DeadMessageQueue (dead_message_queue): `:                           {DeadMessageQueue: "a\nb"},
 		`MaxDeliveryNum (max_delivery_num): 513 is out of range`:            {MaxDeliveryNum: 513},
 		`MaxDeliveryNum (max_delivery_num): -2 is out of range`:             {MaxDeliveryNum: -2},
+		`IdempotencyWindow (idempotency_window): it must be a time above 0`: {IdempotencyWindow: Unlimited},
 		`MaxMemory (max_memory): -2 is negative`:                            {MaxMemory: -2},
 		`queue "": Name (name): `:                                           declaring(QueueConfig{}),
 		`queue "a" is declared twice`:                                       declaring(QueueConfig{Name: "a"}, QueueConfig{Name: "b"}, QueueConfig{Name: "a"}),

@@ -22,6 +22,7 @@ auto_create: false
 dead_message_queue: "%s"
 max_delivery_num: 1
 max_memory: 1
+idempotency_window: 1s
 auto_delete_message: true
 allow_anonymous: true
 queues:

@@ -74,16 +74,17 @@ func (c Config) links() *node.Links {
 
 func (c Config) brokerOptions() broker.Options {
 	o := broker.Options{
-		DMQ:            c.DeadMessageQueue,
-		CreateDMQ:      c.DeadMessageQueue == defaultDeadMessageQueue,
-		AutoCreate:     !c.NoAutoCreate,
-		AutoDelete:     c.AutoDeleteMessage,
-		MaxDeliveryNum: c.MaxDeliveryNum,
-		MaxMemory:      c.MaxMemory,
-		MemoryLimit:    memlimit.Bytes(),
-		Policies:       c.rules(),
-		Peering:        c.peering(),
-		Network:        c.networking(),
+		DMQ:               c.DeadMessageQueue,
+		CreateDMQ:         c.DeadMessageQueue == defaultDeadMessageQueue,
+		AutoCreate:        !c.NoAutoCreate,
+		AutoDelete:        c.AutoDeleteMessage,
+		MaxDeliveryNum:    c.MaxDeliveryNum,
+		MaxMemory:         c.MaxMemory,
+		IdempotencyWindow: c.IdempotencyWindow,
+		MemoryLimit:       memlimit.Bytes(),
+		Policies:          c.rules(),
+		Peering:           c.peering(),
+		Network:           c.networking(),
 	}
 	for _, q := range c.Queues {
 		o.Queues = append(o.Queues, q.declaration())

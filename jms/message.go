@@ -21,6 +21,9 @@ type Message struct {
 
 	// ReplyTo is where a reply is wanted, or nil.
 	ReplyTo Destination
+	// IdempotencyKey, of up to 256 bytes, makes one message of all the sends that have it, by one user to one
+	// destination, within the broker's idempotency_window (an hour). A received message does not have it.
+	IdempotencyKey string
 
 	kind Kind
 	body []byte
@@ -55,6 +58,7 @@ func (m *Message) fill(ctx context.Context, e *message.Envelope) (err error) {
 	}
 	e.CorrelationID = m.CorrelationID
 	e.Type = m.Type
+	e.IdempotencyKey = m.IdempotencyKey
 	e.Properties = message.EncodeMap(tracing.Inject(ctx, m.properties, m.origin.Envelope))
 	e.Kind = message.BodyKind(m.kind)
 	e.Body = m.body

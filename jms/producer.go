@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,9 @@ type Producer struct {
 type Receipt struct {
 	MessageID string
 	Timestamp time.Time
+	// Duplicate says that an earlier message had the same [Message.IdempotencyKey], so nothing was
+	// stored. MessageID is then that one's. A send in a transaction is not told.
+	Duplicate bool
 }
 
 // CreateProducer returns a producer of persistent messages of priority 4, which
@@ -86,10 +90,11 @@ func (p *Producer) WithDeliveryMode(mode DeliveryMode) *Producer {
 // looked for.
 func (p *Producer) Send(ctx context.Context, to Destination, m *Message) (Receipt, error) {
 	e, err := p.envelope(ctx, to, m)
+	var firstID string
 	if err == nil {
-		err = p.session.Send(ctx, e, p.permit)
+		firstID, err = p.session.Send(ctx, e, p.permit)
 	}
-	return outcome(e, err)
+	return outcome(e, firstID, err)
 }
 
 // SendAsync is [Producer.Send] without the wait. Unless it returns an error,
@@ -103,18 +108,18 @@ func (p *Producer) SendAsync(ctx context.Context, to Destination, m *Message, do
 	e, err := p.envelope(ctx, to, m)
 	if err == nil {
 		sent := &message.Envelope{ID: e.ID, Timestamp: e.Timestamp, Destination: e.Destination}
-		err = p.session.SendAsync(ctx, e, p.permit, func(err error) {
+		err = p.session.SendAsync(ctx, e, p.permit, func(firstID string, err error) {
 			if done != nil {
-				done(outcome(sent, err))
+				done(outcome(sent, firstID, err))
 			}
 		})
 	}
-	_, err = outcome(e, err)
+	_, err = outcome(e, "", err)
 	return err
 }
 
-func outcome(e *message.Envelope, err error) (Receipt, error) {
-	receipt := Receipt{MessageID: e.ID, Timestamp: time.Unix(0, e.Timestamp)}
+func outcome(e *message.Envelope, firstID string, err error) (Receipt, error) {
+	receipt := Receipt{MessageID: cmp.Or(firstID, e.ID), Timestamp: time.Unix(0, e.Timestamp), Duplicate: firstID != ""}
 	if err == nil {
 		return receipt, nil
 	}

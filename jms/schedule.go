@@ -39,7 +39,8 @@ func (p *Producer) schedule(ctx context.Context, schedule *message.Schedule, to 
 	if err := e.CheckHeaders(); err != nil {
 		return err
 	}
-	return p.session.Send(ctx, e, p.permit)
+	_, err = p.session.Send(ctx, e, p.permit)
+	return err
 }
 
 // Unschedule ends the schedule of that name, and succeeds if there is none. The messages
@@ -47,7 +48,7 @@ func (p *Producer) schedule(ctx context.Context, schedule *message.Schedule, to 
 func (p *Producer) Unschedule(ctx context.Context, name string) error {
 	err := message.CheckScheduleName(name)
 	if err == nil {
-		err = p.session.Send(ctx, removalOf(name), p.permit)
+		_, err = p.session.Send(ctx, removalOf(name), p.permit)
 	}
 	return failed(fmt.Sprintf("unschedule %.255q", name), err)
 }

@@ -31,7 +31,7 @@ type asyncSend struct {
 	*call
 	size     int
 	deadline time.Time
-	done     func(error)
+	done     func(firstID string, err error)
 }
 
 func (a *asyncSends) fits(size, windows int) bool {
@@ -57,7 +57,7 @@ func (s *Session) awaitRoom(ctx context.Context, size int) error {
 
 // SendAsync is Send with a callback. It waits only for room in the window.
 // The deadline of ctx goes on applying to the send; its cancellation does not.
-func (s *Session) SendAsync(ctx context.Context, e *message.Envelope, permit *Permit, done func(error)) error {
+func (s *Session) SendAsync(ctx context.Context, e *message.Envelope, permit *Permit, done func(firstID string, err error)) error {
 	data := e.Encode()
 	if err := s.enter(ctx); err != nil {
 		return err
@@ -111,7 +111,7 @@ func (s *Session) complete() {
 		a.calling = true
 		s.conn.unlocked(func() {
 			asCallback(func() {
-				_ = Recovering(s.conn.options.Logger, func() error { send.done(err); return nil }) // it is logged
+				_ = Recovering(s.conn.options.Logger, func() error { send.done(send.firstID(), err); return nil }) // it is logged
 			})
 		})
 		a.called()

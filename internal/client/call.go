@@ -51,7 +51,9 @@ func (k *call) endsWithTransport() bool {
 
 // inDoubt reports whether the call may have changed something that lasts.
 func (k *call) inDoubt() bool {
-	switch k.command.(type) {
+	switch command := k.command.(type) {
+	case *wire.Cancel:
+		return command.Number == 0 && !k.sentAt.IsZero()
 	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent, *wire.ListSchedules:
 		return false
 	}

@@ -8,9 +8,9 @@ import (
 )
 
 // Collect runs send with a transacted session that has no broker, and returns
-// the encoded messages that it was given. The session ends with the call.
+// the encoded messages that it was given. An envelope with Cancel stands for a cancel. The session ends with the call.
 func Collect(ctx context.Context, send func(*Session) error) ([][]byte, error) {
-	conn := &Conn{ctx: ctx, options: Options{Logger: logging.OrDefault(nil)}}
+	conn := &Conn{ctx: ctx, collects: true, options: Options{Logger: logging.OrDefault(nil)}}
 	s := conn.newSession(Transacted)
 	defer func() {
 		conn.mu.Lock()

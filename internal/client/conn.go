@@ -27,6 +27,8 @@ const (
 // Conn is a connection to a broker. It ends with its last session.
 type Conn struct {
 	options Options
+	// collects says that it has no broker, and never will.
+	collects bool
 	// ctx ends, with the cause, when the connection is over for good.
 	ctx      context.Context
 	stop     context.CancelCauseFunc
@@ -51,12 +53,14 @@ type Conn struct {
 	lastCall uint64
 	acks     lazyAcks
 
-	sessions    int
-	temporaries map[message.Destination]bool
-	consumers   map[*Consumer]bool
+	sessions        int
+	temporaries     map[message.Destination]bool
+	temporariesLife temporariesLife
+	consumers       map[*Consumer]bool
 	// numbered holds the consumers by their number on this transport.
 	numbered     map[uint64]*Consumer
 	lastConsumer uint64
+	lastCancel   uint64
 }
 
 var errConnectionClosed = fault.New(fault.Closed, "the connection is closed")

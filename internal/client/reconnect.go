@@ -57,6 +57,7 @@ func (c *Conn) attach(t *transport, hello *call) {
 	c.outage = nil
 	c.known = true
 	c.welcomed(hello)
+	c.temporariesLife.resume(c.run != previous)
 	if previous == "" {
 		close(c.attached)
 	} else if c.run != previous {
@@ -95,6 +96,7 @@ func (c *Conn) welcomed(k *call) {
 func (c *Conn) detach(cause error) {
 	c.transport = nil
 	c.outages++
+	c.temporariesLife.interrupt()
 	clear(c.numbered)
 	for consumer := range c.consumers {
 		consumer.detach()

@@ -16,11 +16,19 @@ const (
 	exclusive  Feature = "exclusive consumers"
 	priorities Feature = "consumer priorities"
 	schedules  Feature = "schedules"
+	keys       Feature = "idempotency keys"
+	cancels    Feature = "cancelling a message"
+	requests   Feature = "a requestor"
 )
 
 func featureOfSend(e *message.Envelope) Feature {
-	if e.IsAboutSchedule() {
+	switch {
+	case e.IsAboutSchedule():
 		return schedules
+	case e.IdempotencyKey != "":
+		return keys
+	case e.Request:
+		return requests
 	}
 	return ""
 }
@@ -29,6 +37,8 @@ func featureOf(command wire.Command) Feature {
 	switch command := command.(type) {
 	case *wire.ListSchedules, *wire.CancelSchedule:
 		return schedules
+	case *wire.Cancel:
+		return cancels
 	case *wire.OpenConsumer:
 		return featureOfConsumer(command)
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
@@ -15,7 +16,10 @@ const maxChecked = 1024
 // transaction is the sends that wait, in the client, for a commit.
 type transaction struct {
 	sends [][]byte
-	bytes int
+	// refs names each of the sends. cancels has the broker's number for each message that it holds.
+	refs    []messageRef
+	cancels map[messageRef]uint64
+	bytes   int
 	// durable says that one of them is persistent.
 	durable bool
 	replies bool
@@ -25,31 +29,55 @@ type transaction struct {
 }
 
 func (s *Session) discard() {
+	s.conn.rollBackCancels(s.pending.cancelNumbers())
 	s.pending = transaction{}
 	s.discards++
 }
 
-// Send stores a checked message, or adds it to the transaction.
-func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit) error {
+// Send stores a checked message, or adds it to the transaction. firstID is "" unless
+// it is known that an earlier message had its idempotency key, and is then that one's.
+func (s *Session) Send(ctx context.Context, e *message.Envelope, permit *Permit) (firstID string, err error) {
 	data := e.Encode()
-	// A handler's own producer works for as long as the handler runs.
-	if permit != nil {
-		s.conn.mu.Lock()
-	} else if err := s.enter(ctx); err != nil {
-		return err
+	if err := s.enterWith(ctx, permit); err != nil {
+		return "", err
 	}
 	defer s.exit()
 	if s.mode == Transacted {
-		return s.enlist(ctx, e, data, permit)
+		return "", s.enlist(ctx, e, data, permit)
 	}
-	err := s.perform(ctx, s.sendCall(ctx, e, data))
-	noteSend(ctx, err)
-	return err
+	k := s.sendCall(ctx, e, data)
+	err = s.perform(ctx, k)
+	if e.IdempotencyKey == "" || err != nil { // the handler's retry would not double it
+		noteSend(ctx, err)
+	}
+	return k.firstID(), err
+}
+
+// enterWith lets a handler's own producer work for as long as the handler runs.
+func (s *Session) enterWith(ctx context.Context, permit *Permit) error {
+	if permit == nil {
+		return s.enter(ctx)
+	}
+	s.conn.mu.Lock()
+	return nil
+}
+
+func (k *call) firstID() string {
+	if len(k.result) == 0 {
+		return ""
+	}
+	var duplicate wire.Duplicate
+	_ = json.Unmarshal(k.result, &duplicate) // a commit has no other result
+	return duplicate.MessageID
 }
 
 func (s *Session) sendCall(ctx context.Context, e *message.Envelope, data []byte) *call {
-	return &call{command: &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}, transient: e.NonPersistent, needs: featureOfSend(e)}
+	commit := &wire.Commit{Sends: [][]byte{data}, Replies: s.isReply(ctx, e)}
+	return &call{command: commit, transient: isTransient(e), needs: featureOfSend(e)}
 }
+
+// isTransient reports whether only the broker's memory records a send.
+func isTransient(e *message.Envelope) bool { return e.NonPersistent && e.IdempotencyKey == "" }
 
 func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, permit *Permit) error {
 	if err := s.expired(ctx); err != nil {
@@ -80,8 +108,9 @@ func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, 
 		return fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
 	}
 	tx.sends = append(tx.sends, data)
+	tx.refs = append(tx.refs, messageRef{e.ID, e.Destination})
 	tx.bytes += e.Size()
-	tx.durable = tx.durable || !e.NonPersistent
+	tx.durable = tx.durable || !isTransient(e)
 	tx.replies = tx.replies || isReply
 	tx.needs = cmp.Or(tx.needs, needs)
 	return nil

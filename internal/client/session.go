@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -30,6 +32,7 @@ type Session struct {
 
 	closed, stopped bool
 	consumers       map[*Consumer]bool
+	requestors      map[*Requestor]bool
 	// held is what application code was given and has not settled.
 	held    []*Delivery
 	pending transaction
@@ -62,7 +65,7 @@ func (c *Conn) newSession(mode Mode) *Session {
 	c.sessions++
 	return &Session{
 		conn: c, mode: mode, listenerLock: make(chan struct{}, 1),
-		consumers: map[*Consumer]bool{}, checked: map[message.Destination]bool{},
+		consumers: map[*Consumer]bool{}, requestors: map[*Requestor]bool{}, checked: map[message.Destination]bool{},
 	}
 }
 
@@ -235,7 +238,11 @@ func (s *Session) tearDown() {
 	s.finishAsync(ctx)
 	s.conn.flush(ctx)
 	s.conn.giveUp(errSessionClosed, func(k *call) bool { return k.session == s })
+	requestors := slices.Collect(maps.Keys(s.requestors))
 	s.conn.mu.Unlock()
+	for _, r := range requestors {
+		r.Close()
+	}
 	s.conn.leave(ctx)
 }
 

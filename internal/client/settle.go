@@ -167,13 +167,22 @@ func (s *Session) refusal(err error) Verdict {
 }
 
 // tryCommit leaves it to the caller to give the messages back after a failure.
-func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
+func (s *Session) tryCommit(ctx context.Context, held []*Delivery) (err error) {
 	tx := s.pending
 	s.pending = transaction{}
-	if len(held) == 0 && len(tx.sends) == 0 {
+	if len(held)+len(tx.sends)+len(tx.cancels) == 0 {
 		return nil
 	}
 	commit := &wire.Commit{Sends: tx.sends, Acks: make([]wire.DeliveryID, len(held)), Replies: tx.replies, NoWait: tx.noWait}
+	if len(tx.cancels) > 0 {
+		commit.Cancels = tx.cancelNumbers()
+		tx.durable = true
+		defer func() {
+			if err != nil {
+				s.conn.rollBackCancels(commit.Cancels)
+			}
+		}()
+	}
 	for i, d := range held {
 		if d.transport != s.conn.transport {
 			return s.conn.takenBack()
@@ -181,7 +190,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) error {
 		commit.Acks[i] = d.id
 		tx.durable = tx.durable || !d.NonPersistent
 	}
-	err := s.perform(ctx, &call{command: commit, transient: !tx.durable, needs: tx.needs})
+	err = s.perform(ctx, &call{command: commit, transient: !tx.durable, needs: tx.needs})
 	if err == nil || errors.Is(err, fault.OutcomeUnknown) || errors.Is(err, fault.RolledBack) {
 		return err
 	}

@@ -33,6 +33,7 @@ type File struct {
 	DeadMessageQueue  *string        `yaml:"dead_message_queue,omitempty" alias:"RMDeadMessageQueueName" as:"dmq_name"`
 	MaxDeliveryNum    *int           `yaml:"max_delivery_num,omitempty" alias:"RMMaxDeliveryNum" as:"delivery_limit"`
 	MaxMemory         *bytesize.Size `yaml:"max_memory,omitempty"`
+	IdempotencyWindow *time.Duration `yaml:"idempotency_window,omitempty"`
 	AutoDeleteMessage *bool          `yaml:"auto_delete_message,omitempty" alias:"RMAutoDeleteMessage"`
 	Queues            []Queue        `yaml:"queues,omitempty" item:"queue"`
 	Policies          []Policy       `yaml:"policies,omitempty" item:"policy"`

@@ -44,6 +44,9 @@ type Welcome struct {
 // Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules, advisories, idempotency keys and cancels.
 const Revision = 1
 
+// ReconnectGrace is how long what ends with a connection outlives a lost transport.
+const ReconnectGrace = 2 * time.Second
+
 // MaxParts bounds the destinations of one composite.
 const MaxParts = 1024
 

@@ -132,7 +132,7 @@ func (q *markerQueue) commitRows(ctx context.Context, rows []row) error {
 			err = q.correctTimestamp(ctx, e, r.sentAt)
 		}
 		if err == nil {
-			err = q.core.Send(ctx, e, nil)
+			_, err = q.core.Send(ctx, e, nil)
 		}
 		if err != nil {
 			q.core.RollbackUncharged()

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// reconnectGrace is how long what ends with a connection outlives a lost transport.
-	reconnectGrace = 2 * time.Second
 	// A connection that vanished is remembered for so long, while there are no more
 	// than maxAbsent of them. Later its retries get ErrOutcomeUnknown.
 	rememberFor = 7 * 24 * time.Hour
@@ -203,7 +201,7 @@ func (t *clients) leave(s *Step, conn *Conn) {
 			t.core.temporaries.endAllOf(s, c)
 		}
 	})
-	timer.Reset(reconnectGrace)
+	timer.Reset(wire.ReconnectGrace)
 }
 
 func (c *connection) touch(s *Step) {

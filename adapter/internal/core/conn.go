@@ -196,7 +196,7 @@ func (c *Conn) detach(s *Step, crashed bool) {
 	}
 	for _, consumer := range ordered.Values(c.consumers) {
 		for _, a := range consumer.attachments.Values() {
-			a.queue.consumers.awaitedUntil = s.After(reconnectGrace)
+			a.queue.consumers.awaitedUntil = s.After(wire.ReconnectGrace)
 		}
 		consumer.close(s)
 		for _, d := range consumer.deliveries.Values() {

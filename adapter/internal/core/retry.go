@@ -91,7 +91,7 @@ func (q *Queue) RecoverDelivery(s *Step, it *queue.Item, inFlight bool) {
 		q.retryOrDeadLetter(s, it)
 		return
 	}
-	q.consumers.awaitedUntil = s.After(reconnectGrace)
+	q.consumers.awaitedUntil = s.After(wire.ReconnectGrace)
 	q.countLostDelivery(s, it, !q.core.options.FollowsOutage)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -84,6 +85,9 @@ func encodeSends(m *openwire.Message) ([][]byte, error) {
 	e.Destination = to
 	if retain := e.Property(retainProperty); retain != nil && e.Destination.Topic && strings.EqualFold(fmt.Sprint(retain), "true") {
 		return nil, fault.New(fault.MessageFormat, "%s asks for a retained message, which Postbag does not have", retainProperty)
+	}
+	if err := frontend.TakeIdempotencyKey(e, message.IdempotencyKeyProperty); err != nil {
+		return nil, err
 	}
 	e.Schedule, err = frontend.ScheduleOf(e)
 	if err != nil {
