@@ -25,10 +25,10 @@ func (r *rig) schedules() (all []admin.Schedule) {
 // repeat schedules a message and its repeats as a Java client does, since a cron line would take a minute.
 func (r *rig) repeat(to jms.Queue, text string, repeats int32) {
 	r.Helper()
-	ok(r, jmsHook.Session(r.operator()).Send(r.ctx, &message.Envelope{
+	ok(r, errorOf(jmsHook.Session(r.operator()).Send(r.ctx, &message.Envelope{
 		ID: message.NewID(), Timestamp: 1, Priority: 4, Destination: message.Destination{Name: string(to)}, Kind: message.TextBody, Body: []byte(text),
 		Schedule: &message.Schedule{Period: 50 * time.Millisecond, Repeat: repeats},
-	}, nil))
+	}, nil)))
 }
 
 // In a bubble of package synctest, the sender's clock really is decades from the broker's.
