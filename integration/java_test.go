@@ -14,6 +14,7 @@ func TestJava(t *testing.T) {
 		"ImportOfSchedules":  j.importOfSchedules,
 		"WithGo":             j.withGo,
 		"Replies":            j.replies,
+		"Calls":              j.calls,
 		"Refusals":           j.refusals,
 		"Rights":             j.rights,
 		"Extensions":         j.extensionsThroughAKill,
