@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/adapter"
-	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 	"github.com/postbag/postbag/mdb/sqltx"
@@ -118,12 +117,10 @@ func (s *sqlRig) serve(store *sqltx.Store, spec mdb.ActivationSpec, handler sqlH
 	if spec.RedeliveryDelay == 0 {
 		spec.RedeliveryDelay = -1
 	}
-	container, started := &mdb.Container{Factory: s.logging(s.factory())}, make(chan bool)
+	container := &mdb.Container{Factory: s.logging(s.factory())}
 	ok(s, store.Handle(container, spec, handler))
-	stop = s.run(func(ctx context.Context) error {
-		return container.Run(hook.OnStarted(ctx, func() { close(started) }))
-	})
-	await(s, started, "the container")
+	stop = s.run(container.Run)
+	await(s, container.Ready(), "the container")
 	return stop
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
@@ -65,12 +64,8 @@ func (r *rig) startAuditor(spec mdb.ActivationSpec) *auditor {
 		a.seen = append(a.seen, textOf(d.Message))
 		return nil
 	})
-	outcome := make(chan error, 2)
-	a.stop = r.run(func(ctx context.Context) error {
-		outcome <- container.Run(hook.OnStarted(ctx, func() { outcome <- nil }))
-		return nil
-	})
-	ok(r, await(r, outcome, "the container"))
+	a.stop = r.run(container.Run)
+	await(r, container.Ready(), "the container")
 	return a
 }
 
@@ -201,9 +196,7 @@ func TestS1_AHandlerOnAnotherTopicIsRefused(t *testing.T) {
 	spec, container := auditSpec(""), &mdb.Container{Factory: r.factory()}
 	spec.Destination = jms.Topic("sport")
 	container.HandleFunc(spec, forward)
-	ctx, stop := context.WithCancel(r.ctx)
-	defer stop()
-	fails(t, container.Run(hook.OnStarted(ctx, stop)), jms.ErrInUse, `"news"`, `"sport"`, "subscription delete")
+	fails(t, container.Run(r.within(waitLimit)), jms.ErrInUse, `"news"`, `"sport"`, "subscription delete")
 	r.startAuditor(auditSpec("")).expect("eu-1")
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
@@ -146,11 +145,8 @@ func TestAPoolOnATopicGetsEachMessageOnce(t *testing.T) {
 	} {
 		container := &mdb.Container{Factory: r.factory()}
 		container.HandleFunc(spec, forward)
-		started := make(chan bool)
-		r.run(func(ctx context.Context) error {
-			return container.Run(hook.OnStarted(ctx, func() { close(started) }))
-		})
-		await(t, started, "the container")
+		r.run(container.Run)
+		await(t, container.Ready(), "the container")
 	}
 	r.send(news, "a", "b")
 	r.awaitDepth(invoices, 7)

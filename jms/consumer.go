@@ -145,7 +145,7 @@ func (c *Consumer) Listen(ctx context.Context, listener func(context.Context, *M
 		Handle: func(ctx context.Context, d *client.Delivery) error {
 			return listener(tracing.Extract(client.ForHandler(ctx), d.Envelope), received(d.Stored))
 		},
-		Delay: client.DefaultRedeliveryDelay, MaxDelay: client.DefaultMaxRedeliveryDelay,
+		Backoff: client.Backoff{Delay: client.DefaultRedeliveryDelay, MaxDelay: client.DefaultMaxRedeliveryDelay},
 	}))
 }
 

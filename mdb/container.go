@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -28,31 +29,74 @@ const (
 
 // Container runs handlers on one connection. It must not be copied.
 type Container struct {
+	grant
+
 	Factory *jms.ConnectionFactory
 
 	// DrainTimeout is how long Run waits for running handlers once its context
 	// has ended. Then their contexts end too. Zero means 30 seconds.
 	DrainTimeout time.Duration
 
-	mu      sync.Mutex
-	pools   []*pool
-	running bool
+	mu         sync.Mutex
+	pools      []*pool
+	middleware []func(Handler) Handler
+	companions map[any]companion
+	running    bool
+	// ready is made when it is first needed, and wasReady says that it is closed.
+	ready    chan struct{}
+	wasReady bool
 }
+
+// companion starts work that runs beside the handlers, such as a relay.
+type companion func(context.Context) (stop func())
 
 // Handle registers a handler for the next Run, which reports a wrong spec.
 func (c *Container) Handle(spec ActivationSpec, handler Handler) {
+	c.add(&pool{spec: spec, handler: handler})
+}
+
+func (c *Container) add(p *pool) {
+	p.strays = make(chan struct{}, maxStrays)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pools = append(c.pools, &pool{spec: spec, handler: handler, strays: make(chan struct{}, maxStrays)})
+	c.pools = append(c.pools, p)
 }
 
 // HandleFunc is Handle for a function.
 func (c *Container) HandleFunc(spec ActivationSpec, handler func(context.Context, *Delivery) error) {
-	if handler == nil {
-		c.Handle(spec, nil)
-		return
+	c.Handle(spec, HandlerFunc(handler))
+}
+
+// Use adds middleware to the next Run. It wraps every handler, whether that is registered before or after,
+// and the first is outermost. It covers those of package sqltx, outside their SQL transaction, but not batches.
+func (c *Container) Use(middleware ...func(Handler) Handler) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.middleware = append(c.middleware, middleware...)
+}
+
+// Ready returns a channel that is closed once Run has subscribed every handler, and then stays closed.
+// It may be called before Run. If Run fails first, the channel stays open, so wait for Run's result too.
+func (c *Container) Ready() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.readyChannel()
+}
+
+func (c *Container) readyChannel() chan struct{} {
+	if c.ready == nil {
+		c.ready = make(chan struct{})
 	}
-	c.Handle(spec, handlerFunc(handler))
+	return c.ready
+}
+
+func (c *Container) markReady() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.wasReady {
+		close(c.readyChannel())
+		c.wasReady = true
+	}
 }
 
 // Run handles messages until ctx ends. Then it waits for the running handlers
@@ -64,11 +108,15 @@ func (c *Container) HandleFunc(spec ActivationSpec, handler func(context.Context
 // reached, or the URL's maxReconnectAttempts run out, Run ends with
 // [jms.ErrUnavailable].
 func (c *Container) Run(ctx context.Context) error {
-	pools, err := c.begin()
+	plan, err := c.begin()
 	if err != nil {
 		return err
 	}
 	defer c.end()
+	pools, err := plan.prepare()
+	if err != nil {
+		return err
+	}
 	logger := logging.OrDefault(c.Factory.Logger)
 	connection, err := c.connect(ctx, logger)
 	if connection == nil {
@@ -84,7 +132,14 @@ func (c *Container) Run(ctx context.Context) error {
 	}
 
 	confirmSelectors(ctx, workers)
-	hook.Started(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	for _, start := range plan.companions {
+		stop := start(context.WithoutCancel(ctx))
+		defer stop()
+	}
+	c.markReady()
 	group, listening := errgroup.WithContext(ctx)
 	drainTimeout := cmp.Or(c.DrainTimeout, defaultDrainTimeout)
 	handling, stopHandlers := linger(listening, drainTimeout)
@@ -118,7 +173,29 @@ func checkDrained(workers []*worker, timeout time.Duration) error {
 	return fmt.Errorf("the DrainTimeout of %v passed with %s still running: %w", timeout, strings.Join(slices.Compact(late), ", "), context.DeadlineExceeded)
 }
 
-func (c *Container) begin() ([]*pool, error) {
+// plan is what was registered when Run began.
+type plan struct {
+	pools      []*pool
+	middleware []func(Handler) Handler
+	companions []companion
+}
+
+// prepare checks the pools, and wraps their handlers. Middleware is application code, so the container is not locked.
+func (p *plan) prepare() ([]*pool, error) {
+	pools := make([]*pool, len(p.pools))
+	for i, registered := range p.pools {
+		err := registered.check()
+		if err == nil {
+			pools[i], err = registered.wrappedIn(p.middleware)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", registered.spec.label(), err)
+		}
+	}
+	return pools, nil
+}
+
+func (c *Container) begin() (*plan, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -129,17 +206,8 @@ func (c *Container) begin() ([]*pool, error) {
 	case len(c.pools) == 0:
 		return nil, fault.New(fault.InvalidArgument, "the container has no handlers: call Handle before Run")
 	}
-	for _, p := range c.pools {
-		err := p.spec.check()
-		if p.handler == nil {
-			err = fault.New(fault.InvalidArgument, "the handler is nil")
-		}
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", p.spec.label(), err)
-		}
-	}
 	c.running = true
-	return slices.Clone(c.pools), nil
+	return &plan{slices.Clone(c.pools), slices.Clone(c.middleware), slices.Collect(maps.Values(c.companions))}, nil
 }
 
 func (c *Container) end() {

@@ -6,7 +6,6 @@ package mdb
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -90,9 +89,9 @@ func (s *ActivationSpec) sessions() int {
 	return max(s.MaxSessions, 1)
 }
 
-func (s *ActivationSpec) delays() (first, longest time.Duration) {
-	first = max(cmp.Or(s.RedeliveryDelay, client.DefaultRedeliveryDelay), 0)
-	return first, cmp.Or(s.MaxRedeliveryDelay, max(first, client.DefaultMaxRedeliveryDelay))
+func (s *ActivationSpec) backoff() client.Backoff {
+	first := max(cmp.Or(s.RedeliveryDelay, client.DefaultRedeliveryDelay), 0)
+	return client.Backoff{Delay: first, MaxDelay: cmp.Or(s.MaxRedeliveryDelay, max(first, client.DefaultMaxRedeliveryDelay))}
 }
 
 // Handler is a Message-driven Bean. With MaxSessions above 1, it is called
@@ -107,24 +106,13 @@ type Handler interface {
 	OnMessage(context.Context, *Delivery) error
 }
 
-type handlerFunc func(context.Context, *Delivery) error
+// HandlerFunc is a function as a [Handler].
+type HandlerFunc func(context.Context, *Delivery) error
 
-func (f handlerFunc) OnMessage(ctx context.Context, d *Delivery) error { return f(ctx, d) }
+// OnMessage calls f.
+func (f HandlerFunc) OnMessage(ctx context.Context, d *Delivery) error { return f(ctx, d) }
 
-// Delivery is one call's message and transaction.
-type Delivery struct {
-	Message *jms.Message
-
-	// Producer's sends commit atomically with the acknowledgement of Message. It
-	// stops working when the handler returns.
-	Producer *jms.Producer
-}
-
-// Reject marks a handler's error as one that no retry will cure, so that the
-// message goes straight to the dead message queue. The result may be wrapped.
-func Reject(reason error) error {
-	if reason == nil {
-		reason = errors.New("rejected by its handler")
-	}
-	return &client.Rejection{Reason: reason}
+func isNil(h Handler) bool {
+	f, isFunc := h.(HandlerFunc)
+	return h == nil || (isFunc && f == nil)
 }

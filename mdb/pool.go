@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -16,7 +18,37 @@ const maxStrays = 64
 type pool struct {
 	spec    ActivationSpec
 	handler Handler
-	strays  chan struct{}
+	// batch is set, and handler is not, for a handler of batches.
+	batch        *BatchSpec
+	batchHandler func(context.Context, *Batch) error
+	strays       chan struct{}
+}
+
+func (p *pool) check() error {
+	if isNil(p.handler) && p.batchHandler == nil {
+		return fault.New(fault.InvalidArgument, "the handler is nil")
+	}
+	if p.batch != nil {
+		return cmp.Or(p.spec.check(), p.batch.check())
+	}
+	return p.spec.check()
+}
+
+// wrappedIn returns a copy, so that a second Run does not wrap the handler twice.
+func (p *pool) wrappedIn(middleware []func(Handler) Handler) (*pool, error) {
+	if p.batch != nil {
+		return p, nil
+	}
+	wrapped := *p
+	for i, wrap := range slices.Backward(middleware) {
+		if wrap != nil {
+			wrapped.handler = wrap(wrapped.handler)
+		}
+		if wrap == nil || isNil(wrapped.handler) {
+			return nil, fault.New(fault.InvalidArgument, "middleware number %d is nil, or has returned nil", i+1)
+		}
+	}
+	return &wrapped, nil
 }
 
 // open appends the pool's workers, those that opened before an error too.

@@ -30,18 +30,25 @@ type worker struct {
 // listen takes messages until listening ends. The handlers' contexts outlive it.
 func (w *worker) listen(listening, handling context.Context, logger *slog.Logger) error {
 	logger = logger.With("handler", w.spec.name(), "destination", w.spec.Destination)
-	listener := client.Listener{Commit: true}
-	listener.Delay, listener.MaxDelay = w.spec.delays()
+	handling = context.WithValue(handling, nameKey{}, w.spec.name())
+	if w.batch != nil {
+		return w.listenForBatches(listening, handling, logger)
+	}
+	listener := client.Listener{Backoff: w.spec.backoff(), Commit: true}
 	listener.Handle = func(_ context.Context, d *client.Delivery) error {
-		w.followTransport(handling, d.TransportContext())
-		err := w.handle(handling, d.Stored, logger)
-		w.outlastedDrain = handling.Err() != nil
+		err := w.handle(handling, d, logger)
 		if err != nil {
-			logger.Warn("a handler failed", "id", d.ID, "delivery", d.Count, "error", err)
+			logFailure(logger, d, err)
 		}
 		return err
 	}
 	return jmsHook.Consumer(w.consumer).Listen(listening, listener)
+}
+
+func logFailure(logger *slog.Logger, d *client.Delivery, err error) {
+	if !client.IsSnooze(err) {
+		logger.Warn("a handler failed", "id", d.ID, "delivery", d.Count, "error", err)
+	}
 }
 
 // followTransport makes the handlers' context end with a transport.
@@ -55,10 +62,21 @@ func (w *worker) followTransport(handling, transport context.Context) {
 	w.connected = connected
 }
 
-// handle runs the handler on a goroutine of its own, so that one which outstays its
+func (w *worker) handle(handling context.Context, d *client.Delivery, logger *slog.Logger) error {
+	w.followTransport(handling, d.TransportContext())
+	permit := new(client.Permit)
+	defer permit.Revoke()
+	delivery := &Delivery{Message: jmsHook.Message(d.Stored), Producer: jmsHook.Producer(w.session, permit)}
+	return w.call(handling, logger, func(ctx context.Context) error {
+		return w.handler.OnMessage(tracing.Extract(ctx, d.Envelope), delivery)
+	})
+}
+
+// call runs the handler on a goroutine of its own, so that one which outstays its
 // time can be given up. After an interruption it is awaited, since MaxSessions still holds.
-func (w *worker) handle(handling context.Context, m client.Stored, logger *slog.Logger) error {
-	ctx := tracing.Extract(client.ForHandler(w.connected), m.Envelope)
+func (w *worker) call(handling context.Context, logger *slog.Logger, handler func(context.Context) error) error {
+	defer func() { w.outlastedDrain = handling.Err() != nil }()
+	ctx := client.ForHandler(w.connected)
 	inTime := handling
 	if w.spec.Timeout > 0 {
 		var cancel, stopWaiting context.CancelFunc
@@ -67,14 +85,11 @@ func (w *worker) handle(handling context.Context, m client.Stored, logger *slog.
 		inTime, stopWaiting = context.WithTimeout(handling, w.spec.Timeout)
 		defer stopWaiting()
 	}
-	permit := new(client.Permit)
-	defer permit.Revoke()
-	delivery := &Delivery{Message: jmsHook.Message(m), Producer: jmsHook.Producer(w.session, permit)}
 	returned := make(chan struct{})
 	verdict := client.ErrGoexit
 	go func() {
 		defer close(returned)
-		verdict = client.Recovering(logger, func() error { return w.handler.OnMessage(ctx, delivery) })
+		verdict = client.Recovering(logger, func() error { return handler(ctx) })
 	}()
 	select {
 	case <-returned:

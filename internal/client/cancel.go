@@ -3,7 +3,6 @@ package client
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +15,12 @@ import (
 type messageRef struct {
 	id string
 	to message.Destination
+}
+
+// heldCancel is a message that the broker holds for a transaction.
+type heldCancel struct {
+	number uint64
+	owner  int
 }
 
 // Cancel deletes a message that has not been delivered, or has the broker hold it until the transaction ends.
@@ -32,11 +37,11 @@ func (s *Session) Cancel(ctx context.Context, to message.Destination, id string,
 	switch err := permit.check(); {
 	case err != nil:
 		return err
-	case s.pending.withdraw(ref):
+	case s.pending.withdraw(ref, permit.ownerIndex()):
 		return nil
 	case s.conn.collects:
 		return s.enlistCancel(ctx, ref)
-	case s.pending.cancels[ref] != 0:
+	case s.pending.cancels[ref].number != 0:
 		return fault.New(fault.NoMessage, "the transaction has cancelled the message already")
 	}
 	s.conn.lastCancel++
@@ -50,19 +55,25 @@ func (s *Session) Cancel(ctx context.Context, to message.Destination, id string,
 		s.conn.rollBackCancels([]uint64{command.Number}) // the broker may yet find the message
 		return err
 	}
-	if s.pending.cancels == nil {
-		s.pending.cancels = map[messageRef]uint64{}
-	}
-	s.pending.cancels[ref] = command.Number
+	s.pending.addCancel(ref, heldCancel{command.Number, permit.ownerIndex()})
 	return nil
 }
 
+func (tx *transaction) addCancel(ref messageRef, k heldCancel) {
+	if tx.cancels == nil {
+		tx.cancels = map[messageRef]heldCancel{}
+	}
+	tx.cancels[ref] = k
+}
+
 // withdraw removes a message that the transaction itself was to send, and reports whether there was one.
-func (tx *transaction) withdraw(ref messageRef) bool {
+func (tx *transaction) withdraw(ref messageRef, owner int) bool {
 	at := slices.Index(tx.refs, ref)
 	if at < 0 {
 		return false
 	}
+	tx.entangled = tx.entangled || tx.owners[at] != owner
+	tx.owners = slices.Delete(tx.owners, at, at+1)
 	tx.sends = slices.Delete(tx.sends, at, at+1)
 	tx.refs = slices.Delete(tx.refs, at, at+1)
 	return true
@@ -78,7 +89,13 @@ func (s *Session) enlistCancel(ctx context.Context, ref messageRef) error {
 	return nil
 }
 
-func (tx *transaction) cancelNumbers() []uint64 { return slices.Sorted(maps.Values(tx.cancels)) }
+func (tx *transaction) cancelNumbers() (numbers []uint64) {
+	for _, k := range tx.cancels {
+		numbers = append(numbers, k.number)
+	}
+	slices.Sort(numbers)
+	return numbers
+}
 
 func (c *Conn) rollBackCancels(numbers []uint64) {
 	if len(numbers) > 0 && c.require(cancels) == nil {

@@ -31,6 +31,8 @@ type Consumer struct {
 	closedByBroker error
 	// waiters counts the calls and the listener that wait on an empty buffer.
 	waiters int
+	// lacking is how many more messages the batch that is filling has room for.
+	lacking int
 	// disturbances rises with whatever makes the answer to a Probe out of date.
 	disturbances uint64
 	pace         pace
@@ -69,11 +71,13 @@ func decodeStored(s wire.Stored) (Stored, error) {
 // Delivery is one hand-over of a message.
 type Delivery struct {
 	Stored
-	consumer                 *Consumer
-	transport                *transport
-	id                       wire.DeliveryID
-	size                     uint64
-	maybeDelivered, isolated bool
+	consumer                         *Consumer
+	transport                        *transport
+	id                               wire.DeliveryID
+	size                             uint64
+	maybeDelivered, isolated, serial bool
+	// charged is how many of its earlier deliveries count towards the limit.
+	charged uint32
 }
 
 func (d *Delivery) grouped() bool { return d.Property(message.GroupProperty) != nil }
@@ -192,7 +196,7 @@ func (c *Consumer) accept(e *wire.Delivery) error {
 	}
 	d := &Delivery{
 		Stored: stored, consumer: c, transport: c.conn.transport, id: e.DeliveryID,
-		size: size, maybeDelivered: e.MaybeDelivered, isolated: e.Isolated,
+		size: size, maybeDelivered: e.MaybeDelivered, isolated: e.Isolated, serial: e.Serial, charged: e.Charged,
 	}
 	at := len(c.buffer)
 	for at > 0 && c.buffer[at-1].Priority < d.Priority && !c.buffer[at-1].holdsUpGroup() {

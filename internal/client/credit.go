@@ -40,7 +40,7 @@ func (c *Consumer) grant() {
 	if !c.opened || c.releases > 0 || c.closed || c.session.stopped {
 		return
 	}
-	wanted := uint64(min(max(c.pace.window, c.waiters), wire.MaxPrefetch))
+	wanted := uint64(min(max(c.pace.window, c.waiters, c.lacking), wire.MaxPrefetch))
 	flow := wire.Flow{
 		Consumer:  c.number,
 		UpTo:      c.received - uint64(len(c.buffer)) + wanted,

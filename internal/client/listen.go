@@ -20,39 +20,9 @@ const (
 // Listener is application code, and what to do with its verdicts.
 type Listener struct {
 	Handle func(context.Context, *Delivery) error
-	// Delay follows the first failure, and doubles up to MaxDelay.
-	Delay, MaxDelay time.Duration
+	Backoff
 	// Commit has a transacted session commit after each success.
 	Commit bool
-}
-
-// Rejection is a handler's error that sends its message straight to the DMQ.
-type Rejection struct{ Reason error }
-
-func (r *Rejection) Error() string { return r.Reason.Error() }
-func (r *Rejection) Unwrap() error { return r.Reason }
-
-func (t *Listener) delayAfter(d *Delivery) time.Duration {
-	delay := t.Delay
-	for count := uint32(1); count < d.Count && delay > 0 && delay < t.MaxDelay; count++ {
-		delay += min(delay, t.MaxDelay-delay)
-	}
-	return min(delay, t.MaxDelay)
-}
-
-// verdictOn returns nil for success. An error's methods are application code too.
-func verdictOn(err error, logger *slog.Logger) *Verdict {
-	if err == nil {
-		return nil
-	}
-	v := &Verdict{Detail: fmt.Sprint(err)}
-	_ = Recovering(logger, func() error {
-		_, v.Reject = errors.AsType[*Rejection](err)
-		_, v.Uncharged = errors.AsType[*Blameless](err)
-		v.shortage, _ = errors.AsType[*shortage](err)
-		return nil
-	})
-	return v
 }
 
 // Recovering runs application code, and returns its panic as an error.
@@ -69,6 +39,11 @@ func Recovering(logger *slog.Logger, run func() error) (err error) {
 // Listen hands messages to a listener until ctx ends or the consumer closes. It
 // fails if the connection is given up, or the broker closes the consumer.
 func (c *Consumer) Listen(ctx context.Context, t Listener) error {
+	return c.listen(ctx, 0, func(waiting context.Context) { c.handleNext(ctx, waiting, &t) })
+}
+
+// listen calls next whenever there is a message. batchSize is 0 for single messages.
+func (c *Consumer) listen(ctx context.Context, batchSize int, next func(waiting context.Context)) error {
 	c.conn.mu.Lock()
 	defer c.conn.mu.Unlock()
 	if err := c.mayReceive(); err != nil && (c.closed || c.listening) {
@@ -81,11 +56,11 @@ func (c *Consumer) Listen(ctx context.Context, t Listener) error {
 	c.interrupt = stopWaiting
 	c.changed.raise()
 	defer c.stopListening()
-	for c.awaitHead(ctx) {
+	for c.awaitHead(ctx, batchSize) {
 		if err := c.session.roomToHold(); err != nil {
 			return err
 		}
-		c.handleNext(ctx, waiting, &t)
+		next(waiting)
 	}
 	if !c.closed && ctx.Err() == nil {
 		return c.broken()
@@ -95,6 +70,7 @@ func (c *Consumer) Listen(ctx context.Context, t Listener) error {
 
 func (c *Consumer) stopListening() {
 	c.listening = false
+	c.lacking = 0
 	c.release()
 	if c.conn.ctx.Err() == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
@@ -104,18 +80,24 @@ func (c *Consumer) stopListening() {
 }
 
 // awaitHead reports whether there is a message, rather than an end to listening.
-func (c *Consumer) awaitHead(ctx context.Context) bool {
+func (c *Consumer) awaitHead(ctx context.Context, batchSize int) bool {
 	c.pace.asked()
+	c.lacking = batchSize
 	for !c.closed && ctx.Err() == nil && c.conn.ctx.Err() == nil && !c.hasEnded() {
 		if c.head(time.Now()) != nil {
 			return true
 		}
-		c.waiters++
-		c.stopWaiting()
-		c.conn.sleep(ctx, &c.changed)
-		c.waiters--
+		c.awaitChange(ctx)
 	}
 	return false
+}
+
+// awaitChange tells the broker that the listener is idle, and waits.
+func (c *Consumer) awaitChange(ctx context.Context) {
+	c.waiters++
+	c.stopWaiting()
+	c.conn.sleep(ctx, &c.changed)
+	c.waiters--
 }
 
 // handleNext waits until the listener may run, and gives it the message that is
@@ -128,16 +110,24 @@ func (c *Consumer) handleNext(ctx, waiting context.Context, t *Listener) {
 	}
 	defer func() { <-s.listenerLock }()
 	defer unlock()
+	if d := c.takeHead(ctx, isolated); d != nil {
+		c.run(ctx, t, d)
+	}
+}
+
+// takeHead returns the next message, claimed, or nil. isolated says whether the caller has the isolation lock to itself.
+func (c *Consumer) takeHead(ctx context.Context, isolated bool) *Delivery {
 	now := time.Now()
 	d := c.head(now)
 	if d == nil || (d.isolated && !isolated) || ctx.Err() != nil {
-		return
+		return nil
 	}
 	c.pop(now)
 	c.stopWaiting()
-	if c.claim(ctx, d) {
-		c.run(ctx, t, d)
+	if !c.claim(ctx, d) {
+		return nil
 	}
+	return d
 }
 
 // lockForListener returns nil if waiting ends first. It keeps the connection's lock unless it has to
@@ -170,16 +160,11 @@ var ErrGoexit = errors.New("the handler ended its goroutine")
 func (c *Consumer) run(ctx context.Context, t *Listener, d *Delivery) {
 	s, logger := c.session, c.conn.options.Logger
 	s.hold(d)
-	s.running = &listenerCall{listening: ctx, delay: t.delayAfter(d)}
-	marked := context.WithValue(ctx, listenerKey{s}, s.running)
+	marked := s.startListener(ctx, t.delaysOf(d))
 	failure := &Verdict{Detail: ErrGoexit.Error()}
 	defer func() {
 		c.settle(marked, t, d, failure)
-		s.running = nil
-		s.idle.raise()
-		if s.closed {
-			c.conn.unlocked(s.tearDown)
-		}
+		s.endListener()
 	}()
 	c.conn.unlocked(func() {
 		asListener(func() {
@@ -188,18 +173,32 @@ func (c *Consumer) run(ctx context.Context, t *Listener, d *Delivery) {
 	})
 }
 
+// startListener returns a context that is marked as the running listener's.
+func (s *Session) startListener(listening context.Context, delays delays) context.Context {
+	s.running = &listenerCall{listening: listening, delays: delays}
+	return context.WithValue(listening, listenerKey{s}, s.running)
+}
+
+func (s *Session) endListener() {
+	s.running = nil
+	s.idle.raise()
+	if s.closed {
+		s.conn.unlocked(s.tearDown)
+	}
+}
+
 func (c *Consumer) settle(ctx context.Context, t *Listener, d *Delivery, failure *Verdict) {
 	s := c.session
 	switch {
 	case failure != nil:
-		failure.Delay = s.running.delay
-		verdict := s.applyShortage(*failure)
+		delayed := s.running.delays.apply(*failure)
+		verdict := s.applyShortage(delayed)
 		if s.unhold(d) {
 			s.giveBack([]*Delivery{d}, verdict)
 		}
 		if s.mode == Transacted {
 			s.discard()
-			s.giveBack(s.takeHeld(), Verdict{Delay: s.running.delay, Uncharged: verdict.shortage != nil})
+			s.giveBack(s.takeHeld(), Verdict{Delay: delayed.Delay, Uncharged: verdict.shortage != nil || verdict.snoozed})
 		}
 	case t.Commit:
 		if s.commitHandled(ctx, d) {
@@ -210,10 +209,14 @@ func (c *Consumer) settle(ctx context.Context, t *Listener, d *Delivery, failure
 			c.conn.ackLazily(d)
 		}
 	}
-	// The next message may kill the process, and must not take this verdict with it.
 	if d.maybeDelivered {
-		_ = s.perform(ctx, &call{command: &wire.Ping{}, onlyNow: true})
+		s.storeVerdicts(ctx)
 	}
+}
+
+// storeVerdicts waits for the broker. The next message may kill the process, and must not take them with it.
+func (s *Session) storeVerdicts(ctx context.Context) {
+	_ = s.perform(ctx, &call{command: &wire.Ping{}, onlyNow: true})
 }
 
 // commitHandled commits a handler's work. A refusal counts as its failure, unless it is for lack of room.

@@ -18,8 +18,15 @@ type transaction struct {
 	sends [][]byte
 	// refs names each of the sends. cancels has the broker's number for each message that it holds.
 	refs    []messageRef
-	cancels map[messageRef]uint64
-	bytes   int
+	cancels map[messageRef]heldCancel
+	// owners has the owner of each send, in a batch. entangled says that one has cancelled another's send.
+	owners    []int
+	entangled bool
+	// overflowed says that a send was refused at the transaction's limits.
+	overflowed bool
+	// keepsCancels leaves them held if the commit fails, for another attempt.
+	keepsCancels bool
+	bytes        int
 	// durable says that one of them is persistent.
 	durable bool
 	replies bool
@@ -91,6 +98,7 @@ func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, 
 	isRequest := e.Destination.Name == message.SchedulerDestination
 	if !isReply && !isRequest && !s.checked[e.Destination] && s.conn.transport != nil && permit.check() == nil {
 		if err := s.perform(ctx, &call{command: &wire.CheckSend{Destination: e.Destination}}); err != nil {
+			permit.noteShortage(err)
 			return err
 		}
 		if len(s.checked) >= maxChecked {
@@ -103,12 +111,15 @@ func (s *Session) enlist(ctx context.Context, e *message.Envelope, data []byte, 
 	case err != nil:
 		return err
 	case len(tx.sends) >= wire.MaxTransactionMessages:
+		tx.overflowed = true
 		return fault.New(fault.LimitExceeded, "a transaction sends at most %d messages", wire.MaxTransactionMessages)
 	case tx.bytes+e.Size() > wire.MaxTransactionBytes:
+		tx.overflowed = true
 		return fault.New(fault.LimitExceeded, "a transaction holds at most %d MiB", wire.MaxTransactionBytes>>20)
 	}
 	tx.sends = append(tx.sends, data)
 	tx.refs = append(tx.refs, messageRef{e.ID, e.Destination})
+	tx.owners = append(tx.owners, permit.ownerIndex())
 	tx.bytes += e.Size()
 	tx.durable = tx.durable || !isTransient(e)
 	tx.replies = tx.replies || isReply

@@ -2,10 +2,10 @@ package client
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
@@ -53,8 +53,7 @@ type Session struct {
 // listenerCall is one call of a listener, and marks its context.
 type listenerCall struct {
 	listening context.Context
-	// delay is what its message waits after a failure.
-	delay time.Duration
+	delays    delays
 }
 
 type listenerKey struct{ session *Session }
@@ -247,7 +246,25 @@ func (s *Session) tearDown() {
 }
 
 // Permit limits a producer to one call of a handler. A nil Permit always holds.
-type Permit struct{ revoked atomic.Bool }
+type Permit struct {
+	revoked atomic.Bool
+	// owner is its delivery's index in a batch, and shortage the last refusal of its sends for lack of room.
+	owner    int
+	shortage *shortage
+}
+
+func (p *Permit) ownerIndex() int {
+	if p == nil {
+		return 0
+	}
+	return p.owner
+}
+
+func (p *Permit) noteShortage(err error) {
+	if lack, found := errors.AsType[*shortage](err); found && p != nil {
+		p.shortage = lack
+	}
+}
 
 // Revoke makes later sends fail, so that they cannot join another message's transaction.
 func (p *Permit) Revoke() { p.revoked.Store(true) }

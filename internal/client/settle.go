@@ -18,6 +18,8 @@ type Verdict struct {
 	Detail string
 	// Uncharged says that the fault was not the messages'.
 	Uncharged bool
+	// delayChosen says that the handler has named the Delay, and snoozed that it has not failed.
+	delayChosen, snoozed bool
 	// shortage is in the listener's error, and awaits is the room that the messages wait for.
 	shortage *shortage
 	awaits   *wire.Room
@@ -160,7 +162,7 @@ func (s *Session) refusal(err error) Verdict {
 	}
 	v := Verdict{Detail: err.Error()}
 	if s.running != nil {
-		v.Delay = s.running.delay
+		v.Delay = s.running.delays.charged
 	}
 	s.shortage, _ = errors.AsType[*shortage](err)
 	return s.applyShortage(v)
@@ -178,7 +180,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) (err error) {
 		commit.Cancels = tx.cancelNumbers()
 		tx.durable = true
 		defer func() {
-			if err != nil {
+			if err != nil && !tx.keepsCancels {
 				s.conn.rollBackCancels(commit.Cancels)
 			}
 		}()

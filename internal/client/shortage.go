@@ -49,10 +49,13 @@ func (s *Session) applyShortage(v Verdict) Verdict {
 		v.awaits = v.shortage.Room
 	}
 	switch {
+	case v.delayChosen:
 	case v.awaits == nil && s.running == nil:
 		v.Delay = DefaultRedeliveryDelay
 	case v.awaits != nil && own != nil && s.mode == Transacted:
 		v.Delay = 0 // the wait for room replaces it
+	case v.Delay > 0 && s.running != nil:
+		v = s.running.delays.apply(v)
 	}
 	return v
 }

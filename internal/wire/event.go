@@ -40,6 +40,8 @@ type Delivery struct {
 	Charged uint32
 	// Lasting says that the Ref still names this message after a restart.
 	Lasting bool
+	// Serial says that its queue sends no other message until this one is settled.
+	Serial bool
 
 	// These are for a front end, and do not travel.
 
@@ -101,6 +103,9 @@ func (e *Delivery) code(c *codec.Coder) {
 	c.Bool(&e.Isolated)
 	codec.Uint(c, &e.Charged)
 	c.Bool(&e.Lasting)
+	if goesOn(c) {
+		c.Bool(&e.Serial)
+	}
 }
 
 func (e *Recall) code(c *codec.Coder) { codec.Uint(c, &e.Consumer) }

@@ -24,7 +24,10 @@ import (
 	"github.com/postbag/postbag/mdb"
 )
 
-var jmsHook = hook.Open(jms.Session{})
+var (
+	jmsHook = hook.Open(jms.Session{})
+	mdbHook = hook.Open(new(mdb.Container))
+)
 
 // timeout is a variable for this package's own tests.
 var timeout = 30 * time.Second
@@ -111,9 +114,9 @@ func (b *Broker) Run(container *mdb.Container) {
 	if container.Factory == nil {
 		container.Factory = b.ConnectionFactory()
 	}
-	started := make(chan struct{})
+	started := mdbHook.NextReady(container)
 	ended := make(chan error, 1)
-	ctx, stop := context.WithCancel(hook.OnStarted(context.Background(), func() { close(started) }))
+	ctx, stop := context.WithCancel(context.Background())
 	go func() { ended <- container.Run(ctx) }()
 	select {
 	case <-started:

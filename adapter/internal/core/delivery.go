@@ -66,6 +66,7 @@ func (a *Attachment) deliver(s *Step, it *queue.Item) {
 		Isolated:       isolated,
 		Charged:        past.Failures,
 		Lasting:        q.lasts(it),
+		Serial:         q.Policy.Serial,
 		Queue:          q.Def.Name,
 		FirstOfGroup:   c.standing.KeepsGroups && q.KeepGroup(it),
 	})
