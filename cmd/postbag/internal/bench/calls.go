@@ -22,7 +22,7 @@ func (b *bench) requests(ctx context.Context) error {
 	defer r.close()
 	container := &mdb.Container{Factory: b.factory}
 	container.HandleFunc(mdb.ActivationSpec{Destination: r.a, MaxSessions: responders}, func(ctx context.Context, d *mdb.Delivery) error {
-		return sendTo(ctx, d.Producer.WithDeliveryMode(jms.NonPersistent), d.Message.ReplyTo, d.Message)
+		return d.Reply(ctx, d.Message)
 	})
 	serving, stop := context.WithCancel(ctx)
 	defer stop()
