@@ -15,7 +15,10 @@ import (
 
 // Broker is a running broker, or one node of a broker that has standbys. Its
 // methods are safe for concurrent use.
-type Broker struct{ node *node.Node }
+type Broker struct {
+	grant
+	node *node.Node
+}
 
 // Start runs a broker, and returns once it has recovered its messages and
 // serves. The context applies to the start only. A data directory that another
@@ -37,7 +40,7 @@ func start(ctx context.Context, config Config, faults broker.Faults) (*Broker, e
 	if err != nil {
 		return nil, fmt.Errorf("start the broker: %w", err)
 	}
-	return &Broker{n}, nil
+	return &Broker{node: n}, nil
 }
 
 func startNode(ctx context.Context, config Config, faults broker.Faults) (*node.Node, error) {

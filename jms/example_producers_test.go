@@ -64,7 +64,7 @@ func ExampleProducer_Cancel() {
 	// true
 }
 
-func ExampleRequestor() {
+func ExampleSession_CreateRequestor() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	session, end := newSession(ctx)
@@ -90,4 +90,19 @@ func ExampleRequestor() {
 	check(err)
 	fmt.Println(price)
 	// Output: 12.50
+}
+
+// Nobody answers here, so the request ends with its context.
+func ExampleRequestor() {
+	session, end := newSession(context.Background())
+	defer end()
+	requestor, err := session.CreateRequestor(context.Background())
+	check(err)
+	defer requestor.Close()
+
+	ctx, cancel := context.WithTimeout(context.Background(), 50*time.Millisecond)
+	defer cancel()
+	_, err = requestor.Request(ctx, jms.Queue("quotes"), jms.NewTextMessage("teapot"))
+	fmt.Println(errors.Is(err, context.DeadlineExceeded))
+	// Output: true
 }

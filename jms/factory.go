@@ -7,6 +7,7 @@ import (
 
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/hook"
 )
 
 // ConnectionFactory says how to reach a broker. Its fields are read each time
@@ -35,6 +36,8 @@ type ConnectionFactory struct {
 
 	inProcess client.Dial
 	through   client.Connect
+	// outboxes is set in a test's factory.
+	outboxes *hook.Outboxes
 }
 
 // CreateSession opens a connection with one session on it. It fails at once

@@ -20,6 +20,12 @@ func (internals) InProcess(dial client.Dial) *ConnectionFactory {
 	return &ConnectionFactory{inProcess: dial}
 }
 
+// ListOutboxes has the relays that use f, or a copy of it, list their outboxes.
+func (internals) ListOutboxes(f *ConnectionFactory, in *hook.Outboxes) { f.outboxes = in }
+
+// Outboxes returns what ListOutboxes was given, or nil.
+func (internals) Outboxes(f *ConnectionFactory) *hook.Outboxes { return f.outboxes }
+
 // Through returns a factory whose sessions use the NATS connections that connect makes.
 func (internals) Through(connect client.Connect) *ConnectionFactory {
 	return &ConnectionFactory{through: connect}

@@ -67,10 +67,20 @@ type QueueInfo struct {
 	// Added and Removed count messages since the broker last started.
 	Added   uint64 `json:"added"`
 	Removed uint64 `json:"removed"`
-	// Busy says that a message is in flight, is on its way to the DMQ, or awaits a consumer that is open.
-	Busy bool `json:"busy,omitempty"`
+	// Busy is set if it was asked for, except for a queue that holds a relay's marker.
+	Busy *Activity `json:"busy,omitempty"`
 	// Subscription is set for a subscription, whose Name is "" if it is a plain one.
 	Subscription *SubscriptionInfo `json:"subscription,omitempty"`
+}
+
+// Activity is what a queue's consumers have left to do.
+type Activity struct {
+	// Now says that a message is in flight, is on its way to the DMQ, or is ready for a consumer that is open.
+	Now bool `json:"now,omitempty"`
+	// NextDue is how long until the first waiting message is due, and NextRetry the same among those
+	// that have been delivered before. Each is 0 if there is no such message, or no consumer.
+	NextDue   time.Duration `json:"next_due,omitempty"`
+	NextRetry time.Duration `json:"next_retry,omitempty"`
 }
 
 // SubscriptionInfo is the terms of a subscription.

@@ -25,8 +25,9 @@ import (
 )
 
 var (
-	jmsHook = hook.Open(jms.Session{})
-	mdbHook = hook.Open(new(mdb.Container))
+	jmsHook     = hook.Open(jms.Session{})
+	mdbHook     = hook.Open(new(mdb.Container))
+	adapterHook = hook.Open(adapter.Broker{})
 )
 
 // timeout is a variable for this package's own tests.
@@ -38,8 +39,11 @@ type Broker struct {
 	config  adapter.Config
 	running *adapter.Broker
 	// dial is nil during a restart.
-	dial    atomic.Pointer[client.Dial]
-	session *jms.Session
+	dial     atomic.Pointer[client.Dial]
+	session  *jms.Session
+	outboxes hook.Outboxes
+	// ahead is how far Advance has moved the clock.
+	ahead time.Duration
 }
 
 // Start returns a running broker with the default settings.
@@ -85,7 +89,7 @@ func (b *Broker) start() {
 
 // ConnectionFactory returns a new factory, whose sessions outlast a [Broker.Restart].
 func (b *Broker) ConnectionFactory() *jms.ConnectionFactory {
-	return jmsHook.InProcess(func() (net.Conn, error) {
+	factory := jmsHook.InProcess(func() (net.Conn, error) {
 		dial := b.dial.Load()
 		if dial != nil {
 			if conn, err := (*dial)(); err == nil || b.dial.Load() == dial {
@@ -94,6 +98,8 @@ func (b *Broker) ConnectionFactory() *jms.ConnectionFactory {
 		}
 		return nil, fault.New(fault.Unavailable, "the test's broker is restarting")
 	})
+	jmsHook.ListOutboxes(factory, &b.outboxes)
+	return factory
 }
 
 // Session returns a session that is closed when the test ends.

@@ -80,10 +80,10 @@ func (s *Store) deleteSent(ctx context.Context, tx *sql.Tx, messageIDs []string)
 	return err
 }
 
-// adopt makes a new marker the outbox's own. Only the lost one knew whether the
-// attempted rows went, so they are parked.
+// adopt makes a new marker the outbox's own. If its predecessor was lost, only that
+// knew whether the attempted rows went, so they are parked.
 func (s *Store) adopt(ctx context.Context, tx *sql.Tx, m marker) (parked int64, err error) {
-	if _, err := tx.ExecContext(ctx, `UPDATE `+s.tables.relay+` SET lineage = $1`, m.Lineage); err != nil {
+	if _, err := tx.ExecContext(ctx, `UPDATE `+s.tables.relay+` SET lineage = $1`, m.Lineage); err != nil || m.Continues {
 		return 0, err
 	}
 	return rowsAffected(tx.ExecContext(ctx, s.parkWhere(`attempted`), inDoubtFailure))

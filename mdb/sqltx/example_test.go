@@ -6,8 +6,6 @@ import (
 	"log"
 	"os"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 	"github.com/postbag/postbag/mdb/sqltx"
@@ -20,7 +18,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	defer db.Close()
-	group, ctx := errgroup.WithContext(context.Background())
+	ctx := context.Background()
 	store, err := sqltx.Open(ctx, db, sqltx.Config{})
 	if err != nil {
 		log.Fatal(err)
@@ -44,7 +42,5 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	group.Go(func() error { return container.Run(ctx) })
-	group.Go(func() error { return store.Relay(ctx, factory, "shop.outbox") })
-	log.Print(group.Wait())
+	log.Print(container.Run(ctx))
 }

@@ -17,7 +17,12 @@ import (
 	"github.com/postbag/postbag/mdb"
 )
 
-var jmsHook = hook.Open(jms.Session{})
+var (
+	jmsHook = hook.Open(jms.Session{})
+	mdbHook = hook.Open(new(mdb.Container))
+)
+
+var errEndedByHandler = mdb.Reject(fault.New(fault.IllegalState, "the handler ended its SQL transaction itself, so its sends were dropped"))
 
 // pruneStep bounds the rows that one statement of Prune locks.
 const pruneStep = 10_000
@@ -38,30 +43,59 @@ const pruneStep = 10_000
 // When the connection to the broker is interrupted, the handler's context ends and tx
 // rolls back. If its process is frozen, another's handler ends tx in the database.
 //
-// The sends of the delivery's Producer go to the outbox in tx, so they leave only
-// while a [Store.Relay] runs.
+// The sends and cancels of the delivery's Producer go to the outbox in tx. The container
+// relays them with its own Factory, except while the program runs [Store.Relay] on this store.
 func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handler func(ctx context.Context, tx *sql.Tx, d *mdb.Delivery) error) error {
-	if err := s.check(); err != nil {
+	if err := s.checkHandler(container, handler != nil); err != nil {
 		return err
 	}
-	if container == nil || handler == nil {
-		return fault.New(fault.InvalidArgument, "the container or the handler is nil")
-	}
-	private := rand.Text()
-	watchdog := newWatchdog(s.db)
+	r := s.register(container, spec)
 	container.HandleFunc(spec, func(ctx context.Context, d *mdb.Delivery) error {
-		entry := inboxEntry{
-			source:  sourceOf(spec, container.Factory.ClientID, private, d.Message),
-			message: jmsHook.Stored(d.Message),
-			session: jmsHook.SessionOf(d.Producer),
-		}
-		stopWatching := watchdog.watch(ctx, entry.session, logging.OrDefault(container.Factory.Logger))
+		entry := r.entryOf(d)
+		stopWatching := r.watch(ctx, entry.session)
 		defer stopWatching()
-		return s.once(ctx, entry, func(tx *sql.Tx, p *jms.Producer) error {
+		record := func(tx *sql.Tx) (bool, error) { return s.record(ctx, tx, entry) }
+		return s.once(ctx, record, func(tx *sql.Tx, p *jms.Producer) error {
 			return handler(ctx, tx, &mdb.Delivery{Message: d.Message, Producer: p})
 		})
 	})
 	return nil
+}
+
+func (s *Store) checkHandler(container *mdb.Container, hasHandler bool) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	if container == nil || !hasHandler {
+		return fault.New(fault.InvalidArgument, "the container or the handler is nil")
+	}
+	return nil
+}
+
+// registration is what the calls of one handler share.
+type registration struct {
+	container *mdb.Container
+	spec      mdb.ActivationSpec
+	// private stands for the name of a subscription that has none.
+	private  string
+	watchdog *watchdog
+}
+
+func (s *Store) register(container *mdb.Container, spec mdb.ActivationSpec) *registration {
+	mdbHook.Accompany(container, s, func(ctx context.Context) func() { return s.startAutomatic(ctx, container.Factory) })
+	return &registration{container: container, spec: spec, private: rand.Text(), watchdog: newWatchdog(s.db)}
+}
+
+func (r *registration) entryOf(d *mdb.Delivery) inboxEntry {
+	return inboxEntry{
+		source:  sourceOf(r.spec, r.container.Factory.ClientID, r.private, d.Message),
+		message: jmsHook.Stored(d.Message),
+		session: jmsHook.SessionOf(d.Producer),
+	}
+}
+
+func (r *registration) watch(ctx context.Context, session *client.Session) (stop func()) {
+	return r.watchdog.watch(ctx, session, logging.OrDefault(r.container.Factory.Logger))
 }
 
 // sourceOf tells the copies of one message apart. It leaves out the handler's
@@ -84,13 +118,13 @@ func sourceOf(spec mdb.ActivationSpec, clientID, private string, m *jms.Message)
 	return fmt.Sprintf("topic %+q subscription %+q client %+q durable %t", topic, spec.SubscriptionName, clientID, spec.Durable)
 }
 
-// once commits work unless the inbox has the message. A commit whose outcome is
+// once commits work if record finds something new. A commit whose outcome is
 // unknown is a failure like any other: the redelivery finds out.
-func (s *Store) once(ctx context.Context, entry inboxEntry, work func(*sql.Tx, *jms.Producer) error) error {
+func (s *Store) once(ctx context.Context, record func(*sql.Tx) (isNew bool, err error), work func(*sql.Tx, *jms.Producer) error) error {
 	var sends int
 	var called, worked bool
 	err := s.transact(ctx, sql.LevelDefault, func(tx *sql.Tx) error {
-		isNew, err := s.record(ctx, tx, entry)
+		isNew, err := record(tx)
 		if err != nil || !isNew {
 			return err
 		}
@@ -107,12 +141,9 @@ func (s *Store) once(ctx context.Context, entry inboxEntry, work func(*sql.Tx, *
 		return &client.Blameless{Reason: err}
 	case worked && errors.Is(err, sql.ErrTxDone) && ctx.Err() == nil:
 		// If it committed, a redelivery would pass in silence, without its sends.
-		return mdb.Reject(fault.New(fault.IllegalState, "the handler ended its SQL transaction itself, so its sends were dropped"))
+		return errEndedByHandler
 	case err == nil && sends > 0:
-		select {
-		case s.written <- struct{}{}:
-		default:
-		}
+		s.wakeRelay()
 	}
 	return err
 }

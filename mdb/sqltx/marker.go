@@ -2,7 +2,6 @@ package sqltx
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,6 +24,8 @@ type marker struct {
 	Lineage string `json:"lineage"`
 	// Replaces is the lineage that had no marker left when this one began.
 	Replaces string `json:"replaces"`
+	// Continues says that the marker of Replaces was not lost, but exchanged for this one.
+	Continues bool `json:"continues,omitempty"`
 	// Sent is the message IDs of the last batch.
 	Sent []string `json:"sent"`
 }
@@ -97,18 +98,20 @@ func (q *markerQueue) isEmpty(ctx context.Context) (bool, error) {
 
 // begin commits the first marker of a new lineage.
 func (q *markerQueue) begin(ctx context.Context, replaces string) error {
-	return q.commit(ctx, marker{Lineage: rand.Text(), Replaces: replaces})
+	return q.commit(ctx, marker{Lineage: newLineage(q.name), Replaces: replaces})
 }
 
 // commit ends the transaction with m as its only send.
-func (q *markerQueue) commit(ctx context.Context, m marker) error {
-	if err := q.enlist(ctx, m); err != nil {
+func (q *markerQueue) commit(ctx context.Context, m marker) error { return q.commitTo(ctx, q.name, m) }
+
+func (q *markerQueue) commitTo(ctx context.Context, to jms.Queue, m marker) error {
+	if err := q.enlist(ctx, to, m); err != nil {
 		return err
 	}
 	return q.core.CommitUncharged(ctx)
 }
 
-func (q *markerQueue) enlist(ctx context.Context, m marker) error {
+func (q *markerQueue) enlist(ctx context.Context, to jms.Queue, m marker) error {
 	body, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -117,29 +120,41 @@ func (q *markerQueue) enlist(ctx context.Context, m marker) error {
 	if err := text.SetProperty(message.OutboxProperty, q.outbox); err != nil {
 		return err
 	}
-	_, err = q.session.CreateProducer().Send(ctx, q.name, text)
+	_, err = q.session.CreateProducer().Send(ctx, to, text)
 	return err
 }
 
-// commitRows ends the transaction with rows among its sends. It rolls back if it fails.
-func (q *markerQueue) commitRows(ctx context.Context, rows []row) error {
+// commitRows ends the transaction with the rows' sends and cancels, in their order. It rolls
+// back if it fails. tooLate has the cancels that found no message.
+func (q *markerQueue) commitRows(ctx context.Context, rows []row) (tooLate []*message.Envelope, err error) {
 	for _, r := range rows {
 		e, err := message.Decode(r.envelope)
-		if err == nil {
-			err = e.Check()
+		switch {
+		case err != nil:
+		case e.Cancel:
+			err = q.core.Cancel(ctx, e.Destination, e.ID, nil)
+		default:
+			err = q.send(ctx, e, r.sentAt)
 		}
-		if err == nil && e.Delay > 0 {
-			err = q.correctTimestamp(ctx, e, r.sentAt)
-		}
-		if err == nil {
-			_, err = q.core.Send(ctx, e, nil)
-		}
-		if err != nil {
+		if errors.Is(err, fault.NoMessage) {
+			tooLate = append(tooLate, e)
+		} else if err != nil {
 			q.core.RollbackUncharged()
-			return err
+			return nil, err
 		}
 	}
-	return q.core.CommitUncharged(ctx)
+	return tooLate, q.core.CommitUncharged(ctx)
+}
+
+func (q *markerQueue) send(ctx context.Context, e *message.Envelope, sentAt time.Time) error {
+	err := e.Check()
+	if err == nil && e.Delay > 0 {
+		err = q.correctTimestamp(ctx, e, sentAt)
+	}
+	if err == nil {
+		_, err = q.core.Send(ctx, e, nil)
+	}
+	return err
 }
 
 // correctTimestamp frees a delay from the clock of the process that wrote the row. Within

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/postbag/postbag/internal/client"
@@ -20,16 +21,24 @@ type inboxEntry struct {
 	session *client.Session
 }
 
+func (e inboxEntry) ids() []string {
+	ids := []string{e.message.FirstID, e.message.OriginalID, e.message.ID}
+	return slices.DeleteFunc(ids, func(id string) bool { return id == "" })
+}
+
+// lockOf returns the advisory lock of one of the message's IDs.
+func (e inboxEntry) lockOf(id string) int64 {
+	sum := sha256.Sum256([]byte(e.source + "\n" + id))
+	return int64(binary.BigEndian.Uint64(sum[:]))
+}
+
 // record enters a message in the inbox, and reports whether it is new there.
 //
 // A re-registered message is entered under its first, its previous and its present ID, new
 // or not. All its lives share the first, so whichever did the work is found.
 func (s *Store) record(ctx context.Context, tx *sql.Tx, entry inboxEntry) (bool, error) {
 	isNew := true
-	for _, id := range []string{entry.message.FirstID, entry.message.OriginalID, entry.message.ID} {
-		if id == "" {
-			continue
-		}
+	for _, id := range entry.ids() {
 		inserted, err := s.insert(ctx, tx, entry, id)
 		if err != nil {
 			return false, fmt.Errorf("record the message in %s: %w", s.tables.inbox, err)
@@ -42,8 +51,7 @@ func (s *Store) record(ctx context.Context, tx *sql.Tx, entry inboxEntry) (bool,
 // insert waits for another delivery's open transaction, so only one of them works. It waits
 // on an advisory lock rather than on the row, because the holder of that can be found.
 func (s *Store) insert(ctx context.Context, tx *sql.Tx, entry inboxEntry, id string) (inserted bool, err error) {
-	sum := sha256.Sum256([]byte(entry.source + "\n" + id))
-	messageLock := int64(binary.BigEndian.Uint64(sum[:]))
+	messageLock := entry.lockOf(id)
 	connectionLock := int64(entry.session.Fingerprint())
 	attempt := func() (bool, error) {
 		rows, err := rowsAffected(tx.ExecContext(ctx, `INSERT INTO `+s.tables.inbox+` (source, message_id) SELECT $1, $2

@@ -13,7 +13,7 @@ const inDoubtFailure = "in doubt: the relay's marker was lost, so the message ma
 // The kinds of error that say nothing of what was sent, that may pass, and that will not.
 const (
 	interrupted = fault.Unavailable | fault.OutcomeUnknown | fault.Closed
-	passing     = fault.Full | fault.Stopped
+	passing     = fault.Full | fault.Stopped | fault.InUse
 	lasting     = fault.InvalidDestination | fault.InvalidArgument | fault.Security | fault.LimitExceeded | fault.MessageFormat
 )
 

@@ -24,6 +24,10 @@ const (
 // until ctx ends, and then returns nil. Any number may run, in any processes, if
 // they use the same broker and markers.
 //
+// A container with the store's handlers relays by itself, so Relay is for a program
+// that has none, or that chooses the queue or the user. The database records the queue,
+// and containers follow it there. Those of this Store leave the work to Relay while it runs.
+//
 // The queue markers is for this outbox alone. It holds one message, which is
 // received and sent again with each batch, and so tells the next relay whether
 // the batch went. The factory's user must be able to send to and receive from it,
@@ -44,32 +48,52 @@ func (s *Store) Relay(ctx context.Context, factory *jms.ConnectionFactory, marke
 	if factory == nil {
 		return fault.New(fault.InvalidArgument, "the connection factory is nil")
 	}
-	r := &relay{store: s, watchdog: newWatchdog(s.db), factory: *factory, markers: markers, limit: maxBatchRows}
-	r.reporter = newReporter(factory, fmt.Sprintf("relay %s with its marker in queue %.255q", s.tables.outbox, markers))
-	r.factory.ClientID = "" // a container may be connected under it
+	r := s.newRelay(factory, markers)
 	if err := message.CheckPermanentName(string(markers)); err != nil {
 		return r.describe(err)
 	}
 	if message.IsPattern(string(markers)) {
 		return r.describe(fault.New(fault.InvalidDestination, "it is a pattern: name one queue"))
 	}
+	unlist := jmsHook.Outboxes(factory).Add(s.hasBacklog)
+	defer unlist()
+	s.ownRelays.Add(1)
+	defer s.ownRelays.Add(-1)
+	s.wakeRelay() // a container's relay lets the marker go
 	return r.run(ctx)
 }
 
-// relay is one call of Relay.
+func (s *Store) newRelay(factory *jms.ConnectionFactory, markers jms.Queue) *relay {
+	r := &relay{store: s, watchdog: newWatchdog(s.db), factory: *factory, limit: maxBatchRows}
+	r.reporter = newReporter(factory, "relay "+s.tables.outbox)
+	r.factory.ClientID = "" // a container may be connected under it
+	if markers != "" {
+		r.use(markers)
+	}
+	return r
+}
+
+func (r *relay) use(markers jms.Queue) {
+	r.markers = markers
+	r.subject = fmt.Sprintf("relay %s with its marker in queue %.255q", r.store.tables.outbox, markers)
+}
+
+// relay is one call of Relay, or a container's relay.
 type relay struct {
 	*reporter
-	store    *Store
-	watchdog *watchdog
-	factory  jms.ConnectionFactory
-	markers  jms.Queue
+	// automatic is set for a container's.
+	automatic *automatic
+	store     *Store
+	watchdog  *watchdog
+	factory   jms.ConnectionFactory
+	markers   jms.Queue
 	// queue is nil between a failure and the next connection.
 	queue   *markerQueue
 	started bool
 	// held is the marker that the session has received, or nil.
 	held      *marker
 	heldSince time.Time
-	// idle says that the held marker's rows are deleted, and no others were found.
+	// idle says that the held marker's rows are deleted, and no others were found. Without a queue, it delays the next connection.
 	idle bool
 	// limit is the next batch's rows. It starts again at 1 to find a refused row.
 	limit int
@@ -85,16 +109,18 @@ func (r *relay) run(ctx context.Context) error {
 		case err == nil:
 			pause = shortestPause
 			continue
-		case !r.started && errors.Is(err, lasting):
+		case errors.Is(err, errMoved):
+			r.disconnect()
+			continue
+		case r.automatic == nil && !r.started && errors.Is(err, lasting):
 			return r.describe(err)
+		case r.automatic != nil && !errors.Is(err, lasting):
+			r.automatic.oldest = 0 // an outage holds up the other relays too
 		}
 		// Whatever became of the batch, the marker will say.
 		r.disconnect()
 		r.report(err)
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		sleep(ctx, pause)
 		pause = min(2*pause, longestPause)
 	}
 }
@@ -111,6 +137,13 @@ func (r *relay) round(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
 	switch {
+	case r.mustYield():
+		r.disconnect()
+		sleep(ctx, defaultPollInterval)
+		return nil
+	case r.queue == nil && r.automatic != nil:
+		r.idle = false
+		return r.connectAutomatically(ctx)
 	case r.queue == nil:
 		return r.connect(ctx)
 	case r.held == nil:
@@ -123,6 +156,12 @@ func (r *relay) round(ctx context.Context) error {
 		return err
 	}
 	return r.sendBatch(ctx)
+}
+
+// mustYield reports whether the program's own relay is to take over. A marker that was
+// just received is dealt with first, or a new lineage's would stay behind in its queue.
+func (r *relay) mustYield() bool {
+	return r.automatic != nil && r.store.ownRelays.Load() > 0 && (r.held == nil || r.idle)
 }
 
 func (r *relay) connect(ctx context.Context) error {
@@ -193,8 +232,21 @@ func (r *relay) ensureMarker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if recorded := queueOf(lineage); recorded != "" && recorded != r.markers {
+		if r.automatic != nil {
+			return errMoved
+		}
+		if found, err := r.fetchMarker(ctx, recorded); err != nil || found {
+			return err
+		}
+	}
 	if empty, err := r.queue.isEmpty(ctx); err != nil || !empty {
 		return err
+	}
+	if r.automatic != nil {
+		if may, err := r.mayReplace(ctx, lineage); err != nil || !may {
+			return err
+		}
 	}
 	if lineage != "" {
 		r.report(errors.New("the marker was lost, and is being replaced"))
@@ -202,18 +254,27 @@ func (r *relay) ensureMarker(ctx context.Context) error {
 	return r.queue.begin(ctx, lineage)
 }
 
-func (r *relay) sendBatch(ctx context.Context) error {
-	next := *r.held
-	stopWatching := r.watchdog.watch(ctx, r.queue.core, r.logger)
-	b, err := r.store.nextBatch(ctx, next, r.limit, r.queue.core.Fingerprint())
+// readBatch is nextBatch for a marker that q's session holds.
+func (r *relay) readBatch(ctx context.Context, q *markerQueue, m marker, limit int) (batch, error) {
+	stopWatching := r.watchdog.watch(ctx, q.core, r.logger)
+	b, err := r.store.nextBatch(ctx, m, limit, q.core.Fingerprint())
 	stopWatching()
 	if err != nil {
-		return fmt.Errorf("read a batch: %w", err)
+		return b, fmt.Errorf("read a batch: %w", err)
 	}
 	if b.inDoubt > 0 {
 		r.report(fmt.Errorf("%d rows were parked %s", b.inDoubt, inDoubtFailure))
 	}
-	r.idle = !b.superseded && len(b.rows) == 0
+	return b, nil
+}
+
+func (r *relay) sendBatch(ctx context.Context) error {
+	b, err := r.readBatch(ctx, r.queue, *r.held, r.limit)
+	if err != nil {
+		return err
+	}
+	next := r.held.successorIn(r.markers)
+	r.idle = !b.superseded && len(b.rows) == 0 && !next.Continues
 	if r.idle {
 		return nil
 	}
@@ -221,16 +282,22 @@ func (r *relay) sendBatch(ctx context.Context) error {
 	if b.superseded {
 		return r.queue.core.CommitUncharged(ctx)
 	}
+	if len(b.rows) == 0 {
+		return r.queue.commit(ctx, next)
+	}
 	next.Sent = make([]string, len(b.rows))
 	for i, row := range b.rows {
 		next.Sent[i] = row.messageID
 	}
-	if err := r.queue.enlist(ctx, next); err != nil {
+	if err := r.queue.enlist(ctx, r.markers, next); err != nil {
 		return err
 	}
-	switch err := r.queue.commitRows(ctx, b.rows); {
+	switch tooLate, err := r.queue.commitRows(ctx, b.rows); {
 	case err == nil:
 		r.limit = min(2*r.limit, maxBatchRows)
+		for _, e := range tooLate {
+			r.logger.Warn("a cancel in the outbox came too late", "id", e.ID, "destination", e.Destination.String())
+		}
 	case !isRefusal(err):
 		return err
 	case len(b.rows) > 1:

@@ -4,7 +4,8 @@
 // [Store.Handle] gives a handler a transaction that also records its message in
 // an inbox table, so that a redelivery is recognised. Sends, a handler's or
 // those of [Store.Send], commit as rows of an outbox table, and reach the broker
-// through [Store.Relay].
+// through a relay. A container with the store's handlers runs one, and a program
+// without handlers calls [Store.Relay].
 //
 // The SQL is PostgreSQL's, and no other database is tested. The application
 // imports the driver.
@@ -15,6 +16,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -45,6 +47,9 @@ type Store struct {
 	pollInterval time.Duration
 	// written tells this process's relay that a handler has committed sends.
 	written chan struct{}
+	// ownRelays counts the running calls of Relay. automaticTurn is held by the one container that relays while there is none.
+	ownRelays     atomic.Int32
+	automaticTurn chan struct{}
 }
 
 // Open returns the store in db, whose tables it creates if they are missing.
@@ -60,7 +65,10 @@ func Open(ctx context.Context, db *sql.DB, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, tables: tables, pollInterval: cmp.Or(config.PollInterval, defaultPollInterval), written: make(chan struct{}, 1)}
+	s := &Store{
+		db: db, tables: tables, pollInterval: cmp.Or(config.PollInterval, defaultPollInterval),
+		written: make(chan struct{}, 1), automaticTurn: make(chan struct{}, 1),
+	}
 	if err := s.transact(ctx, sql.LevelReadCommitted, func(tx *sql.Tx) error { return tables.create(ctx, tx) }); err != nil {
 		return nil, fmt.Errorf("find or create the tables %s, %s and %s: %w", tables.inbox, tables.outbox, tables.relay, err)
 	}
@@ -72,6 +80,13 @@ func (s *Store) check() error {
 		return fault.New(fault.IllegalState, "the store did not come from Open")
 	}
 	return nil
+}
+
+func (s *Store) wakeRelay() {
+	select {
+	case s.written <- struct{}{}:
+	default:
+	}
 }
 
 // transact commits if work returns nil. It rolls back otherwise, after a panic too.

@@ -93,7 +93,9 @@ func (q *Queue) describe(s *Step, withBusy bool) wire.QueueInfo {
 		OldestAge:        q.OldestAge(s),
 		Added:            q.added,
 		Removed:          q.removed,
-		Busy:             withBusy && q.isBusy(),
+	}
+	if withBusy && !q.Def.HoldsMarker {
+		info.Busy = q.activity(s)
 	}
 	if def := q.Def.Subscription; def != nil {
 		info.Subscription = &wire.SubscriptionInfo{
@@ -108,13 +110,30 @@ func (q *Queue) OldestAge(s *Step) time.Duration {
 	return time.Duration(s.Wall - q.Messages.OldestDue(s.Wall))
 }
 
-// isBusy reports whether a message is in flight or on its way to the DMQ, or awaits a consumer that is open.
+func (q *Queue) activity(s *Step) *wire.Activity {
+	activity := &wire.Activity{Now: q.isBusy()}
+	if q.Def.ReceiveStopped || !slices.ContainsFunc(q.consumers.open, (*Attachment).isServed) {
+		return activity
+	}
+	until := func(due int64) time.Duration {
+		if due == Never {
+			return 0
+		}
+		return time.Duration(max(due-s.Wall, 1))
+	}
+	first, firstRetry := q.Messages.NextDue()
+	activity.NextDue = until(first)
+	activity.NextRetry = until(firstRetry)
+	return activity
+}
+
+// isBusy reports whether a message is in flight or on its way to the DMQ, or is ready for a consumer that is open.
 func (q *Queue) isBusy() bool {
 	counts := q.Messages.Counts()
 	if counts.Depth > counts.Ready+counts.Waiting+counts.Blocked || q.core.postponed.Has(&q.postponed) {
 		return true
 	}
 	return !q.Def.ReceiveStopped && slices.ContainsFunc(q.consumers.open, func(a *Attachment) bool {
-		return a.isServed() && (counts.Waiting > 0 || q.Messages.Next(a.reader) != nil || q.IsScanning())
+		return a.isServed() && (q.Messages.Next(a.reader) != nil || q.IsScanning())
 	})
 }

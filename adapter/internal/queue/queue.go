@@ -222,6 +222,24 @@ func (q *Queue) Advance(now int64, expired func(*Item)) bool {
 // NextDeadline returns when Advance next has work, or Never.
 func (q *Queue) NextDeadline() int64 { return min(q.expiring.next(), q.waiting.next()) }
 
+// NextDue returns when the first waiting message is due, and the first that has been delivered before. Either may
+// be Never. The search for the second is bounded, and may end at an earlier message that is only delayed.
+func (q *Queue) NextDue() (first, firstRetry int64) {
+	const maxPassed = 10_000
+	firstRetry = Never
+	if q.heldUp > 0 {
+		passed := 0
+		q.waiting.tree.Scan(func(d deadline) bool {
+			passed++
+			if q.Get(d.seq).holdsUp || passed > maxPassed {
+				firstRetry = d.at
+			}
+			return firstRetry == Never
+		})
+	}
+	return q.waiting.next(), firstRetry
+}
+
 // Get returns a message by its number, or nil.
 func (q *Queue) Get(seq uint64) *Item { return q.items.get(seq) }
 
