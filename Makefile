@@ -74,10 +74,10 @@ suites-binary:
 test-disks:
 	$(call suite,disks$(comma)postgres,PowerCut|Disk)
 
-# The database store and lease, and mdb/sqltx. They start servers of their own, from PostgreSQL's programs and pgbouncer.
+# The database store and lease, mdb/sqltx and examples/shop. They start servers of their own, from PostgreSQL's programs and pgbouncer.
 test-postgres:
-	$(GO) test -tags postgres $(SUITEFLAGS) ./adapter/internal/store/postgres
-	$(call suite,postgres,TestC2|TestSQL|$(database_tests))
+	$(GO) test -tags postgres $(SUITEFLAGS) ./adapter/internal/store/postgres ./mdb/sqltx ./examples/shop
+	$(call suite,postgres,TestC2|TestSQL|TestH._SQL|$(database_tests))
 	$(call suite_on_database,postgres,TestConformance)
 
 # Partitions and multicast, in network namespaces. They need Linux, root and iproute2.

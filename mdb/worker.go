@@ -46,7 +46,7 @@ func (w *worker) listen(listening, handling context.Context, logger *slog.Logger
 }
 
 func logFailure(logger *slog.Logger, d *client.Delivery, err error) {
-	if !client.IsSnooze(err) {
+	if client.OutcomeOf(err) != client.Snoozed {
 		logger.Warn("a handler failed", "id", d.ID, "delivery", d.Count, "error", err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
@@ -18,15 +19,27 @@ const (
 	Invoices = jms.Queue("invoices")
 )
 
-// Billing turns an order into an invoice.
-type Billing struct{ UnitPrice int }
+// Spec is the same in production and in the tests.
+var Spec = mdb.ActivationSpec{Destination: Orders, RedeliveryDelay: time.Minute, MaxRedeliveryDelay: time.Hour}
 
-// OnMessage implements mdb.Handler.
-func (b Billing) OnMessage(ctx context.Context, d *mdb.Delivery) error {
-	quantity, err := jms.As[int](d.Message.Property("quantity"))
-	if err != nil || quantity <= 0 {
+// Order is the body of a message in Orders.
+type Order struct {
+	Item     string `json:"item"`
+	Quantity int    `json:"quantity"`
+}
+
+// Billing turns an order into an invoice.
+type Billing struct{ Prices map[string]int }
+
+// Bill is a handler for mdb.JSON.
+func (b Billing) Bill(ctx context.Context, d *mdb.Delivery, order Order) error {
+	price, listed := b.Prices[order.Item]
+	switch {
+	case order.Quantity <= 0:
 		return mdb.Reject(errors.New("an order needs a quantity above zero"))
+	case !listed:
+		return fmt.Errorf("%s has no price yet", order.Item)
 	}
-	_, err = d.Producer.Send(ctx, Invoices, jms.NewTextMessage(fmt.Sprint("pay ", quantity*b.UnitPrice)))
+	_, err := d.Producer.Send(ctx, Invoices, jms.NewTextMessage(fmt.Sprint("pay ", order.Quantity*price)))
 	return err
 }

@@ -1,10 +1,11 @@
-// Requestreply asks a service for prices, and gets each answer on a temporary queue.
+// Requestreply asks a service for prices, and waits for each answer.
 package main
 
 import (
 	"context"
 	"fmt"
 	"log"
+	"time"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/jms"
@@ -13,16 +14,13 @@ import (
 
 const prices = jms.Queue("prices")
 
-// quote replies where the request says, under the request's ID.
+// quote replies where the request says, with the correlation ID that its sender expects.
 func quote(ctx context.Context, d *mdb.Delivery) error {
 	item, err := d.Message.Text()
 	if err != nil {
 		return mdb.Reject(err)
 	}
-	reply := jms.NewTextMessage(fmt.Sprintf("%s costs %d", item, 3*len(item)))
-	reply.CorrelationID = d.Message.ID()
-	_, err = d.Producer.Send(ctx, d.Message.ReplyTo, reply)
-	return err
+	return d.Reply(ctx, jms.NewTextMessage(fmt.Sprintf("%s costs %d", item, 3*len(item))))
 }
 
 func main() {
@@ -37,14 +35,13 @@ func main() {
 
 	session := must(broker.ConnectionFactory().CreateSession(ctx, jms.AutoAcknowledge))
 	defer session.Close()
-	replies := must(session.CreateTemporaryQueue(ctx))
-	consumer := must(session.CreateConsumer(ctx, replies))
+	requestor := must(session.CreateRequestor(ctx))
 	for _, item := range []string{"a teapot", "a cup"} {
-		request := jms.NewTextMessage(item)
-		request.ReplyTo = replies
-		receipt := must(session.CreateProducer().Send(ctx, prices, request))
-		reply := must(consumer.Receive(ctx))
-		fmt.Printf("%s (answers this request: %v)\n", must(reply.Text()), reply.CorrelationID == receipt.MessageID)
+		// A request that nobody has taken by this deadline is deleted.
+		asking, cancel := context.WithTimeout(ctx, 10*time.Second)
+		reply := must(requestor.Request(asking, prices, jms.NewTextMessage(item)))
+		cancel()
+		fmt.Println(must(reply.Text()))
 	}
 	stop()
 	must(service, <-stopped)

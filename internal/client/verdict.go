@@ -28,10 +28,31 @@ func (p *Postponement) Error() string {
 	return p.Reason.Error()
 }
 
-// IsSnooze reports whether a handler's error is a snooze, and so no failure.
-func IsSnooze(err error) bool {
-	v := verdictOn(err, slog.New(slog.DiscardHandler))
-	return v != nil && v.snoozed
+// Outcome is how one call of a handler has ended, for logs, spans and metrics.
+type Outcome string
+
+// The outcomes. Their texts are the values of a metric's label.
+const (
+	Succeeded Outcome = "ok"
+	Failed    Outcome = "failed"
+	Rejected  Outcome = "rejected"
+	Snoozed   Outcome = "snoozed"
+)
+
+// ErrNoReturn is what middleware takes as a handler's result until it has returned.
+var ErrNoReturn = errors.New("the handler panicked")
+
+// OutcomeOf takes a handler's result.
+func OutcomeOf(err error) Outcome {
+	switch v := verdictOn(err, slog.New(slog.DiscardHandler)); {
+	case v == nil:
+		return Succeeded
+	case v.Reject:
+		return Rejected
+	case v.snoozed:
+		return Snoozed
+	}
+	return Failed
 }
 
 // verdictOn returns nil for success. An error's methods are application code too.
