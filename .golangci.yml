@@ -22,7 +22,7 @@ linters:
         text: 'Error return value of `(.+\.Close|fmt\.Fprint(f|ln)?)` is not checked'
       - linters: [forbidigo]
         text: from the Env
-        path-except: ^adapter/internal/(core|routing|peers|channel|bridge|assembly|queue|transfer|network)/
+        path-except: ^adapter/internal/(core|routing|peers|channel|bridge|assembly|queue|keys|transfer|network)/
       # Programs and tests may print and exit.
       - linters: [forbidigo]
         path: ^(bench|cmd|examples)/|_test\.go$
@@ -75,6 +75,7 @@ linters:
             - ${base-path}/adapter/internal/bridge/**
             - ${base-path}/adapter/internal/assembly/**
             - ${base-path}/adapter/internal/queue/**
+            - ${base-path}/adapter/internal/keys/**
             - ${base-path}/adapter/internal/transfer/**
             - ${base-path}/adapter/internal/network/**
             - "!$test"
@@ -96,7 +97,7 @@ linters:
             - {pkg: github.com/postbag/postbag/adapter/internal/channel, desc: the core reaches other brokers through its interfaces}
             - {pkg: github.com/postbag/postbag/adapter/internal/bridge, desc: the core reaches other brokers through its interfaces}
         state-machines:
-          files: ["${base-path}/adapter/internal/queue/**", "${base-path}/adapter/internal/transfer/**", "${base-path}/adapter/internal/network/**", "${base-path}/adapter/internal/routing/**", "!$test"]
+          files: ["${base-path}/adapter/internal/queue/**", "${base-path}/adapter/internal/keys/**", "${base-path}/adapter/internal/transfer/**", "${base-path}/adapter/internal/network/**", "${base-path}/adapter/internal/routing/**", "!$test"]
           deny:
             - {pkg: github.com/postbag/postbag/adapter/internal/store, desc: a state machine knows no store}
             - {pkg: github.com/postbag/postbag/adapter/internal/core, desc: the core drives the state machines}

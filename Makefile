@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PROMTOOL ?= promtool
 comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-scale bench-transfer bench-cluster bench-database build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -128,8 +128,13 @@ soak:
 	$(GO) test -count=1 -v -timeout 30m -tags soak -run Soak ./integration
 
 # Against ActiveMQ, which the harness installs from Debian with a JDK.
-bench: build
+# With BENCHFLAGS it runs only the comparison.
+bench: build $(if $(BENCHFLAGS),,bench-handlers)
 	$(GO) run ./bench/compare $(BENCHFLAGS)
+
+bench-handlers: build
+	for workload in requests keys; do bin/postbag bench --workload $$workload || exit; done
+	.ci/with-postgres bin/postbag bench --workload inserts --dsn postgres://
 
 # Each of these runs at a tenth of its size and in full, which shows whether the cost grows faster than the work.
 SHAPES ?= correlate:200000 callers:10000 fanout:3000 fanout-commit:2000 queues:10000 outage:200000 priorities:300000 \

@@ -15,7 +15,7 @@ import (
 // jars are those of Debian's libactivemq-java and libspring-jms-java.
 var jars = strings.Fields(`activemq-broker activemq-client activemq-jaas activemq-kahadb-store activemq-openwire-legacy activemq-protobuf
 	hawtbuf slf4j-api slf4j-nop geronimo-jms_1.1_spec geronimo-j2ee-management-1.1-spec jackson-annotations jackson-core jackson-databind
-	spring3-beans spring3-context spring3-core spring3-jms spring3-transaction commons-logging`)
+	spring3-beans spring3-context spring3-core spring3-jms spring3-messaging spring3-transaction commons-logging`)
 
 // java is the class path of the compiled suite.
 type java string

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"testing"

@@ -51,7 +51,7 @@ $TMPDIR, which must be a real disk. It exits with 1 when a count is wrong.`,
 	parsedFlag(cmd, &s.RTT, "rtt", parseDuration, "the link's round trip, a `DURATION`, for transfer and forward (default 0)")
 	parsedFlag(cmd, &s.HA, "ha", parseChoice(string(adapter.Database), string(adapter.SharedStore), string(adapter.Replicated)),
 		"run a master and standbys in this `MODE`: database, shared_store or replicated")
-	parsedFlag(cmd, &s.DSN, "dsn", parseNonEmpty, "the PostgreSQL `DSN` for --ha database, where it makes a store and deletes it again")
+	parsedFlag(cmd, &s.DSN, "dsn", parseNonEmpty, "the PostgreSQL `DSN` for --ha database or inserts, where it makes a store or a schema and deletes it again")
 	parsedFlag(cmd, &s.Hold, "hold", parseDuration, "for endure, the `DURATION` of another client's transaction (default 0)")
 	parsedFlag(cmd, &profile, "cpu-profile", parseNonEmpty, "write a profile of this process to `FILE`")
 	return cmd

@@ -12,7 +12,7 @@ import (
 
 // The linter checks the imports and the calls. It has no rule for these statements.
 func TestTheRulesStartNoGoroutineAndWaitOnNoChannel(t *testing.T) {
-	for _, dir := range []string{"core", "routing", "peers", "channel", "bridge", "assembly", "queue", "transfer", "network"} {
+	for _, dir := range []string{"core", "routing", "peers", "channel", "bridge", "assembly", "queue", "keys", "transfer", "network"} {
 		paths, err := filepath.Glob(filepath.Join("..", dir, "*.go"))
 		if err != nil || len(paths) == 0 {
 			t.Fatalf("package %s has no files: %v", dir, err)

@@ -15,7 +15,7 @@ import (
 // scaleWorkloads have no counterpart in the ActiveMQ harness.
 var scaleWorkloads = map[string]func(*bench, context.Context) error{
 	"idle": (*bench).idle, "deep": (*bench).deep, "stuck": (*bench).stuck, "many": (*bench).many,
-	"requests": (*bench).requests, "keys": (*bench).keys,
+	"requests": (*bench).requests, "keys": (*bench).keys, insertsWorkload: (*bench).inserts,
 }
 
 const manyProducers = 16

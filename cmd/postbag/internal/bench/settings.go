@@ -26,7 +26,7 @@ type Settings struct {
 	Restart bool
 	// HA, if set, is the ha.mode of brokers in processes of their own.
 	HA string
-	// DSN is the database of that mode, and Hold how long another client keeps a transaction open there.
+	// DSN is the database of that mode or of inserts, and Hold how long another client keeps a transaction open there.
 	DSN  string
 	Hold time.Duration
 	// RTT is the round trip of a link.
@@ -51,6 +51,9 @@ func (s *Settings) prefilled() bool { return workloads[s.Workload].depth > 0 }
 
 // Resolve fills in the workload's defaults, and refuses settings that contradict it.
 func (s *Settings) Resolve() error {
+	if s.Workload == insertsWorkload {
+		s.Size = cmp.Or(s.Size, insertsSize)
+	}
 	s.Size = cmp.Or(s.Size, shapes[s.Workload].size, 1024)
 	s.Messages = cmp.Or(s.Messages, shapes[s.Workload].messages)
 	isScale := scaleWorkloads[s.Workload] != nil || shapes[s.Workload].run != nil
@@ -61,8 +64,8 @@ func (s *Settings) Resolve() error {
 		return errors.New("--rtt is for transfer and forward")
 	case s.HA != "" && (s.Restart || isTransfer || isScale):
 		return errors.New("--ha is for failover and the workloads that ActiveMQ's harness has, without --restart")
-	case (s.DSN != "") != (s.HA == string(adapter.Database)):
-		return errors.New("--dsn is for --ha database, which needs it")
+	case (s.DSN != "") != (s.HA == string(adapter.Database) || s.Workload == insertsWorkload):
+		return errors.New("--dsn is for --ha database and for inserts, which need it")
 	case s.Hold > 0 && s.Workload != endureWorkload:
 		return errors.New("--hold is for endure")
 	case s.Workload == endureWorkload && (s.DSN == "" || s.Seconds > 0 || (s.Messages > 0 && s.Messages < 5)):
