@@ -26,6 +26,8 @@ type workerRole struct {
 	Sessions int
 	// Listen uses an AutoAcknowledge listener instead of an MDB.
 	Listen bool
+	// BatchSize, if set, has the MDB take batches.
+	BatchSize int
 }
 
 func (r role) play() error {
@@ -63,12 +65,12 @@ func (r role) play() error {
 func (w *workerRole) work(ctx context.Context, factory *jms.ConnectionFactory) error {
 	if !w.Listen {
 		container := &mdb.Container{Factory: factory}
-		container.HandleFunc(mdb.ActivationSpec{Destination: w.Queue, MaxSessions: w.Sessions},
-			func(ctx context.Context, d *mdb.Delivery) error {
-				err := obey(ctx, d.Message)
-				_, sendErr := d.Producer.Send(ctx, jms.Queue("done"), d.Message)
-				return errors.Join(err, sendErr)
-			})
+		spec := mdb.ActivationSpec{Destination: w.Queue, MaxSessions: w.Sessions}
+		if w.BatchSize == 0 {
+			container.HandleFunc(spec, obeyAndForward)
+		} else {
+			container.HandleBatch(spec, mdb.BatchSpec{Size: w.BatchSize, Wait: 100 * time.Millisecond}, obeyEach)
+		}
 		return container.Run(ctx)
 	}
 	session, err := factory.CreateSession(ctx, jms.AutoAcknowledge)
@@ -81,6 +83,19 @@ func (w *workerRole) work(ctx context.Context, factory *jms.ConnectionFactory) e
 		return err
 	}
 	return consumer.Listen(ctx, obey)
+}
+
+func obeyAndForward(ctx context.Context, d *mdb.Delivery) error {
+	err := obey(ctx, d.Message)
+	_, sendErr := d.Producer.Send(ctx, jms.Queue("done"), d.Message)
+	return errors.Join(err, sendErr)
+}
+
+func obeyEach(ctx context.Context, b *mdb.Batch) error {
+	for i, d := range b.Deliveries {
+		b.Fail(i, obeyAndForward(ctx, d))
+	}
+	return nil
 }
 
 func obey(_ context.Context, m *jms.Message) error {

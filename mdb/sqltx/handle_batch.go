@@ -65,7 +65,7 @@ func (c *batchCall) run(ctx context.Context) error {
 	}
 	err := c.store.once(ctx, record, func(tx *sql.Tx, p *jms.Producer) error {
 		err := c.callHandler(ctx, tx, p, fresh)
-		c.mayBeOutage = err == nil || tx.Rollback() != nil
+		c.mayBeOutage = err == nil || ctx.Err() != nil || tx.Rollback() != nil
 		return err
 	})
 	if err == nil {
