@@ -110,6 +110,9 @@ func (sc *scenario) cancel(c *client, command *wire.Cancel, done func([]byte, er
 			return
 		}
 		w.after(w.upTo(100*time.Millisecond), func() {
+			if w.oneIn(5) {
+				c.cut()
+			}
 			if w.oneIn(3) {
 				c.ask(&wire.RollBackCancels{Numbers: numbers}, func([]byte, error) { done(nil, errTakenBack) })
 			} else {
