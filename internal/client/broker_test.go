@@ -33,6 +33,9 @@ func TestA8_AnOldBrokerIsNotAskedForWhatItWouldIgnore(t *testing.T) {
 			{"schedules", s.CreateProducer().Schedule(ctx, "n", "* * * * *", jms.Queue("a"), new(jms.Message))},
 			{"schedules", s.CreateProducer().Unschedule(ctx, "n")},
 			{"schedules", admin.New(s).CancelSchedule(ctx, "n")},
+			{"idempotency keys", errorOf(s.CreateProducer().Send(ctx, jms.Queue("a"), &jms.Message{IdempotencyKey: "k"}))},
+			{"cancelling", s.CreateProducer().Cancel(ctx, jms.Queue("a"), "ID:1")},
+			{"a requestor", errorOf(s.CreateRequestor(ctx))},
 		} {
 			if !errors.Is(c.err, jms.ErrInvalidArgument) || !strings.Contains(c.err.Error(), "too old for "+c.feature) {
 				t.Errorf("in mode %d, %s give %v", mode, c.feature, c.err)
@@ -41,6 +44,18 @@ func TestA8_AnOldBrokerIsNotAskedForWhatItWouldIgnore(t *testing.T) {
 		if _, err := s.CreateConsumer(ctx, jms.Queue("a"), jms.WithConsumerPriority(0)); err != nil {
 			t.Errorf("a plain consumer gives %v", err)
 		}
+	}
+}
+
+func TestH4_AnOldBrokerIsNotAskedToCommitACancelThatANewOneHeld(t *testing.T) {
+	s, ctx := jmstest.Start(t).Session(jms.Transacted), t.Context()
+	receipt, err := s.CreateProducer().Send(ctx, jms.Queue("a"), new(jms.Message))
+	if err := errors.Join(err, s.Commit(ctx), s.CreateProducer().Cancel(ctx, jms.Queue("a"), receipt.MessageID)); err != nil {
+		t.Fatal(err)
+	}
+	jmsHook.Session(s).ForgetRevision()
+	if err := s.Commit(ctx); !errors.Is(err, jms.ErrRolledBack) {
+		t.Errorf("the commit gives %v", err)
 	}
 }
 

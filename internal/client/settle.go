@@ -179,6 +179,7 @@ func (s *Session) tryCommit(ctx context.Context, held []*Delivery) (err error) {
 	if len(tx.cancels) > 0 {
 		commit.Cancels = tx.cancelNumbers()
 		tx.durable = true
+		tx.needs = cancels // a failover may have led to an older broker since
 		defer func() {
 			if err != nil && !tx.keepsCancels {
 				s.conn.rollBackCancels(commit.Cancels)

@@ -119,7 +119,7 @@ func (k *cancel) finish(s *Step) error {
 	}
 	k.holds = true
 	for _, m := range k.copies {
-		m.queue.Messages.Block(m.item)
+		m.queue.Messages.Hold(m.item)
 	}
 	return nil
 }
@@ -149,7 +149,7 @@ func (k *cancel) check(s *Step) error {
 	return nil
 }
 
-// commit also removes a copy that has expired while it was held.
+// commit also removes a copy that is on its way to the DMQ.
 func (k *cancel) commit(s *Step) {
 	delete(k.conn.cancels, k.command.Number)
 	for _, m := range k.copies {
@@ -178,12 +178,15 @@ func (c *Conn) rollBackCancels(s *Step, _ Request, request *wire.RollBackCancels
 	return nil
 }
 
-// heldCancels fails if one was made on an earlier transport, whose end has let its message go.
+// heldCancels fails if one was made on an earlier transport, whose end has let its message go, or if its message may be in the DMQ by now.
 func (c *Conn) heldCancels(numbers []uint64) (held []*cancel, err error) {
 	for _, number := range numbers {
 		k := c.cancels[number]
 		if k == nil || !k.holds {
 			return nil, fault.New(fault.RolledBack, "the broker let a cancelled message go, because the connection was interrupted")
+		}
+		if slices.ContainsFunc(k.copies, func(m messageCopy) bool { return !m.queue.deleted && m.item.State() == queue.Gone }) {
+			return nil, fault.New(fault.RolledBack, "the cancelled message %s was purged meanwhile, or its subscription was changed", k.command.MessageID)
 		}
 		held = append(held, k)
 	}

@@ -108,7 +108,7 @@ func (q *Queue) retryOrDeadLetter(s *Step, it *queue.Item) {
 		return
 	}
 	if c.options.Persistent {
-		if err := c.deadLetters.checkRoom(1, int64(it.Size)); err != nil {
+		if err := c.deadLetters.checkRoom(1, int64(it.Size)); err != nil && !q.isRequest(it) {
 			q.keepDeliverable(s, it, err)
 			return
 		}
@@ -128,6 +128,9 @@ func (q *Queue) retryOrDeadLetter(s *Step, it *queue.Item) {
 		c.failures.Record(q.key(it), failures, limit)
 	}
 }
+
+// isRequest reports whether a message is known to be a Requestor's, which needs no room in the DMQ. One that has spilled may not be known.
+func (q *Queue) isRequest(it *queue.Item) bool { return it.Body != nil && q.Envelope(it).Request }
 
 // keepDeliverable leaves a message in its queue because the DMQ cannot take it. Its next failure tries again.
 func (q *Queue) keepDeliverable(s *Step, it *queue.Item, reason error) {

@@ -16,7 +16,7 @@ const (
 	InFlight
 	// PendingDead messages are on their way to the dead message queue.
 	PendingDead
-	// Blocked messages wait for room in a destination that their handler sends to.
+	// Blocked messages wait for room in a destination that their handler sends to, or for the end of a transaction that cancels them.
 	Blocked
 )
 

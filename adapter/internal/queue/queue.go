@@ -127,6 +127,12 @@ func (q *Queue) Block(it *Item) {
 	q.setHoldsUp(it, true)
 }
 
+// Hold is Block, except that the message does not expire until it is returned.
+func (q *Queue) Hold(it *Item) {
+	q.stopExpiring(it)
+	q.Block(it)
+}
+
 // Remove settles a message.
 func (q *Queue) Remove(it *Item) {
 	q.stopExpiring(it)

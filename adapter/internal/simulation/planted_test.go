@@ -198,7 +198,7 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"cancels: a transaction does not hold its message", "core/cancel.go",
-		"\t\tm.queue.Messages.Block(m.item)\n",
+		"\t\tm.queue.Messages.Hold(m.item)\n",
 		"\t\t_ = m\n",
 	},
 	{

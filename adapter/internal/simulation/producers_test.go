@@ -135,3 +135,39 @@ func TestAdvancingTheClockMovesWhatWaitsAndNotWhatIsSentLater(t *testing.T) {
 	s.must(sends(r.message("alive", living(time.Minute), to(done)), r.message("waiting", delayed(time.Minute), to(done))))
 	s.expect(" 1", "alive 1")
 }
+
+func TestH4_ACancelThatCommitsLeavesNothingInTheDMQ(t *testing.T) {
+	r := newRig(t)
+	s, dead := r.connect(), r.connect().consume(dmq, 10)
+	for _, name := range []string{"committed", "rolled back"} {
+		s.must(sends(r.message(name, identifiedAs("ID:"+name), living(time.Second))))
+	}
+	s.must(cancelOf("ID:committed", 1), cancelOf("ID:rolled back", 2))
+	r.world.run(2 * time.Second)
+	s.must(&wire.Commit{Cancels: []uint64{1}}, &wire.RollBackCancels{Numbers: []uint64{2}})
+	dead.expect("rolled back expired")
+}
+
+func TestH4_ACancelDoesNotCommitOnceAChangedSubscriptionHasGivenItsMessageToTheDMQ(t *testing.T) {
+	r := newRig(t)
+	s, topic := r.connect(), topicNamed(news)
+	subscribe := func(selector string) {
+		terms := wire.OpenConsumer{Destination: topic, Selector: selector, Subscription: wire.Subscription{Name: "s", Shared: true, Durable: true}}
+		r.connect().open(terms, 0).must(&wire.Release{Consumer: 1, Close: true})
+	}
+	subscribe("")
+	s.must(sends(r.message("held", identifiedAs("ID:1"), delayed(time.Hour), func(e *message.Envelope) { e.Destination = topic })))
+	s.must(&wire.Cancel{Destination: topic, MessageID: "ID:1", Number: 1})
+	subscribe("a = 1")
+	r.connect().consume(dmq, 10).expect("held subscription_changed")
+	s.expectError(&wire.Commit{Cancels: []uint64{1}}, fault.RolledBack)
+}
+
+func TestH5_AFailedRequestIsDeletedThoughTheDMQCouldNotTakeIt(t *testing.T) {
+	r := newRigWith(t, func(o *core.Options) { o.Routing.DMQ, o.CreateDMQ = "", false })
+	s := r.connect().consume(work, 10)
+	s.must(sends(r.message("request", func(e *message.Envelope) { e.Request, e.NonPersistent = true, true })))
+	s.must(&wire.Fail{Deliveries: numbers(1), Reject: true})
+	s.expect("request 1")
+	r.expectCount(core.RequestDropped, "", 1)
+}
