@@ -2,6 +2,9 @@ package integration
 
 import (
 	"context"
+	"io"
+	"net"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -85,4 +88,81 @@ func TestH5_ARestartEndsTheCallsUnderWayAndNotTheRequestor(t *testing.T) {
 	fails(t, await(t, outcome, "the end of the call"), jms.ErrOutcomeUnknown)
 	r.echo((*jms.Message).ID)
 	equal(t, "the next reply", textOf(must(requestor.Request(r.ctx, orders, r.text("next")))(t)), "next")
+}
+
+// startCall makes a call in the background, and returns once its message is in the queue.
+func (r *rig) startCall(ctx context.Context, requestor *jms.Requestor) <-chan error {
+	r.Helper()
+	outcome := background(func() error { return errorOf(requestor.Request(ctx, orders, jms.NewTextMessage("request"))) })
+	r.awaitDepth(orders, 1)
+	return outcome
+}
+
+func (r *rig) awaitEndOfReplyQueue() {
+	r.Helper()
+	eventually(r, "only the DMQ and the orders are left", func() bool { return len(must(admin.New(r.operator()).AllQueues(r.ctx))(r)) == 2 })
+}
+
+func TestH5_ALongInterruptionEndsACallWhoseSendWasNotConfirmed(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	_, requestor := r.requestor(jms.AutoAcknowledge)
+	r.proxy.LoseAnswers()
+	outcome := r.startCall(context.Background(), requestor)
+	r.proxy.SetTarget("")
+	r.proxy.Cut()
+	r.awaitEndOfReplyQueue()
+	r.proxy.SetTarget(strings.TrimPrefix(r.url, "nats://"))
+	fails(t, await(t, outcome, "the end of the call"), jms.ErrOutcomeUnknown)
+}
+
+// relayOneWayEnds is a proxy that does not tell its clients when the server's side ends. It yields their sockets.
+func relayOneWayEnds(t *testing.T, target string) (url string, clients <-chan net.Conn) {
+	listener, accepted := must(net.Listen("tcp", "127.0.0.1:0"))(t), make(chan net.Conn, 16)
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			accepted <- client
+			if server, err := net.Dial("tcp", target); err == nil {
+				go func() { _, _ = io.Copy(client, server) }()
+				go func() { _, _ = io.Copy(server, client); server.Close() }()
+			}
+		}
+	}()
+	return "nats://" + listener.Addr().String(), accepted
+}
+
+func TestH5_AnInterruptionThatTheCallerNoticesLateEndsItsCall(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	url, sockets := relayOneWayEnds(t, r.proxy.Address())
+	requestor := must(r.sessionOf(&jms.ConnectionFactory{URL: url}, jms.AutoAcknowledge).CreateRequestor(r.ctx))(t)
+	outcome := r.startCall(context.Background(), requestor)
+	r.proxy.Cut()
+	r.awaitEndOfReplyQueue()
+	ok(t, await(t, sockets, "the caller's socket").Close())
+	fails(t, await(t, outcome, "the end of the call"), jms.ErrOutcomeUnknown)
+}
+
+func TestH5_AShortInterruptionEndsNoCall(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	_, requestor := r.requestor(jms.AutoAcknowledge)
+	outcome := r.startCall(r.ctx, requestor)
+	r.proxy.Cut()
+	r.echo((*jms.Message).ID)
+	ok(t, await(t, outcome, "the end of the call"))
+}
+
+func TestH5_ACallThatEndsBeforeItsSendIsConfirmedSaysWhyAndLeavesNothing(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	_, requestor := r.requestor(jms.AutoAcknowledge)
+	r.proxy.LoseAnswers()
+	defer r.proxy.Cut() // or the session's close would wait
+	endless, cancel := context.WithCancel(context.Background())
+	outcome := r.startCall(endless, requestor)
+	cancel()
+	fails(t, await(t, outcome, "the end of the cancelled call"), context.Canceled)
+	r.awaitDepth(orders, 0)
+
+	outcome = r.startCall(r.ctx, requestor)
+	go requestor.Close()
+	fails(t, await(t, outcome, "the end of the call"), jms.ErrClosed)
 }

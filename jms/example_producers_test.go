@@ -64,7 +64,7 @@ func ExampleProducer_Cancel() {
 	// true
 }
 
-func ExampleSession_CreateRequestor() {
+func ExampleRequestor() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	session, end := newSession(ctx)
@@ -93,7 +93,7 @@ func ExampleSession_CreateRequestor() {
 }
 
 // Nobody answers here, so the request ends with its context.
-func ExampleRequestor() {
+func ExampleRequestor_Request() {
 	session, end := newSession(context.Background())
 	defer end()
 	requestor, err := session.CreateRequestor(context.Background())
@@ -104,5 +104,32 @@ func ExampleRequestor() {
 	defer cancel()
 	_, err = requestor.Request(ctx, jms.Queue("quotes"), jms.NewTextMessage("teapot"))
 	fmt.Println(errors.Is(err, context.DeadlineExceeded))
+	// Output: true
+}
+
+// A requestor ends with its session.
+func ExampleSession_CreateRequestor() {
+	ctx := context.Background()
+	session, end := newSession(ctx)
+	defer end()
+	requestor, err := session.CreateRequestor(ctx)
+	check(err)
+
+	check(session.Close())
+	_, err = requestor.Request(ctx, jms.Queue("quotes"), jms.NewTextMessage("teapot"))
+	fmt.Println(errors.Is(err, jms.ErrClosed))
+	// Output: true
+}
+
+func ExampleRequestor_Close() {
+	ctx := context.Background()
+	session, end := newSession(ctx)
+	defer end()
+	requestor, err := session.CreateRequestor(ctx)
+	check(err)
+
+	time.AfterFunc(10*time.Millisecond, func() { check(requestor.Close()) })
+	_, err = requestor.Request(ctx, jms.Queue("quotes"), jms.NewTextMessage("teapot"))
+	fmt.Println(errors.Is(err, jms.ErrClosed))
 	// Output: true
 }

@@ -29,6 +29,8 @@ type call struct {
 
 	// sentAt is zero until the request is first written.
 	sentAt time.Time
+	// replies is set when a Requestor's message is first written. It ends when the reply may have been lost.
+	replies context.Context
 	// confirms is the number of lazy acknowledgements written before it.
 	confirms uint64
 
@@ -86,6 +88,9 @@ func (c *Conn) start(k *call) *call {
 func (c *Conn) transmit(t *transport, k *call) {
 	if c.refuseIfTooNew(k) {
 		return
+	}
+	if k.needs == requests && k.replies == nil {
+		k.replies = c.temporariesContext()
 	}
 	floor, _, _ := c.calls.Min()
 	k.sentAt = time.Now()

@@ -56,8 +56,8 @@ func (c *Conn) attach(t *transport, hello *call) {
 	c.transport = t
 	c.outage = nil
 	c.known = true
-	c.welcomed(hello)
-	c.temporariesLife.resume(c.run != previous)
+	welcome := c.welcomed(hello)
+	c.temporariesLife.resume(welcome.HasTemporaries)
 	if previous == "" {
 		close(c.attached)
 	} else if c.run != previous {
@@ -82,14 +82,14 @@ func (c *Conn) attach(t *transport, hello *call) {
 }
 
 // welcomed notes the broker's run, its revision and its clock.
-func (c *Conn) welcomed(k *call) {
-	var welcome wire.Welcome
+func (c *Conn) welcomed(k *call) (welcome wire.Welcome) {
 	if k.err != nil || json.Unmarshal(k.result, &welcome) != nil {
-		return
+		return welcome
 	}
 	c.run = welcome.Run
 	c.revision = welcome.Revision
 	c.clock = readClock(time.Unix(0, welcome.Now), k.sentAt, time.Now())
+	return welcome
 }
 
 // detach forgets what belonged to the transport that has ended.

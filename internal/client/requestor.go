@@ -128,9 +128,19 @@ func (r *Requestor) Request(ctx context.Context, e *message.Envelope) (Stored, e
 	ctx, stop := context.WithCancelCause(context.WithValue(ctx, handlerKey{}, nil)) // a request is no effect of its handler's
 	defer stop(nil)
 	defer context.AfterFunc(r.ctx, func() { stop(context.Cause(r.ctx)) })()
+	request := r.requestShared
 	if e.CorrelationID != "" {
-		return r.requestAlone(ctx, stop, e)
+		request = r.requestAlone
 	}
+	reply, err := request(ctx, stop, e)
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, fault.Closed|fault.OutcomeUnknown) {
+		return Stored{}, cause
+	}
+	return reply, err
+}
+
+// requestShared has the reply come to the requestor's own queue.
+func (r *Requestor) requestShared(ctx context.Context, stop context.CancelCauseFunc, e *message.Envelope) (Stored, error) {
 	// A responder answers with the one or the other.
 	e.CorrelationID, e.ReplyTo = e.ID, r.replies.address
 	reply := make(chan Stored, 1)
@@ -179,22 +189,30 @@ func (r *Requestor) call(ctx context.Context, stop context.CancelCauseFunc, e *m
 		}
 		e.Timestamp, e.TTL = sent.UnixNano(), max(deadline.Sub(now), 1)
 	}
-	if _, err := r.session.Send(ctx, e, nil); err != nil {
-		return Stored{}, err
-	}
-	remembered := r.session.conn.temporariesContext()
-	defer context.AfterFunc(remembered, func() { stop(context.Cause(remembered)) })()
-	reply, err := awaitReply()
-	if err == nil || ctx.Err() == nil {
-		return reply, err
-	}
-	if !hasDeadline {
+	reply, err := r.exchange(ctx, stop, e, awaitReply)
+	if err != nil && !hasDeadline && (ctx.Err() != nil || errors.Is(err, fault.OutcomeUnknown)) {
 		r.withdraw(e)
 	}
-	if cause := context.Cause(ctx); errors.Is(cause, fault.Closed|fault.OutcomeUnknown) {
-		return Stored{}, cause
+	return reply, err
+}
+
+func (r *Requestor) exchange(ctx context.Context, stop context.CancelCauseFunc, e *message.Envelope, awaitReply func() (Stored, error)) (Stored, error) {
+	data := e.Encode()
+	if err := r.session.enter(ctx); err != nil {
+		return Stored{}, err
 	}
-	return Stored{}, fmt.Errorf("no reply came: %w", ctx.Err())
+	k := r.session.sendCall(ctx, e, data)
+	err := r.session.perform(ctx, k)
+	r.session.exit()
+	if err != nil {
+		return Stored{}, err
+	}
+	defer context.AfterFunc(k.replies, func() { stop(context.Cause(k.replies)) })()
+	reply, err := awaitReply()
+	if err != nil && ctx.Err() != nil {
+		return Stored{}, fmt.Errorf("no reply came: %w", ctx.Err())
+	}
+	return reply, err
 }
 
 // withdraw removes a request that would never expire, if it still waits.

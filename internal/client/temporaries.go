@@ -17,16 +17,11 @@ type temporariesLife struct {
 	lost *time.Timer
 }
 
-// temporariesContext ends when the broker may have emptied or deleted them.
+// temporariesContext ends when the broker may have emptied or deleted them. It needs the lock, and a transport.
 func (c *Conn) temporariesContext() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	life := &c.temporariesLife
 	if life.ctx == nil || life.ctx.Err() != nil {
 		life.ctx, life.end = context.WithCancelCause(c.ctx)
-		if c.transport == nil {
-			life.interrupt()
-		}
 	}
 	return life.ctx
 }
@@ -38,12 +33,12 @@ func (l *temporariesLife) interrupt() {
 	}
 }
 
-// resume follows the welcome on the next.
-func (l *temporariesLife) resume(restarted bool) {
+// resume follows the welcome on the next. Only the broker can say whether it has kept them, since it may have noticed the interruption first.
+func (l *temporariesLife) resume(kept bool) {
 	if l.lost != nil {
 		l.lost.Stop()
 	}
-	if restarted && l.end != nil {
+	if !kept && l.end != nil {
 		l.end(errRepliesLost)
 	}
 }

@@ -39,6 +39,8 @@ type Welcome struct {
 	LastDone uint64 `json:"last_done,omitempty"`
 	// Revision is the broker's. One that is too low would ignore what it does not know.
 	Revision int `json:"revision,omitempty"`
+	// HasTemporaries says that the broker has temporary destinations of the connection. They end all together.
+	HasTemporaries bool `json:"has_temporaries,omitempty"`
 }
 
 // Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules, advisories, idempotency keys and cancels.

@@ -135,7 +135,10 @@ func (t *clients) checkClientIDFree(s *Step, id string, asker *connection) error
 func (c *Conn) ping(s *Step, _ Request, _ *wire.Ping) ([]byte, error) { return c.welcome(s), nil }
 
 func (c *Conn) welcome(s *Step) []byte {
-	return wire.Result(wire.Welcome{Run: c.core.instance, Now: s.Wall - int64(c.core.ahead), LastDone: c.connection.applied.Last(), Revision: wire.Revision})
+	return wire.Result(wire.Welcome{
+		Run: c.core.instance, Now: s.Wall - int64(c.core.ahead), LastDone: c.connection.applied.Last(),
+		Revision: wire.Revision, HasTemporaries: len(c.connection.temporaries) > 0,
+	})
 }
 
 func (c *Conn) bye(s *Step, r Request, bye *wire.Bye) error {
