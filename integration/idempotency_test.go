@@ -1,10 +1,13 @@
 package integration
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -40,4 +43,48 @@ func TestH3_OneKeyMakesOneMessageThroughAKill(t *testing.T) {
 	equal(t, "sending it on is a repeat", r.post(r.producer(), orders, received).Duplicate, false)
 	equal(t, "the rest", len(r.rest(consumer)), keys+1)
 	fails(t, errorOf(r.producer().Send(r.ctx, orders, withKey("", strings.Repeat("k", 257)))), jms.ErrInvalidArgument, "256")
+}
+
+func TestH3_KeysOutlastABackupAndAFailover(t *testing.T) {
+	t.Parallel()
+	fill := func(r *rig) {
+		r.inBulk(func(p *jms.Producer) {
+			for _, text := range numbered(300) {
+				r.post(p, orders, withKey(text, text))
+			}
+		})
+	}
+	restored, group := newRig(t, ownProcess, adapter.Config{}), sharedStore(t, adapter.Config{})
+	if *databaseDSN == "" { // goBackTo needs a directory
+		fill(restored)
+		restored.goBackTo(restored.backUp())
+	}
+	fill(group)
+	group.master().kill()
+	for _, r := range []*rig{restored, group} {
+		fill(r)
+		equal(t, "the orders", r.info(orders).Depth, 300)
+	}
+}
+
+func TestH3_ASchedulesKeyIsRefusedSinceItsReplacementWouldBeDropped(t *testing.T) {
+	r := parallelRig(t, inProcess, adapter.Config{})
+	fails(t, r.producer().Schedule(r.ctx, "report", yearly, orders, withKey("", "k")), jms.ErrInvalidArgument, "IdempotencyKey")
+}
+
+func TestH3_AJavaClientsKeyCoversEachPartOfAComposite(t *testing.T) {
+	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{}))
+	f := r.dialFrames("keyed").greet(0).logIn()
+	long := jms.Queue(strings.Repeat("q", message.MaxName))
+	send := func(text, key string) (exception string) {
+		m := must(openwire.FromEnvelope(&message.Envelope{
+			ID: message.NewID(), Destination: wireOrders.Address(), Kind: message.TextBody, Body: []byte(text),
+			Properties: message.EncodeMap(map[string]any{message.IdempotencyKeyProperty: key}),
+		}))(t)
+		m.Destination.Name = fmt.Sprint(orders, ",", long)
+		return f.call(m)
+	}
+	equal(t, "the exceptions", []string{send("first", "k"), send("repeat", "k")}, []string{"", ""})
+	equal(t, "a long key is refused", send("refused", strings.Repeat("k", 257)) != "", true)
+	equal(t, "the messages", [][]string{r.drain(orders), r.drain(long)}, [][]string{{"first"}, {"first"}})
 }

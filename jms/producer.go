@@ -40,7 +40,7 @@ type Receipt struct {
 	MessageID string
 	Timestamp time.Time
 	// Duplicate says that an earlier message had the same [Message.IdempotencyKey], so nothing was
-	// stored. MessageID is then that one's. A send in a transaction is not told.
+	// stored. MessageID is then that one's. A send in a transaction is not told, and a repeat's MessageID then names no message.
 	Duplicate bool
 }
 

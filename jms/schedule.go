@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -18,7 +19,7 @@ import (
 //
 // Each copy is a new message with the producer's settings, and its time to live starts when it
 // is due. Times that were missed, in an outage or while the destination was full, give one
-// message in all. A producer with a delivery delay is refused.
+// message in all. A producer with a delivery delay is refused, and so is a message with an IdempotencyKey.
 //
 // Schedule is a send: in a [Transacted] session it takes effect with the commit.
 func (p *Producer) Schedule(ctx context.Context, name, cron string, to Destination, m *Message) error {
@@ -33,6 +34,9 @@ func (p *Producer) schedule(ctx context.Context, schedule *message.Schedule, to 
 	e, err := p.WithDeliveryDelay(0).envelope(context.Background(), to, m)
 	if err != nil {
 		return err
+	}
+	if e.IdempotencyKey != "" {
+		return fault.New(fault.InvalidArgument, "a schedule's message cannot have an IdempotencyKey, since its replacement would be dropped as a repeat")
 	}
 	e.Delay = p.delay
 	e.Schedule = schedule

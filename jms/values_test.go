@@ -89,7 +89,7 @@ func TestJ11_PropertiesRefuseOtherTypes(t *testing.T) {
 func TestJ11_APropertyHasAnyNameButAHeaders(t *testing.T) {
 	for want, names := range map[error][]string{
 		nil:                    {"a", "注文", "jmsType", "JMSXGroupID", "JMS_vendor", "JMSCustom", "content-type", "x-request-id", "a.b", "a b", "1a", "and"},
-		jms.ErrInvalidArgument: {"", "a\xff", "JMSType", "JMSCorrelationID", "JMSXDeliveryCount"},
+		jms.ErrInvalidArgument: {"", "a\xff", "JMSType", "JMSCorrelationID", "JMSXDeliveryCount", "JMS_Postbag_IdempotencyKey"},
 	} {
 		for _, name := range names {
 			var m jms.Message

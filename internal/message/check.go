@@ -30,11 +30,12 @@ func (e *Envelope) CheckHeaders() error {
 			return err
 		}
 	}
+	if err := CheckIdempotencyKey(e.IdempotencyKey); err != nil {
+		return err
+	}
 	switch {
 	case e.Schedule != nil && e.Delay != 0:
 		return fault.New(fault.InvalidArgument, "a scheduled message cannot have a delivery delay too")
-	case len(e.IdempotencyKey) > MaxIdempotencyKey:
-		return fault.New(fault.InvalidArgument, "the idempotency key has %d bytes, and the limit is %d", len(e.IdempotencyKey), MaxIdempotencyKey)
 	case len(e.Sender) > MaxName || e.Cancel:
 		return fault.New(fault.MessageFormat, "it is not a message that can be sent")
 	case len(e.Body) > MaxBody:
@@ -67,6 +68,14 @@ func CheckID(id string) error {
 	return nil
 }
 
+// CheckIdempotencyKey reports why a text cannot be a message's key.
+func CheckIdempotencyKey(key string) error {
+	if len(key) > MaxIdempotencyKey {
+		return fault.New(fault.InvalidArgument, "the idempotency key has %d bytes, and the limit is %d", len(key), MaxIdempotencyKey)
+	}
+	return nil
+}
+
 // headerNames are those for which ActiveMQ's client sets a header instead of a property.
 var headerNames = []string{
 	"JMSCorrelationID", "JMSDeliveryMode", "JMSExpiration", "JMSPriority", "JMSRedelivered", "JMSReplyTo", "JMSTimestamp", "JMSType",
@@ -83,6 +92,8 @@ func CheckPropertyName(name string) error {
 		return fault.New(fault.InvalidArgument, "the property name %.64q is not UTF-8", name)
 	case slices.Contains(headerNames, name):
 		return fault.New(fault.InvalidArgument, "%q is a header, and cannot be set as a property", name)
+	case name == IdempotencyKeyProperty: // it would be no key here, and would become one if a Java receiver sent the message on
+		return fault.New(fault.InvalidArgument, "the property %s is for Java clients: in Go, set the message's IdempotencyKey", name)
 	}
 	return nil
 }

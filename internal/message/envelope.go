@@ -230,6 +230,17 @@ func After(t int64, d time.Duration) int64 {
 	return math.MaxInt64
 }
 
+// TakeProperty removes one property from a checked envelope, and returns its value or nil.
+func (e *Envelope) TakeProperty(name string) any {
+	value := e.Property(name)
+	if value != nil {
+		properties, _ := DecodeMap(e.Properties) // they were checked
+		delete(properties, name)
+		e.Properties = EncodeMap(properties)
+	}
+	return value
+}
+
 // Property returns one property of a checked envelope, or nil.
 func (e *Envelope) Property(name string) (found any) {
 	if len(e.Properties) == 0 {

@@ -8,16 +8,8 @@ import (
 
 // TakeIdempotencyKey moves a checked message's key from its properties to its envelope, so that no receiver can send it on.
 func TakeIdempotencyKey(e *message.Envelope, property string) error {
-	value := e.Property(property)
-	if value == nil {
-		return nil
+	if value := e.TakeProperty(property); value != nil {
+		e.IdempotencyKey = fmt.Sprint(value)
 	}
-	properties, err := message.DecodeMap(e.Properties)
-	if err != nil {
-		return err
-	}
-	delete(properties, property)
-	e.Properties = message.EncodeMap(properties)
-	e.IdempotencyKey = fmt.Sprint(value)
-	return e.CheckHeaders()
+	return message.CheckIdempotencyKey(e.IdempotencyKey)
 }

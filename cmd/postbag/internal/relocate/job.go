@@ -49,7 +49,9 @@ func readJob(m *openwire.Message, now time.Time) (*job, error) {
 		return nil, err
 	}
 	j.schedule, err = scheduleOf(m)
-	for _, name := range []string{message.DelayProperty, message.PeriodProperty, message.RepeatProperty, message.CronProperty, message.ScheduleIDProperty} {
+	for _, name := range []string{
+		message.DelayProperty, message.PeriodProperty, message.RepeatProperty, message.CronProperty, message.ScheduleIDProperty, message.IdempotencyKeyProperty,
+	} {
 		delete(properties, name)
 	}
 	e.Properties = message.EncodeMap(properties)

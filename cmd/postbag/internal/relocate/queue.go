@@ -156,6 +156,7 @@ func (q *queueMove) convert(m *openwire.Message, now time.Time) (*message.Envelo
 	if err != nil {
 		return nil, err
 	}
+	e.TakeProperty(message.IdempotencyKeyProperty) // ActiveMQ has confirmed the message, so it is stored whatever its key
 	if !q.Dead {
 		if sentTo := m.Origin.Address(); sentTo != e.Destination && message.CheckName(sentTo.Name) == nil {
 			e.SentTo = sentTo

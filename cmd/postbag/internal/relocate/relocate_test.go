@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 )
 
@@ -68,5 +69,28 @@ func TestALoginThatIsDroppedWithoutAnAnswerIsMadeAgain(t *testing.T) {
 		}
 		listener.Close()
 		serving.Wait()
+	}
+}
+
+func TestH3_AnImportedMessageHasNoKeyForItsReceiverToSendOn(t *testing.T) {
+	orders := message.Destination{Name: "orders"}
+	m, err := openwire.FromEnvelope(&message.Envelope{
+		ID: "ID:1", Destination: orders, SentTo: orders,
+		Properties: message.EncodeMap(map[string]any{message.IdempotencyKeyProperty: "k", message.DelayProperty: int64(1)}),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	move := &queueMove{mover: new(mover), Tally: new(Tally)}
+	move.consumer.Destination = m.Destination
+	moved, moveErr := move.convert(m, time.Now())
+	scheduled, jobErr := readJob(m, time.Now())
+	if moveErr != nil || jobErr != nil {
+		t.Fatal(moveErr, jobErr)
+	}
+	for _, e := range []*message.Envelope{moved, scheduled.sent} {
+		if key := e.Property(message.IdempotencyKeyProperty); key != nil || e.IdempotencyKey != "" {
+			t.Errorf("it has the property %v and the key %q", key, e.IdempotencyKey)
+		}
 	}
 }
