@@ -12,9 +12,9 @@ import (
 // map[string]any of the values that [NewMapMessage] takes, up to 32 deep, which is copied.
 //
 // The name is any text but a header's name, such as "JMSType", or Java's name for
-// [Message.IdempotencyKey], "JMS_Postbag_IdempotencyKey". A selector can
-// refer only to a name that is a Java identifier, so not to "content-type". The
-// property "JMSXGroupID" puts the message in a group.
+// [Message.IdempotencyKey], "JMS_Postbag_IdempotencyKey". A selector can refer only to
+// a name that is a Java identifier, so not to "content-type". The property "JMSXGroupID"
+// puts the message in a group.
 func (m *Message) SetProperty(name string, value any) error {
 	if err := message.CheckPropertyName(name); err != nil {
 		return err
