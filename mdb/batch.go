@@ -51,7 +51,8 @@ type Batch struct {
 // dropped, and the later messages of its group return uncharged. [Reject], [RetryAfter] and
 // [Snooze] work here, and a nil error does nothing. Several goroutines may call Fail while the handler runs.
 //
-// An index that is out of range fails the call with [jms.ErrInvalidArgument].
+// The handler may reorder Deliveries. An index that is out of range, or a delivery
+// that the handler has put there, fails the call with [jms.ErrInvalidArgument].
 func (b *Batch) Fail(i int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -71,8 +72,15 @@ func (b *Batch) failuresOf(deliveries []*Delivery) (failures []error, misuse err
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	failures = make([]error, len(deliveries))
+	found := 0
 	for i, d := range deliveries {
 		failures[i] = b.failures[d]
+		if failures[i] != nil {
+			found++
+		}
+	}
+	if found < len(b.failures) {
+		return failures, fault.New(fault.InvalidArgument, "Batch.Fail was given a delivery that did not come with the batch")
 	}
 	return failures, b.misuse
 }
@@ -83,6 +91,7 @@ func (b *Batch) failuresOf(deliveries []*Delivery) (failures []error, misuse err
 // Nil commits all but the messages that [Batch.Fail] has named. An error or a panic commits nothing, and
 // the handler is called again without those. If it has named none, it is called with each half, and so on,
 // until the messages at fault fail alone. Only they are charged. A [Snooze] applies to the whole batch.
+// A call that fails after its Timeout counts as having named none, since any message may have used the time.
 //
 // A message of a serial queue comes alone. So does one that was held when a process or a
 // connection was lost, so that a message which crashes its process harms no other.
@@ -109,13 +118,18 @@ func (w *worker) handleBatch(handling context.Context, received []*client.Delive
 		deliveries[i] = &Delivery{Message: jmsHook.Message(d.Stored), Producer: jmsHook.Producer(w.session, permits[i])}
 	}
 	batch := &Batch{Deliveries: slices.Clone(deliveries)}
+	started := time.Now()
 	err := w.call(handling, logger, func(ctx context.Context) error { return w.batchHandler(ctx, batch) })
+	isLate := handling.Err() != nil || (w.spec.Timeout > 0 && time.Since(started) >= w.spec.Timeout)
 	for _, permit := range permits {
 		permit.Revoke()
 	}
 	failures, misuse := batch.failuresOf(deliveries)
 	if err == nil {
 		err = misuse
+	}
+	if isLate && len(received) > 1 && cmp.Or(failures...) != nil {
+		return nil, cmp.Or(err, context.DeadlineExceeded)
 	}
 	return failures, err
 }

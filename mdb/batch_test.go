@@ -255,3 +255,33 @@ func TestH2_ASerialQueuesMessageDoesNotWaitForOthers(t *testing.T) {
 	r.Run(r.container)
 	r.expect("0", "1", "2")
 }
+
+func TestH2_AMessageThatUsesUpTheTimeoutIsChargedAlone(t *testing.T) {
+	r := newRig(t, once)
+	timed := hourly
+	timed.Timeout = 500 * time.Millisecond
+	r.runBatches(timed, numbered(4), func(ctx context.Context, b *mdb.Batch) error {
+		for i, d := range b.Deliveries {
+			if textOf(d.Message) == "1" {
+				<-ctx.Done()
+			}
+			b.Fail(i, ctx.Err())
+		}
+		return nil
+	})
+	equal(t, "the dead", r.dead(), []string{"1 max_deliveries 1 context deadline exceeded"})
+	equal(t, "the invoices", r.drain(invoices), []string{"0", "2", "3"})
+}
+
+func TestH2_TheFailureOfAReplacedDeliveryIsNotLost(t *testing.T) {
+	r := newRig(t, once)
+	r.runBatches(hourly, []string{"good", "bad"}, func(_ context.Context, b *mdb.Batch) error {
+		if at := slices.Index(textsOf(b), "bad"); at >= 0 {
+			b.Deliveries[at] = new(*b.Deliveries[at])
+			b.Fail(at, errors.New("declined"))
+		}
+		return nil
+	})
+	equal(t, "the invoices", r.drain(invoices), []string{"good"})
+	equal(t, "the dead", len(r.dead()), 1)
+}
