@@ -92,3 +92,12 @@ postbag_handler_running{handler="orders.*"} 0
 		t.Fatal(err)
 	}
 }
+
+func TestTheZeroValueWorks(t *testing.T) {
+	var metrics mdbprom.Metrics
+	handler := metrics.Middleware(mdb.HandlerFunc(func(context.Context, *mdb.Delivery) error { return nil }))
+	check(handler.OnMessage(t.Context(), new(mdb.Delivery)))
+	if count := testutil.CollectAndCount(&metrics); count != 3 {
+		t.Errorf("it has %d series, want 3", count)
+	}
+}
