@@ -39,6 +39,16 @@ func bookEach(ctx context.Context, tx *sql.Tx, b *mdb.Batch) error {
 	return nil
 }
 
+// rejectEach is bookEach with errors that do not show their SQL state.
+func rejectEach(ctx context.Context, tx *sql.Tx, b *mdb.Batch) error {
+	for i, d := range b.Deliveries {
+		if err := book(ctx, tx, d); err != nil {
+			b.Fail(i, mdb.Reject(errors.New(err.Error())))
+		}
+	}
+	return nil
+}
+
 func bookAll(ctx context.Context, tx *sql.Tx, b *mdb.Batch) error {
 	for _, d := range b.Deliveries {
 		if err := book(ctx, tx, d); err != nil {
@@ -53,7 +63,8 @@ func TestH2_SQLBatches(t *testing.T) {
 	d := newDatabase(t)
 	once := adapter.Config{MaxDeliveryNum: 1}
 
-	for name, handler := range map[string]sqlBatchHandler{"it is named": bookEach, "it is not named": bookAll} {
+	handlers := map[string]sqlBatchHandler{"it is named": bookEach, "it is not named": bookAll, "the errors are only text": rejectEach}
+	for name, handler := range handlers {
 		d.run("only the bad row is charged, if "+name, once, func(s *sqlRig) {
 			s.exec(`ALTER TABLE bookings ADD CONSTRAINT no_unicorns CHECK (item <> 'unicorn')`)
 			s.serveBatches(s.store, slices.Insert(numbered(99), 40, "unicorn"), handler)
@@ -69,6 +80,36 @@ func TestH2_SQLBatches(t *testing.T) {
 		s.serveBatches(s.store, []string{"cup", "teapot", "cup"}, bookEach)
 		s.settled("cup", "teapot")
 		s.awaitDead(1)
+	})
+
+	d.run("a deadlock between batches charges nobody", once, func(s *sqlRig) {
+		s.serveBatches(s.store, numbered(2), func(ctx context.Context, tx *sql.Tx, b *mdb.Batch) error {
+			if len(b.Deliveries) == 1 {
+				return bookAll(ctx, tx, b)
+			}
+			_, err := tx.ExecContext(ctx, `DO $$ BEGIN RAISE deadlock_detected; END $$`)
+			b.Fail(1, err)
+			return nil
+		})
+		s.settled(numbered(2)...)
+	})
+
+	d.run("a batch does not wait for a message's other delivery while it holds the rest", once, func(s *sqlRig) {
+		s.enqueue(orders, "cup")
+		s.exec(`INSERT INTO postbag_outbox (message_id, destination, envelope) SELECT 'again', destination, envelope FROM postbag_outbox`)
+		s.relayed()
+		handler, worked, verdict := s.gated()
+		s.serve(s.store, ofOrders, handler)
+		await(s, worked, "the first delivery")
+		s.send(orders, "teapot")
+		container := &mdb.Container{Factory: s.factory()}
+		ok(s, s.store.HandleBatch(container, ofOrders, mdb.BatchSpec{Size: 2, Wait: time.Hour}, bookAll))
+		s.run(container.Run)
+		const waiting = `pg_stat_activity WHERE application_name = current_setting('application_name') AND query LIKE 'SELECT pg_try_advisory_xact_lock(%'`
+		s.awaitCount(waiting, 1)
+		equal(s, "the locks of its connection, and of messages", s.count(`pg_locks WHERE locktype = 'advisory' AND pid IN (SELECT pid FROM `+waiting+`)`), 1)
+		verdict <- nil
+		s.settled("cup", "teapot")
 	})
 
 	d.run("work that has committed is left out of the next batch", adapter.Config{}, func(s *sqlRig) {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postbag/postbag/internal/client"
@@ -17,6 +18,8 @@ import (
 const (
 	// inFailedTransaction is PostgreSQL's answer to each statement after the one that failed.
 	inFailedTransaction = "25P02"
+	// transactionRollback is the class of deadlocks and serialization failures.
+	transactionRollback = "40"
 	pingTimeout         = 500 * time.Millisecond
 )
 
@@ -27,7 +30,8 @@ var errOthersFailed = errors.New("the SQL transaction was rolled back, because a
 //
 // Any failure rolls tx back, also one that is given to [mdb.Batch.Fail], and the
 // handler is called again with the other messages. PostgreSQL refuses every statement after
-// one that has failed; such a refusal is charged to no message. Nor is an outage of the database.
+// one that has failed; such a refusal is charged to no message, however its error is wrapped.
+// Nor is an outage of the database, or a deadlock in a batch of several.
 func (s *Store) HandleBatch(container *mdb.Container, spec mdb.ActivationSpec, batch mdb.BatchSpec, handler func(ctx context.Context, tx *sql.Tx, b *mdb.Batch) error) error {
 	if err := cmp.Or(s.checkHandler(container, handler != nil), mdbHook.CheckBatch(batch)); err != nil {
 		return err
@@ -55,6 +59,8 @@ type batchCall struct {
 	failures []error
 	// mayBeOutage says that the transaction ended in a way that the handler did not choose.
 	mayBeOutage bool
+	// aborted says that a statement had failed, so that PostgreSQL refused any later ones.
+	aborted bool
 }
 
 func (c *batchCall) run(ctx context.Context) error {
@@ -65,11 +71,18 @@ func (c *batchCall) run(ctx context.Context) error {
 	}
 	err := c.store.once(ctx, record, func(tx *sql.Tx, p *jms.Producer) error {
 		err := c.callHandler(ctx, tx, p, fresh)
+		if len(c.entries) > 1 && cmp.Or(c.failures...) != nil {
+			_, refusal := tx.ExecContext(ctx, `SELECT 1`)
+			c.aborted = refusal != nil
+		}
 		c.mayBeOutage = err == nil || ctx.Err() != nil || tx.Rollback() != nil
 		return err
 	})
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, errContended) {
+		return errContended // no longer blameless, so the batch is halved
 	}
 	if errors.Is(err, errEndedByHandler) { // smaller batches would find their messages in the inbox
 		for _, i := range fresh {
@@ -109,14 +122,35 @@ func (c *batchCall) callHandler(ctx context.Context, tx *sql.Tx, p *jms.Producer
 }
 
 // blame passes on the failures that are their messages' own, and reports whether there was one.
-func (c *batchCall) blame() (found bool) {
+func (c *batchCall) blame() bool {
+	var own []int
 	for i, failure := range c.failures {
-		if failure != nil && (len(c.entries) == 1 || (!c.mayBeOutage && !isCollateral(failure))) {
-			c.batch.Fail(i, failure)
-			found = true
+		if failure != nil && c.isOwn(failure) {
+			own = append(own, i)
 		}
 	}
-	return found
+	if c.aborted && len(own) > 1 { // one statement has failed, and several messages share its error
+		return false
+	}
+	for _, i := range own {
+		c.batch.Fail(i, c.failures[i])
+	}
+	return len(own) > 0
+}
+
+// isOwn reports whether a failure cannot be due to the batch's other messages.
+func (c *batchCall) isOwn(failure error) bool {
+	var withState interface{ SQLState() string }
+	switch {
+	case len(c.entries) == 1:
+		return true
+	case c.mayBeOutage || errors.Is(failure, fault.LimitExceeded):
+		return false
+	case errors.As(failure, &withState):
+		state := withState.SQLState()
+		return state != inFailedTransaction && !strings.HasPrefix(state, transactionRollback)
+	}
+	return !c.aborted
 }
 
 // reason is the error of a call that blames no message. It is only text if it was meant for one of them.
@@ -126,12 +160,6 @@ func (c *batchCall) reason(err error) error {
 		return err
 	}
 	return errors.New(c.failures[at].Error())
-}
-
-// isCollateral reports whether a failure may be due to the batch's other messages.
-func isCollateral(failure error) bool {
-	var withState interface{ SQLState() string }
-	return (errors.As(failure, &withState) && withState.SQLState() == inFailedTransaction) || errors.Is(failure, fault.LimitExceeded)
 }
 
 func (s *Store) answers(ctx context.Context) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 )
 
@@ -22,32 +23,57 @@ type inboxRow struct {
 	Lock *int64 `json:"lock,omitempty"`
 }
 
-// recordAll is record for a batch, and returns the indexes of the new entries. One statement enters them.
-// Only a row that it does not insert, which is there or is locked, takes further ones.
+// errContended ends a batch's transaction. If it waited with its other messages locked, two batches could wait for each other.
+var errContended = errors.New("another transaction has one of the batch's messages")
+
+// recordAll is record for a batch, and returns the indexes of the new entries.
 func (s *Store) recordAll(ctx context.Context, tx *sql.Tx, entries []inboxEntry) (fresh []int, err error) {
+	if len(entries) == 1 {
+		if isNew, err := s.record(ctx, tx, entries[0]); err != nil || !isNew {
+			return nil, err
+		}
+		return []int{0}, nil
+	}
 	inserted, err := s.insertAll(ctx, tx, entries)
 	if err != nil {
 		return nil, fmt.Errorf("record the batch in %s: %w", s.tables.inbox, err)
 	}
+	var skipped []inboxKey
 	for i, entry := range entries {
-		isNew := true
+		before := len(skipped)
 		for _, id := range entry.ids() {
 			key := inboxKey{entry.source, asText(id)}
-			if inserted[key] {
-				delete(inserted, key) // a repeat within the batch is not new
-				continue
+			if !inserted[key] {
+				skipped = append(skipped, key)
 			}
-			isInserted, err := s.insert(ctx, tx, entry, id)
-			if err != nil {
-				return nil, fmt.Errorf("record the message in %s: %w", s.tables.inbox, err)
-			}
-			isNew = isNew && isInserted
+			delete(inserted, key) // a repeat within the batch is not new
 		}
-		if isNew {
+		if len(skipped) == before {
 			fresh = append(fresh, i)
 		}
 	}
-	return fresh, nil
+	return fresh, s.checkRecorded(ctx, tx, skipped)
+}
+
+// checkRecorded fails if a row was skipped because it is locked, and not because it is there.
+func (s *Store) checkRecorded(ctx context.Context, tx *sql.Tx, skipped []inboxKey) error {
+	if len(skipped) == 0 {
+		return nil
+	}
+	encoded, err := json.Marshal(skipped)
+	if err != nil {
+		return err
+	}
+	var found int
+	err = tx.QueryRowContext(ctx, `SELECT count(*) FROM json_to_recordset($1::text::json) AS skipped (source text, id text)
+		JOIN `+s.tables.inbox+` AS inbox ON inbox.source = skipped.source AND inbox.message_id = skipped.id`, string(encoded)).Scan(&found)
+	switch {
+	case err != nil:
+		return fmt.Errorf("read %s: %w", s.tables.inbox, err)
+	case found < len(skipped):
+		return errContended
+	}
+	return nil
 }
 
 // insertAll passes the rows as JSON, since not every driver takes an array.
