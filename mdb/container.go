@@ -69,6 +69,9 @@ func (c *Container) HandleFunc(spec ActivationSpec, handler func(context.Context
 
 // Use adds middleware to the next Run. It wraps every handler, whether that is registered before or after,
 // and the first is outermost. It covers those of package sqltx, outside their SQL transaction, but not batches.
+//
+// Middleware may pass on another Message, such as a decoded one, with a context that derives from its own. It should call
+// the next handler once: the sends of all the calls commit together, and sqltx skips a call once another has succeeded.
 func (c *Container) Use(middleware ...func(Handler) Handler) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

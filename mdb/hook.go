@@ -24,6 +24,17 @@ func (internals) HandlerName(ctx context.Context) string {
 	return name
 }
 
+// receivedKey finds the delivery as it was before any middleware.
+type receivedKey struct{}
+
+// Received returns the delivery that the container made, since middleware may have passed on another as d.
+func (internals) Received(ctx context.Context, d *Delivery) *Delivery {
+	if received, found := ctx.Value(receivedKey{}).(Delivery); found {
+		return &received
+	}
+	return d
+}
+
 func (internals) CheckBatch(spec BatchSpec) error { return spec.check() }
 
 // Failures returns what Fail was told of each of the deliveries.

@@ -36,7 +36,7 @@ func (p *pool) check() error {
 
 // wrappedIn returns a copy, so that a second Run does not wrap the handler twice.
 func (p *pool) wrappedIn(middleware []func(Handler) Handler) (*pool, error) {
-	if p.batch != nil {
+	if p.batch != nil || len(middleware) == 0 {
 		return p, nil
 	}
 	wrapped := *p
@@ -48,6 +48,10 @@ func (p *pool) wrappedIn(middleware []func(Handler) Handler) (*pool, error) {
 			return nil, fault.New(fault.InvalidArgument, "middleware number %d is nil, or has returned nil", i+1)
 		}
 	}
+	outermost := wrapped.handler
+	wrapped.handler = HandlerFunc(func(ctx context.Context, d *Delivery) error {
+		return outermost.OnMessage(context.WithValue(ctx, receivedKey{}, *d), d)
+	})
 	return &wrapped, nil
 }
 

@@ -51,7 +51,11 @@ func (s *Store) Handle(container *mdb.Container, spec mdb.ActivationSpec, handle
 	}
 	r := s.register(container, spec)
 	container.HandleFunc(spec, func(ctx context.Context, d *mdb.Delivery) error {
-		entry := r.entryOf(d)
+		received := mdbHook.Received(ctx, d)
+		if received.Message == nil || received.Message.ID() == "" || received.Producer == nil {
+			return fault.New(fault.IllegalState, "middleware has replaced both the delivery and its context: derive the context from the one that it is given")
+		}
+		entry := r.entryOf(received)
 		stopWatching := r.watch(ctx, entry.session)
 		defer stopWatching()
 		record := func(tx *sql.Tx) (bool, error) { return s.record(ctx, tx, entry) }
