@@ -50,6 +50,25 @@ func TestH1_SQLASnoozeRollsBackAndAReplyCommits(t *testing.T) {
 	})
 }
 
+func TestS8_SQLWorksOnceBehindMiddlewareThatReplacesTheMessage(t *testing.T) {
+	t.Parallel()
+	newDatabase(t).run("with a message that comes twice", adapter.Config{MaxDeliveryNum: 1}, func(s *sqlRig) {
+		s.enqueue(orders, "cup")
+		s.exec(`INSERT INTO postbag_outbox (message_id, destination, envelope) SELECT 'again', destination, envelope FROM postbag_outbox`)
+		s.relayed()
+		container := &mdb.Container{Factory: s.factory()}
+		container.Use(func(next mdb.Handler) mdb.Handler {
+			return mdb.HandlerFunc(func(ctx context.Context, d *mdb.Delivery) error {
+				d.Message = jms.NewTextMessage("decoded " + textOf(d.Message))
+				return next.OnMessage(ctx, d)
+			})
+		})
+		ok(s, s.store.Handle(container, ofOrders, book))
+		s.run(container.Run)
+		s.settled("decoded cup")
+	})
+}
+
 func TestH4_SQLKeysAndCancelsPassThroughTheOutbox(t *testing.T) {
 	t.Parallel()
 	d := newDatabase(t)
@@ -140,27 +159,96 @@ func TestSQLHandlersRelayByThemselves(t *testing.T) {
 		s.awaitRecorded(markers)
 	})
 
-	d.run("and replace a marker that is nowhere, once the rows have stalled", adapter.Config{}, func(s *sqlRig) {
+	d.run("and give that release's relays no reason to park a row that waits for room", adapter.Config{}, func(s *sqlRig) {
+		ok(s, s.command(&wire.CreateQueue{Name: "backlog", Settings: wire.QueueSettings{MaxMessages: 1}}))
+		s.send(backlog, "filling")
+		s.enqueue(backlog, "waiting")
+		s.exec(`UPDATE postbag_relay SET lineage = 'OLD'; UPDATE postbag_outbox SET attempted = true, refusals = 1, retry_at = now() + interval '1 hour'`)
+		s.post(s.producer(), markers, s.text(`{"lineage": "OLD"}`, "postbag_outbox", s.outboxID()))
+		s.serve(s.store, ofOrders, book)
+		s.send(orders, "teapot")
+		s.awaitDepth(invoices, 1)
+		s.awaitCount(`postbag_outbox`, 1)
+		equal(s, "the lineage", s.column(`SELECT lineage FROM postbag_relay`), []string{"OLD"})
+		equal(s, "the backlog", s.drain(backlog), []string{"filling"})
+		s.exec(`UPDATE postbag_outbox SET retry_at = NULL`)
+		s.awaitRecorded(markers)
+	})
+
+	d.run("and follow that release's relay, if it has started after them", adapter.Config{}, func(s *sqlRig) {
+		s.serve(s.store, ofOrders, book)
+		s.invoiced("by themselves")
+		s.post(s.producer(), markers, s.text(`{"lineage": "OLD"}`, "postbag_outbox", s.outboxID()))
+		s.exec(`UPDATE postbag_relay SET lineage = 'OLD'`)
+		s.invoiced("after that relay has stopped")
+		s.awaitRecorded(markers)
+	})
+
+	d.run("and replace a marker that is nowhere, once the operator has made their queue", adapter.Config{}, func(s *sqlRig) {
 		firstRelease(s)
 		s.enqueue(invoices, "later")
 		s.serve(s.store, ofOrders, book)
+		s.awaitLog("create the queue")
+		equal(s, "the rows that wait", s.count(`postbag_outbox WHERE failure IS NULL`), 3)
+		ok(s, s.command(&wire.CreateQueue{Name: "postbag.outbox." + s.outboxID()}))
 		s.awaitCount(`postbag_outbox WHERE failure IS NULL`, 0)
 		equal(s, "the invoices", s.drain(invoices), []string{"later"})
 		equal(s, "the rows in doubt", s.count(parkedRows), 2)
 	})
 
-	d.run("but leave a working relay at another broker alone", adapter.Config{}, func(s *sqlRig) {
-		elsewhere, other := newRig(s.TB, overTCP, adapter.Config{}), s.open(nil, nil)
-		s.run(func(ctx context.Context) error { return other.Relay(ctx, elsewhere.factory(), markers) })
-		s.awaitRecorded(markers)
-		before := s.column(`SELECT lineage FROM postbag_relay`)
+	d.run("and replace a marker that was purged", adapter.Config{}, func(s *sqlRig) {
+		ok(s, s.command(&wire.CreateQueue{Name: string(markers)}))
+		s.exec(`UPDATE postbag_relay SET lineage = 'PURGED ` + string(markers) + `'`)
 		s.serve(s.store, ofOrders, book)
-		eventually(s, "the handlers look for the marker", func() bool { return s.command(&wire.ListQueues{Name: string(markers)}) == nil })
+		s.invoiced("teapot")
+	})
+
+	d.run("but leave the rows to a relay at another broker, even while it is down", adapter.Config{}, func(s *sqlRig) {
+		elsewhere, other := newRig(s.TB, overTCP, adapter.Config{}), s.open(nil, nil)
+		relay := func(ctx context.Context) error { return other.Relay(ctx, elsewhere.factory(), markers) }
+		stop := s.run(relay)
+		s.awaitRecorded(markers)
+		stop()
+		s.serve(s.store, ofOrders, book)
 		s.send(orders, numbered(20)...)
-		s.awaitDepth(orders, 0)
+		s.awaitLog("create the queue")
+		s.run(relay)
 		s.awaitCount(`postbag_outbox`, 0)
 		equal(s, "the invoices", elsewhere.drain(invoices), numbered(20))
-		equal(s, "the lineage", s.column(`SELECT lineage FROM postbag_relay`), before)
+	})
+
+	users := adapter.Config{Users: []adapter.UserConfig{
+		{Name: root, Password: passwordOf(root), Admin: true},
+		{Name: "handlers", Password: passwordOf("handlers"), Send: []string{"backlog", string(markers)}, Receive: []string{"orders", string(markers)}},
+	}}
+	serveWithFewRights := func(s *sqlRig) (relay func() (stop func())) {
+		other := s.open(nil, nil)
+		stop := s.relay(other)
+		s.awaitRecorded(markers)
+		stop()
+		container := &mdb.Container{Factory: s.logging(s.factoryOf("handlers"))}
+		ok(s, s.store.Handle(container, ofOrders, book))
+		s.run(container.Run)
+		return func() func() { return s.relay(other) }
+	}
+	d.run("and leave the rows that their user may not send to the program's relay", users, func(s *sqlRig) {
+		relay := serveWithFewRights(s)
+		s.send(orders, numbered(3)...)
+		s.awaitLog("security")
+		s.enqueue(backlog, "allowed")
+		s.awaitDepth(backlog, 1)
+		equal(s, "the parked rows", s.count(parkedRows), 0)
+		relay()
+		s.settled(numbered(3)...)
+	})
+
+	d.run("but park a cancel that no relay may make, so that its destination carries on", users, func(s *sqlRig) {
+		serveWithFewRights(s)
+		kept := s.post(s.producer(), backlog, s.text("kept"))
+		ok(s, s.begin(func(p *jms.Producer) { ok(s, p.Cancel(s.ctx, backlog, kept.MessageID)) }).Commit())
+		s.enqueue(backlog, "later")
+		s.awaitDepth(backlog, 2)
+		equal(s, "the parked rows", s.count(parkedRows), 1)
 	})
 
 	declared := adapter.Config{NoAutoCreate: true, Queues: []adapter.QueueConfig{{Name: "orders"}, {Name: "invoices"}}}

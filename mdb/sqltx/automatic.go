@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -27,12 +29,15 @@ const (
 // errMoved ends an automatic relay's connection without being trouble.
 var errMoved = errors.New("the marker has moved to another queue")
 
+var errElsewhere = fault.New(fault.InvalidDestination,
+	"the marker is not at this broker, so the rows wait for the program's own Relay; if they are to go to this broker instead, create the queue")
+
 // automatic is what a container's relay has beyond one that Relay runs. The program may run its own, here
 // or in another process, as another user or at another broker. So this one follows the database's record,
 // and neither replaces a marker nor insists on a queue that it cannot use while the rows are leaving.
 type automatic struct {
 	store *Store
-	// waitsForStall says that the marker was not found, or its queue was refused.
+	// waitsForStall says that the marker was not found, or its queue or a row was refused.
 	waitsForStall bool
 	// oldest is the first row that may go, and since when it has been that.
 	oldest int64
@@ -114,19 +119,11 @@ func (r *relay) connectAutomatically(ctx context.Context) error {
 		r.idle = true
 		return nil
 	}
-	queue := queueOf(lineage)
-	if queue == "" && lineage != "" {
-		queue, err = findMarker(ctx, &r.factory, outbox)
-		if err != nil {
-			return err
-		}
-		if queue == "" && !stalled {
-			a.waitsForStall = true
-			return nil
-		}
+	queue, err := locateMarker(ctx, &r.factory, outbox, lineage)
+	r.use(cmp.Or(queue, defaultQueue(outbox)))
+	if err == nil {
+		r.queue, err = openMarkerQueue(ctx, &r.factory, r.markers, outbox)
 	}
-	r.use(cmp.Or(queue, jms.Queue(defaultMarkers+outbox)))
-	r.queue, err = openMarkerQueue(ctx, &r.factory, r.markers, outbox)
 	a.waitsForStall = errors.Is(err, lasting)
 	if a.waitsForStall && !stalled {
 		return nil
@@ -139,17 +136,68 @@ func (r *relay) mayReplace(ctx context.Context, lineage string) (bool, error) {
 	if lineage == "" {
 		return true, nil
 	}
-	return r.automatic.isStalled(ctx)
+	if stalled, err := r.automatic.isStalled(ctx); err != nil || !stalled {
+		return false, err
+	}
+	// A relay of the first release may have taken over, and records no queue.
+	queue, err := locateMarker(ctx, &r.factory, r.queue.outbox, lineage)
+	if err == nil && queue != r.markers {
+		err = errMoved
+	}
+	return err == nil, err
 }
 
-// findMarker returns the queue in which a relay of the first release has its marker, or "".
-func findMarker(ctx context.Context, factory *jms.ConnectionFactory, outbox string) (jms.Queue, error) {
+// leavesToProgram reports whether a refused row may yet be sent by the program's own relay, whose user may have
+// more rights. A cancel waits for that only once, since it holds up sends that this relay can make.
+func (r *relay) leavesToProgram(refused row, refusal error) bool {
+	if r.automatic == nil || !errors.Is(refusal, fault.Security) || r.markers == defaultQueue(r.queue.outbox) {
+		return false
+	}
+	e, err := message.Decode(refused.envelope)
+	return err == nil && (!e.Cancel || refused.refusals == 0)
+}
+
+// standAside has a row wait. At its first refusal, this relay lets the marker go until the rows stall.
+func (r *relay) standAside(ctx context.Context, refused row, refusal error) error {
+	r.report(fmt.Errorf("the rows to %s wait for a relay whose user may send them: %w", refused.destination, refusal))
+	if refused.refusals == 0 {
+		r.disconnect()
+		r.automatic.waitsForStall = true
+		r.automatic.oldest = 0
+	}
+	return r.store.postpone(ctx, refused)
+}
+
+func defaultQueue(outbox string) jms.Queue { return jms.Queue(defaultMarkers + outbox) }
+
+// locateMarker returns the queue for an automatic relay. If a call of Relay began the lineage, the queue
+// must exist: that relay may use another broker, and its rows must not come to this one while it is down.
+func locateMarker(ctx context.Context, factory *jms.ConnectionFactory, outbox, lineage string) (jms.Queue, error) {
+	queue := queueOf(lineage)
+	if lineage == "" || queue == defaultQueue(outbox) {
+		return defaultQueue(outbox), nil
+	}
 	session, err := factory.CreateSession(ctx, jms.AutoAcknowledge)
 	if err != nil {
-		return "", err
+		return queue, err
 	}
 	defer session.Close()
 	core := jmsHook.Session(session)
+	if queue == "" {
+		if found, err := findMarker(ctx, core, outbox); err != nil || found != "" {
+			return found, err
+		}
+		queue = defaultQueue(outbox)
+	}
+	_, err = core.Queues(ctx, wire.ListQueues{Name: string(queue)})
+	if errors.Is(err, fault.InvalidDestination) {
+		err = errElsewhere
+	}
+	return queue, err
+}
+
+// findMarker returns the queue in which a relay of the first release has its marker, or "".
+func findMarker(ctx context.Context, core *client.Session, outbox string) (jms.Queue, error) {
 	queues, err := core.Queues(ctx, wire.ListQueues{})
 	if err != nil {
 		return "", err

@@ -21,6 +21,8 @@ type row struct {
 	id                     int64
 	messageID, destination string
 	envelope               []byte
+	// refusals counts the times that it was postponed.
+	refusals int64
 	// sentAt is when the application sent it, by this process's clock.
 	sentAt time.Time
 }
@@ -125,7 +127,7 @@ func (s *Store) oldest(ctx context.Context, tx *sql.Tx, limit int) (ids []int64,
 func (s *Store) attempt(ctx context.Context, tx *sql.Tx, ids []int64) (attempted []row, err error) {
 	placeholders, arguments := list(ids)
 	rows, err := tx.QueryContext(ctx, `UPDATE `+s.tables.outbox+` SET attempted = true WHERE failure IS NULL AND id IN `+placeholders+`
-		RETURNING id, message_id, destination, envelope, extract(epoch FROM clock_timestamp() - created_at)::float8`, arguments...)
+		RETURNING id, message_id, destination, envelope, refusals, extract(epoch FROM clock_timestamp() - created_at)::float8`, arguments...)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +135,7 @@ func (s *Store) attempt(ctx context.Context, tx *sql.Tx, ids []int64) (attempted
 	for rows.Next() {
 		var r row
 		var ageInSeconds float64
-		if err := rows.Scan(&r.id, &r.messageID, &r.destination, &r.envelope, &ageInSeconds); err != nil {
+		if err := rows.Scan(&r.id, &r.messageID, &r.destination, &r.envelope, &r.refusals, &ageInSeconds); err != nil {
 			return nil, err
 		}
 		r.sentAt = time.Now().Add(-time.Duration(ageInSeconds * float64(time.Second)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -24,9 +25,29 @@ func queueOf(lineage string) jms.Queue {
 // successorIn returns the next marker, which starts a new lineage unless this one names the queue.
 func (m marker) successorIn(queue jms.Queue) marker {
 	if queueOf(m.Lineage) == queue {
-		return marker{Lineage: m.Lineage, Replaces: m.Replaces}
+		return m.successor()
 	}
 	return marker{Lineage: newLineage(queue), Replaces: m.Lineage, Continues: true}
+}
+
+func (m marker) successor() marker { return marker{Lineage: m.Lineage, Replaces: m.Replaces} }
+
+// nextMarker returns the successor of the held marker. A relay of the first release takes any new lineage
+// for a loss, and parks the attempted rows. So none starts while there are such rows outside the batch.
+func (r *relay) nextMarker(ctx context.Context, b batch) (marker, error) {
+	next := r.held.successorIn(r.markers)
+	if !next.Continues || b.superseded {
+		return next, nil
+	}
+	table := r.store.tables.outbox
+	var attempted int
+	if err := r.store.db.QueryRowContext(ctx, `SELECT count(*) FROM `+table+` WHERE attempted AND failure IS NULL`).Scan(&attempted); err != nil {
+		return next, fmt.Errorf("read %s: %w", table, err)
+	}
+	if attempted > len(b.rows) {
+		return r.held.successor(), nil
+	}
+	return next, nil
 }
 
 // fetchMarker moves the marker to the relay's queue from the one that the database records,

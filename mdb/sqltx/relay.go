@@ -273,7 +273,10 @@ func (r *relay) sendBatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next := r.held.successorIn(r.markers)
+	next, err := r.nextMarker(ctx, b)
+	if err != nil {
+		return err
+	}
 	r.idle = !b.superseded && len(b.rows) == 0 && !next.Continues
 	if r.idle {
 		return nil
@@ -309,6 +312,9 @@ func (r *relay) sendBatch(ctx context.Context) error {
 }
 
 func (r *relay) refused(ctx context.Context, refused row, refusal error) error {
+	if r.leavesToProgram(refused, refusal) {
+		return r.standAside(ctx, refused, refusal)
+	}
 	if errors.Is(refusal, passing) && !errors.Is(refusal, fault.LimitExceeded) {
 		r.report(fmt.Errorf("the rows to %s wait: %w", refused.destination, refusal))
 		return r.store.postpone(ctx, refused)
