@@ -239,7 +239,8 @@ func TestSQLHandlersRelayByThemselves(t *testing.T) {
 		s.awaitDepth(backlog, 1)
 		equal(s, "the parked rows", s.count(parkedRows), 0)
 		relay()
-		s.settled(numbered(3)...)
+		s.awaitCount(`postbag_outbox`, 0)
+		equal(s, "the invoices", s.drain(invoices), numbered(3))
 	})
 
 	d.run("but park a cancel that no relay may make, so that its destination carries on", users, func(s *sqlRig) {
