@@ -185,6 +185,24 @@ func TestH2_AFailedDeliverysCancelsAreDropped(t *testing.T) {
 	equal(t, "the invoices", r.drain(invoices), []string{"good"})
 }
 
+func TestH2_AFailedDeliverysCancelDoesNotStandInForAnothers(t *testing.T) {
+	r := newRig(t, once)
+	const reminders = jms.Queue("reminders")
+	id := r.Send(reminders, jms.NewTextMessage("pay")).MessageID
+	r.runBatches(hourly, []string{"bad", "good"}, func(ctx context.Context, b *mdb.Batch) error {
+		for i, d := range b.Deliveries {
+			if err := d.Producer.Cancel(ctx, reminders, id); err != nil && !errors.Is(err, jms.ErrNoMessage) {
+				return err
+			}
+			if textOf(d.Message) == "bad" {
+				b.Fail(i, errors.New("declined"))
+			}
+		}
+		return nil
+	})
+	equal(t, "the reminders", r.queue(reminders).Depth, 0)
+}
+
 func TestH2_S6_OnlyTheMessagesWhoseSendsDoNotFitWaitForRoom(t *testing.T) {
 	r := newRig(t, adapter.Config{MaxDeliveryNum: 1, Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 3, MaxBytes: 50}}})
 	huge := strings.Repeat("x", 51)

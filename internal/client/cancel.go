@@ -42,6 +42,7 @@ func (s *Session) Cancel(ctx context.Context, to message.Destination, id string,
 	case s.conn.collects:
 		return s.enlistCancel(ctx, ref)
 	case s.pending.cancels[ref].number != 0:
+		s.pending.entangled = s.pending.entangled || s.pending.cancels[ref].owner != permit.ownerIndex()
 		return fault.New(fault.NoMessage, "the transaction has cancelled the message already")
 	}
 	s.conn.lastCancel++

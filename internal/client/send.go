@@ -19,7 +19,7 @@ type transaction struct {
 	// refs names each of the sends. cancels has the broker's number for each message that it holds.
 	refs    []messageRef
 	cancels map[messageRef]heldCancel
-	// owners has the owner of each send, in a batch. entangled says that one has cancelled another's send.
+	// owners has the owner of each send, in a batch. entangled says that one's cancel depends on another's send or cancel.
 	owners    []int
 	entangled bool
 	// overflowed says that a send was refused at the transaction's limits.

@@ -166,7 +166,7 @@ func parseDuration(value any) (time.Duration, error) {
 	case err != nil:
 		return 0, WrongValue("a duration with a unit (ms, s, m or h), such as 90s or 1h30m", value)
 	case duration < 0:
-		return 0, fmt.Errorf("%v is negative; use 0 for no limit", duration)
+		return 0, fmt.Errorf("%v is negative", duration)
 	}
 	return duration, nil
 }
