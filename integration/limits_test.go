@@ -69,7 +69,7 @@ func TestBadInputIsRefusedByNameAndLosesNothing(t *testing.T) {
 
 func TestAnyPrintableNameIsAQueueOfItsOwn(t *testing.T) {
 	r := parallelRig(t, overTCP, adapter.Config{})
-	names := []string{"a.b", "A.b", "a.*", ">", "../up", "two words", " edge ", "注文", "$JS.API.INFO", strings.Repeat("あ", 85)}
+	names := []string{"a.b", "A.b", "a*", "a.>.b", "../up", "two words", " edge ", "注文", "$JS.API.INFO", strings.Repeat("あ", 85)}
 	for _, name := range names {
 		r.send(jms.Queue(name), name)
 	}

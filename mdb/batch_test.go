@@ -200,6 +200,7 @@ func TestH2_AFailedDeliverysCancelDoesNotStandInForAnothers(t *testing.T) {
 		}
 		return nil
 	})
+	r.WaitIdle()
 	equal(t, "the reminders", r.queue(reminders).Depth, 0)
 }
 
