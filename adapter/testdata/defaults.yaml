@@ -8,4 +8,5 @@ sync: always                # periodic: flush every second; the rules then hold 
 auto_create: true           # false: only declared queues exist
 dead_message_queue: DMQ     # RMDeadMessageQueueName. "" is none. Only the default creates itself.
 max_delivery_num: 10        # RMMaxDeliveryNum
+idempotency_window: 1h
 auto_delete_message: false  # RMAutoDeleteMessage
