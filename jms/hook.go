@@ -3,6 +3,7 @@ package jms
 import (
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/hook"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
 
@@ -30,6 +31,8 @@ func (internals) Outboxes(f *ConnectionFactory) *hook.Outboxes { return f.outbox
 func (internals) Through(connect client.Connect) *ConnectionFactory {
 	return &ConnectionFactory{through: connect}
 }
+
+func (internals) Destination(at message.Destination) Destination { return destinationAt(at) }
 
 func (internals) Options(f *ConnectionFactory) client.Options { return f.options() }
 func (internals) Session(s *Session) *client.Session          { return s.core }

@@ -193,19 +193,15 @@ func (r *batchRun) commit(ctx context.Context, done []*Delivery, owners []int) {
 	if err == nil {
 		return
 	}
-	if isInterruption(err) || tx.entangled {
-		s.conn.rollBackCancels(tx.cancelNumbers())
-	}
 	switch {
-	case isInterruption(err):
+	case tx.entangled && !isInterruption(err):
+		s.conn.rollBackCancels(tx.cancelNumbers())
+		r.split(done)
+	case isInterruption(err) || len(done) == 1:
+		s.conn.rollBackCancels(tx.cancelNumbers())
 		for _, d := range done {
 			r.refused(d, err)
 		}
-	case tx.entangled:
-		r.split(done)
-	case len(done) == 1:
-		s.conn.rollBackCancels(tx.cancelNumbers())
-		r.refused(done[0], err)
 	default:
 		shares := tx.byOwner()
 		for i, d := range done {

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -49,6 +50,9 @@ type Schedule struct {
 	Owner   string
 	Request bool
 }
+
+// FirstDelay is the time from the start of a series to its first message.
+func (s *Schedule) FirstDelay() time.Duration { return cmp.Or(s.Delay, s.Period) }
 
 func (s *Schedule) code(c *codec.Coder) {
 	codec.String(c, &s.Name)

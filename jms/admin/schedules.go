@@ -5,7 +5,6 @@ import (
 	"iter"
 	"time"
 
-	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
@@ -54,16 +53,9 @@ func (c *Client) Schedules(ctx context.Context) iter.Seq2[Schedule, error] {
 
 func scheduleOf(info wire.ScheduleInfo) Schedule {
 	return Schedule{
-		ID: info.ID, Destination: destinationAt(info.Destination), Owner: info.Owner, Due: time.Unix(0, info.Due),
+		ID: info.ID, Destination: jmsHook.Destination(info.Destination), Owner: info.Owner, Due: time.Unix(0, info.Due),
 		Cron: info.Cron, Repeats: int(info.Repeats), Period: info.Period, Waiting: info.Waiting,
 	}
-}
-
-func destinationAt(address message.Destination) jms.Destination {
-	if address.Topic {
-		return jms.Topic(address.Name)
-	}
-	return jms.Queue(address.Name)
 }
 
 // CancelSchedule deletes a schedule. The messages that it has made stay. The

@@ -40,7 +40,7 @@ type queueDemand struct {
 // demandKey is the consumers of one broker that have one selector and one standing.
 type demandKey struct {
 	origin, selector string
-	standing         core.Standing
+	standing         network.Standing
 }
 
 type requestKey struct {
@@ -186,7 +186,7 @@ func (d *queueDemand) termsFor(key requestKey, q *core.Queue) (terms network.Ter
 	}
 	hops := n.topology().Feeds(key.bridge.peer, key.demand.origin, message.Destination{Name: d.name})
 	terms = network.Terms{Queue: d.name, Selector: key.demand.selector, Origin: key.demand.origin, Hops: uint64(hops), MaxSize: maxSize}
-	terms.Standing = network.Standing(key.demand.standing)
+	terms.Standing = key.demand.standing
 	return terms, hops > 0 && !key.bridge.link.Peer.Stops.Receive
 }
 

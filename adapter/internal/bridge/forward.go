@@ -40,7 +40,7 @@ type remoteConsumer struct {
 }
 
 func (c *remoteConsumer) key() demandKey {
-	return demandKey{c.terms.Origin, c.terms.Selector, core.Standing(c.terms.Standing)}
+	return demandKey{c.terms.Origin, c.terms.Selector, c.terms.Standing}
 }
 
 func (c *remoteConsumer) attach(q *core.Queue, name string, match func(*queue.Item) bool) {
@@ -96,7 +96,7 @@ func (d *queueDemand) add(s *core.Step, c *remoteConsumer) {
 	c.advisedAs = d.network.core.AdviseOfRemote(s, c.terms.Origin, message.Destination{Name: d.name})
 	d.consumers = append(d.consumers, c)
 	d.attachedTo = nil
-	standing := c.key().standing
+	standing := c.terms.Standing
 	if standing.Priority != 0 {
 		d.withPriority++
 	}

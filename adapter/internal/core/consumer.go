@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
@@ -21,7 +22,7 @@ type Consumer struct {
 	id   uint64
 	// sources are the destinations and patterns that it has named.
 	sources  []message.Destination
-	standing Standing
+	standing network.Standing
 	// These are for advisories.
 	label, subscriptionName string
 

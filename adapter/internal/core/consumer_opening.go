@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/postbag/postbag/adapter/internal/network"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -85,7 +86,7 @@ func (c *Conn) newConsumer(s *Step, open *wire.OpenConsumer, wanted *Selector) *
 		label:         open.Label,
 		sources:       sources,
 		selector:      wanted,
-		standing:      Standing{Priority: open.Priority, Exclusive: open.Exclusive, KeepsGroups: open.KeepsGroups, Since: c.core.nextSince(s)},
+		standing:      network.Standing{Priority: open.Priority, Exclusive: open.Exclusive, KeepsGroups: open.KeepsGroups, Since: c.core.nextSince(s)},
 		keepsPrefetch: open.KeepsPrefetch,
 		several:       slices.ContainsFunc(sources, func(d message.Destination) bool { return !d.Topic && (len(sources) > 1 || d.IsPattern()) }),
 	}

@@ -1,28 +1,10 @@
 package core
 
 import (
-	"cmp"
-	"math"
 	"slices"
+
+	"github.com/postbag/postbag/adapter/internal/network"
 )
-
-// Standing decides which of a queue's consumers are served first, or alone.
-type Standing struct {
-	Priority  int8
-	Exclusive bool
-	// KeepsGroups says that a message group stays with the consumer.
-	KeepsGroups bool
-	// Since rises in the order in which consumers open, across a network too. It is about the wall clock.
-	Since int64
-}
-
-// Compare is negative if x is served before y. As in ActiveMQ, a new consumer of the highest priority always takes over.
-func (x Standing) Compare(y Standing) int {
-	if x.Priority == math.MaxInt8 && y.Priority == math.MaxInt8 {
-		return cmp.Compare(y.Since, x.Since)
-	}
-	return cmp.Or(cmp.Compare(y.Priority, x.Priority), cmp.Compare(x.Since, y.Since))
-}
 
 func (c *Core) nextSince(s *Step) int64 {
 	c.lastSince = max(c.lastSince+1, s.Wall)
@@ -30,10 +12,10 @@ func (c *Core) nextSince(s *Step) int64 {
 }
 
 // NoteRemote has consumers that open here from now on stand behind one at another broker, whatever the clocks say.
-func (c *Core) NoteRemote(standing Standing) { c.lastSince = max(c.lastSince, standing.Since) }
+func (c *Core) NoteRemote(standing network.Standing) { c.lastSince = max(c.lastSince, standing.Since) }
 
 // Standing returns the consumer's in this queue, whose policy may make it exclusive.
-func (a *Attachment) Standing() Standing {
+func (a *Attachment) Standing() network.Standing {
 	standing := a.consumer.standing
 	standing.Exclusive = standing.Exclusive || a.queue.Policy.Exclusive
 	return standing

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"log/slog"
 	"time"
 
@@ -19,10 +18,8 @@ func (k *scheduler) firstDue(s *Step, plan *message.Schedule, after int64) int64
 	if plan.Cron != "" {
 		start = k.nextCronTime(s, plan.Cron, after)
 	}
-	return message.After(start, offsetOf(plan))
+	return message.After(start, plan.FirstDelay())
 }
-
-func offsetOf(plan *message.Schedule) time.Duration { return cmp.Or(plan.Delay, plan.Period) }
 
 func (k *scheduler) nextCronTime(s *Step, text string, after int64) int64 {
 	const maxLines = 1024
@@ -64,7 +61,7 @@ func (k *scheduler) advance(s *Step, it *queue.Item, plan *message.Schedule, wai
 	case sent <= int64(plan.Repeat):
 		k.setDue(s, it, message.After(due, plan.Period), uint32(sent))
 	case plan.Cron != "":
-		k.setDue(s, it, k.firstDue(s, plan, through-int64(offsetOf(plan))), 0)
+		k.setDue(s, it, k.firstDue(s, plan, through-int64(plan.FirstDelay())), 0)
 	default:
 		k.remove(s, it)
 	}

@@ -87,24 +87,6 @@ type Terms struct {
 	Standing      Standing
 }
 
-// Standing is the consumers' core.Standing.
-type Standing struct {
-	Priority    int8
-	Exclusive   bool
-	KeepsGroups bool
-	Since       int64
-}
-
-func (s *Standing) code(c *codec.Coder) {
-	codec.Int(c, &s.Priority)
-	c.Bool(&s.Exclusive)
-	c.Bool(&s.KeepsGroups)
-	codec.Int(c, &s.Since)
-	if s.Since >= 1<<62 {
-		c.Fail("a consumer's time %d is out of range", s.Since)
-	}
-}
-
 // LabelledBatch is a transfer's batch, with a label for each message.
 type LabelledBatch struct {
 	Labels []Label

@@ -17,20 +17,25 @@ func isSubscription(q admin.Queue) bool { return q.Subscription != nil }
 
 // subscribeIdle leaves durable subscriptions without consumers.
 func (t *trial) subscribeIdle(ctx context.Context, count int64) error {
-	s, err := t.session(ctx, jms.AutoAcknowledge)
+	return t.subscribeMany(ctx, count, func(s *jms.Session, i int64) error {
+		consumer, err := s.CreateSharedDurableConsumer(ctx, topic, fmt.Sprint("S", i))
+		if err != nil {
+			return err
+		}
+		return consumer.Close()
+	})
+}
+
+// subscribeMany makes several subscriptions at a time, on one session.
+func (r *round) subscribeMany(ctx context.Context, count int64, subscribe func(s *jms.Session, i int64) error) error {
+	s, err := r.session(ctx, jms.AutoAcknowledge)
 	if err != nil {
 		return err
 	}
 	var group errgroup.Group
 	group.SetLimit(32)
 	for i := range count {
-		group.Go(func() error {
-			consumer, err := s.CreateSharedDurableConsumer(ctx, topic, fmt.Sprint("S", i))
-			if err != nil {
-				return err
-			}
-			return consumer.Close()
-		})
+		group.Go(func() error { return subscribe(s, i) })
 	}
 	return group.Wait()
 }

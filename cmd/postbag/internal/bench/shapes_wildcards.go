@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"math"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/postbag/postbag/jms"
 )
 
@@ -66,17 +64,8 @@ func (t *trial) publishBeside(ctx context.Context, subscriptions int64) (cost, e
 }
 
 func (r *round) subscribeInVain(ctx context.Context, count int64) error {
-	s, err := r.session(ctx, jms.AutoAcknowledge)
-	if err != nil {
+	return r.subscribeMany(ctx, count, func(s *jms.Session, i int64) error {
+		_, err := s.CreateConsumer(ctx, jms.Topic(fmt.Sprintf(nearMisses[i%int64(len(nearMisses))], i)))
 		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(32)
-	for i := range count {
-		group.Go(func() error {
-			_, err := s.CreateConsumer(ctx, jms.Topic(fmt.Sprintf(nearMisses[i%int64(len(nearMisses))], i)))
-			return err
-		})
-	}
-	return group.Wait()
+	})
 }

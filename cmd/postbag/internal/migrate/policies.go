@@ -128,19 +128,6 @@ func specificity(pattern string) (rank string) {
 
 // overlap reports whether some destination fits both matches.
 func overlap(a, b string) bool {
-	split := func(match string) []string { return strings.Split(strings.Replace(match, "://", ".", 1), ".") }
-	long := split(a)
-	short := split(b)
-	if len(long) < len(short) {
-		long, short = short, long
-	}
-	for i, part := range short {
-		switch {
-		case part == ">" || long[i] == ">":
-			return true
-		case part != long[i] && part != "*" && long[i] != "*":
-			return false
-		}
-	}
-	return len(long) == len(short) || long[len(short)] == ">"
+	kindAsPart := func(match string) string { return strings.Replace(match, "://", ".", 1) }
+	return message.Overlap(kindAsPart(a), kindAsPart(b))
 }

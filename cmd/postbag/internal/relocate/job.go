@@ -93,22 +93,20 @@ func (j *job) isCron() bool { return j.schedule.Cron != "" && sentJobID.MatchStr
 // firesOnce reports whether the job makes one message in all.
 func (j *job) firesOnce() bool { return j.schedule.Cron == "" && j.schedule.Repeat == 0 }
 
-func (j *job) firstDelay() time.Duration { return cmp.Or(j.schedule.Delay, j.schedule.Period) }
-
 // firstDue estimates when the first message of the job's series was due, given the time of its next.
 func (j *job) firstDue(next time.Time) time.Time {
 	line, err := cron.Parse(j.schedule.Cron)
 	if err != nil {
-		return time.Unix(0, j.sent.Timestamp).Add(j.firstDelay())
+		return time.Unix(0, j.sent.Timestamp).Add(j.schedule.FirstDelay())
 	}
 	// It is taken to have started at the last of the line's times that fits.
 	const longestSearch = 31 * 24 * time.Hour
-	latest := next.Add(-j.firstDelay())
+	latest := next.Add(-j.schedule.FirstDelay())
 	start := latest
 	for at := line.Next(latest.Add(-longestSearch)); !at.IsZero() && !at.After(latest); at = line.Next(at) {
 		start = at
 	}
-	return start.Add(j.firstDelay())
+	return start.Add(j.schedule.FirstDelay())
 }
 
 // repeatsLeft counts the messages after the next one. It is an estimate unless the job has not fired yet.

@@ -134,7 +134,7 @@ func (s *scheduleMove) list(ctx context.Context) (jobs []listedJob, err error) {
 		case err != nil:
 			s.refuse(id, err)
 		default:
-			jobs = append(jobs, listedJob{id, time.Unix(0, j.sent.Timestamp).Add(j.firstDelay()).UnixMilli()})
+			jobs = append(jobs, listedJob{id, time.Unix(0, j.sent.Timestamp).Add(j.schedule.FirstDelay()).UnixMilli()})
 		}
 		return nil
 	})
