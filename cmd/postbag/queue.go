@@ -16,9 +16,10 @@ import (
 )
 
 func newQueueCommand() *cobra.Command {
-	group := &cobra.Command{Use: "queue", Short: "Create, inspect, stop, export and delete queues", Example: "  postbag queue list"}
+	group := &cobra.Command{Use: "queue", Short: "Create, inspect, update, stop, export and delete queues", Example: "  postbag queue list"}
 	group.AddCommand(
 		newQueueCreateCommand(),
+		newQueueUpdateCommand(),
 		newQueueListCommand(),
 		newQueueShowCommand(),
 		newQueuePurgeCommand(),
@@ -139,16 +140,18 @@ func newQueueListCommand() *cobra.Command {
 
 func newQueueShowCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show QUEUE", Short: "Show a queue's figures and settings", Example: "  postbag queue show orders"}
-	return queueCommand(cmd, func(ctx context.Context, conn *connection, out *console, name string) error {
-		queue, err := describeQueue(ctx, conn, name)
-		if err != nil {
-			return err
-		}
-		if out.asJSON {
-			return out.printJSON(newQueueObject(queue))
-		}
-		return out.printRows(queueDetails(queue))
-	})
+	return queueCommand(cmd, showQueue)
+}
+
+func showQueue(ctx context.Context, conn *connection, out *console, name string) error {
+	queue, err := describeQueue(ctx, conn, name)
+	if err != nil {
+		return err
+	}
+	if out.asJSON {
+		return out.printJSON(newQueueObject(queue))
+	}
+	return out.printRows(queueDetails(queue))
 }
 
 func newQueueSwitchCommand(stopped bool, cmd *cobra.Command) *cobra.Command {

@@ -35,6 +35,7 @@ func TestA8_AnOldBrokerIsNotAskedForWhatItWouldIgnore(t *testing.T) {
 			{"schedules", admin.New(s).CancelSchedule(ctx, "n")},
 			{"idempotency keys", errorOf(s.CreateProducer().Send(ctx, jms.Queue("a"), &jms.Message{IdempotencyKey: "k"}))},
 			{"cancelling", s.CreateProducer().Cancel(ctx, jms.Queue("a"), "ID:1")},
+			{"updating a queue", admin.New(s).UpdateQueue(ctx, "a", admin.QueueUpdate{})},
 			{"a requestor", errorOf(s.CreateRequestor(ctx))},
 		} {
 			if !errors.Is(c.err, jms.ErrInvalidArgument) || !strings.Contains(c.err.Error(), "too old for "+c.feature) {

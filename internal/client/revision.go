@@ -6,7 +6,7 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// A Feature names something that a broker of revision 0 would ignore or misread. "" is none.
+// A Feature names something that an earlier broker would ignore or misread. "" is none.
 type Feature string
 
 // The features of revision 1.
@@ -20,6 +20,23 @@ const (
 	cancels    Feature = "cancelling a message"
 	requests   Feature = "a requestor"
 )
+
+// The features of revision 2.
+const (
+	queueUpdates Feature = "updating a queue"
+)
+
+// revision returns the first that has the feature.
+func (f Feature) revision() int {
+	switch f {
+	case "":
+		return 0
+	case Patterns, advisories, exclusive, priorities, schedules, keys, cancels, requests:
+		return 1
+	default:
+		return 2
+	}
+}
 
 func featureOfSend(e *message.Envelope) Feature {
 	switch {
@@ -39,6 +56,8 @@ func featureOf(command wire.Command) Feature {
 		return schedules
 	case *wire.Cancel:
 		return cancels
+	case *wire.UpdateQueue:
+		return queueUpdates
 	case *wire.OpenConsumer:
 		return featureOfConsumer(command)
 	}
@@ -60,7 +79,7 @@ func featureOfConsumer(open *wire.OpenConsumer) Feature {
 }
 
 func (c *Conn) require(f Feature) error {
-	if f == "" || c.revision > 0 {
+	if c.revision >= f.revision() {
 		return nil
 	}
 	return fault.New(fault.InvalidArgument, "the broker at %s is too old for %s: upgrade it", c.options.URL, f)

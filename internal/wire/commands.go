@@ -44,7 +44,8 @@ type Welcome struct {
 }
 
 // Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules, advisories, idempotency keys and cancels.
-const Revision = 1
+// Revision 2 adds an operator's commands, such as UpdateQueue.
+const Revision = 2
 
 // ReconnectGrace is how long what ends with a connection outlives a lost transport.
 const ReconnectGrace = 2 * time.Second

@@ -33,6 +33,7 @@ var commands = []Command{
 	(*TransferStatus)(nil), (*StopTransfer)(nil), (*SkipTransfer)(nil), (*AbandonTransfer)(nil), (*ForgetBroker)(nil), (*Backup)(nil),
 	(*SetOwner)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil), (*ListSchedules)(nil), (*CancelSchedule)(nil),
 	(*Cancel)(nil), (*RollBackCancels)(nil),
+	(*UpdateQueue)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

@@ -77,6 +77,7 @@ func (out *sender) Recover(_ *core.Step, it *queue.Item, _ bool) {
 // Process sends what the window and the link have room for.
 func (out *sender) Process(s *core.Step) (wake int64) {
 	q, t, l := out.queue, out.transmitter, out.peer.Link
+	t.Sender.SetResending(q.Def.Settings.Transfer) // an update or a reload may have changed it
 	if l == nil || out.peer.Stops.Send || q.Def.ReceiveStopped || out.channels.core.Closing() {
 		return core.Never
 	}

@@ -11,13 +11,15 @@ import (
 
 func (c *Conn) createQueue(s *Step, r Request, create *wire.CreateQueue) error {
 	catalog, settings := c.core.Catalog, create.Settings
+	if err := settings.CheckLimits(); err != nil {
+		return err
+	}
+	declared, isDeclared := catalog.declared[create.Name]
 	switch existing := catalog.Named(create.Name); {
-	case settings.MaxMessages < 0 || settings.MaxBytes < 0 || settings.TTL < 0:
-		return fault.New(fault.InvalidArgument, "max_messages, max_bytes and ttl cannot be negative")
-	case settings.MaxDeliveryNum < wire.NoDeliveryLimit || settings.MaxDeliveryNum > wire.MaxDeliveryLimit:
-		return fault.New(fault.InvalidArgument, "max_delivery_num %d is not between 0 and %d", settings.MaxDeliveryNum, wire.MaxDeliveryLimit)
+	case isDeclared && declared != settings:
+		return fault.New(fault.InUse, "the configuration declares the queue with other settings: change them there, and run postbag reload")
 	case existing != nil && existing.Def.Settings != settings:
-		return fault.New(fault.InUse, "the queue exists with other settings: to change them, declare it in the configuration")
+		return fault.New(fault.InUse, "the queue exists with other settings: to change them, run postbag queue update")
 	case existing != nil && existing.Def.AutoCreated:
 		existing.Def.AutoCreated, existing.Def.ForNetwork = false, false
 		existing.Redefine(s)

@@ -26,6 +26,8 @@ type Catalog struct {
 	// listed is in order of name, and then of ID.
 	listed *btree.BTreeG[*Queue]
 	routes *routing.Table[*Queue]
+	// declared holds the settings of the configuration's queues, by name.
+	declared map[string]wire.QueueSettings
 	// lastStored and lastTransient are the last IDs of the queues that are stored,
 	// and of those that are not. The second starts far above the first.
 	lastStored, lastTransient uint64
@@ -37,8 +39,17 @@ func newCatalog(c *Core) *Catalog {
 		byID:          map[uint64]*Queue{},
 		listed:        btree.NewBTreeGOptions(isListedBefore, btree.Options{NoLocks: true}),
 		routes:        routing.NewTable[*Queue](c.options.Routing),
+		declared:      settingsByName(c.options.Queues),
 		lastTransient: 1<<63 | uint64(c.step.Wall),
 	}
+}
+
+func settingsByName(queues []wire.CreateQueue) map[string]wire.QueueSettings {
+	byName := make(map[string]wire.QueueSettings, len(queues))
+	for _, q := range queues {
+		byName[q.Name] = q.Settings
+	}
+	return byName
 }
 
 func isListedBefore(x, y *Queue) bool {
@@ -127,7 +138,7 @@ func (c *Catalog) open(s *Step, id uint64, def Definition) *Queue {
 
 func (c *Catalog) policyOf(def *Definition) routing.Policy {
 	if def.isNonDurable() {
-		return c.routes.NonDurablePolicy(def.destination(), c.core.Sending.MaxBacklog())
+		return c.routes.NonDurablePolicy(def.destination(), def.Settings, c.core.Sending.MaxBacklog())
 	}
 	return c.routes.Policy(def.destination(), def.Settings, def.HoldsMarker)
 }

@@ -114,6 +114,13 @@ func (c *Core) registerAdminCommands() {
 		},
 		Handle: NoResult((*Conn).createQueue),
 	})
+	Register(c, Command[*wire.UpdateQueue]{
+		Authorize: func(conn *Conn, _ Request, update *wire.UpdateQueue) error { return conn.AuthorizeAdminOf(update.Name) },
+		Audit: func(update *wire.UpdateQueue) (string, []any) {
+			return "queue update", []any{"queue", Cut(update.Name), "settings", string(wire.Result(update.Update))}
+		},
+		Handle: NoResult((*Conn).updateQueue),
+	})
 	Register(c, Command[*wire.StopQueue]{
 		Authorize: func(conn *Conn, _ Request, stop *wire.StopQueue) error { return conn.AuthorizeAdminOf(stop.Name) },
 		Audit: func(stop *wire.StopQueue) (string, []any) {

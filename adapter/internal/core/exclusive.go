@@ -32,9 +32,17 @@ func (a *Attachment) isServed() bool {
 
 // addCandidate keeps the exclusive consumers in the order in which they are served.
 func (set *consumerSet) addCandidate(a *Attachment) {
-	at, _ := slices.BinarySearchFunc(set.candidates, a, func(x, y *Attachment) int { return x.Standing().Compare(y.Standing()) })
+	at, _ := slices.BinarySearchFunc(set.candidates, a, compareStandings)
 	set.candidates = slices.Insert(set.candidates, at, a)
 }
+
+// findCandidates follows a change of the queue's policy.
+func (set *consumerSet) findCandidates() {
+	set.candidates = slices.DeleteFunc(slices.Clone(set.open), func(a *Attachment) bool { return !a.Standing().Exclusive })
+	slices.SortFunc(set.candidates, compareStandings)
+}
+
+func compareStandings(x, y *Attachment) int { return x.Standing().Compare(y.Standing()) }
 
 // chooseExclusive has the next one wait until the last has settled what it holds, since that may come back and is then first.
 func (set *consumerSet) chooseExclusive(s *Step) {

@@ -293,6 +293,16 @@ func (p *parking) retryFor(s *Step, q *Queue) {
 	}
 }
 
+// reconsider has a line's commits tried again even if there is still no room, because the settings have changed.
+func (p *parking) reconsider(key waitKey) {
+	if line := p.lines[key]; line != nil {
+		for w := range line.commits.All {
+			w.tried = false
+		}
+		p.retrySoon()
+	}
+}
+
 // retrySoon has every line looked at, since nothing says when the disk or the memory has room.
 func (p *parking) retrySoon() {
 	if !p.timerSet && len(p.lines) > 0 {

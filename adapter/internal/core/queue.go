@@ -59,6 +59,8 @@ type Queue struct {
 	growth growth
 	// idleFrom is the uptime since which it has been idle, or 0.
 	idleFrom int64
+	// nextToCheckAgainstLimit is the number of a message, while a lowered delivery limit is being applied. Otherwise it is 0.
+	nextToCheckAgainstLimit uint64
 
 	timer   Timer
 	timerAt int64
@@ -109,7 +111,7 @@ func (q *Queue) MarkDirty(s *Step) {
 
 // Redefine stores a changed Def, and puts it into effect.
 func (q *Queue) Redefine(s *Step) {
-	q.applyPolicy()
+	q.refreshPolicy(s)
 	q.updateVirtual()
 	if !q.transient {
 		s.Store(&store.Define{Queue: q.ID, Definition: wire.Result(q.Def)})
@@ -131,7 +133,7 @@ func (q *Queue) process(s *Step) {
 		return
 	}
 	q.consumers.finishRecall(s)
-	if q.deleted || !q.continuePurges(s) {
+	if q.deleted || !q.continuePurges(s) || !q.applyLoweredLimit(s) {
 		return
 	}
 	wake := q.kind.Process(s)

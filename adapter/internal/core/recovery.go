@@ -12,7 +12,6 @@ import (
 	"github.com/postbag/postbag/adapter/internal/ranges"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/wire"
 )
 
 // Recovery rebuilds a Core from its store, whose Loader it is. What it logs and stores is part of the first step.
@@ -20,9 +19,7 @@ type Recovery struct {
 	core *Core
 	// valueLoaders are for the stored values that belong to no queue.
 	valueLoaders []valueLoader
-	// declared holds the settings of the configuration, and redeclared the
-	// earlier definitions of the queues that it changes.
-	declared   map[string]wire.QueueSettings
+	// redeclared holds the earlier definitions of the queues that the configuration changes.
 	redeclared map[uint64]Definition
 	// conflict is why the configuration cannot apply to this store.
 	conflict error
@@ -49,10 +46,7 @@ type recoveredItem struct {
 
 // NewRecovery comes before the first step.
 func (c *Core) NewRecovery() *Recovery {
-	r := &Recovery{core: c, declared: map[string]wire.QueueSettings{}, redeclared: map[uint64]Definition{}}
-	for _, q := range c.options.Queues {
-		r.declared[q.Name] = q.Settings
-	}
+	r := &Recovery{core: c, redeclared: map[uint64]Definition{}}
 	r.OnValue(aheadValue, c.loadAhead)
 	r.OnValue(keys.Prefix, func(_ *Step, name string, value []byte) error { return c.keys.Load(name, value) })
 	return r
@@ -90,7 +84,7 @@ func (r *Recovery) LoadQueue(id uint64, encoded []byte, lastSeq uint64) error {
 		return nil
 	}
 	def := stored
-	if settings, found := r.declared[def.Name]; found {
+	if settings, found := r.core.Catalog.declared[def.Name]; found {
 		def.Settings = settings
 		def.AutoCreated, def.ForNetwork = false, false
 	}

@@ -48,6 +48,8 @@ type waitList struct {
 	blocked, released list.List
 	reservedMessages  int
 	reservedBytes     int64
+	// outdated counts the first of blocked, which began to wait under other settings.
+	outdated int
 }
 
 type waiter struct {
@@ -107,6 +109,18 @@ func (r *roomWaits) end(it *queue.Item) {
 	}
 }
 
+func (r *roomWaits) isBlocking(it *queue.Item) bool {
+	w := r.byItem[it]
+	return w != nil && w.reservedUntil == 0
+}
+
+// reconsider has a list's messages delivered once more, since under new settings the room may never come, or not be needed.
+func (r *roomWaits) reconsider(key waitKey) {
+	if l := r.lists[key]; l != nil {
+		l.outdated = l.blocked.Len()
+	}
+}
+
 func (r *roomWaits) releaseFor(s *Step, target *Queue) {
 	if l := r.lists[waitKey{in: wire.QueueLimits, queue: target.ID}]; l != nil {
 		r.release(s, l, 0)
@@ -121,7 +135,8 @@ func (r *roomWaits) release(s *Step, l *waitList, mayPassOver int) {
 		switch {
 		case w.item.State() != queue.Blocked: // it has expired
 			r.end(w.item)
-		case r.hasRoom(l.key, l.reservedMessages+w.messages, l.reservedBytes+w.bytes):
+		case l.outdated > 0 || r.hasRoom(l.key, l.reservedMessages+w.messages, l.reservedBytes+w.bytes):
+			l.outdated = max(l.outdated-1, 0)
 			l.blocked.Remove(w.element)
 			w.element = l.released.PushBack(w)
 			w.reservedUntil = s.After(reserveFor)

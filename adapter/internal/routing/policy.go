@@ -78,8 +78,8 @@ func (t *Table[Q]) IsOwnQueue(d message.Destination, holdsMarker bool) bool {
 }
 
 // NonDurablePolicy is that of a non-durable subscription, which has a limit unless a rule lifts it.
-func (t *Table[Q]) NonDurablePolicy(topic message.Destination, defaultMaxBytes int64) Policy {
-	return t.resolve(topic, wire.QueueSettings{}, subject{defaultMaxBytes: defaultMaxBytes})
+func (t *Table[Q]) NonDurablePolicy(topic message.Destination, own wire.QueueSettings, defaultMaxBytes int64) Policy {
+	return t.resolve(topic, own, subject{defaultMaxBytes: defaultMaxBytes})
 }
 
 // subject is what a policy depends on, beside the destination.

@@ -66,6 +66,13 @@ func NewSender[M any](settings wire.TransferSettings, last Group) *Sender[M] {
 	return &Sender[M]{Group: last, settings: settings, window: firstWindow}
 }
 
+// SetResending takes over the intervals and the count of resends.
+func (s *Sender[M]) SetResending(from wire.TransferSettings) {
+	s.settings.ResendInterval = from.ResendInterval
+	s.settings.ResendCount = from.ResendCount
+	s.settings.LongResendInterval = from.LongResendInterval
+}
+
 // Restore adds a message that an earlier instance transmitted.
 func (s *Sender[M]) Restore(number uint64, m M, size int) { s.doubt.Set(number, flight[M]{m, size}) }
 
