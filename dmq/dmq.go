@@ -35,6 +35,8 @@ const (
 	Rejected Cause = "rejected"
 	// SubscriptionChanged says that it was waiting in a subscription whose topic or selector was changed.
 	SubscriptionChanged Cause = "subscription_changed"
+	// ByOperator says that an operator moved it here, as postbag message dead does.
+	ByOperator Cause = "operator"
 )
 
 // The causes that belong to transfer between servers.

@@ -84,10 +84,10 @@ func TestS2_AnAdminHandsASubscriptionOver(t *testing.T) {
 		must(old.CreateDurableConsumer(r.ctx, news, name))(t)
 	}
 	r.publish("eu-1")
-	handOver := &wire.SetOwner{Name: "audit", ClientID: "ledger", Owner: "wide"}
+	handOver := &wire.UpdateSubscription{DurableName: wire.DurableName{Name: "audit", ClientID: "ledger"}, Owner: new("wide")}
 	fails(t, r.commandAs("wide", handOver), jms.ErrSecurity)
-	fails(t, r.command(&wire.SetOwner{Name: "audit", ClientID: "ledger", Owner: "nobody"}), jms.ErrInvalidArgument, "nobody")
-	fails(t, r.command(&wire.SetOwner{Name: "audit", Owner: "wide"}), jms.ErrInvalidDestination)
+	fails(t, r.command(&wire.UpdateSubscription{DurableName: wire.DurableName{Name: "audit", ClientID: "ledger"}, Owner: new("nobody")}), jms.ErrInvalidArgument, "nobody")
+	fails(t, r.command(&wire.UpdateSubscription{DurableName: wire.DurableName{Name: "audit"}, Owner: new("wide")}), jms.ErrInvalidDestination)
 	ok(t, r.command(handOver))
 	equal(t, "the old owner's consumers", r.subscription("audit").Consumers, 0)
 

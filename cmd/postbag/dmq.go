@@ -27,7 +27,7 @@ func (f *deadFilter) addFlags(cmd *cobra.Command) {
 	parsedFlag(cmd, &f.Origin, "origin-topic", parseTopic, "only messages that were published to `TOPIC`")
 	cmd.MarkFlagsMutuallyExclusive("origin", "origin-topic")
 	choiceFlag(cmd, &f.Cause, "cause", "only messages that died of `CAUSE`, such as expired, max_deliveries or rejected",
-		dmq.Expired, dmq.MaxDeliveries, dmq.Rejected, dmq.SubscriptionChanged, dmq.TransferExpired, dmq.TransferFailed, dmq.OrderBroken, dmq.InDoubt)
+		dmq.Expired, dmq.MaxDeliveries, dmq.Rejected, dmq.SubscriptionChanged, dmq.ByOperator, dmq.TransferExpired, dmq.TransferFailed, dmq.OrderBroken, dmq.InDoubt)
 	selectorFlag(cmd, &f.Selector)
 }
 

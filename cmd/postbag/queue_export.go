@@ -55,7 +55,7 @@ func export(ctx context.Context, conn *connection, out *console, queue string, q
 	}
 	done := movedObject{Name: queue}
 	list := func(ctx context.Context) iter.Seq2[admin.StoredMessage, error] {
-		return conn.admin.Messages(ctx, queue, query)
+		return conn.admin.Messages(ctx, admin.Source{Queue: queue}, query)
 	}
 	write := func(w io.Writer) error {
 		ctx, stop := untilSignal(ctx)

@@ -92,7 +92,7 @@ user that opens it.`,
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
 		update.Name = args[0]
 		err := conn.request(ctx, func(ctx context.Context) error {
-			return conn.admin.SetSubscriptionOwner(ctx, update.Name, update.ClientID, update.Owner)
+			return conn.admin.UpdateSubscription(ctx, admin.DurableName{Name: update.Name, ClientID: update.ClientID}, admin.SubscriptionUpdate{Owner: &update.Owner})
 		})
 		if err != nil {
 			return fmt.Errorf("update subscription %q: %w", update.Name, err)

@@ -45,7 +45,7 @@ type channelObject struct {
 
 type transitObject struct {
 	ID    string              `json:"id"`
-	State admin.TransferState `json:"state"`
+	State admin.State `json:"state"`
 	admin.Position
 	Cause      dmq.Cause `json:"cause,omitempty"`
 	Detail     string    `json:"detail,omitempty"`

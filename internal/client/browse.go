@@ -19,8 +19,12 @@ func (s *Session) Browse(ctx context.Context, request wire.Browse) iter.Seq2[Sto
 				yield(Stored{}, err)
 				return
 			}
-			for _, m := range page.Messages {
-				if stored, err := decodeStored(m); !yield(stored, err) || err != nil {
+			for i, m := range page.Messages {
+				stored, err := decodeStored(m)
+				if i < len(page.Statuses) {
+					stored.Status = &page.Statuses[i]
+				}
+				if !yield(stored, err) || err != nil {
 					return
 				}
 			}

@@ -56,7 +56,10 @@ func (k *call) inDoubt() bool {
 	switch command := k.command.(type) {
 	case *wire.Cancel:
 		return command.Number == 0 && !k.sentAt.IsZero()
-	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent, *wire.ListSchedules:
+	case *wire.ChangeMessages:
+		return !command.DryRun && !k.sentAt.IsZero()
+	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent, *wire.ListSchedules,
+		*wire.ListConnections, *wire.ListConsumers, *wire.CountDead:
 		return false
 	}
 	return !k.sentAt.IsZero() && !k.endsWithTransport()

@@ -61,6 +61,8 @@ type Stored struct {
 	Ref     wire.Ref
 	Expires int64
 	Count   uint32
+	// Status is set only by a browse of all messages, or of dead ones.
+	Status *wire.MessageStatus
 }
 
 func decodeStored(s wire.Stored) (Stored, error) {

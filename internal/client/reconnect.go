@@ -5,6 +5,9 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -15,10 +18,19 @@ import (
 
 var errTransportLost = fault.New(fault.Unavailable, "the connection to the broker was interrupted")
 
+// program tells an operator which process this is.
+var program = sync.OnceValue(func() string {
+	path, _ := os.Executable()
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s, pid %d on %s", filepath.Base(path), os.Getpid(), host)
+})
+
 // serve greets the broker, and returns why the transport ended.
 func (c *Conn) serve(t *transport) error {
 	c.mu.Lock()
-	hello := c.register(&call{command: &wire.Hello{Connection: c.id, ClientID: c.options.ClientID, Resume: c.known, Envelope: message.EnvelopeVersion}})
+	hello := c.register(&call{command: &wire.Hello{
+		Connection: c.id, ClientID: c.options.ClientID, Resume: c.known, Envelope: message.EnvelopeVersion, Program: program(),
+	}})
 	hello.then = func() {
 		switch {
 		case hello.err == nil:

@@ -11,14 +11,18 @@ type Feature string
 
 // The features of revision 1.
 const (
-	Patterns   Feature = "patterns"
-	advisories Feature = "advisory topics"
-	exclusive  Feature = "exclusive consumers"
-	priorities Feature = "consumer priorities"
-	schedules  Feature = "schedules"
-	keys       Feature = "idempotency keys"
-	cancels    Feature = "cancelling a message"
-	requests   Feature = "a requestor"
+	Patterns      Feature = "patterns"
+	advisories    Feature = "advisory topics"
+	exclusive     Feature = "exclusive consumers"
+	priorities    Feature = "consumer priorities"
+	schedules     Feature = "schedules"
+	keys          Feature = "idempotency keys"
+	cancels       Feature = "cancelling a message"
+	requests      Feature = "a requestor"
+	connections   Feature = "listing or closing connections and consumers"
+	subscriptions Feature = "administering subscriptions"
+	// MessageStates is all that goes beyond listing a queue's messages and repairing one dead message.
+	MessageStates Feature = "messages' states, and actions on them"
 )
 
 // The features of revision 2.
@@ -58,6 +62,20 @@ func featureOf(command wire.Command) Feature {
 		return cancels
 	case *wire.UpdateQueue:
 		return queueUpdates
+	case *wire.ListConnections, *wire.CloseConnection, *wire.ListConsumers:
+		return connections
+	case *wire.CreateSubscription, *wire.UpdateSubscription, *wire.PurgeSubscription, *wire.DeleteSubscription:
+		return subscriptions
+	case *wire.ListQueues:
+		if command.Durable != nil {
+			return subscriptions
+		}
+	case *wire.ChangeMessages, *wire.CountDead:
+		return MessageStates
+	case *wire.Browse:
+		if command.QueueID != 0 || command.State != "" || len(command.IDs) > 0 || command.Backward || (command.Dead != nil && command.Dead.Error != 0) {
+			return MessageStates
+		}
 	case *wire.OpenConsumer:
 		return featureOfConsumer(command)
 	}

@@ -15,6 +15,7 @@ const (
 	MaxDeliveries       Cause = "max_deliveries"
 	Rejected            Cause = "rejected"
 	SubscriptionChanged Cause = "subscription_changed"
+	ByOperator          Cause = "operator"
 )
 
 // The causes that arise in a transfer between brokers.
@@ -26,7 +27,7 @@ const (
 )
 
 // Causes lists them all.
-var Causes = []Cause{Expired, MaxDeliveries, Rejected, SubscriptionChanged, TransferExpired, TransferFailed, OrderBroken, InDoubt}
+var Causes = []Cause{Expired, MaxDeliveries, Rejected, SubscriptionChanged, ByOperator, TransferExpired, TransferFailed, OrderBroken, InDoubt}
 
 // Death is what the dead message queue records about a message.
 type Death struct {

@@ -5,6 +5,7 @@ package message
 import (
 	"math"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nuid"
 
@@ -180,6 +181,30 @@ func IsAddressedTo(data []byte, queue string) bool {
 	c.Bool(&topic)
 	c.Bytes(&text)
 	return !topic && string(text) == queue
+}
+
+// IDOf returns a copy of an encoded envelope's ID.
+func IDOf(data []byte) (id string) {
+	var version uint8
+	c := codec.Reader(data)
+	codec.Uint(c, &version)
+	codec.String(c, &id)
+	return id
+}
+
+// CutBody shortens a body to so many bytes, and a text between characters. A map or a stream cannot be cut, and is left empty.
+func (e *Envelope) CutBody(length int) (cut bool) {
+	if len(e.Body) <= length {
+		return false
+	}
+	if e.Kind == MapBody || e.Kind == StreamBody {
+		length = 0
+	}
+	for back := 1; e.Kind == TextBody && back < utf8.UTFMax && length > 0 && !utf8.RuneStart(e.Body[length]); back++ {
+		length--
+	}
+	e.Body = e.Body[:length]
+	return true
 }
 
 // Encode returns the envelope's bytes.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -116,6 +117,8 @@ type WireFormatInfo struct {
 	// Silence is how long an end may say nothing, or 0 for ever.
 	Silence  time.Duration
 	MaxFrame int64
+	// Provider is the other end's library and its version, if it has named them. It is only read.
+	Provider string
 }
 
 func (*WireFormatInfo) kind() Type { return typeWireFormatInfo }
@@ -139,6 +142,9 @@ func (w *WireFormatInfo) code(c *coder) {
 		silence, _ := options["MaxInactivityDuration"].(int64)
 		w.Silence = time.Duration(min(max(silence, 0), math.MaxInt32)) * time.Millisecond
 		w.MaxFrame, _ = options["MaxFrameSize"].(int64)
+		name, _ := options["ProviderName"].(string)
+		version, _ := options["ProviderVersion"].(string)
+		w.Provider = strings.TrimSpace(name + " " + version)
 	}
 	if err != nil {
 		c.fail("%w", err)
@@ -158,5 +164,6 @@ func (w WireFormatInfo) Agree(first Structure) (WireFormatInfo, error) {
 	}
 	w.Version = min(w.Version, other.Version)
 	w.Silence = min(w.Silence, other.Silence)
+	w.Provider = other.Provider
 	return w, nil
 }

@@ -224,7 +224,7 @@ func TestCompressedBodies(t *testing.T) {
 
 func TestAgree(t *testing.T) {
 	own := WireFormatInfo{Version: Version, Silence: time.Minute, MaxFrame: 100}
-	if got, err := own.Agree(&WireFormatInfo{Version: 13, Silence: time.Second, MaxFrame: 50}); err != nil || got != (WireFormatInfo{Version, time.Second, 50}) {
+	if got, err := own.Agree(&WireFormatInfo{Version: 13, Silence: time.Second, MaxFrame: 50, Provider: "ActiveMQ"}); err != nil || got != (WireFormatInfo{Version, time.Second, 50, "ActiveMQ"}) {
 		t.Errorf("got %+v and %v", got, err)
 	}
 	if got, err := own.Agree(&WireFormatInfo{Version: 9}); err != nil || got.Version != 9 {

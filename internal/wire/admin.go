@@ -34,6 +34,8 @@ type CreateQueue struct {
 // queue, or of all.
 type ListQueues struct {
 	Name string `json:"name,omitempty"`
+	// Durable names one subscription instead.
+	Durable *DurableName `json:"durable,omitempty"`
 	// All adds the subscriptions and the temporary queues.
 	All bool `json:"all,omitempty"`
 	// Busy asks for QueueInfo.Busy, for which the broker runs the consumers' selectors.
@@ -64,6 +66,10 @@ type QueueInfo struct {
 	Consumers        int `json:"consumers"`
 	// OldestAge counts from when a message was due.
 	OldestAge time.Duration `json:"oldest_age"`
+	// LongestHold is for how long a consumer has had the oldest message in flight.
+	LongestHold time.Duration `json:"longest_hold"`
+	// Unattended says that messages are ready, and that no broker has a consumer for the queue.
+	Unattended bool `json:"unattended,omitempty"`
 	// Added and Removed count messages since the broker last started.
 	Added   uint64 `json:"added"`
 	Removed uint64 `json:"removed"`
@@ -94,14 +100,6 @@ type SubscriptionInfo struct {
 	Owner string `json:"owner,omitempty"`
 }
 
-// SetOwner gives a durable subscription to a user, together with its client ID and
-// that ID's other subscriptions. With no Owner, each goes to the next user that opens it.
-type SetOwner struct {
-	Name     string `json:"name"`
-	ClientID string `json:"client_id"`
-	Owner    string `json:"owner"`
-}
-
 // StopQueue stops, or starts, the chosen directions of a queue.
 type StopQueue struct {
 	Name    string `json:"name"`
@@ -110,8 +108,7 @@ type StopQueue struct {
 	Stopped bool   `json:"stopped"`
 }
 
-// PurgeQueue deletes the messages that no application holds. It is answered
-// with their number; a retry of one that took effect has no result.
+// PurgeQueue deletes the messages that no application holds. It is answered with their number.
 type PurgeQueue struct {
 	Name string `json:"name"`
 }
@@ -139,5 +136,4 @@ func (m *StopQueue) code(c *codec.Coder)   { codeJSON(c, m) }
 func (m *PurgeQueue) code(c *codec.Coder)  { codeJSON(c, m) }
 func (m *DeleteQueue) code(c *codec.Coder) { codeJSON(c, m) }
 func (m *Reregister) code(c *codec.Coder)  { codeJSON(c, m) }
-func (m *SetOwner) code(c *codec.Coder)    { codeJSON(c, m) }
 func (m *DeleteDead) code(c *codec.Coder)  { codeJSON(c, m) }

@@ -7,33 +7,39 @@ import (
 
 	"github.com/postbag/postbag/internal/codec"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/message"
 )
 
 // MaxPage is the most messages that one Browse looks at.
 const MaxPage = 1024
 
-// Browse is answered with one Page of a queue, in order of delivery. A pattern
-// that is no queue's name stands for those that it matches, one after the other.
+// Browse is answered with one Page of a queue, in order of delivery. A pattern that is no
+// queue's name stands for those that it matches, one after the other. Dead messages come oldest first.
 type Browse struct {
-	Queue    string `json:"queue,omitempty"`
-	Selector string `json:"selector,omitempty"`
-	// Dead, when set, browses the dead message queue instead, oldest first.
-	Dead  *DeadFilter `json:"dead,omitempty"`
-	After Cursor      `json:"after"`
-	// All lists in order of arrival, and adds what no consumer could be given just now. It takes Queue literally.
+	// These are its Selection.
+	Queue    string      `json:"queue,omitempty"`
+	QueueID  uint64      `json:"queue_id,omitempty"`
+	Dead     *DeadFilter `json:"dead,omitempty"`
+	Selector string      `json:"selector,omitempty"`
+	State    State       `json:"state,omitempty"`
+	IDs      []string    `json:"ids,omitempty"`
+
+	After Cursor `json:"after"`
+	// All lists in order of arrival, adds what no consumer could be given just now, and gives each message's status. It takes Queue literally.
 	All bool `json:"all,omitempty"`
-	// NoBodies leaves each body empty.
+	// Backward has a listing in order of arrival go from the newest to the oldest.
+	Backward bool `json:"backward,omitempty"`
+	// Limit, unless it is 0, bounds the page.
+	Limit int `json:"limit,omitempty"`
+	// NoBodies leaves each body empty. MaxBody, unless it is 0, has longer ones cut.
 	NoBodies bool `json:"no_bodies,omitempty"`
+	MaxBody  int  `json:"max_body,omitempty"`
 	// Check only asks whether the queue can be browsed.
 	Check bool `json:"check,omitempty"`
 }
 
-// DeadFilter chooses dead messages. A zero field matches all.
-type DeadFilter struct {
-	Entry  string              `json:"entry,omitempty"`
-	Origin message.Destination `json:"origin"`
-	Cause  message.Cause       `json:"cause,omitempty"`
+// Selection returns the messages that it is about.
+func (m *Browse) Selection() *Selection {
+	return &Selection{Source: Source{m.Queue, m.QueueID}, Dead: m.Dead, Selector: m.Selector, State: m.State, IDs: m.IDs}
 }
 
 // Cursor is a position in a queue. The zero value is its start.
@@ -52,6 +58,8 @@ type Page struct {
 	Messages []Stored
 	Next     Cursor
 	Done     bool
+	// Statuses has one for each message, or none.
+	Statuses []MessageStatus
 }
 
 func (m *Browse) code(c *codec.Coder) { codeJSON(c, m) }
@@ -60,6 +68,9 @@ func (p *Page) code(c *codec.Coder) {
 	codec.Slice(c, &p.Messages, MaxPage, (*Stored).code)
 	codeJSON(c, &p.Next)
 	c.Bool(&p.Done)
+	if goesOn(c) {
+		codec.Slice(c, &p.Statuses, MaxPage, func(status *MessageStatus, c *codec.Coder) { codeJSON(c, status) })
+	}
 }
 
 // Encode returns the page as the result of a Reply.

@@ -26,6 +26,8 @@ type Hello struct {
 	Resume bool `json:"resume,omitempty"`
 	// Envelope is the latest version of a message's envelope that the client reads.
 	Envelope uint8 `json:"envelope,omitempty"`
+	// Program is the client's own account of its process, for operators.
+	Program string `json:"program,omitempty"`
 	// Label is a front end's own name for the connection, for advisories. It does not travel.
 	Label string `json:"-"`
 }

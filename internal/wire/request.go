@@ -31,9 +31,11 @@ var commands = []Command{
 	(*CreateQueue)(nil), (*ListQueues)(nil), (*StopQueue)(nil), (*PurgeQueue)(nil), (*DeleteQueue)(nil),
 	(*Reregister)(nil), (*DeleteDead)(nil), (*Unsubscribe)(nil), (*Temporary)(nil),
 	(*TransferStatus)(nil), (*StopTransfer)(nil), (*SkipTransfer)(nil), (*AbandonTransfer)(nil), (*ForgetBroker)(nil), (*Backup)(nil),
-	(*SetOwner)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil), (*ListSchedules)(nil), (*CancelSchedule)(nil),
+	(*UpdateSubscription)(nil), (*FindAbsent)(nil), (*Withdraw)(nil), (*Stalled)(nil), (*ListSchedules)(nil), (*CancelSchedule)(nil),
 	(*Cancel)(nil), (*RollBackCancels)(nil),
 	(*UpdateQueue)(nil),
+	(*ListConnections)(nil), (*CloseConnection)(nil), (*ListConsumers)(nil), (*ChangeMessages)(nil), (*CountDead)(nil),
+	(*CreateSubscription)(nil), (*PurgeSubscription)(nil), (*DeleteSubscription)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

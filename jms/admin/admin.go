@@ -1,7 +1,6 @@
-// Package admin does what the command line and the console do: it creates, inspects,
-// stops and deletes queues, cancels schedules, steers transfers and networks, and takes backups.
-// Package dmq re-registers and deletes dead messages, and [jms.Session.Unsubscribe]
-// deletes a subscription.
+// Package admin does what the command line and the console do: it administers queues,
+// subscriptions and connections, finds and changes messages, cancels schedules, steers
+// transfers and networks, and takes backups.
 //
 // Its calls take effect at once, outside any transaction of the session, and need
 // the same rights as the command line's. Errors match those of package jms.
@@ -40,8 +39,8 @@ const (
 	Both = Send | Receive
 )
 
-// CountUnknown stands for the count of a call that took effect, but whose first
-// answer was lost with the connection.
+// CountUnknown stands for the count of a call that took effect, but whose first answer was
+// lost with the connection. Only a broker of the first release does not repeat the count.
 const CountUnknown = -1
 
 // Ping returns when the broker has answered.

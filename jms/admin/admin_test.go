@@ -77,7 +77,7 @@ func TestMessagesKeepsToARangeAndIncludesThoseInFlight(t *testing.T) {
 		check(err)
 	}
 	var listed []string
-	for m, err := range admin.New(session).Messages(t.Context(), "orders", admin.MessageQuery{After: 1, Through: 3}) {
+	for m, err := range admin.New(session).Messages(t.Context(), admin.Source{Queue: "orders"}, admin.MessageQuery{After: 1, Through: 3}) {
 		check(err)
 		listed = append(listed, m.Message.ID())
 	}

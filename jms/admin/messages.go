@@ -1,16 +1,46 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"iter"
-	"slices"
 	"time"
 
-	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
+)
+
+// Source is a queue by its name or, if that is "", a queue or a subscription by its [Queue] ID.
+type Source struct {
+	Queue string `json:"queue,omitempty"`
+	ID    uint64 `json:"id,omitempty"`
+}
+
+func (s Source) check() error {
+	if s.Queue == "" && s.ID != 0 {
+		return nil
+	}
+	return message.CheckName(s.Queue)
+}
+
+// State is where a message is in its life.
+type State string
+
+const (
+	// Ready says that it waits for a consumer.
+	Ready State = "ready"
+	// Delayed says that its delivery time has not come.
+	Delayed State = "delayed"
+	// Retrying says that a delivery has failed. It waits out a delay, or waits for room where its handler sends.
+	Retrying State = "retrying"
+	// InFlight says that a client has it, in its hands or prefetched, or that an open transaction cancels it.
+	InFlight State = "in_flight"
+	// InDoubt says that it was transmitted to another broker, whose verdict has not come.
+	InDoubt State = "in_doubt"
+	// PendingDead says that it is on its way to the dead message queue, which may have no room.
+	PendingDead State = "pending_dead"
 )
 
 // StoredMessage is a message that is in a queue.
@@ -21,84 +51,114 @@ type StoredMessage struct {
 	Arrived time.Time
 	// EntryID names a dead message to package dmq. It is "" in a listing of [Client.Messages].
 	EntryID string
+	// Size is that of the whole body and the properties, in bytes. Cut says that Message has less than the whole body.
+	Size int
+	Cut  bool
+
+	State State
+	// Due is when a Delayed or Retrying message becomes ready. It is zero while one waits for room.
+	Due time.Time
+	// Detail is the error of its last delivery from this queue, or "".
+	Detail string
+	// PossiblyProcessed says that a connection ended while it had the message.
+	PossiblyProcessed bool
+	// Holder and HeldFor are set for a message in flight. Holder is nil if the user may not see that connection.
+	Holder  *Identity
+	HeldFor time.Duration
 }
 
 // MessageQuery chooses messages. A zero field matches all.
 type MessageQuery struct {
 	// Selector applies to the message: see [jms.WithSelector].
 	Selector string
+	State    State
+	// IDs are up to 1,000 message IDs. The search ends once each has been found.
+	IDs []string
 	// After and Through bound the numbers: above After, and up to Through.
 	After, Through uint64
-	// NoBodies leaves each body empty, which is faster.
+
+	// The rest applies only to a listing.
+
+	// NewestFirst reverses its order, and Limit bounds its length.
+	NewestFirst bool
+	Limit       int
+	// NoBodies leaves each body empty, which is faster. MaxBody has the broker cut those of more bytes,
+	// a text between characters; a longer map or stream is left empty.
 	NoBodies bool
+	MaxBody  int
 }
 
-// DeadQuery chooses dead messages. A zero field matches all.
-type DeadQuery struct {
-	MessageQuery
-	// EntryID keeps to one entry, whatever After and Through are. If there is none, the error matches jms.ErrNoMessage.
-	EntryID string
-	// Origin is where the message was sent.
-	Origin jms.Destination
-	Cause  dmq.Cause
+func (q MessageQuery) selection(from Source) (wire.Selection, error) {
+	chosen := wire.Selection{Source: wire.Source(from), Selector: q.Selector, State: wire.State(q.State), IDs: q.IDs}
+	return chosen, from.check()
 }
 
-// Messages yields a queue's messages in order of arrival, without taking them. Unlike a
-// [jms.QueueBrowser], it includes those that are delayed or in flight. Messages that
-// arrive meanwhile are left out, unless Through covers them. A queue that would create
-// itself looks empty until it does. The name is taken literally, even if it reads as a pattern.
-// An error is the last item.
-func (c *Client) Messages(ctx context.Context, queue string, q MessageQuery) iter.Seq2[StoredMessage, error] {
-	request := q.request()
-	request.Queue = queue
-	request.All = true
-	return c.browse(ctx, request)
-}
-
-// DeadMessages is [Client.Messages] for the dead message queue. With Through, a repair
-// can keep to the messages that were counted, and leave alone what has died since.
-// [dmq.Client.Get] gives an entry's cause and detail.
-func (c *Client) DeadMessages(ctx context.Context, q DeadQuery) iter.Seq2[StoredMessage, error] {
-	request := q.request()
-	request.Dead = &wire.DeadFilter{Entry: q.EntryID, Cause: message.Cause(q.Cause)}
-	switch origin := q.Origin.(type) {
-	case nil:
-	case jms.Queue:
-		request.Dead.Origin = message.Destination{Name: string(origin)}
-	case jms.Topic:
-		request.Dead.Origin = message.Destination{Topic: true, Name: string(origin)}
-	default:
-		return failedListing(fault.New(fault.InvalidDestination, "the origin is %T, not a Queue or a Topic", origin))
+// Messages yields the messages of a queue or a subscription in order of arrival, without taking
+// them. Unlike a [jms.QueueBrowser], it includes those in every state. Messages that
+// arrive meanwhile are left out. A queue that would create itself looks empty until it
+// does. The name is taken literally, even if it reads as a pattern. An error is the last item.
+func (c *Client) Messages(ctx context.Context, from Source, q MessageQuery) iter.Seq2[StoredMessage, error] {
+	chosen, err := q.selection(from)
+	if err != nil {
+		return failedListing(err)
 	}
-	// To the broker a misspelt cause matches nothing, and the queue would look empty.
-	if q.Cause != "" && !slices.Contains(message.Causes, request.Dead.Cause) {
-		return failedListing(fault.New(fault.InvalidArgument, "the cause %.64q is not one of %q", q.Cause, message.Causes))
-	}
-	return c.browse(ctx, request)
+	return c.browse(ctx, chosen, q)
 }
 
 func failedListing(err error) iter.Seq2[StoredMessage, error] {
 	return func(yield func(StoredMessage, error) bool) { yield(StoredMessage{}, err) }
 }
 
-func (q MessageQuery) request() wire.Browse {
-	return wire.Browse{Selector: q.Selector, After: wire.Cursor{Seq: q.After, Last: q.Through}, NoBodies: q.NoBodies}
-}
-
-func (c *Client) browse(ctx context.Context, request wire.Browse) iter.Seq2[StoredMessage, error] {
+func (c *Client) browse(ctx context.Context, chosen wire.Selection, q MessageQuery) iter.Seq2[StoredMessage, error] {
+	request := wire.Browse{
+		Queue: chosen.Queue, QueueID: chosen.ID, Dead: chosen.Dead, Selector: chosen.Selector, State: chosen.State, IDs: chosen.IDs,
+		All: chosen.Dead == nil, After: wire.Cursor{Seq: q.After, Last: q.Through},
+		Backward: q.NewestFirst, Limit: q.Limit, NoBodies: q.NoBodies, MaxBody: q.MaxBody,
+	}
 	return func(yield func(StoredMessage, error) bool) {
+		listed, missing := 0, newSearch(q.IDs)
 		for stored, err := range c.session.Browse(ctx, request) {
 			if err != nil {
 				yield(StoredMessage{}, err)
 				return
 			}
-			m := StoredMessage{Message: jmsHook.Message(stored), Number: stored.Ref.Seq, Arrived: time.Unix(0, stored.Ref.Arrived)}
-			if request.Dead != nil {
-				m.EntryID = stored.Ref.EntryID()
-			}
-			if !yield(m, nil) {
+			listed++
+			delete(missing, stored.ID)
+			if !yield(storedMessageOf(stored, chosen.Dead != nil), nil) || listed == q.Limit || missing.isOver() {
 				return
 			}
 		}
 	}
+}
+
+// search holds the message IDs that are yet to be found. It is nil if none was named.
+type search map[string]bool
+
+func newSearch(ids []string) search {
+	if len(ids) == 0 {
+		return nil
+	}
+	missing := search{}
+	for _, id := range ids {
+		missing[id] = true
+	}
+	return missing
+}
+
+func (s search) isOver() bool { return s != nil && len(s) == 0 }
+
+func storedMessageOf(stored client.Stored, isDead bool) StoredMessage {
+	status := cmp.Or(stored.Status, new(wire.MessageStatus))
+	m := StoredMessage{
+		Message: jmsHook.Message(stored), Number: stored.Ref.Seq, Arrived: time.Unix(0, stored.Ref.Arrived),
+		Size: status.Size, Cut: status.Cut, State: State(status.State), Detail: status.Detail,
+		PossiblyProcessed: status.PossiblyProcessed, Holder: (*Identity)(status.Holder), HeldFor: status.HeldFor,
+	}
+	if status.Due != 0 {
+		m.Due = time.Unix(0, status.Due)
+	}
+	if isDead {
+		m.EntryID = stored.Ref.EntryID()
+	}
+	return m
 }

@@ -57,6 +57,11 @@ type Queue struct {
 	Consumers        int `json:"consumers"`
 	// OldestAge counts from when the oldest message was due.
 	OldestAge time.Duration `json:"oldest_age"`
+	// LongestHold is for how long a consumer has had the oldest message in flight, or 0.
+	LongestHold time.Duration `json:"longest_hold"`
+	// Unattended says that messages are ready, and that the queue has no consumer, here or across the network.
+	// It is false for the dead message queue and for a transfer queue.
+	Unattended bool `json:"unattended,omitempty"`
 	// Added and Removed count messages since the broker last started.
 	Added   uint64 `json:"added"`
 	Removed uint64 `json:"removed"`
@@ -91,7 +96,11 @@ func (c *Client) Queue(ctx context.Context, name string) (Queue, error) {
 	if err := message.CheckName(name); err != nil {
 		return Queue{}, err
 	}
-	queues, err := query[[]Queue](ctx, c, &wire.ListQueues{Name: name})
+	return c.describe(ctx, &wire.ListQueues{Name: name})
+}
+
+func (c *Client) describe(ctx context.Context, request *wire.ListQueues) (Queue, error) {
+	queues, err := query[[]Queue](ctx, c, request)
 	if err != nil {
 		return Queue{}, err
 	}
@@ -128,10 +137,4 @@ func (c *Client) PurgeQueue(ctx context.Context, name string) (int, error) {
 // DeleteQueue deletes a queue that has no consumer, and its messages.
 func (c *Client) DeleteQueue(ctx context.Context, name string) error {
 	return c.do(ctx, &wire.DeleteQueue{Name: name})
-}
-
-// SetSubscriptionOwner gives a durable subscription to a user, together with its client ID
-// and that ID's other subscriptions. With no owner, each goes to the next user that opens it.
-func (c *Client) SetSubscriptionOwner(ctx context.Context, name, clientID, owner string) error {
-	return c.do(ctx, &wire.SetOwner{Name: name, ClientID: clientID, Owner: owner})
 }

@@ -103,22 +103,18 @@ type Inbound struct {
 	Held int `json:"held"`
 }
 
-// TransferState says why a message is listed.
-type TransferState string
-
+// Beside InDoubt, these are the states of a TransferMessage.
 const (
-	// InDoubt says that it was transmitted and has no verdict, so the peer may have it.
-	InDoubt TransferState = "in_doubt"
 	// Held says that it waits behind a missing message.
-	Held TransferState = "held"
+	Held State = "held"
 	// Stuck says that it has failed, and no dead message queue has taken it.
-	Stuck TransferState = "stuck"
+	Stuck State = "stuck"
 )
 
 // TransferMessage describes one message of a transfer.
 type TransferMessage struct {
-	ID    string        `json:"id"`
-	State TransferState `json:"state"`
+	ID    string `json:"id"`
+	State State  `json:"state"`
 	// Position is zero for a stuck message, which has a Cause and a Detail instead.
 	Position Position      `json:"position,omitzero"`
 	Cause    dmq.Cause     `json:"cause,omitempty"`

@@ -86,8 +86,7 @@ func (n *Network) forget(c *core.Conn, s *core.Step, r core.Request, request *wi
 		br.forwarded, br.received = 0, 0
 	}
 	s.Log(slog.LevelWarn, "an operator gave up a broker of the network", "broker", name, "abandoned", done.Abandoned, "deleted", done.Deleted)
-	c.Applied(s, r)
-	return wire.Result(done), nil
+	return c.AppliedWith(s, r, wire.Result(done)), nil
 }
 
 func (o *outbox) deleteReady(s *core.Step) (deleted int) {

@@ -17,6 +17,12 @@ func (n *Network) IsExclusiveElsewhere(q *core.Queue) bool {
 	return d != nil && d.exclusiveFor(q) != nil
 }
 
+// HasRemoteConsumers implements core.Network.
+func (n *Network) HasRemoteConsumers(q *core.Queue) bool {
+	d := n.demands[q.Def.Name]
+	return d != nil && len(d.consumers) > 0 && n.mayForward(d.name)
+}
+
 // exclusiveFor returns the exclusive consumer that comes first in the network, if it is at another broker.
 // One whose route is lost keeps its place for a while, as it keeps its groups.
 func (d *queueDemand) exclusiveFor(q *core.Queue) *remoteConsumer {

@@ -60,3 +60,8 @@ func (c *Conn) Lost() { c.broker.step(c.conn.Lost) }
 
 // VouchForTemporaries is for a front end whose protocol names them in its own way. It precedes any request.
 func (c *Conn) VouchForTemporaries() { c.conn.VouchForTemporaries() }
+
+// SetOrigin says, for operators, how the client has come. It precedes any request.
+func (c *Conn) SetOrigin(protocol, address string) {
+	c.conn.SetOrigin(core.Origin{Protocol: protocol, Address: address})
+}

@@ -117,8 +117,7 @@ func (t *Channels) abandon(c *core.Conn, s *core.Step, r core.Request, abandon *
 	if err != nil {
 		return nil, err
 	}
-	c.Applied(s, r)
-	return wire.Result(len(chosen)), nil
+	return c.AppliedWith(s, r, wire.Result(len(chosen))), nil
 }
 
 func (out *sender) position(number uint64) wire.Position {

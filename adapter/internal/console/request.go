@@ -115,7 +115,7 @@ type listing func(context.Context, *admin.Client) iter.Seq2[admin.StoredMessage,
 
 func queueListing(queue string, query admin.MessageQuery) listing {
 	return func(ctx context.Context, broker *admin.Client) iter.Seq2[admin.StoredMessage, error] {
-		return broker.Messages(ctx, queue, query)
+		return broker.Messages(ctx, admin.Source{Queue: queue}, query)
 	}
 }
 

@@ -64,17 +64,7 @@ func (c *Conn) purgeQueue(s *Step, r Request, purge *wire.PurgeQueue) error {
 	if err != nil {
 		return err
 	}
-	q.consumers.afterRecall(s, func(s *Step) {
-		if c.closed {
-			return // the client will ask again on its next transport
-		}
-		q.purge(s, func(s *Step, purged int) {
-			r.about = []any{"messages", purged}
-			c.Applied(s, r)
-			c.Reply(s, r, wire.Result(purged), nil)
-		})
-	})
-	return ErrLater
+	return c.purge(s, r, q)
 }
 
 func (c *Conn) deleteQueue(s *Step, r Request, request *wire.DeleteQueue) error {

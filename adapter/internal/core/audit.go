@@ -17,6 +17,10 @@ func (c *Conn) Audit(s *Step, r Request, err error) {
 	if r.command != nil {
 		action, args = r.command.audit(r)
 	}
+	c.audit(s, action, args, r.about, err)
+}
+
+func (c *Conn) audit(s *Step, action string, args, about []any, err error) {
 	denied := errors.Is(err, fault.Security)
 	if c.rights == nil || (action == "" && !denied) {
 		return
@@ -24,7 +28,7 @@ func (c *Conn) Audit(s *Step, r Request, err error) {
 	level, outcome := slog.LevelInfo, "done"
 	if err != nil {
 		level, outcome = slog.LevelWarn, "failed"
-		r.about = append(r.about, "error", err)
+		about = append(about, "error", err)
 	}
 	if denied {
 		outcome = "denied"
@@ -35,7 +39,7 @@ func (c *Conn) Audit(s *Step, r Request, err error) {
 		}
 	}
 	who := []any{"user", c.rights.User, "action", cmp.Or(action, "access")}
-	s.Log(level, "audit", slices.Concat(who, args, []any{"outcome", outcome}, r.about)...)
+	s.Log(level, "audit", slices.Concat(who, args, []any{"outcome", outcome}, about)...)
 }
 
 // Cut bounds a client's text for the audit log.

@@ -6,9 +6,6 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// maxPageScan bounds how many entries of the index one page walks past.
-const maxPageScan = 64 * wire.MaxPage
-
 // browse answers with one page. It changes nothing, and works on a stopped queue.
 func (c *Conn) browse(s *Step, r Request, browse *wire.Browse) error {
 	if err := c.core.temporaries.checkOwner(message.Destination{Name: browse.Queue}, c); err != nil {
@@ -17,113 +14,154 @@ func (c *Conn) browse(s *Step, r Request, browse *wire.Browse) error {
 	return c.lookUp(s, r, func(s *Step, answer answerFunc) { c.readPage(s, browse, r.selector, answer) })
 }
 
-func (c *Conn) readPage(s *Step, browse *wire.Browse, filter *Selector, answer answerFunc) {
-	nextPage := c.core.nextPage
+// pagePlan is the messages that a page looks at, and where it ends.
+type pagePlan struct {
+	*selection
+	items []*queue.Item
+	page  wire.Page
+}
+
+var lastPage = pagePlan{page: wire.Page{Done: true}}
+
+func isInOrderOfArrival(browse *wire.Browse) bool { return browse.All || browse.Dead != nil }
+
+func (c *Conn) readPage(s *Step, browse *wire.Browse, selector *Selector, answer answerFunc) {
+	planPage := c.planPage
 	if c.browsesPattern(browse) {
-		nextPage = c.nextPageOfPattern
+		planPage = c.planPageOfPattern
 	}
-	q, items, page, err := nextPage(s, browse)
-	if err != nil {
+	plan, err := planPage(s, browse, selector)
+	switch {
+	case err != nil:
 		answer(s, nil, err)
-		return
-	}
-	if len(items) == 0 {
-		answer(s, page.Encode(), nil)
-		return
-	}
-	// Those who administer some destinations see only the dead messages from there.
-	readsAll := browse.Dead == nil || c.mayReceive(c.core.deadLetters.destination())
-	q.withBodies(s, items, func(s *Step) {
-		for i, it := range items {
-			if q.deleted || it.State() == queue.Gone {
-				continue
-			}
-			stored, e := c.present(q, it), q.Envelope(it)
-			if diedAs(e, browse.Dead) && (readsAll || c.rights.MayAdminister(e.Destination)) && filter.Accepts(e, stored.Count) {
-				if browse.NoBodies {
-					e.Body = nil
-					e.KeepToVersion1() // so that any client reads it
-					stored.Envelope = e.Encode()
-				}
-				page.Messages = append(page.Messages, stored)
-			}
-			if filter != nil && i < len(items)-1 && c.core.env.OverBudget() {
-				page.Done = false
-				page.Next.Priority, page.Next.Seq = it.Priority, it.Seq
-				page.Next.Queue = q.Def.Name
-				break
-			}
-		}
-		answer(s, page.Encode(), nil)
-	})
-}
-
-func diedAs(e *message.Envelope, filter *wire.DeadFilter) bool {
-	switch {
-	case filter == nil:
-		return true
-	case filter.Origin != (message.Destination{}) && filter.Origin != e.Destination:
-		return false
-	}
-	return filter.Cause == "" || (e.Death != nil && e.Death.Cause == filter.Cause)
-}
-
-// nextPage picks the messages that a page looks at, and says where it ends.
-func (c *Core) nextPage(s *Step, browse *wire.Browse) (q *Queue, items []*queue.Item, page wire.Page, err error) {
-	switch {
-	case browse.Dead == nil:
-		// Looking at a queue that would create itself does not create it.
-		q = c.Catalog.Named(browse.Queue)
-		if q == nil {
-			err = c.Catalog.checkAutoCreate(browse.Queue)
-		}
-	case browse.Dead.Entry == "":
-		q, err = c.deadLetters.queue()
+	case len(plan.items) == 0:
+		answer(s, plan.page.Encode(), nil)
 	default:
-		dmq, it, err := c.deadLetters.entry(browse.Dead.Entry)
-		return dmq, []*queue.Item{it}, wire.Page{Done: true}, err
+		plan.queue.withBodies(s, plan.items, func(s *Step) {
+			plan.fill(s, browse)
+			answer(s, plan.page.Encode(), nil)
+		})
 	}
-	if q == nil || browse.Check {
-		return nil, nil, wire.Page{Done: true}, err
-	}
-	byPriority := browse.Dead == nil && !browse.All
-	at := browse.After
-	if at.Last == 0 {
-		at.Priority, at.Last = message.MaxPriority, q.lastSeq
-	}
-	at.Priority = min(at.Priority, message.MaxPriority)
-	for byPriority && at.Priority > 0 && !q.Messages.HasPriority(at.Priority) {
-		at.Priority--
-		at.Seq = 0
-	}
-	items, at.Seq = q.scanPage(s, at, byPriority, browse.All)
-	if at.Seq >= at.Last {
-		page.Done = !byPriority || at.Priority == 0 || at.Last == 0
-		at.Priority--
-		at.Seq = 0
-	}
-	page.Next = at
-	return q, items, page, nil
 }
 
-// scanPage returns the visible messages after a cursor, and how far it looked.
-func (q *Queue) scanPage(s *Step, at wire.Cursor, byPriority, all bool) (items []*queue.Item, through uint64) {
-	through = at.Last
-	if byPriority && !q.Messages.HasPriority(at.Priority) {
-		return nil, through
-	}
-	scanned := 0
-	items = oneRead(func(yield func(*queue.Item) bool) {
-		for it := range q.between(at.Seq+1, at.Last) {
-			scanned++
-			wanted := (!byPriority || it.Priority == at.Priority) && (all || isVisible(s, it))
-			if scanned > maxPageScan || (wanted && !yield(it)) {
-				through = it.Seq - 1
-				return
-			}
+func (p *pagePlan) fill(s *Step, browse *wire.Browse) {
+	q := p.queue
+	for i, it := range p.items {
+		if q.deleted || it.State() == queue.Gone {
+			continue
 		}
-	})
-	return items, through
+		if e := q.Envelope(it); p.matches(it, e) {
+			p.add(s, browse, it, e)
+		}
+		isFull := browse.Limit > 0 && len(p.page.Messages) == browse.Limit
+		if i < len(p.items)-1 && (isFull || (p.selector != nil && q.core.env.OverBudget())) {
+			p.page.Done = false
+			p.page.Next.Priority, p.page.Next.Queue = it.Priority, q.Def.Name
+			p.passTo(it, browse)
+			return
+		}
+	}
+}
+
+func (p *pagePlan) add(s *Step, browse *wire.Browse, it *queue.Item, e *message.Envelope) {
+	stored, cut := p.conn.present(p.queue, it), false
+	if browse.NoBodies {
+		cut = e.CutBody(0)
+	} else if browse.MaxBody > 0 {
+		cut = e.CutBody(browse.MaxBody)
+	}
+	if cut {
+		if p.conn.envelopeVersion < message.EnvelopeVersion {
+			e.KeepToVersion1()
+		}
+		stored.Envelope = e.Encode()
+	}
+	p.page.Messages = append(p.page.Messages, stored)
+	if isInOrderOfArrival(browse) {
+		status := p.conn.statusOf(s, p.queue, it)
+		status.Cut = cut
+		p.page.Statuses = append(p.page.Statuses, status)
+	}
+}
+
+// passTo has the next page begin beyond a message.
+func (p *pagePlan) passTo(it *queue.Item, browse *wire.Browse) {
+	if browse.Backward && isInOrderOfArrival(browse) {
+		p.page.Next.Last = it.Seq - 1
+	} else {
+		p.page.Next.Seq = it.Seq
+	}
+}
+
+func (c *Conn) planPage(s *Step, browse *wire.Browse, selector *Selector) (plan pagePlan, err error) {
+	var q *Queue
+	at := browse.After
+	switch {
+	case browse.Dead != nil:
+		q, at.Seq, at.Last, err = c.core.deadLetters.rangeOf(browse.Dead, at.Seq, at.Last)
+	case browse.QueueID != 0 && browse.Queue == "":
+		q, err = c.find(wire.Source{ID: browse.QueueID}, c.authorizeReadOf)
+	case c.core.Catalog.Named(browse.Queue) != nil:
+		q = c.core.Catalog.Named(browse.Queue)
+	default: // looking at a queue that would create itself does not create it
+		return lastPage, c.core.Catalog.checkAutoCreate(browse.Queue)
+	}
+	if err != nil || browse.Check {
+		return lastPage, err
+	}
+	plan.selection = c.newSelection(q, browse.Selection(), selector)
+	if at.Last == 0 {
+		at.Priority = message.MaxPriority
+	}
+	at.Seq, at.Last = q.rangeOf(at.Seq, at.Last)
+	plan.page.Next = at
+	if isInOrderOfArrival(browse) {
+		plan.chooseByArrival(s, browse)
+	} else {
+		plan.chooseByPriority(s)
+	}
+	return plan, nil
+}
+
+func (p *pagePlan) chooseByArrival(s *Step, browse *wire.Browse) {
+	at := p.page.Next
+	among := p.queue.between(at.Seq+1, at.Last)
+	if browse.Backward {
+		among = p.queue.backBetween(at.Seq+1, at.Last)
+	}
+	limit := wire.MaxPage
+	if browse.Limit > 0 && p.selector == nil && p.ids == nil {
+		limit = min(limit, browse.Limit)
+	}
+	wanted := func(it *queue.Item) bool { return p.mayMatch(it) && (browse.All || isVisible(s, it)) }
+	items, last := nextBatch(among, wanted, always, limit)
+	p.items = items
+	p.page.Done = last == nil
+	if last != nil {
+		p.passTo(last, browse)
+	}
+}
+
+// chooseByPriority goes through the queue once for each priority.
+func (p *pagePlan) chooseByPriority(s *Step) {
+	messages, at := p.queue.Messages, &p.page.Next
+	at.Priority = min(at.Priority, message.MaxPriority)
+	for at.Priority > 0 && !messages.HasPriority(at.Priority) {
+		at.Priority--
+		at.Seq = 0
+	}
+	var last *queue.Item
+	if messages.HasPriority(at.Priority) {
+		wanted := func(it *queue.Item) bool { return it.Priority == at.Priority && isVisible(s, it) }
+		p.items, last = nextBatch(p.queue.between(at.Seq+1, at.Last), wanted, always, wire.MaxPage)
+	}
+	if last != nil {
+		at.Seq = last.Seq
+		return
+	}
+	p.page.Done = at.Priority == 0 || at.Last == 0
+	at.Priority--
+	at.Seq = 0
 }
 
 // isVisible leaves out what no consumer could be given: a message that has expired

@@ -3,7 +3,6 @@ package core
 import (
 	"strings"
 
-	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -11,30 +10,30 @@ import (
 // browsesPattern is false if the pattern is also the name of a queue that the user may browse.
 func (c *Conn) browsesPattern(browse *wire.Browse) bool {
 	d := message.Destination{Name: browse.Queue}
-	return browse.Dead == nil && !browse.All && d.IsPattern() && (c.core.Catalog.Named(d.Name) == nil || !c.mayReceive(d))
+	return !isInOrderOfArrival(browse) && d.IsPattern() && (c.core.Catalog.Named(d.Name) == nil || !c.mayReceive(d))
 }
 
-// nextPageOfPattern goes through the queues that a consumer of the pattern would have, in order of name.
-func (c *Conn) nextPageOfPattern(s *Step, browse *wire.Browse) (q *Queue, items []*queue.Item, page wire.Page, err error) {
+// planPageOfPattern goes through the queues that a consumer of the pattern would have, in order of name.
+func (c *Conn) planPageOfPattern(s *Step, browse *wire.Browse, selector *Selector) (pagePlan, error) {
 	if err := message.CheckName(browse.Queue); err != nil || browse.Check {
-		return nil, nil, wire.Page{Done: true}, err
+		return lastPage, err
 	}
 	q, from := c.nextQueueOfPattern(browse.Queue, browse.After.Queue)
 	if q == nil {
-		return nil, nil, wire.Page{Next: wire.Cursor{Queue: from}, Done: from == ""}, nil
+		return pagePlan{page: wire.Page{Next: wire.Cursor{Queue: from}, Done: from == ""}}, nil
 	}
 	one := *browse
 	one.Queue = q.Def.Name
 	if one.Queue != browse.After.Queue {
 		one.After = wire.Cursor{}
 	}
-	q, items, page, err = c.core.nextPage(s, &one)
-	page.Next.Queue = one.Queue
-	if page.Done {
-		page.Done = false
-		page.Next.Queue += "\x00" // just after it
+	plan, err := c.planPage(s, &one, selector)
+	plan.page.Next.Queue = one.Queue
+	if plan.page.Done {
+		plan.page.Done = false
+		plan.page.Next.Queue += "\x00" // just after it
 	}
-	return q, items, page, err
+	return plan, err
 }
 
 // nextQueueOfPattern returns the first with messages from a name on. Without one, it returns where to go on, or "" at the end.

@@ -23,7 +23,8 @@ type cancel struct {
 	copies []messageCopy
 	// envelope is that of the first copy.
 	envelope *message.Envelope
-	holds    bool
+	// heldAt is the uptime since which it holds them, or 0.
+	heldAt int64
 }
 
 type messageCopy struct {
@@ -117,9 +118,10 @@ func (k *cancel) finish(s *Step) error {
 		c.Applied(s, k.request)
 		return nil
 	}
-	k.holds = true
+	k.heldAt = s.Uptime
 	for _, m := range k.copies {
 		m.queue.Messages.Hold(m.item)
+		c.core.cancelled[m.item] = k
 	}
 	return nil
 }
@@ -154,7 +156,6 @@ func (k *cancel) commit(s *Step) {
 	delete(k.conn.cancels, k.command.Number)
 	for _, m := range k.copies {
 		if !m.queue.deleted && m.item.State() != queue.Gone {
-			m.queue.dead.waiting.Delete(m.item.Seq)
 			m.queue.Settle(s, m.item)
 		}
 	}
@@ -163,7 +164,11 @@ func (k *cancel) commit(s *Step) {
 func (k *cancel) rollBack(s *Step) {
 	delete(k.conn.cancels, k.command.Number)
 	for _, m := range k.copies {
-		if k.holds && !m.queue.deleted && m.item.State() == queue.Blocked {
+		if k.heldAt == 0 {
+			continue
+		}
+		delete(k.conn.core.cancelled, m.item)
+		if !m.queue.deleted && m.item.State() == queue.Blocked {
 			m.queue.Requeue(s, m.item)
 		}
 	}
@@ -182,7 +187,7 @@ func (c *Conn) rollBackCancels(s *Step, _ Request, request *wire.RollBackCancels
 func (c *Conn) heldCancels(numbers []uint64) (held []*cancel, err error) {
 	for _, number := range numbers {
 		k := c.cancels[number]
-		if k == nil || !k.holds {
+		if k == nil || k.heldAt == 0 {
 			return nil, fault.New(fault.RolledBack, "the broker let a cancelled message go, because the connection was interrupted")
 		}
 		if slices.ContainsFunc(k.copies, func(m messageCopy) bool { return !m.queue.deleted && m.item.State() == queue.Gone }) {

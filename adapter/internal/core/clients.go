@@ -2,9 +2,12 @@ package core
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/btree"
 
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/ranges"
@@ -35,7 +38,9 @@ type clients struct {
 	core       *Core
 	byID       map[string]*connection
 	byClientID map[string]*Conn
-	forgetAt   int64
+	// open holds the transports, oldest first.
+	open     btree.Map[int64, *Conn]
+	forgetAt int64
 }
 
 func newClients(c *Core) *clients {
@@ -108,6 +113,9 @@ func (c *Conn) hello(s *Step, _ Request, hello *wire.Hello) ([]byte, error) {
 	c.clientID = hello.ClientID
 	c.since, c.label = c.core.nextSince(s), hello.Label
 	c.envelopeVersion = hello.Envelope
+	c.program = strings.Clone(strings.ToValidUTF8(Cut(hello.Program), ""))
+	c.sent, c.acknowledgements = newMeter(s), newMeter(s)
+	table.open.Set(c.since, c)
 	if c.clientID != "" {
 		table.byClientID[c.clientID] = c
 	}
@@ -116,20 +124,24 @@ func (c *Conn) hello(s *Step, _ Request, hello *wire.Hello) ([]byte, error) {
 	return c.welcome(s), nil
 }
 
-func (t *clients) checkClientIDFree(s *Step, id string, asker *connection) error {
-	switch holder := t.byClientID[id]; {
-	case id == "":
-		return nil
-	case message.CheckName(id) != nil:
+func checkClientID(id string) error {
+	switch {
+	case id != "" && message.CheckName(id) != nil:
 		return fault.New(fault.InvalidArgument, "a client ID is up to %d bytes of printable UTF-8", message.MaxName)
 	case id == OutboxClientID:
 		return fault.New(fault.InvalidArgument, "the client ID %s is the broker's own", id)
-	case holder != nil && holder.connection != asker:
-		// A word to the holder shows at once whether it has died, and the asker tries again.
-		holder.emit(s, &wire.Recall{})
-		return fault.New(fault.InUse, "another connection has the client ID %q", id)
 	}
 	return nil
+}
+
+func (t *clients) checkClientIDFree(s *Step, id string, asker *connection) error {
+	holder := t.byClientID[id]
+	if holder == nil || holder.connection == asker {
+		return checkClientID(id)
+	}
+	// A word to the holder shows at once whether it has died, and the asker tries again.
+	holder.emit(s, &wire.Recall{})
+	return fault.New(fault.InUse, "another connection has the client ID %q", id)
 }
 
 func (c *Conn) ping(s *Step, _ Request, _ *wire.Ping) ([]byte, error) { return c.welcome(s), nil }
@@ -169,6 +181,10 @@ func (c *Conn) Applied(s *Step, r Request) { c.applied(s, r, true) }
 // applied makes the record as durable as the effect.
 func (c *Conn) applied(s *Step, r Request, durable bool) {
 	c.Audit(s, r, nil)
+	c.recordApplied(s, r, durable)
+}
+
+func (c *Conn) recordApplied(s *Step, r Request, durable bool) {
 	id, floor := r.request.ID, r.request.Floor
 	if id == 0 {
 		return
@@ -193,6 +209,7 @@ func (t *clients) leave(s *Step, conn *Conn) {
 	c := conn.connection
 	c.conn = nil
 	c.departures++
+	t.open.Delete(conn.since)
 	delete(t.byClientID, conn.clientID)
 	c.touch(s)
 	if len(c.temporaries) == 0 {
@@ -215,6 +232,7 @@ func (c *connection) touch(s *Step) {
 func (t *clients) forget(s *Step, c *connection) {
 	t.core.temporaries.endAllOf(s, c)
 	delete(t.byID, c.id)
+	t.core.results.forgetBelow(s, c.id, math.MaxUint64)
 	s.Store(&store.ForgetClient{Connection: c.id})
 }
 

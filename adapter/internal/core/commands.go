@@ -146,12 +146,6 @@ func (c *Core) registerAdminCommands() {
 		},
 		Handle: NoResult((*Conn).cancelSchedule),
 	})
-	Register(c, Command[*wire.SetOwner]{
-		Audit: func(set *wire.SetOwner) (string, []any) {
-			return "subscription update", []any{"subscription", Cut(set.Name), "client_id", Cut(set.ClientID), "owner", Cut(set.Owner)}
-		},
-		Handle: NoResult((*Conn).setOwner),
-	})
 	Register(c, Command[*wire.Reregister]{
 		Authorize: func(conn *Conn, _ Request, _ *wire.Reregister) error { return conn.authorizeDead() },
 		Audit: func(again *wire.Reregister) (string, []any) {

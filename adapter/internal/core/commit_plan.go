@@ -52,6 +52,7 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) (r
 		}
 	}
 	c.core.carryOut(s, &plan)
+	c.sent.add(s, len(r.messages))
 	c.applied(s, r, plan.durable)
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"reflect"
 
@@ -21,9 +22,13 @@ type Conn struct {
 	// connection is nil until the Hello.
 	connection *connection
 	clientID   string
-	// since and label are its names in advisories.
+	// since is unique, and label is its name in advisories.
 	since int64
 	label string
+	// These are for operators.
+	origin                 Origin
+	program                string
+	sent, acknowledgements meter
 	// envelopeVersion is the latest that the client reads.
 	envelopeVersion uint8
 	consumers       map[uint64]*Consumer
@@ -89,7 +94,15 @@ func NewRequest(request wire.Request) Request {
 	case *wire.OpenConsumer:
 		r.selector, r.err = CompileSelector(command.Selector)
 	case *wire.Browse:
+		r.selector, r.err = checkSelection(command.Selection())
+	case *wire.ChangeMessages:
+		r.selector, r.err = checkSelection(&command.Selection)
+	case *wire.CountDead:
+		r.selector, r.err = checkSelection(&command.Selection)
+	case *wire.CreateSubscription:
 		r.selector, r.err = CompileSelector(command.Selector)
+	case *wire.UpdateSubscription:
+		r.selector, r.err = CompileSelector(*cmp.Or(command.Selector, new(string)))
 	}
 	return r
 }
@@ -135,7 +148,7 @@ func (c *Conn) Handle(s *Step, r Request) {
 	case isHello != (c.connection == nil):
 		c.drop(s, fault.New(fault.IllegalState, "a link starts with one Hello"), true)
 	case !isHello && c.connection.applied.Has(r.request.ID):
-		c.Reply(s, r, nil, nil)
+		c.Reply(s, r, c.keptResult(r), nil)
 	default:
 		result, err := c.perform(s, r)
 		if !errors.Is(err, ErrLater) {

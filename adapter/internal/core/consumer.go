@@ -60,7 +60,8 @@ type Consumer struct {
 	// recalledBy holds the attachments whose queues wait for that answer.
 	recalledBy []*Attachment
 	// lastIsolated is the number of the last delivery that must run in isolation and found the consumer idle.
-	lastIsolated uint64
+	lastIsolated     uint64
+	acknowledgements meter
 }
 
 // probe is a ReceiveNoWait. It is answered by a delivery numbered above after, or by the certainty that there is none.

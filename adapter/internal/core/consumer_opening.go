@@ -81,14 +81,15 @@ func (c *Conn) openConsumer(s *Step, r Request, open *wire.OpenConsumer) error {
 func (c *Conn) newConsumer(s *Step, open *wire.OpenConsumer, wanted *Selector) *Consumer {
 	sources := sourcesOf(open)
 	return &Consumer{
-		conn:          c,
-		id:            open.Consumer,
-		label:         open.Label,
-		sources:       sources,
-		selector:      wanted,
-		standing:      network.Standing{Priority: open.Priority, Exclusive: open.Exclusive, KeepsGroups: open.KeepsGroups, Since: c.core.nextSince(s)},
-		keepsPrefetch: open.KeepsPrefetch,
-		several:       slices.ContainsFunc(sources, func(d message.Destination) bool { return !d.Topic && (len(sources) > 1 || d.IsPattern()) }),
+		conn:             c,
+		id:               open.Consumer,
+		label:            open.Label,
+		sources:          sources,
+		selector:         wanted,
+		standing:         network.Standing{Priority: open.Priority, Exclusive: open.Exclusive, KeepsGroups: open.KeepsGroups, Since: c.core.nextSince(s)},
+		acknowledgements: newMeter(s),
+		keepsPrefetch:    open.KeepsPrefetch,
+		several:          slices.ContainsFunc(sources, func(d message.Destination) bool { return !d.Topic && (len(sources) > 1 || d.IsPattern()) }),
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 type consumerSet struct {
 	queue *Queue
 	open  []*Attachment
-	// deliveries counts the messages that consumers hold, closed ones included.
-	deliveries int
+	// deliveries are those that consumers hold, closed ones included, oldest first.
+	deliveries ordered.List[*delivery]
 
 	pools map[*queue.View]*consumerPool
 	// tiers are in order of priority, the highest first.

@@ -77,8 +77,11 @@ type Core struct {
 	// ahead is how far a test has moved the wall clock.
 	ahead time.Duration
 
-	commands      map[reflect.Type]*commandEntry
-	clients       *clients
+	commands map[reflect.Type]*commandEntry
+	clients  *clients
+	results  results
+	// cancelled holds the messages that open transactions cancel.
+	cancelled     map[*queue.Item]*cancel
 	subscriptions *subscriptions
 	temporaries   *temporaries
 	wildcards     *wildcards
@@ -108,6 +111,8 @@ func New(o Options, env Env) *Core {
 		instance:  fmt.Sprintf("%016x%016x", env.Rand(), env.Rand()),
 		commands:  map[reflect.Type]*commandEntry{},
 		bodies:    bodyCache{sharers: map[*[]byte]int{}},
+		results:   results{},
+		cancelled: map[*queue.Item]*cancel{},
 		denialLog: logLimiter{first: 100},
 	}
 	c.step = Step{core: c, Time: env.Now()}
@@ -124,6 +129,8 @@ func New(o Options, env Env) *Core {
 	c.parking = newParking(c)
 	c.registerClientCommands()
 	c.registerAdminCommands()
+	c.registerSubscriptionCommands()
+	c.registerOperatorCommands()
 	return c
 }
 

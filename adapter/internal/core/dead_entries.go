@@ -27,6 +27,23 @@ func (d *deadLetters) entry(id string) (*Queue, *queue.Item, error) {
 	return nil, nil, errNoEntry
 }
 
+// rangeOf is Queue.rangeOf for the DMQ. A filter that names an entry has a range of its own.
+func (d *deadLetters) rangeOf(filter *wire.DeadFilter, after, through uint64) (dmq *Queue, _, _ uint64, err error) {
+	if filter.Entry != "" {
+		dmq, it, err := d.entry(filter.Entry)
+		if err != nil {
+			return nil, 0, 0, err
+		}
+		return dmq, it.Seq - 1, it.Seq, nil
+	}
+	dmq, err = d.queue()
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	after, through = dmq.rangeOf(after, through)
+	return dmq, after, through, nil
+}
+
 // entryChange is an operator's request for one dead message.
 type entryChange struct {
 	conn    *Conn
@@ -55,7 +72,7 @@ func (e *entryChange) attempt(s *Step, recalled bool) {
 	case dmq.deleted || it.State() == queue.Gone:
 		c.Reply(s, e.request, nil, errNoEntry)
 	case it.State() == queue.InFlight && recalled:
-		c.Reply(s, e.request, nil, fault.New(fault.InUse, "an application has received the message and not yet settled it"))
+		c.Reply(s, e.request, nil, fault.New(fault.InUse, "an application has received the message and not yet settled it, on %s", c.describeHolder(dmq.holderOf(it), dmq)))
 	case it.State() == queue.InFlight:
 		dmq.consumers.afterRecall(s, func(s *Step) { e.attempt(s, true) })
 	case it.Body == nil:
@@ -69,7 +86,8 @@ func (e *entryChange) attempt(s *Step, recalled bool) {
 func (e *entryChange) finish(s *Step) error {
 	envelope := e.dmq.Envelope(e.item)
 	e.request.about = []any{"message", envelope.ID, "origin", envelope.Destination.Name}
-	if err := e.conn.authorizeRepair(e.request, envelope); err != nil {
+	_, deletes := e.request.request.Command.(*wire.DeleteDead)
+	if err := e.conn.authorizeRepair(envelope.Destination, deletes); err != nil {
 		return err
 	}
 	if err := e.apply(s, envelope); err != nil {
@@ -84,33 +102,39 @@ func (c *Conn) deleteDead(s *Step, r Request, request *wire.DeleteDead) error {
 	return c.removeEntry(s, r, request.Entry, func(*Step, *message.Envelope) error { return nil })
 }
 
-// reregister returns a dead message to where it came from, as a new message.
-// A stop does not hinder it: that is how an operator repairs a queue in peace.
 func (c *Conn) reregister(s *Step, r Request, request *wire.Reregister) error {
 	return c.removeEntry(s, r, request.Entry, func(s *Step, dead *message.Envelope) error {
-		e := *dead
-		e.ID, e.Timestamp = request.MessageID, message.After(request.Timestamp, c.core.ahead)
-		e.OriginalID, e.FirstID = "", ""
-		e.Death = nil
-		e.Delay = 0
-		if err := e.CheckHeaders(); err != nil {
-			return err
+		targets, err := c.core.deadLetters.admitSuccessor(dead, request.MessageID, message.After(request.Timestamp, c.core.ahead), "")
+		if err == nil {
+			c.core.Sending.placeAll(s, targets)
 		}
-		e.OriginalID = dead.ID
-		e.FirstID = cmp.Or(dead.FirstID, dead.OriginalID)
-		targets, err := c.core.deadLetters.targetsFor(dead, NewMessage(&e))
-		if err != nil {
-			return err
-		}
-		if err := c.core.Sending.Admit(targets); err != nil {
-			return err
-		}
-		if len(targets) == 1 && targets[0].Missed {
-			return fault.New(fault.Full, "%s is full", targets[0].Queue)
-		}
-		c.core.Sending.placeAll(s, targets)
-		return nil
+		return err
 	})
+}
+
+// admitSuccessor makes a new message of a dead one, for the named queue or else for where it came from.
+// A stop does not hinder it: that is how an operator repairs a queue in peace.
+func (d *deadLetters) admitSuccessor(dead *message.Envelope, id string, timestamp int64, to string) (targets []Target, err error) {
+	e := *dead
+	e.ID, e.Timestamp = id, timestamp
+	e.OriginalID, e.FirstID = "", ""
+	e.Death = nil
+	e.Delay = 0
+	if err := e.CheckHeaders(); err != nil {
+		return nil, err
+	}
+	e.OriginalID = dead.ID
+	e.FirstID = cmp.Or(dead.FirstID, dead.OriginalID)
+	if to == "" {
+		targets, err = d.targetsFor(dead, NewMessage(&e))
+	} else {
+		redirect(&e, to)
+		targets, err = d.core.Sending.targetsAt(NewMessage(&e))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return targets, d.core.Sending.admitSome(targets)
 }
 
 // targetsFor gives a dead message's successor its origin. A schedule's message that

@@ -31,6 +31,7 @@ type deadLetters struct {
 	turns  ordered.List[*Queue]
 	// transferLog keeps a backlog that fails whole from filling the log. The DMQ has each message.
 	transferLog logLimiter
+	errorTexts  errorTexts
 }
 
 func newDeadLetters(c *Core) *deadLetters {
@@ -72,6 +73,11 @@ func itemsOf(deaths []death) iter.Seq[*queue.Item] {
 // Stuck returns the messages that wait for room in the DMQ.
 func (q *Queue) Stuck() (count int, items iter.Seq[*queue.Item]) {
 	return len(q.dead.stuck), itemsOf(q.dead.stuck)
+}
+
+// forgetSettledDeaths follows an operator's removal of messages.
+func (q *Queue) forgetSettledDeaths() {
+	q.dead.stuck = slices.DeleteFunc(q.dead.stuck, func(d death) bool { return d.item.State() == queue.Gone })
 }
 
 // MarkDead sends a message on its way to the DMQ.
@@ -126,18 +132,25 @@ func (d *deadLetters) usable() *Queue {
 	return d.core.Catalog.Named(d.destination().Name)
 }
 
-// checkRoom reports why the DMQ cannot take messages. They move a batch at a time, so the disk need hold only one.
-func (d *deadLetters) checkRoom(messages int, bytes int64) error {
-	name, dmq := d.destination().Name, d.usable()
-	switch {
+// checkUsable reports why there is no DMQ that messages can move to.
+func (d *deadLetters) checkUsable() error {
+	switch name := d.destination().Name; {
 	case !d.core.options.Persistent:
 		return errors.New("the non-persistent adapter has no dead message queue")
 	case name == "":
 		return errors.New("no dead message queue is named")
-	case dmq == nil:
+	case d.usable() == nil:
 		return fmt.Errorf("the dead message queue %q does not exist", name)
 	}
-	if err := dmq.checkRoom(messages, bytes); err != nil {
+	return nil
+}
+
+// checkRoom reports why the DMQ cannot take messages. They move a batch at a time, so the disk need hold only one.
+func (d *deadLetters) checkRoom(messages int, bytes int64) error {
+	if err := d.checkUsable(); err != nil {
+		return err
+	}
+	if err := d.usable().checkRoom(messages, bytes); err != nil {
 		return err
 	}
 	oneBatch := max(min(bytes, readBytes), bytes/int64(messages))
@@ -230,6 +243,11 @@ func (d *deadLetters) moveToDMQ(s *Step, q *Queue, it *queue.Item, cause message
 		d.refused(s, q, death{item: it, cause: record.Cause}, e.ID, err)
 		return
 	}
+	d.enter(s, q, it, e, record)
+}
+
+// enter moves a message to the DMQ, which has room for it.
+func (d *deadLetters) enter(s *Step, q *Queue, it *queue.Item, e *message.Envelope, record *message.Death) {
 	record.Detail = it.Past().Detail.String()
 	record.Deliveries = it.Past().Deliveries
 	e.Death = record

@@ -3,7 +3,9 @@ package core
 import (
 	"fmt"
 	"strconv"
+	"time"
 
+	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
 	"github.com/postbag/postbag/internal/message"
@@ -16,11 +18,16 @@ type delivery struct {
 	number uint64
 	item   *queue.Item
 	sentAt int64
+	// messageID is for operators, since the body may leave memory.
+	messageID string
+	inQueue   ordered.Link[*delivery]
 	// mayBeSeen says that the client is free to give it to application code, and that the store says so.
 	mayBeSeen bool
 	// listedIn is the last of its transport's commits that acknowledged it.
 	listedIn uint64
 }
+
+func (d *delivery) heldFor(s *Step) time.Duration { return time.Duration(s.Uptime - d.sentAt) }
 
 func (c *Conn) delivery(id wire.DeliveryID) *delivery {
 	consumer := c.consumers[id.Consumer]
@@ -43,13 +50,14 @@ func (a *Attachment) deliver(s *Step, it *queue.Item) {
 	c.sentBytes += uint64(len(stored.Envelope))
 	c.lastOfPriority[it.Priority] = c.sent
 	c.waiting = false
-	d := &delivery{to: a, number: c.sent, item: it, sentAt: s.Uptime}
+	d := &delivery{to: a, number: c.sent, item: it, sentAt: s.Uptime, messageID: message.IDOf(*it.Body)}
+	d.inQueue.Value = d
 	c.deliveries.Load(d.number, d)
 	q.Take(it, a.reader, d)
 	a.held++
 	a.lastSent = d.number
 	c.latest = a
-	q.consumers.deliveries++
+	q.consumers.deliveries.PushBack(&d.inQueue)
 
 	past := it.Past()
 	if !past.MaybeDelivered {
@@ -98,11 +106,15 @@ func (q *Queue) isLastChance(past queue.History) bool {
 // present returns a message, whose body is in memory, as the client sees it.
 func (c *Conn) present(q *Queue, it *queue.Item) wire.Stored {
 	return wire.Stored{
-		Ref:      wire.Ref{Queue: q.ID, Seq: it.Seq, Arrived: it.Arrived},
+		Ref:      q.refOf(it),
 		Expires:  it.Expires,
 		Count:    it.Past().Deliveries + 1,
 		Envelope: q.BodyFor(c.envelopeVersion, it),
 	}
+}
+
+func (q *Queue) refOf(it *queue.Item) wire.Ref {
+	return wire.Ref{Queue: q.ID, Seq: it.Seq, Arrived: it.Arrived}
 }
 
 func (d *delivery) allowSeeing(s *Step) {
@@ -129,7 +141,12 @@ func (d *delivery) Expired(s *Step, _ *queue.Item) {
 }
 
 // Settled implements Holder.
-func (d *delivery) Settled(s *Step, _ *queue.Item) { d.end(s) }
+func (d *delivery) Settled(s *Step, _ *queue.Item) {
+	consumer := d.to.consumer
+	consumer.acknowledgements.add(s, 1)
+	consumer.conn.acknowledgements.add(s, 1)
+	d.end(s)
+}
 
 // end forgets the delivery. The caller decides what becomes of the message.
 func (d *delivery) end(s *Step) {
@@ -137,7 +154,7 @@ func (d *delivery) end(s *Step) {
 	a.consumer.deliveries.Delete(d.number)
 	a.held--
 	delete(q.holders, d.item)
-	q.consumers.deliveries--
+	d.inQueue.Remove()
 	a.refile()
 	a.consumer.forgetIfDone(s)
 	q.MarkDirty(s)

@@ -10,8 +10,8 @@ import (
 
 func (c *Conn) listQueues(s *Step, r Request, request *wire.ListQueues) error {
 	catalog := c.core.Catalog
-	if request.Name != "" {
-		q, err := catalog.Existing(request.Name)
+	if request.Name != "" || request.Durable != nil {
+		q, err := c.findListed(request)
 		if err != nil {
 			return err
 		}
@@ -32,6 +32,20 @@ func (c *Conn) listQueues(s *Step, r Request, request *wire.ListQueues) error {
 		}
 	}
 	return c.lookUp(s, r, goOn)
+}
+
+func (c *Conn) findListed(request *wire.ListQueues) (*Queue, error) {
+	if request.Durable == nil {
+		return c.core.Catalog.Existing(request.Name)
+	}
+	sub, err := c.core.subscriptions.durable(request.Durable.ClientID, request.Durable.Name)
+	if err != nil {
+		return nil, err
+	}
+	if !c.maySee(sub.queue) {
+		return nil, c.deny("see that subscription")
+	}
+	return sub.queue, nil
 }
 
 // Listing goes through the queues in order of name, in as many steps as it takes.
@@ -89,10 +103,15 @@ func (q *Queue) describe(s *Step, withBusy bool) wire.QueueInfo {
 		Delayed:          counts.Waiting,
 		WaitingForRoom:   counts.Blocked,
 		WaitingProducers: q.core.parking.waitingFor(q),
-		Consumers:        len(q.consumers.open) + q.core.wildcards.countUnattached(q),
+		Consumers:        len(q.consumers.open),
+		LongestHold:      q.longestHold(s),
+		Unattended:       q.isUnattended(),
 		OldestAge:        q.OldestAge(s),
 		Added:            q.added,
 		Removed:          q.removed,
+	}
+	for range q.core.wildcards.unattached(q) {
+		info.Consumers++
 	}
 	if withBusy && !q.Def.HoldsMarker {
 		info.Busy = q.activity(s)

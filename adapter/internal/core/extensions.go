@@ -40,6 +40,8 @@ type Network interface {
 	RemoteVirtualQueues(topic string) []string
 	RemoteQueues(pattern string) []string
 
+	// HasRemoteConsumers reports whether another broker asks for a queue's messages.
+	HasRemoteConsumers(*Queue) bool
 	// IsExclusiveElsewhere reports whether another broker has an exclusive consumer that comes before any here.
 	IsExclusiveElsewhere(*Queue) bool
 	// ForwardAbove offers a queue's messages to the consumers of other brokers whose priority is above the given one.

@@ -15,7 +15,7 @@ const minIdleUptime = 10 * time.Minute
 // deleteIfIdle applies delete_when_idle to a queue that created itself, or to a durable subscription. It returns when to look again.
 func (q *Queue) deleteIfIdle(s *Step) (wake int64) {
 	span, isSubscription := q.Policy.DeleteWhenIdle, q.Def.Subscription != nil
-	isIdle := span > 0 && !q.transient && (q.Def.AutoCreated || isSubscription) && len(q.consumers.open) == 0 && q.consumers.deliveries == 0
+	isIdle := span > 0 && !q.transient && (q.Def.AutoCreated || isSubscription) && len(q.consumers.open) == 0 && q.consumers.deliveries.Len() == 0
 	if !isIdle {
 		q.idleFrom = 0
 		q.setIdleSince(s, 0)

@@ -9,7 +9,7 @@ import (
 // maxLookups bounds the browses and listings that wait on one transport.
 const maxLookups = 256
 
-// lookup is a request that changes nothing, but may take several steps or much memory. It calls answer once.
+// lookup is a request that reads through a queue or a list, and so may take several steps or much memory. It calls answer once.
 type lookup struct {
 	request Request
 	run     func(s *Step, answer answerFunc)

@@ -2,6 +2,7 @@ package core
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"time"
 
@@ -138,6 +139,9 @@ func (q *Queue) insert(s *Step, it *queue.Item, m *Message, stored bool) {
 	it.Body = m.Data // for the indexes of fields
 	q.index(s, it, m.indexRow())
 	it.Body = nil
+	if q.traits.DMQ {
+		q.indexDead(it, m.Envelope)
+	}
 	if q.ids != nil {
 		q.indexID(it, m.Envelope.ID)
 	}
@@ -192,7 +196,7 @@ func (q *Queue) indexForConsumers(s *Step, it *queue.Item, r *store.Row) {
 		if it.History == nil {
 			it.History = &queue.History{Due: r.DeliveryTime}
 		}
-		it.History.DeliveryTime = r.DeliveryTime
+		it.History.DeliveryTime = min(r.DeliveryTime, cmp.Or(it.History.Due, r.DeliveryTime)) // an operator may have released it
 	}
 	q.Messages.Add(it, r.Group, s.Wall)
 }
@@ -243,6 +247,13 @@ func (q *Queue) free(it *queue.Item) {
 	}
 	q.core.deadLetters.forgetFailures(q, it)
 	q.core.roomWaits.end(it)
+	switch {
+	case q.traits.DMQ:
+		q.deadRows.Delete(it.Seq)
+	case it.State() == queue.PendingDead:
+		q.dead.waiting.Delete(it.Seq)
+	}
+	delete(q.core.cancelled, it)
 }
 
 // Weight is about what the queue's messages would take in memory.
@@ -260,6 +271,23 @@ func (q *Queue) between(first, last uint64) iter.Seq[*queue.Item] {
 			}
 		}
 	}
+}
+
+// backBetween is between in the other direction.
+func (q *Queue) backBetween(first, last uint64) iter.Seq[*queue.Item] {
+	return func(yield func(*queue.Item) bool) {
+		for it := range q.Messages.BackFrom(last) {
+			if it.Seq < first || !yield(it) {
+				return
+			}
+		}
+	}
+}
+
+// rangeOf bounds the numbers of a request, which are above after and up to through, by those that have been used.
+func (q *Queue) rangeOf(after, through uint64) (_, _ uint64) {
+	through = min(cmp.Or(through, q.lastSeq), q.lastSeq)
+	return min(after, through), through
 }
 
 // visitFrom calls a function, which may change the queue, for each message numbered from

@@ -7,7 +7,6 @@ import (
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
-	"github.com/postbag/postbag/internal/wire"
 )
 
 // embeddedOwner stands for the program that embeds the broker, which needs no user.
@@ -60,29 +59,30 @@ func (c *Conn) adopt(s *Step, sub *subscription) {
 	}
 }
 
-func (c *Conn) setOwner(s *Step, r Request, set *wire.SetOwner) error {
-	users := c.core.options.Users
-	named, err := c.core.subscriptions.durable(set.ClientID, set.Name)
-	switch {
-	case err != nil:
-		return err
-	case set.Owner != "" && !users.Required():
+// checkOwnerExists passes "", which is nobody.
+func (c *Core) checkOwnerExists(owner string) error {
+	switch users := c.options.Users; {
+	case owner != "" && !users.Required():
 		return fault.New(fault.IllegalState, "the broker has no users, so a subscription can have no owner")
-	case set.Owner != embeddedOwner && users.Rights(set.Owner) == nil:
-		return fault.New(fault.InvalidArgument, "there is no user %.255q", set.Owner)
-	}
-	all := []*subscription{named}
-	if set.ClientID != "" {
-		all = ordered.Values(c.core.subscriptions.durables[set.ClientID])
-	}
-	c.Applied(s, r)
-	for _, sub := range all {
-		sub.setOwner(s, set.Owner)
-	}
-	if holder := c.core.clients.byClientID[set.ClientID]; holder != nil && !holder.rights.Admin {
-		holder.dropUnlessOwner(s, set.Owner)
+	case owner != embeddedOwner && users.Rights(owner) == nil:
+		return fault.New(fault.InvalidArgument, "there is no user %.255q", owner)
 	}
 	return nil
+}
+
+// handOver gives a durable subscription to a user, together with its client ID and that ID's other subscriptions.
+func (t *subscriptions) handOver(s *Step, named *subscription, owner string) {
+	clientID := named.def().ClientID
+	all := []*subscription{named}
+	if clientID != "" {
+		all = ordered.Values(t.durables[clientID])
+	}
+	for _, sub := range all {
+		sub.setOwner(s, owner)
+	}
+	if holder := t.core.clients.byClientID[clientID]; holder != nil && !holder.rights.Admin {
+		holder.dropUnlessOwner(s, owner)
+	}
 }
 
 // setOwner disconnects other users that consume from the subscription, or still hold its messages.

@@ -1,47 +1,79 @@
 package core
 
 import (
-	"slices"
+	"encoding/json"
+	"errors"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/store"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // purge is the deletion of a queue's messages up to a number, which may take many steps. Nothing is delivered meanwhile.
 type purge struct {
-	next, last uint64
-	purged     int
-	done       func(s *Step, purged int)
+	// conn is nil if nobody has asked for it.
+	conn    *Conn
+	request Request
+	next    uint64
+	purgeProgress
 }
 
-// purge deletes the messages that are not in flight, and then calls done with their number.
-func (q *Queue) purge(s *Step, done func(s *Step, purged int)) {
-	if q.deleted {
-		done(s, 0)
-		return
-	}
-	q.purges = append(q.purges, &purge{last: q.lastSeq, done: done})
+// purgeProgress is stored with each step, so that a retry goes on with the same messages and the true count.
+type purgeProgress struct {
+	Last   uint64 `json:"last"`
+	Purged int    `json:"purged"`
+}
+
+// purge deletes the messages that are not in flight, and then answers with their number.
+func (c *Conn) purge(s *Step, r Request, q *Queue) error {
+	q.consumers.afterRecall(s, func(s *Step) {
+		p := &purge{conn: c, request: r, purgeProgress: purgeProgress{Last: q.lastSeq}}
+		_ = json.Unmarshal(c.keptResult(r), &p.purgeProgress) // a first attempt has none
+		q.startPurge(s, p)
+	})
+	return ErrLater
+}
+
+func (q *Queue) startPurge(s *Step, p *purge) {
+	q.purges = append(q.purges, p)
 	q.MarkDirty(s)
 }
 
 // continuePurges reports whether they have finished.
 func (q *Queue) continuePurges(s *Step) bool {
 	for len(q.purges) > 0 {
-		p := q.purges[0]
-		finished := q.deleted || q.visitFrom(&p.next, p.last, func(it *queue.Item) {
-			if it.State() != queue.InFlight {
-				q.dead.waiting.Delete(it.Seq)
-				q.Settle(s, it)
-				p.purged++
-			}
-		})
-		if !finished {
+		if !q.purges[0].proceed(s, q) {
 			return false
 		}
 		q.purges = q.purges[1:]
-		q.dead.stuck = slices.DeleteFunc(q.dead.stuck, func(d death) bool { return d.item.State() == queue.Gone })
-		p.done(s, p.purged)
+		q.forgetSettledDeaths()
 	}
+	return true
+}
+
+// proceed reports whether the purge has ended.
+func (p *purge) proceed(s *Step, q *Queue) bool {
+	c, r := p.conn, p.request
+	if c != nil && c.closed { // the client will ask again on its next transport
+		r.about = []any{"messages", p.Purged}
+		c.Audit(s, r, errors.New("the connection was interrupted"))
+		return true
+	}
+	finished := q.deleted || q.visitFrom(&p.next, p.Last, func(it *queue.Item) {
+		if it.State() != queue.InFlight {
+			q.Settle(s, it)
+			p.Purged++
+		}
+	})
+	if c == nil {
+		return finished
+	}
+	if !finished {
+		c.keepResult(s, r, wire.Result(p.purgeProgress))
+		return false
+	}
+	r.about = []any{"messages", p.Purged}
+	c.Reply(s, r, c.AppliedWith(s, r, wire.Result(p.Purged)), nil)
 	return true
 }
 

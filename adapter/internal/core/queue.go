@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/routing"
@@ -48,7 +50,9 @@ type Queue struct {
 	dead      pendingDead
 	purges    []*purge
 	// ids is nil unless a message has been cancelled since the queue was last empty.
-	ids      *idIndex
+	ids *idIndex
+	// deadRows is only the DMQ's.
+	deadRows btree.Map[uint64, deadRow]
 	disposal disposal
 	// reads holds the first message of each read of bodies that is under way.
 	reads []*queue.Item
@@ -215,8 +219,8 @@ func (q *Queue) notifyRoomWatchers(s *Step) {
 func (q *Queue) checkUnused() error {
 	consumers, inFlight := q.consumers.named(), q.Messages.Counts().InFlight
 	switch {
-	case consumers > 0 || q.consumers.deliveries > 0:
-		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", consumers, q.consumers.deliveries)
+	case consumers > 0 || q.consumers.deliveries.Len() > 0:
+		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", consumers, q.consumers.deliveries.Len())
 	case inFlight > 0 && q.traits.Transfers:
 		return fault.New(fault.InUse, "it has messages in doubt (%d): wait for their verdicts, or run postbag transfer abandon", inFlight)
 	case inFlight > 0:

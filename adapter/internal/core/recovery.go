@@ -47,6 +47,7 @@ type recoveredItem struct {
 // NewRecovery comes before the first step.
 func (c *Core) NewRecovery() *Recovery {
 	r := &Recovery{core: c, redeclared: map[uint64]Definition{}}
+	r.OnValue(resultPrefix, c.results.load)
 	r.OnValue(aheadValue, c.loadAhead)
 	r.OnValue(keys.Prefix, func(_ *Step, name string, value []byte) error { return c.keys.Load(name, value) })
 	return r

@@ -98,6 +98,9 @@ func (c *Conn) authorizeBrowse(_ Request, browse *wire.Browse) error {
 	if browse.Dead != nil {
 		return c.authorizeDead()
 	}
+	if browse.QueueID != 0 && browse.Queue == "" {
+		return nil // it is checked where the queue is found
+	}
 	d := message.Destination{Name: browse.Queue}
 	return c.require(c.mayReceive(d) || (!browse.All && c.mayConsume(d)), "browse", d)
 }
@@ -135,11 +138,10 @@ func (c *Conn) authorizeDead() error {
 	return c.deny("see or change dead messages")
 }
 
-// authorizeRepair does not name the origin, which the user may have no right to know.
-func (c *Conn) authorizeRepair(r Request, dead *message.Envelope) error {
-	_, deletes := r.request.Command.(*wire.DeleteDead)
+// authorizeRepair does not name the origin, which the user may have no right to know. The DMQ's own admin may do what leaves the origin alone.
+func (c *Conn) authorizeRepair(origin message.Destination, leavesOrigin bool) error {
 	dmq := c.core.deadLetters.destination()
-	if c.rights.MayAdminister(dead.Destination) || (deletes && c.rightsOn(dmq).MayAdminister(dmq)) {
+	if c.rights.MayAdminister(origin) || (leavesOrigin && c.rightsOn(dmq).MayAdminister(dmq)) {
 		return nil
 	}
 	return c.deny("administer the destination that this message came from")

@@ -92,5 +92,5 @@ func (sub *subscription) closeOverrun(s *Step) {
 		c.close(s)
 	}
 	q.consumers.awaitedUntil = 0
-	q.purge(s, func(*Step, int) {})
+	q.startPurge(s, &purge{purgeProgress: purgeProgress{Last: q.lastSeq}})
 }

@@ -115,7 +115,7 @@ func (sub *subscription) endIfAbandoned(s *Step) (wake int64) {
 	case sub.def().Durable || len(q.consumers.open) > 0:
 	case s.Uptime < q.consumers.awaitedUntil:
 		return q.consumers.awaitedUntil
-	case q.consumers.deliveries > 0:
+	case q.consumers.deliveries.Len() > 0:
 		q.core.subscriptions.remove(sub)
 	default:
 		q.core.Catalog.Delete(s, q)

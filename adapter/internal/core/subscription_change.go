@@ -42,15 +42,12 @@ func (sub *subscription) startAfresh(s *Step, wanted *SubscriptionDefinition, fi
 	if err := c.network.CheckRoomToAnnounce(); err != nil {
 		return err
 	}
-	counts, hasDMQ := q.Messages.Counts(), c.deadLetters.usable() != nil
-	if counts.Depth > 0 && hasDMQ {
-		if err := c.deadLetters.checkRoom(counts.Depth, counts.Bytes); err != nil {
-			return fmt.Errorf("%s cannot be changed, because the dead message queue has no room for its %d messages: %w", q, counts.Depth, err)
-		}
+	if err := sub.checkRoomForBacklog(); err != nil {
+		return err
 	}
-	if counts.Depth > 0 {
+	if depth := q.Messages.Counts().Depth; depth > 0 {
 		s.Log(slog.LevelWarn, "a durable subscription starts afresh, because it was opened with another topic, selector or no-local flag",
-			"subscription", q.String(), "messages", counts.Depth, "to_dmq", hasDMQ)
+			"subscription", q.String(), "messages", depth, "to_dmq", c.deadLetters.usable() != nil)
 	}
 	c.subscriptions.remove(sub)
 	wanted.Owner = sub.def().Owner
@@ -59,6 +56,19 @@ func (sub *subscription) startAfresh(s *Step, wanted *SubscriptionDefinition, fi
 	sub.selectors = []*selectorUse{{selector: filter}}
 	c.subscriptions.add(sub)
 	q.Redefine(s)
+	return nil
+}
+
+// checkRoomForBacklog passes if there is no DMQ.
+func (sub *subscription) checkRoomForBacklog() error {
+	q, deadLetters := sub.queue, sub.queue.core.deadLetters
+	counts := q.Messages.Counts()
+	if counts.Depth == 0 || deadLetters.usable() == nil {
+		return nil
+	}
+	if err := deadLetters.checkRoom(counts.Depth, counts.Bytes); err != nil {
+		return fmt.Errorf("%s cannot be changed, because the dead message queue has no room for its %d messages: %w", q, counts.Depth, err)
+	}
 	return nil
 }
 

@@ -164,14 +164,23 @@ func (c *Conn) subscribe(s *Step, open *wire.OpenConsumer, topics []string, filt
 			return sub, nil
 		}
 	}
-	if err := cmp.Or(c.core.Catalog.CheckRoom(1), c.core.network.CheckRoomToAnnounce()); err != nil {
+	sub, err := c.core.subscriptions.create(s, wanted, filter)
+	if err != nil {
 		return nil, err
 	}
-	c.core.advisories.publish(s) // or the new one would hear of those events twice
-	sub := c.core.Catalog.Create(s, Definition{Subscription: wanted}).kind.(*subscription)
-	sub.selectors = []*selectorUse{{selector: filter}}
 	sub.creator = c.connection
 	c.core.advisories.replay(s, sub)
+	return sub, nil
+}
+
+func (t *subscriptions) create(s *Step, def *SubscriptionDefinition, filter *Selector) (*subscription, error) {
+	c := t.core
+	if err := cmp.Or(c.Catalog.CheckRoom(1), c.network.CheckRoomToAnnounce()); err != nil {
+		return nil, err
+	}
+	c.advisories.publish(s) // or the new one would hear of those events twice
+	sub := c.Catalog.Create(s, Definition{Subscription: def}).kind.(*subscription)
+	sub.selectors = []*selectorUse{{selector: filter}}
 	return sub, nil
 }
 
@@ -189,20 +198,4 @@ func (c *Conn) checkJoin(sub *subscription, wanted *SubscriptionDefinition) erro
 		return fault.New(fault.InUse, "%s is unshared, and has its consumer", existing)
 	}
 	return nil
-}
-
-func (c *Conn) unsubscribe(s *Step, r Request, request *wire.Unsubscribe) error {
-	sub, err := c.core.subscriptions.durable(c.clientID, request.Name)
-	if err != nil {
-		return err
-	}
-	if !c.rights.Admin {
-		if err := c.checkSubscriptionOwner(sub.def()); err != nil {
-			return err
-		}
-	}
-	if !c.mayConsumeAll(sub.def().topics()) {
-		return c.deny("delete a subscription to a topic that it may not receive from")
-	}
-	return c.deleteUnused(s, r, sub.queue)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -70,16 +71,18 @@ func (t *wildcards) attachAll(s *Step, q *Queue) {
 	}
 }
 
-// countUnattached returns how many consumers would get an empty queue's first message by a pattern.
-func (t *wildcards) countUnattached(q *Queue) (count int) {
-	if !t.byPattern.IsEmpty() && q.MatchesPatterns() {
+// unattached yields the consumers that would get an empty queue's first message by a pattern.
+func (t *wildcards) unattached(q *Queue) iter.Seq[*Consumer] {
+	return func(yield func(*Consumer) bool) {
+		if t.byPattern.IsEmpty() || !q.MatchesPatterns() {
+			return
+		}
 		for w := range t.byPattern.Matching(q.Def.Name) {
-			if w.wants(q) {
-				count++
+			if w.wants(q) && !yield(w.consumer) {
+				return
 			}
 		}
 	}
-	return count
 }
 
 // AttachWildcards has the patterns' consumers ask for the messages of another broker's queue.

@@ -13,6 +13,8 @@ import (
 type Login struct {
 	User, Password string
 	Hello          wire.Hello
+	// Protocol is its name in the list of connections.
+	Protocol string
 	// ChecksTemporaries says that the protocol checks whose a temporary destination's name is.
 	ChecksTemporaries bool
 }
@@ -31,6 +33,7 @@ func (c *Conn) LogIn(login Login, then func(wire.Welcome, error)) error {
 		return fault.New(fault.Security, "the broker refused the user or the password")
 	}
 	c.broker = o.Broker.Attach(brokerSide{c}, login.User)
+	c.broker.SetOrigin(login.Protocol, c.socket.RemoteAddr().String())
 	if login.ChecksTemporaries {
 		c.broker.VouchForTemporaries()
 	}

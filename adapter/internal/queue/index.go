@@ -102,6 +102,23 @@ func (x *index[K, V]) ascend(from K, yield func(V) bool) {
 	})
 }
 
+// descend yields the values up to a key, in reverse order.
+func (x *index[K, V]) descend(from K, yield func(V) bool) {
+	x.chunks.Descend(from/chunkKeys, func(at K, c *chunk[V]) bool {
+		values := c.values
+		if at == from/chunkKeys {
+			position, bit := c.find(uint64(from))
+			values = values[:position+bits.OnesCount64(c.present&bit)]
+		}
+		for _, value := range slices.Backward(values) {
+			if !yield(value) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
 // firstFrom returns the value of the lowest key from one on, or the zero V.
 func (x *index[K, V]) firstFrom(key K) (first V) {
 	if c := x.recent; c != nil && x.recentAt == key/chunkKeys {

@@ -255,6 +255,11 @@ func (q *Queue) From(seq uint64) iter.Seq[*Item] {
 	return func(yield func(*Item) bool) { q.items.ascend(seq, yield) }
 }
 
+// BackFrom is From in the other direction.
+func (q *Queue) BackFrom(seq uint64) iter.Seq[*Item] {
+	return func(yield func(*Item) bool) { q.items.descend(seq, yield) }
+}
+
 // ReadyFrom yields a ready message and those after it, in order of delivery.
 func (q *Queue) ReadyFrom(first *Item) iter.Seq[*Item] {
 	return func(yield func(*Item) bool) { q.ready.ascend(first.rank(), yield) }

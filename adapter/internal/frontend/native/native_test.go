@@ -62,7 +62,7 @@ func newRig(t *testing.T) *rig {
 	if !r.engine.ReadyForConnections(waitLimit) {
 		t.Fatal("the engine did not start")
 	}
-	r.server, err = serve(r.connect(), func(client broker.Client, _ string) handler {
+	r.server, err = serve(r.connect(), func(client broker.Client, _, _ string) handler {
 		conn := &fakeConn{client: client}
 		r.attached <- conn
 		return conn

@@ -38,7 +38,7 @@ var errStopped = fault.New(fault.Unavailable, "the broker has stopped")
 // Server serves clients until it is closed.
 type Server struct {
 	conn   *nats.Conn
-	attach func(client broker.Client, user string) handler
+	attach func(client broker.Client, user, from string) handler
 	pacer  *pacer
 	logger *slog.Logger
 	// ctx ends with Close.
@@ -53,7 +53,11 @@ type Server struct {
 
 // Open serves the clients that reach conn's account, and owns conn. Port.Offer adds those of a Port.
 func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, error) {
-	srv, err := serve(conn, func(client broker.Client, user string) handler { return b.Attach(client, user) }, logger)
+	srv, err := serve(conn, func(client broker.Client, user, from string) handler {
+		attached := b.Attach(client, user)
+		attached.SetOrigin("go", from)
+		return attached
+	}, logger)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +65,7 @@ func Open(conn *nats.Conn, b *broker.Broker, logger *slog.Logger) (*Server, erro
 	return srv, nil
 }
 
-func serve(conn *nats.Conn, attach func(broker.Client, string) handler, logger *slog.Logger) (*Server, error) {
+func serve(conn *nats.Conn, attach func(client broker.Client, user, from string) handler, logger *slog.Logger) (*Server, error) {
 	srv := &Server{conn: conn, attach: attach, pacer: newPacer(), logger: logger, transports: map[string]*transport{}}
 	subscription, err := conn.Subscribe(wire.ToBroker+"*.*", srv.receive)
 	if err == nil {
@@ -124,7 +128,8 @@ func (srv *Server) countSilence() {
 	}
 }
 
-func (srv *Server) open(address string, c carrier) (*transport, error) {
+// open takes the address of the transport's subjects, and where the client is, as an operator would say it.
+func (srv *Server) open(address, from string, c carrier) (*transport, error) {
 	srv.mu.Lock()
 	defer srv.mu.Unlock()
 	if len(srv.transports) >= maxTransports {
@@ -133,7 +138,7 @@ func (srv *Server) open(address string, c carrier) (*transport, error) {
 	t := &transport{server: srv, address: address, carrier: c}
 	t.stream.Window = freeWindow
 	t.gatherer.Reserve = t.reserve
-	t.conn = srv.attach(t, wire.UserOf(address))
+	t.conn = srv.attach(t, wire.UserOf(address), from)
 	srv.transports[address] = t
 	return t, nil
 }

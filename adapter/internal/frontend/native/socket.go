@@ -2,6 +2,7 @@ package native
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,7 +90,7 @@ func (srv *Server) serveSocket(s *socket, loginLine []byte, users *access.Users)
 		reset(s, fault.New(fault.Security, "the broker refused the user or the password"))
 		return nil // users has logged it
 	}
-	t, err := srv.open(wire.NewAddress(login.User), s)
+	t, err := srv.open(wire.NewAddress(login.User), cmp.Or(s.from, "in process"), s)
 	if err != nil {
 		reset(s, err)
 		return nil

@@ -54,7 +54,7 @@ func (srv *Server) receive(m *nats.Msg) {
 	case frame.Reset != nil:
 		return
 	case frame.Opens():
-		t, err = srv.open(address, srv.subjectsOf(address))
+		t, err = srv.open(address, "through NATS", srv.subjectsOf(address))
 	default:
 		err = fault.New(fault.Unavailable, "the broker does not know this link")
 	}

@@ -30,6 +30,8 @@ type conn struct {
 	temporaries *temporaries
 
 	login openwire.ConnectionInfo
+	// provider is the client's library.
+	provider string
 	// transientProducer names this start of the broker, in the identities of messages that do not outlast it.
 	transientProducer string
 	replays           replays
@@ -63,6 +65,7 @@ func serve(client *frontend.Conn, shared *temporaries, brokerName string) error 
 		client:       client,
 		out:          frameWriter{&client.Outbox, openwire.Format{Version: agreed.Version}, int(agreed.MaxFrame)},
 		temporaries:  shared,
+		provider:     agreed.Provider,
 		sequence:     firstSequence(time.Now()),
 		consumers:    map[openwire.ConsumerID]*consumer{},
 		numbered:     map[uint64]*consumer{},

@@ -1,9 +1,11 @@
 package openwire
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"regexp"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
@@ -16,8 +18,11 @@ import (
 func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 	name := sha256.Sum256([]byte(m.Connection.Name))
 	login := frontend.Login{
-		User: m.User, Password: m.Password, ChecksTemporaries: true,
-		Hello: wire.Hello{Connection: hex.EncodeToString(name[:]), ClientID: m.ClientID, Envelope: message.EnvelopeVersion, Label: labelOf(m.Connection.Name)},
+		User: m.User, Password: m.Password, Protocol: "openwire", ChecksTemporaries: true,
+		Hello: wire.Hello{
+			Connection: hex.EncodeToString(name[:]), ClientID: m.ClientID, Envelope: message.EnvelopeVersion,
+			Label: labelOf(m.Connection.Name), Program: programOf(c.provider, m.Connection.Name),
+		},
 	}
 	err := c.client.LogIn(login, func(welcome wire.Welcome, err error) {
 		switch {
@@ -38,6 +43,17 @@ func (c *conn) logIn(m *openwire.ConnectionInfo) error {
 		c.gaps.start()
 	}
 	return errLater
+}
+
+// connectionName is ID:host-port-time-instance:number, as ActiveMQ's client makes it.
+var connectionName = regexp.MustCompile(`^ID:(.+)-\d+-\d+-\d+:\d+$`)
+
+// programOf gives what a Java client tells of itself: its library, and its host.
+func programOf(provider, connection string) string {
+	if match := connectionName.FindStringSubmatch(labelOf(connection)); match != nil {
+		return cmp.Or(provider, "a client") + " on " + match[1]
+	}
+	return provider
 }
 
 // labelOf leaves out a name that is too long to be a Java client's, since the broker keeps it.
