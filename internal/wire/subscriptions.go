@@ -21,8 +21,9 @@ type CreateSubscription struct {
 type UpdateSubscription struct {
 	DurableName
 	// Owner gets the client ID and that ID's other subscriptions too. With "", each goes to the next user that opens it.
-	Owner    *string `json:"owner,omitempty"`
-	Selector *string `json:"selector,omitempty"`
+	Owner    *string     `json:"owner,omitempty"`
+	Selector *string     `json:"selector,omitempty"`
+	Settings QueueUpdate `json:"settings,omitzero"`
 }
 
 // PurgeSubscription is PurgeQueue for a durable subscription.

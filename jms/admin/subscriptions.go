@@ -30,6 +30,8 @@ type SubscriptionUpdate struct {
 	Owner *string
 	// Selector needs a subscription without consumers. The messages that it does not match move to the dead message queue.
 	Selector *string
+	// Settings need the admin of the topic, and are as for a queue.
+	Settings QueueUpdate
 }
 
 // Subscription describes one durable subscription. The error matches jms.ErrInvalidDestination if there is none.
@@ -47,7 +49,7 @@ func (c *Client) CreateSubscription(ctx context.Context, name DurableName, terms
 
 // UpdateSubscription makes all of the changes, or none.
 func (c *Client) UpdateSubscription(ctx context.Context, name DurableName, u SubscriptionUpdate) error {
-	return c.do(ctx, &wire.UpdateSubscription{DurableName: wire.DurableName(name), Owner: u.Owner, Selector: u.Selector})
+	return c.do(ctx, &wire.UpdateSubscription{DurableName: wire.DurableName(name), Owner: u.Owner, Selector: u.Selector, Settings: u.Settings.forWire()})
 }
 
 // PurgeSubscription deletes its messages, except those that applications hold, and returns their number.

@@ -60,7 +60,7 @@ func (sub *subscription) checkSameTerms(wanted *SubscriptionDefinition, filter *
 	return fault.New(fault.InUse, "%s exists with other terms: change it with postbag subscription update, or delete it first", def)
 }
 
-// updateSubscription checks both changes before it makes either.
+// updateSubscription checks every change before it makes any.
 func (c *Conn) updateSubscription(s *Step, r Request, update *wire.UpdateSubscription) error {
 	if update.Owner != nil {
 		if err := cmp.Or(c.denyUnlessAdmin(), c.core.checkOwnerExists(*update.Owner)); err != nil {
@@ -71,12 +71,22 @@ func (c *Conn) updateSubscription(s *Step, r Request, update *wire.UpdateSubscri
 	if err != nil {
 		return err
 	}
+	settings, err := sub.queue.updatedSettings(update.Settings)
+	if err != nil {
+		return err
+	}
+	for _, topic := range sub.def().topics() {
+		if settings != sub.queue.Def.Settings && !c.rights.MayAdminister(topic) { // or its owner could lift a policy's limits
+			return c.deny("administer " + topic.String())
+		}
+	}
 	hasOnlyThat := len(sub.selectors) == 1 && sub.find(r.selector) != nil
 	if update.Selector != nil && !hasOnlyThat {
 		if err := sub.replaceSelectors(s, r.selector); err != nil {
 			return err
 		}
 	}
+	sub.queue.changeSettings(s, settings)
 	c.Applied(s, r)
 	if update.Owner != nil {
 		c.core.subscriptions.handOver(s, sub, *update.Owner)
@@ -91,6 +101,9 @@ func auditUpdateSubscription(update *wire.UpdateSubscription) (string, []any) {
 	}
 	if update.Selector != nil {
 		changes = append(changes, "selector", Cut(*update.Selector))
+	}
+	if update.Settings != (wire.QueueUpdate{}) {
+		changes = append(changes, "settings", string(wire.Result(update.Settings)))
 	}
 	return auditSubscription("update", update.DurableName, changes...)
 }
