@@ -24,7 +24,7 @@ func exhaust(t *testing.T, faults broker.Faults, wait time.Duration) error {
 	const limit = 3
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	b, err := start(ctx, Config{DataDir: t.TempDir(), MaxDeliveryNum: limit}, faults)
+	b, err := start(ctx, Config{DataDir: t.TempDir(), MaxDeliveryNum: limit}, faults, nil)
 	check(err)
 	defer b.Close()
 	session, err := b.ConnectionFactory().CreateSession(ctx, jms.ClientAcknowledge)

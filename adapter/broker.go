@@ -18,6 +18,8 @@ import (
 type Broker struct {
 	grant
 	node *node.Node
+	// started is resolved. What a reload cannot change is still as it says.
+	started Config
 }
 
 // Start runs a broker, and returns once it has recovered its messages and
@@ -28,37 +30,37 @@ type Broker struct {
 // and takes over by itself when its turn comes. With [Database], [SharedStore] or
 // [DatabaseLease], the start fails unless [Init] or a restore has made the store.
 func Start(ctx context.Context, config Config) (*Broker, error) {
-	return start(ctx, config, broker.Faults{})
+	return start(ctx, config, broker.Faults{}, nil)
 }
 
-func start(ctx context.Context, config Config, faults broker.Faults) (*Broker, error) {
+// start takes what reads the configuration again for postbag reload, or nil.
+func start(ctx context.Context, config Config, faults broker.Faults, source func() (Config, error)) (*Broker, error) {
 	config, err := config.resolved()
 	if err != nil {
 		return nil, err
 	}
-	n, err := startNode(ctx, config, faults)
+	settings := config.forNode()
+	settings.Faults = faults
+	if source != nil {
+		settings.Source = config.reloadedFrom(source)
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, fmt.Errorf("start the broker: %w", err)
+	}
+	config.warn()
+	n, err := node.Start(ctx, settings)
 	if err != nil {
 		return nil, fmt.Errorf("start the broker: %w", err)
 	}
-	return &Broker{node: n}, nil
+	return &Broker{node: n, started: config}, nil
 }
 
-func startNode(ctx context.Context, config Config, faults broker.Faults) (*node.Node, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
+// warn logs what is allowed, but likely to be a mistake.
+func (c Config) warn() {
+	c.warnOfExposure()
+	if idle := c.idleSettings(); len(idle) > 0 {
+		c.Logger.Warn("settings have no effect in this ha.mode", "settings", idle, "mode", c.HA.Mode)
 	}
-	certificates, err := node.LoadCertificates(node.TLSFiles(config.TLS))
-	if err != nil {
-		return nil, err
-	}
-	config.warnOfExposure()
-	if idle := config.idleSettings(); len(idle) > 0 {
-		config.Logger.Warn("settings have no effect in this ha.mode", "settings", idle, "mode", config.HA.Mode)
-	}
-	settings := config.forNode()
-	settings.Certificates = certificates
-	settings.Broker.Faults = faults
-	return node.Start(ctx, settings)
 }
 
 // ConnectionFactory returns a new factory whose sessions reach this broker

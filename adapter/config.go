@@ -81,7 +81,7 @@ type Config struct {
 	// is an hour. Past 2,000,000 keys, a send with a new one gets jms.ErrFull.
 	IdempotencyWindow time.Duration
 
-	// Queues are created, or given these settings, at each start. A queue that
+	// Queues are created, or given these settings, at each start and reload. A queue that
 	// is no longer listed keeps its messages and its last settings.
 	Queues []QueueConfig
 

@@ -66,7 +66,7 @@ const (
 	ExactlyOnce QoS = "exactly_once"
 )
 
-// TLSConfig names PEM files, which are read at start-up.
+// TLSConfig names PEM files. When their content changes, new connections use it within a few seconds.
 type TLSConfig struct {
 	// Cert and Key are this broker's certificate chain and private key.
 	Cert, Key string

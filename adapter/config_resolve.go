@@ -40,6 +40,7 @@ func (c Config) resolved() (Config, error) {
 	c.MaxMemory = cmp.Or(c.MaxMemory, defaultMaxMemory)
 	c.Logger = logging.OrDefault(c.Logger)
 	c.Queues, c.Link, c.Network, c.HA.Nodes = slices.Clone(c.Queues), c.Link.clone(), c.Network.clone(), slices.Clone(c.HA.Nodes)
+	c.HTTPHosts, c.TLS.OneWay = slices.Clone(c.HTTPHosts), slices.Clone(c.TLS.OneWay)
 	c.Policies = slices.Clone(c.Policies)
 	for i, p := range c.Policies {
 		c.Policies[i].Forward = slices.Clone(p.Forward)

@@ -87,15 +87,14 @@ func isExposed(address string) bool {
 	return address != "" && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback()
 }
 
-func (c Config) users() *access.Users {
-	var accounts []access.Account
+func (c Config) accounts() (accounts []access.Account) {
 	for _, u := range c.Users {
 		accounts = append(accounts, access.Account{Password: u.Password, Rights: access.Rights{
 			User: u.Name, Admin: u.Admin, Monitor: u.Monitor,
 			Send: slices.Clone(u.Send), Receive: slices.Clone(u.Receive), AdminOf: slices.Clone(u.AdminOf),
 		}})
 	}
-	return access.NewUsers(accounts, c.Logger)
+	return accounts
 }
 
 // warnOfExposure says once, at start-up, what a reviewer would object to.

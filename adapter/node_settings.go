@@ -25,7 +25,7 @@ func checkListener(name string) error { return checkChoice(strings.ToLower(name)
 // hasNoServer reports whether clients connect to an external cluster.
 func (c Config) hasNoServer() bool { return c.HA.Mode == External && c.Listen == "" }
 
-// forNode translates a resolved Config. It reads no file, so it leaves out the certificates.
+// forNode translates a resolved Config. It reads no file.
 func (c Config) forNode() node.Config {
 	return node.Config{
 		Identity:      c.identity(),
@@ -33,16 +33,18 @@ func (c Config) forNode() node.Config {
 		Listen:        c.Listen,
 		HTTP:          c.HTTP,
 		OpenWire:      c.OpenWire,
-		HTTPHosts:     c.HTTPHosts,
 		HTTPExposed:   isExposed(c.HTTP),
 		NonPersistent: c.NonPersistent,
 		SyncPeriodic:  c.Sync == SyncPeriodic,
 		HA:            c.HA.forNode(),
 		Links:         c.links(),
-		Users:         c.users(),
-		Broker:        c.brokerOptions(),
+		Settings:      c.nodeSettings(),
 		Logger:        c.Logger,
 	}
+}
+
+func (c Config) nodeSettings() node.Settings {
+	return node.Settings{Accounts: c.accounts(), Broker: c.brokerOptions(), HTTPHosts: c.HTTPHosts, TLS: node.TLSFiles(c.TLS)}
 }
 
 func (h HAConfig) forNode() node.HA {

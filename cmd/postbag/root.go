@@ -32,6 +32,7 @@ func newRootCommand() *cobra.Command {
 		newTransferCommand(),
 		newNetworkCommand(),
 		newStatusCommand(),
+		newReloadCommand(),
 		newBackupCommand(),
 		newRestoreCommand(),
 		newImportCommand(),

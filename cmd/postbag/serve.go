@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/hook"
 )
+
+var adapterHook = hook.Open(adapter.Broker{})
 
 const (
 	defaultListen  = "127.0.0.1:4222"
@@ -25,6 +29,7 @@ type serveOptions struct {
 	// http is nil without the flag, because an empty value overrides the file.
 	http                *string
 	logFormat, logLevel string
+	checkOnly           bool
 }
 
 func newServeCommand() *cobra.Command {
@@ -32,11 +37,14 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a broker until SIGINT or SIGTERM",
-		Long: `Run a broker until SIGINT or SIGTERM. The log goes to standard error.
+		Long: `Run a broker until SIGINT or SIGTERM. SIGHUP reloads its configuration. The log goes to standard error.
 Flags override POSTBAG_* variables, which override the configuration file.`,
 		Example: "  postbag serve --data /var/lib/postbag --http 127.0.0.1:8222",
 		Args:    argumentCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if o.checkOnly {
+				return o.check(cmd.OutOrStdout(), o.logger(cmd.ErrOrStderr()))
+			}
 			return o.serve(cmd.Context(), o.logger(cmd.ErrOrStderr()))
 		},
 	}
@@ -47,6 +55,7 @@ Flags override POSTBAG_* variables, which override the configuration file.`,
 	parsedFlag(cmd, &o.http, "http", parseOptionalAddress, "`ADDR` for the console, /metrics, /healthz and /readyz (default none)")
 	choiceFlag(cmd, &o.logFormat, "log-format", "`FORMAT` text or json (default text)", "text", "json")
 	choiceFlag(cmd, &o.logLevel, "log-level", "`LEVEL` info or debug (default info)", "debug", "info")
+	cmd.Flags().BoolVar(&o.checkOnly, "check", false, "check the settings and the files that they name, and start nothing")
 	return cmd
 }
 
@@ -68,11 +77,22 @@ func parseOptionalAddress(address string) (_ *string, err error) {
 	return &address, err
 }
 
+func (o *serveOptions) check(out io.Writer, logger *slog.Logger) error {
+	config, err := o.config()
+	if err != nil {
+		return err
+	}
+	config.Logger = logger
+	if err := adapterHook.Check(config); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(out, "the settings are valid")
+	return err
+}
+
 func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 	surviveClosedPipes()
-	stopWatching := onHangUp(func() {
-		logger.Warn("received SIGHUP, and nothing was reloaded: the broker reads its configuration only when it starts")
-	})
+	hangUps, stopWatching := watchHangUps()
 	defer stopWatching()
 	ctx, stop := untilSignal(ctx)
 	defer stop()
@@ -88,13 +108,14 @@ func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 		return err
 	}
 	config.Logger = logger
-	broker, err := adapter.Start(ctx, config)
+	broker, err := adapterHook.StartWithSource(ctx, config, o.config)
 	if ctx.Err() == nil {
 		if err != nil {
 			return err
 		}
 		tuneCollector()
 		announce(logger, broker, config)
+		go o.reloadAtEach(ctx, hangUps, broker)
 	}
 	<-stopping
 	if broker != nil {
@@ -104,6 +125,18 @@ func (o *serveOptions) serve(ctx context.Context, logger *slog.Logger) error {
 	}
 	logger.Info("stopped")
 	return nil
+}
+
+// reloadAtEach also makes up for a signal that came during the start.
+func (o *serveOptions) reloadAtEach(ctx context.Context, signals <-chan os.Signal, broker *adapter.Broker) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			_ = adapterHook.ReloadFrom(ctx, broker, o.config) // the broker logs the outcome
+		}
+	}
 }
 
 func (o *serveOptions) config() (adapter.Config, error) {

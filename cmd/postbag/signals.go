@@ -23,19 +23,11 @@ func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
-// onHangUp calls react at each SIGHUP, which would otherwise kill the process, until stop is called.
-func onHangUp(react func()) (stop func()) {
+// watchHangUps catches SIGHUP, which would otherwise kill the process, until stop is called.
+func watchHangUps() (_ <-chan os.Signal, stop func()) {
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
-	go func() {
-		for range hangUps {
-			react()
-		}
-	}()
-	return func() {
-		signal.Stop(hangUps)
-		close(hangUps)
-	}
+	return hangUps, func() { signal.Stop(hangUps) }
 }
 
 // orInterrupted puts the plain reason in place of an error, once a signal has ended ctx.

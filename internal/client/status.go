@@ -30,35 +30,62 @@ func Survey(ctx context.Context, o Options) ([]NodeReport, error) {
 	for i, server := range o.servers {
 		asking.Go(func() {
 			reports[i].URL = server
-			reports[i].Status, reports[i].Err = askNode(ctx, o, server)
+			node := newNodeConn(ctx, o, server)
+			defer node.close()
+			reports[i].Status, reports[i].Err = node.askStatus()
 		})
 	}
 	asking.Wait()
 	return reports, nil
 }
 
-func askNode(ctx context.Context, o Options, server string) (status wire.NodeStatus, err error) {
-	t := (&Conn{options: o, ctx: ctx}).newTransport(server)
-	defer t.end(nil)
-	conn, err := t.connectNATS(t)
+// nodeConn is a connection to one server, for requests that need no master.
+type nodeConn struct {
+	transport *transport
+	user      string
+	// askStatus sets these.
+	conn     *nats.Conn
+	endpoint string
+}
+
+func newNodeConn(ctx context.Context, o Options, server string) *nodeConn {
+	return &nodeConn{transport: (&Conn{options: o, ctx: ctx}).newTransport(server), user: o.User}
+}
+
+func (n *nodeConn) close() {
+	if n.conn != nil {
+		n.conn.Close()
+	}
+	n.transport.end(nil)
+}
+
+// askStatus connects first.
+func (n *nodeConn) askStatus() (status wire.NodeStatus, err error) {
+	t := n.transport
+	n.conn, err = t.connectNATS(t)
 	if err != nil {
 		return status, asUnavailable(t.failDial(err))
 	}
-	defer conn.Close()
-	// A server that is not Postbag's own has no status endpoint, but may lead to the master's.
-	status, err = AskEndpoint(t.ctx, conn, conn.ConnectedServerId(), o.User)
-	if errors.Is(err, errNotServing) {
-		return AskEndpoint(t.ctx, conn, wire.MasterEndpoint, o.User)
+	n.endpoint = n.conn.ConnectedServerId()
+	status, err = AskEndpoint(t.ctx, n.conn, n.endpoint, n.user)
+	if errors.Is(err, errNotServing) { // a server that is not Postbag's own has no endpoint, but may lead to the master's
+		n.endpoint = wire.MasterEndpoint
+		return AskEndpoint(t.ctx, n.conn, n.endpoint, n.user)
 	}
 	return status, err
 }
 
 // AskEndpoint asks one status endpoint, on a connection of the given user.
 func AskEndpoint(ctx context.Context, conn *nats.Conn, endpoint, user string) (status wire.NodeStatus, err error) {
+	err = ask(ctx, conn, endpoint, user, &status)
+	return status, err
+}
+
+func ask[T any](ctx context.Context, conn *nats.Conn, endpoint, user string, result *T) error {
 	address := wire.NewAddress(user)
 	answers, err := conn.SubscribeSync(wire.ToClient + address)
 	if err != nil {
-		return status, asUnavailable(err)
+		return asUnavailable(err)
 	}
 	defer func() { _ = answers.Unsubscribe() }()
 	var answer *nats.Msg
@@ -68,9 +95,9 @@ func AskEndpoint(ctx context.Context, conn *nats.Conn, endpoint, user string) (s
 	}
 	switch {
 	case errors.Is(err, nats.ErrNoResponders):
-		return status, errNotServing
+		return errNotServing
 	case err != nil:
-		return status, asUnavailable(fmt.Errorf("no answer came: %w", err))
+		return asUnavailable(fmt.Errorf("no answer came: %w", err))
 	}
-	return status, json.Unmarshal(answer.Data, &status)
+	return json.Unmarshal(answer.Data, result)
 }

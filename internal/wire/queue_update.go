@@ -60,7 +60,13 @@ func (s QueueSettings) CheckLimits() error {
 	return nil
 }
 
-// SameTarget reports whether both have the same peer, queue there and order. Only a restart changes those.
-func (t TransferSettings) SameTarget(other TransferSettings) bool {
-	return t.Peer == other.Peer && t.Queue == other.Queue && t.InOrder == other.InOrder
+// CheckChange reports what only a restart can change.
+func (t TransferSettings) CheckChange(next TransferSettings) error {
+	switch {
+	case (t.Peer == "") != (next.Peer == ""):
+		return fault.New(fault.IllegalState, "a restart is needed to change between a local queue and a transfer queue")
+	case t.Peer != next.Peer || t.Queue != next.Queue || t.InOrder != next.InOrder:
+		return fault.New(fault.IllegalState, "a restart is needed to change transfer.peer, transfer.queue or transfer.qos")
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -13,9 +14,9 @@ import (
 // Node is what one server of a URL said of itself.
 type Node struct {
 	URL string
-	// Status is zero if Err is set.
+	// Status is zero if the node did not answer.
 	Status NodeStatus
-	// Err is why the node did not answer.
+	// Err is why it did not, or why it refused a [Reload].
 	Err error
 }
 
@@ -107,20 +108,23 @@ type Discovered struct {
 // Status asks every server of a factory's URL how it is. It takes no session, because
 // a standby answers too. A node that does not answer before ctx ends has its own Err.
 func Status(ctx context.Context, factory *jms.ConnectionFactory) ([]Node, error) {
+	return askNodes(ctx, factory, client.Survey)
+}
+
+func askNodes(ctx context.Context, factory *jms.ConnectionFactory, ask func(context.Context, client.Options) ([]client.NodeReport, error)) ([]Node, error) {
 	if factory == nil {
 		return nil, fault.New(fault.InvalidArgument, "the connection factory is nil")
 	}
-	reports, err := client.Survey(ctx, jmsHook.Options(factory))
+	reports, err := ask(ctx, jmsHook.Options(factory))
 	if err != nil {
 		return nil, err
 	}
 	nodes := make([]Node, len(reports))
 	for i, report := range reports {
-		nodes[i] = Node{URL: report.URL, Err: report.Err}
-		if report.Err == nil {
-			// The protocol has the status as JSON, with the same keys.
-			nodes[i].Err = json.Unmarshal(wire.Result(report.Status), &nodes[i].Status)
-		}
+		nodes[i].URL = report.URL
+		// The protocol has the status as JSON, with the same keys.
+		err := json.Unmarshal(wire.Result(report.Status), &nodes[i].Status)
+		nodes[i].Err = cmp.Or(report.Err, err)
 	}
 	return nodes, nil
 }

@@ -42,6 +42,15 @@ func (r *Rights) MaySee(d message.Destination) bool {
 // SeesAll reports whether the user may know of everything, links and nodes included.
 func (r *Rights) SeesAll() bool { return r.Admin || r.Monitor }
 
+// Includes reports whether r lists all that other does. It is false where only a wider pattern covers one of other's.
+func (r *Rights) Includes(other *Rights) bool {
+	listsAll := func(own, others []string) bool {
+		return !slices.ContainsFunc(others, func(pattern string) bool { return !slices.Contains(own, pattern) })
+	}
+	return r.Admin || (!other.Admin && (r.Monitor || !other.Monitor) &&
+		listsAll(r.Send, other.Send) && listsAll(r.Receive, other.Receive) && listsAll(r.AdminOf, other.AdminOf))
+}
+
 // On returns the rights that apply to the dead message queue. It holds every
 // destination's messages, so a wildcard counts only if it covers them all.
 func (r *Rights) On(dmq string) *Rights {

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -24,11 +25,9 @@ type Account struct {
 
 // Users is the accounts of a broker. With none, everybody may do everything.
 type Users struct {
-	accounts map[string]*account
+	accounts atomic.Pointer[accounts]
 	// key makes the digests, and lets this process's own code act for any user.
 	key string
-	// decoy is checked for a name that nobody has, which would otherwise be refused sooner.
-	decoy []byte
 	// hashing keeps a flood of logins from taking every core.
 	hashing chan struct{}
 
@@ -37,11 +36,27 @@ type Users struct {
 	refusals   atomic.Uint64
 }
 
+// accounts never changes: a Change replaces it.
+type accounts struct {
+	byName map[string]*account
+	// decoy is checked for a name that nobody has, which would otherwise be refused sooner.
+	decoy []byte
+}
+
 type account struct {
 	Rights
-	hash []byte
+	*password
+}
+
+// password outlasts the reloads that leave it as it is.
+type password struct {
+	// configured is the digest of the setting, whether that is plain or a hash.
+	configured []byte
+	hash       []byte
 	// digest is of the password, once that is known. It spares a hash for each connection.
 	digest atomic.Pointer[[]byte]
+	valid  context.Context
+	revoke context.CancelFunc
 }
 
 var hashStart = regexp.MustCompile(`^\$2[abxy]?\$`)
@@ -59,21 +74,24 @@ func CheckPassword(password string) error {
 }
 
 // NewUsers takes accounts whose passwords have been checked.
-func NewUsers(accounts []Account, logger *slog.Logger) *Users {
-	u := &Users{accounts: map[string]*account{}, key: rand.Text(), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), logger: logger}
+func NewUsers(given []Account, logger *slog.Logger) *Users {
+	u := &Users{key: rand.Text(), hashing: make(chan struct{}, max(runtime.GOMAXPROCS(0)/2, 1)), logger: logger}
 	u.refusalLog.First = 10
 	u.refusalLog.Interval = time.Second
-	for _, given := range accounts {
-		a := &account{Rights: given.Rights}
-		u.accounts[a.User] = a
-		if hashStart.MatchString(given.Password) {
-			a.hash = []byte(given.Password)
-			u.decoy = a.hash
-		} else {
-			a.digest.Store(new(u.digest(given.Password)))
-		}
-	}
+	u.accounts.Store(new(accounts))
+	u.Prepare(given).Apply()
 	return u
+}
+
+func (u *Users) newPassword(configured string) *password {
+	p := &password{configured: u.digest(configured)}
+	p.valid, p.revoke = context.WithCancel(context.Background())
+	if hashStart.MatchString(configured) {
+		p.hash = []byte(configured)
+	} else {
+		p.digest.Store(&p.configured)
+	}
+	return p
 }
 
 func (u *Users) digest(password string) []byte {
@@ -83,7 +101,7 @@ func (u *Users) digest(password string) []byte {
 }
 
 // Required reports whether there are users, and so logins.
-func (u *Users) Required() bool { return u != nil && len(u.accounts) > 0 }
+func (u *Users) Required() bool { return u != nil && len(u.accounts.Load().byName) > 0 }
 
 // Rights returns nil for a name that nobody has. The empty name is the program
 // that embeds the broker, and no login gives it.
@@ -91,7 +109,7 @@ func (u *Users) Rights(user string) *Rights {
 	if !u.Required() || user == "" {
 		return &Rights{User: user, Admin: true}
 	}
-	if a := u.accounts[user]; a != nil {
+	if a := u.accounts.Load().byName[user]; a != nil {
 		return &a.Rights
 	}
 	return nil
@@ -99,10 +117,14 @@ func (u *Users) Rights(user string) *Rights {
 
 // Login reports whether a password is the user's. from is for the log.
 func (u *Users) Login(user, password, from string) bool {
-	if !u.Required() || u.verify(u.accounts[user], password) {
+	if !u.Required() {
 		return true
 	}
-	if u.accounts[user] == nil {
+	a := u.accounts.Load().byName[user]
+	if u.verify(a, password) {
+		return true
+	}
+	if a == nil {
 		user = "(unknown)" // it may be a password in the wrong field
 	}
 	u.refusals.Add(1)
@@ -113,7 +135,7 @@ func (u *Users) Login(user, password, from string) bool {
 // verify takes as long to refuse a nil account, or a plain password, as a hashed one.
 func (u *Users) verify(a *account, password string) bool {
 	digest := u.digest(password)
-	hash := u.decoy
+	hash := u.accounts.Load().decoy
 	if a != nil && a.hash != nil {
 		hash = a.hash
 	}

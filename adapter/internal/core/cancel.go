@@ -25,6 +25,8 @@ type cancel struct {
 	envelope *message.Envelope
 	// heldAt is the uptime since which it holds them, or 0.
 	heldAt int64
+	// ofOtherUser says that it rests on an admin's right.
+	ofOtherUser bool
 }
 
 type messageCopy struct {
@@ -112,6 +114,7 @@ func (k *cancel) finish(s *Step) error {
 		}
 		return err
 	}
+	k.ofOtherUser = k.envelope.Sender != c.user
 	k.envelope = nil
 	if number == 0 {
 		k.commit(s)
@@ -188,7 +191,7 @@ func (c *Conn) heldCancels(numbers []uint64) (held []*cancel, err error) {
 	for _, number := range numbers {
 		k := c.cancels[number]
 		if k == nil || k.heldAt == 0 {
-			return nil, fault.New(fault.RolledBack, "the broker let a cancelled message go, because the connection was interrupted")
+			return nil, fault.New(fault.RolledBack, "the broker let a cancelled message go, because the connection was interrupted or the right to it was lost")
 		}
 		if slices.ContainsFunc(k.copies, func(m messageCopy) bool { return !m.queue.deleted && m.item.State() == queue.Gone }) {
 			return nil, fault.New(fault.RolledBack, "the cancelled message %s was purged meanwhile, or its subscription was changed", k.command.MessageID)

@@ -199,15 +199,29 @@ func (c *Catalog) Delete(s *Step, q *Queue) {
 
 // declare creates the queues of the configuration that were not recovered.
 func (c *Catalog) declare(s *Step) {
-	o := c.core.options
-	for _, declared := range o.Queues {
-		if c.Named(declared.Name) == nil {
-			c.Create(s, Definition{Name: declared.Name, Settings: declared.Settings})
-		}
+	for _, declared := range c.core.options.Queues {
+		c.declareQueue(s, declared)
 	}
+	c.declareDMQ(s)
+}
+
+// declareQueue creates a queue of the configuration, or gives it the settings there.
+func (c *Catalog) declareQueue(s *Step, declared wire.CreateQueue) {
+	switch q := c.Named(declared.Name); {
+	case q == nil:
+		c.Create(s, Definition{Name: declared.Name, Settings: declared.Settings})
+	case q.Def.Settings != declared.Settings || q.Def.AutoCreated:
+		q.Def.AutoCreated, q.Def.ForNetwork = false, false
+		q.changeSettings(s, declared.Settings)
+	}
+}
+
+func (c *Catalog) declareDMQ(s *Step) {
+	o := c.core.options
 	dmq := o.Routing.DMQ
+	_, isDeclared := c.declared[dmq]
 	switch {
-	case dmq == "" || c.Named(dmq) != nil:
+	case dmq == "" || isDeclared || c.Named(dmq) != nil:
 	case o.CreateDMQ:
 		c.Create(s, Definition{Name: dmq})
 	default:

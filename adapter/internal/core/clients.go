@@ -41,6 +41,8 @@ type clients struct {
 	// open holds the transports, oldest first.
 	open     btree.Map[int64, *Conn]
 	forgetAt int64
+	// rightsVersion rises with each reload that changes a connected user's rights.
+	rightsVersion int
 }
 
 func newClients(c *Core) *clients {

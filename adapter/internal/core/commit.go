@@ -72,7 +72,7 @@ func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) (result []byte, e
 	return result, err
 }
 
-var errTakenBack = fault.New(fault.RolledBack, "the broker took a received message back, because the connection was interrupted")
+var errTakenBack = fault.New(fault.RolledBack, "the broker took a received message back, because the connection was interrupted or the right to it was lost")
 
 // acknowledged returns each delivery once, though a client may list one twice.
 func (c *Conn) acknowledged(ids []wire.DeliveryID) ([]*delivery, error) {

@@ -17,7 +17,8 @@ import (
 type Conn struct {
 	core   *Core
 	client Client
-	// rights is nil if this node does not know the user.
+	user   string
+	// rights is nil until the Hello, and if this node does not know the user. A reload replaces it.
 	rights *access.Rights
 	// connection is nil until the Hello.
 	connection *connection
@@ -52,7 +53,7 @@ type Conn struct {
 
 // Attach returns the broker's end of a new transport, whose front end has checked the user's password. It needs no step.
 func (c *Core) Attach(client Client, user string) *Conn {
-	return &Conn{core: c, client: client, rights: c.options.Users.Rights(user), consumers: map[uint64]*Consumer{}, cancels: map[uint64]*cancel{}}
+	return &Conn{core: c, client: client, user: user, consumers: map[uint64]*Consumer{}, cancels: map[uint64]*cancel{}}
 }
 
 // Request is a request with the work done on it that needs no step.
@@ -112,13 +113,13 @@ func (r *Request) Sends() bool { return len(r.messages) > 0 }
 
 // Sign gives a request's messages their sender's name, and takes their idempotency keys out. It needs no step, and Handle does it otherwise.
 func (c *Conn) Sign(r *Request) {
-	if r.signed || c.rights == nil {
+	if r.signed {
 		return
 	}
 	r.signed = true
 	var user string
 	if c.core.options.Users.Required() {
-		user = c.rights.User
+		user = c.user
 	}
 	for i := range r.messages {
 		m := &r.messages[i]
@@ -141,6 +142,9 @@ func (c *Conn) Handle(s *Step, r Request) {
 	c.Sign(&r)
 	_, isHello := r.request.Command.(*wire.Hello)
 	r.command = c.core.commands[reflect.TypeOf(r.request.Command)]
+	if c.connection == nil {
+		c.rights = c.core.options.Users.Rights(c.user)
+	}
 	switch {
 	case c.closed:
 	case r.err != nil:
@@ -164,10 +168,8 @@ func (c *Conn) perform(s *Step, r Request) ([]byte, error) {
 	case r.command == nil:
 		return nil, fault.New(fault.InvalidArgument, "the broker does not handle %T", r.request.Command)
 	}
-	if !c.rights.Admin {
-		if err := r.command.authorize(c, r); err != nil {
-			return nil, err
-		}
+	if err := c.authorize(r); err != nil {
+		return nil, err
 	}
 	return r.command.handle(c, s, r)
 }

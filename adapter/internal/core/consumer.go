@@ -62,6 +62,10 @@ type Consumer struct {
 	// lastIsolated is the number of the last delivery that must run in isolation and found the consumer idle.
 	lastIsolated     uint64
 	acknowledgements meter
+	// A reload sets these. afterRelease runs when the client next gives its prefetch
+	// back, and the deliveries up to unchargedThrough are not charged if they fail.
+	afterRelease     func(*Step)
+	unchargedThrough uint64
 }
 
 // probe is a ReceiveNoWait. It is answered by a delivery numbered above after, or by the certainty that there is none.
@@ -141,6 +145,7 @@ func (c *Consumer) forgetIfDone(s *Step) {
 		return
 	}
 	delete(c.conn.consumers, c.id)
+	c.runAfterRelease(s) // nothing is left to give back
 	if c.subscribedWith != nil {
 		c.subscribedWith.leave(s, c.conn.closed)
 	}
@@ -223,5 +228,6 @@ func (c *Conn) release(s *Step, _ Request, release *wire.Release) error {
 	if release.Close {
 		consumer.close(s)
 	}
+	consumer.runAfterRelease(s)
 	return nil
 }

@@ -35,6 +35,9 @@ func (c *Conn) startLookup(s *Step) {
 	}
 	first := c.lookups[0]
 	first.run(s, func(s *Step, result []byte, err error) {
+		if denial := c.authorize(first.request); denial != nil { // a reload may have come between
+			result, err = nil, denial
+		}
 		c.Reply(s, first.request, result, err)
 		if c.closed {
 			return

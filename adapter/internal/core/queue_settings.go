@@ -48,13 +48,13 @@ func (q *Queue) updatedSettings(update wire.QueueUpdate) (wire.QueueSettings, er
 // checkSettings reports why the queue cannot change to them while the broker runs.
 func (q *Queue) checkSettings(settings wire.QueueSettings) error {
 	before, after := q.Def.Settings.Transfer, settings.Transfer
-	switch depth := q.Messages.Counts().Depth; {
-	case !before.SameTarget(after):
-		return fault.New(fault.IllegalState, "another peer, peer's queue or qos needs a restart, as does a change between a local queue and a transfer queue")
-	case before.Lifetime != after.Lifetime && depth > 0: // each message's deadline is in the index
-		return fault.New(fault.InUse, "its lifetime can change only while it is empty, and its depth is %d", depth)
+	if err := cmp.Or(before.CheckChange(after), settings.CheckLimits(), settings.CheckTransfer()); err != nil {
+		return err
 	}
-	return cmp.Or(settings.CheckLimits(), settings.CheckTransfer())
+	if depth := q.Messages.Counts().Depth; before.Lifetime != after.Lifetime && depth > 0 { // each message's deadline is in the index
+		return fault.New(fault.InUse|fault.IllegalState, "its lifetime can change only while it is empty, and its depth is %d", depth)
+	}
+	return nil
 }
 
 // changeSettings stores settings that checkSettings has passed, and puts them into effect. It serves any kind of queue.

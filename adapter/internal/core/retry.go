@@ -42,7 +42,7 @@ func (c *Conn) fail(s *Step, _ Request, fail *wire.Fail) error {
 		history := d.item.Past()
 		history.Deliveries += deliveries
 		hopeless := d.to.queue.waitsForItself(room)
-		if !fail.Uncharged || hopeless {
+		if (!fail.Uncharged && d.number > d.to.consumer.unchargedThrough) || hopeless {
 			history.Failures += deliveries
 		}
 		history.Due = message.After(s.Wall, max(fail.Delay, 0))

@@ -11,6 +11,17 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
+// authorize reports why the user may not make a request now.
+func (c *Conn) authorize(r Request) error {
+	if c.rights.Admin {
+		return nil
+	}
+	return r.command.authorize(c, r)
+}
+
+// IsAdmin reports whether the user has every right now.
+func (c *Conn) IsAdmin() bool { return c.rights.Admin }
+
 func (c *Conn) rightsOn(d message.Destination) *access.Rights {
 	return c.core.narrowForDMQ(c.rights, d)
 }
@@ -49,7 +60,11 @@ func maySend(rights *access.Rights, d message.Destination) bool {
 }
 
 func (c *Conn) authorizeConsumer(_ Request, open *wire.OpenConsumer) error {
-	for _, d := range append([]message.Destination{open.Destination}, open.Parts...) {
+	return c.authorizeSources(append([]message.Destination{open.Destination}, open.Parts...))
+}
+
+func (c *Conn) authorizeSources(sources []message.Destination) error {
+	for _, d := range sources {
 		if err := cmp.Or(c.checkVirtualStem(d), c.require(c.mayConsume(d), "receive from", d)); err != nil {
 			return err
 		}

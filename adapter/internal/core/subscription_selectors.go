@@ -128,7 +128,7 @@ func (sub *subscription) filterFor(use *selectorUse, c *Conn) queue.Filter {
 	if !several && checkThrough == 0 && !checksRights {
 		return queue.Filter{}
 	}
-	return queue.Filter{Name: fmt.Sprintf("%d %q %s", sub.version, c.rights.User, use.selector.Text()), Match: func(it *queue.Item) bool {
+	return queue.Filter{Name: fmt.Sprintf("%d %d %q %s", sub.version, c.core.clients.rightsVersion, c.rights.User, use.selector.Text()), Match: func(it *queue.Item) bool {
 		if checksRights && !c.mayConsume(q.Envelope(it).Destination) {
 			return false
 		}

@@ -47,9 +47,13 @@ func (t *wildcards) add(s *Step, c *Consumer) {
 				w.attachTo(s, q)
 			}
 		}
-		for _, name := range t.core.network.RemoteQueues(w.pattern) {
-			w.attachToRemote(s, name)
-		}
+		w.attachToRemotes(s)
+	}
+}
+
+func (w wildcard) attachToRemotes(s *Step) {
+	for _, name := range w.consumer.conn.core.network.RemoteQueues(w.pattern) {
+		w.attachToRemote(s, name)
 	}
 }
 

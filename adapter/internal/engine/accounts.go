@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 
@@ -25,15 +26,17 @@ type authenticator struct {
 	secret    string
 	addresses *clientAddresses
 	users     *access.Users
+	server    *server.Server
 	store     *server.Account
 	clients   *server.Account
 }
 
 func newAuthenticator(users *access.Users) *authenticator {
-	return &authenticator{secret: rand.Text(), users: users, addresses: &clientAddresses{byID: map[uint64]string{}}}
+	return &authenticator{secret: rand.Text(), users: users, addresses: &clientAddresses{byID: map[uint64]*clientEntry{}}}
 }
 
 func (a *authenticator) findAccounts(s *server.Server) (err error) {
+	a.server = s
 	a.clients, err = s.LookupAccount(clientAccount)
 	if err == nil {
 		a.store, err = s.LookupAccount(storeAccount)
@@ -46,6 +49,7 @@ func (a *authenticator) Check(client server.ClientAuthentication) bool {
 	socket := client.RemoteAddress()
 	offered := client.GetOpts()
 	from, isClient := a.addresses.get(client.GetID())
+	valid := a.users.UntilRevoked(offered.Username)
 	user := &server.User{Username: offered.Username, Account: a.clients}
 	switch {
 	case socket == nil || socket.Network() != "pipe":
@@ -55,6 +59,8 @@ func (a *authenticator) Check(client server.ClientAuthentication) bool {
 			user.Account = a.store
 		}
 	case isClient && a.users.LoginFrom(offered.Username, offered.Password, from):
+		id := client.GetID()
+		a.addresses.onForget(id, context.AfterFunc(valid, func() { _ = a.server.DisconnectClientByID(id) })) // it may have left
 		own := wire.UserToken(offered.Username) + ".*"
 		user.Permissions = &server.Permissions{
 			Publish:   &server.SubjectPermission{Allow: []string{wire.ToBroker + own, wire.ToStatus + "*." + own}},

@@ -62,25 +62,53 @@ func (c *clientConn) Close() error {
 // clientAddresses says where the clients are, by the server's IDs for them. The server sees only pipes.
 type clientAddresses struct {
 	mu   sync.Mutex
-	byID map[uint64]string
+	byID map[uint64]*clientEntry
+}
+
+type clientEntry struct {
+	from string
+	// stopWatchingUser is nil until the login.
+	stopWatchingUser func() bool
+}
+
+// onForget has the watch on a client's user stopped once the client has gone, or logs in again.
+func (a *clientAddresses) onForget(id uint64, stopWatchingUser func() bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	entry := a.byID[id]
+	if entry == nil {
+		stopWatchingUser()
+		return
+	}
+	entry.stopWatching()
+	entry.stopWatchingUser = stopWatchingUser
+}
+
+func (e *clientEntry) stopWatching() {
+	if e != nil && e.stopWatchingUser != nil {
+		e.stopWatchingUser()
+	}
 }
 
 func (a *clientAddresses) set(id uint64, from string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.byID[id] = from
+	a.byID[id] = &clientEntry{from: from}
 }
 
 func (a *clientAddresses) get(id uint64) (from string, isClient bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	from, isClient = a.byID[id]
-	return from, isClient
+	if entry := a.byID[id]; entry != nil {
+		return entry.from, true
+	}
+	return "", false
 }
 
 func (a *clientAddresses) forget(id uint64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.byID[id].stopWatching()
 	delete(a.byID, id)
 }
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"time"
@@ -17,18 +18,15 @@ type External struct {
 	URL string
 	// Credentials is the content of a NATS credentials file, or nil.
 	Credentials []byte
-	// TLS applies if the URL or the server asks for it.
-	TLS *tls.Config
+	// TLS returns the present settings, or nil. They apply if the URL or the server asks for TLS.
+	TLS func() *tls.Config
 }
 
 // Connect returns a connection that ends with its socket, unless an option says otherwise.
 func (x *External) Connect(options ...nats.Option) (*nats.Conn, error) {
 	all := []nats.Option{quiet, nats.Name("postbag"), nats.NoReconnect(), nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3)}
 	all = append(all, options...)
-	all = append(all, func(o *nats.Options) error {
-		o.TLSConfig = x.TLS
-		return nil
-	})
+	all = append(all, x.configureTLS)
 	if x.Credentials != nil {
 		all = append(all, nats.UserCredentialBytes(x.Credentials))
 	}
@@ -37,6 +35,19 @@ func (x *External) Connect(options ...nats.Option) (*nats.Conn, error) {
 		return nil, fmt.Errorf("connect to ha.url: %w", err)
 	}
 	return conn, nil
+}
+
+// configureTLS has a connection that comes back use the certificates of that time.
+func (x *External) configureTLS(o *nats.Options) error {
+	o.TLSConfig = x.TLS()
+	if o.TLSConfig == nil {
+		return nil
+	}
+	o.RootCAsCB = func() (*x509.CertPool, error) { return x.TLS().RootCAs, nil }
+	if len(o.TLSConfig.Certificates) > 0 {
+		o.TLSCertCB = func() (tls.Certificate, error) { return x.TLS().Certificates[0], nil }
+	}
+	return nil
 }
 
 // Limits is what a cluster allows an account. A limit that is not positive is none.

@@ -26,8 +26,8 @@ type Replica struct {
 	Listen string
 	Nodes  []string
 	Secret string
-	// TLS, if set, has this node's certificate, and says which others it accepts. The secret is needed as well.
-	TLS *tls.Config
+	// TLS returns nil, or this node's present certificate and which others it accepts. The secret is needed as well.
+	TLS func() *tls.Config
 }
 
 func (r *routes) configure(options *server.Options) (err error) {

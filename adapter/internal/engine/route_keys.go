@@ -9,6 +9,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 
 	"golang.org/x/crypto/argon2"
@@ -51,11 +52,7 @@ func lastingCertificate(subject pkix.Name) *x509.Certificate {
 }
 
 // issue returns a certificate for a new key. It names the node, and its serial number is the time.
-//
-// With tls.cert, the chain goes on with a second certificate for the same key, signed with
-// tls.key, and then tls.cert's own chain. So one handshake proves both secret and certificate,
-// and neither proof is of use to whoever has only the other.
-func (k *routeKeys) issue(node string, configured *tls.Config) (tls.Certificate, error) {
+func (k *routeKeys) issue(node string) (tls.Certificate, error) {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {
 		return tls.Certificate{}, err
@@ -72,21 +69,27 @@ func (k *routeKeys) issue(node string, configured *tls.Config) (tls.Certificate,
 	}
 	issued := tls.Certificate{Certificate: [][]byte{encoded}, PrivateKey: private}
 	issued.Leaf, err = x509.ParseCertificate(encoded)
-	if err != nil || configured == nil {
-		return issued, err
+	return issued, err
+}
+
+// endorse adds to an issued certificate, if there is a tls.cert. The chain goes on with a second certificate for
+// the same key, signed with tls.key, and then tls.cert's own chain. So one handshake proves both secret and
+// certificate, and neither proof is of use to whoever has only the other.
+func endorse(issued tls.Certificate, configured *tls.Config) (*tls.Certificate, error) {
+	if configured == nil {
+		return &issued, nil
 	}
 	own := configured.Certificates[0]
 	signer, err := x509.ParseCertificate(own.Certificate[0])
 	if err != nil {
-		return issued, fmt.Errorf("tls.cert: %w", err)
+		return nil, fmt.Errorf("tls.cert: %w", err)
 	}
-	second, err := x509.CreateCertificate(rand.Reader, lastingCertificate(pkix.Name{CommonName: "postbag route key"}), signer, public, own.PrivateKey)
+	second, err := x509.CreateCertificate(rand.Reader, lastingCertificate(pkix.Name{CommonName: "postbag route key"}), signer, issued.Leaf.PublicKey, own.PrivateKey)
 	if err != nil {
-		return issued, fmt.Errorf("sign with tls.key: %w", err)
+		return nil, fmt.Errorf("sign with tls.key: %w", err)
 	}
-	issued.Certificate = append(issued.Certificate, second)
-	issued.Certificate = append(issued.Certificate, own.Certificate...)
-	return issued, nil
+	issued.Certificate = slices.Concat(issued.Certificate, [][]byte{second}, own.Certificate)
+	return &issued, nil
 }
 
 // nodeIn returns the name in a route certificate, or "".

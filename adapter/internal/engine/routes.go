@@ -32,29 +32,35 @@ func newRoutes(r *Replica) (*routes, error) {
 	if err != nil {
 		return nil, fmt.Errorf("derive keys from ha.secret: %w", err)
 	}
-	own, err := keys.issue(r.Node, r.TLS)
+	own, err := keys.issue(r.Node)
+	if err == nil {
+		_, err = endorse(own, r.TLS())
+	}
 	if err != nil {
 		return nil, fmt.Errorf("make the routes' certificate: %w", err)
 	}
 	return &routes{Replica: r, keys: keys, own: own}, nil
 }
 
-// tlsConfig serves both ends of a route.
-func (r *routes) tlsConfig() *tls.Config {
+// tlsConfig serves both ends of a route. Each handshake uses the tls.cert and tls.ca of its time.
+func (r *routes) tlsConfig() *tls.Config { return r.tlsConfigFor(r.own) }
+
+func (r *routes) tlsConfigFor(issued tls.Certificate) *tls.Config {
 	authority := x509.NewCertPool()
 	authority.AddCert(r.keys.authority)
 	dialling := &tls.Config{
-		Certificates: []tls.Certificate{r.own}, ServerName: routeHost, RootCAs: authority, MinVersion: tls.VersionTLS13,
-		VerifyConnection: r.verifyListener,
+		ServerName: routeHost, RootCAs: authority, MinVersion: tls.VersionTLS13, VerifyConnection: r.verifyListener,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return endorse(issued, r.TLS()) },
 	}
 	listening := &tls.Config{
-		Certificates: []tls.Certificate{r.own}, ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: authority, MinVersion: tls.VersionTLS13,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return endorse(issued, r.TLS()) },
+		ClientAuth:     tls.RequireAndVerifyClientCert, ClientCAs: authority, MinVersion: tls.VersionTLS13,
 		VerifyConnection: r.verifyDialler, SessionTicketsDisabled: true,
 	}
 	dialling.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		// A monitor of certificates sees tls.cert here as on every other port. Without the password it gets no further.
-		if hello.ServerName != routeHost && r.TLS != nil {
-			return r.TLS, nil
+		if configured := r.TLS(); hello.ServerName != routeHost && configured != nil {
+			return configured, nil
 		}
 		return listening, nil
 	}
@@ -62,8 +68,8 @@ func (r *routes) tlsConfig() *tls.Config {
 }
 
 func (r *routes) verifyListener(state tls.ConnectionState) error {
-	if r.TLS != nil {
-		configured, err := verifyConfigured(state.PeerCertificates, r.TLS.RootCAs, x509.ExtKeyUsageServerAuth)
+	if own := r.TLS(); own != nil {
+		configured, err := verifyConfigured(state.PeerCertificates, own.RootCAs, x509.ExtKeyUsageServerAuth)
 		if err != nil {
 			return err
 		}
@@ -80,8 +86,8 @@ func (r *routes) verifyListener(state tls.ConnectionState) error {
 }
 
 func (r *routes) verifyDialler(state tls.ConnectionState) error {
-	if r.TLS != nil && r.TLS.ClientAuth == tls.RequireAndVerifyClientCert {
-		if _, err := verifyConfigured(state.PeerCertificates, r.TLS.ClientCAs, x509.ExtKeyUsageClientAuth); err != nil {
+	if own := r.TLS(); own != nil && own.ClientAuth == tls.RequireAndVerifyClientCert {
+		if _, err := verifyConfigured(state.PeerCertificates, own.ClientCAs, x509.ExtKeyUsageClientAuth); err != nil {
 			return err
 		}
 	}
@@ -89,7 +95,7 @@ func (r *routes) verifyDialler(state tls.ConnectionState) error {
 	return nil
 }
 
-// verifyConfigured returns the other node's tls.cert, from a chain as issue makes it.
+// verifyConfigured returns the other node's tls.cert, from a chain as endorse makes it.
 func verifyConfigured(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) (*x509.Certificate, error) {
 	if len(chain) < 3 {
 		return nil, errors.New("it has no tls.cert, and this node asks for one")
@@ -123,12 +129,11 @@ func (r *routes) checkName() error {
 	const answerTime = time.Second
 	ctx, cancel := context.WithTimeout(context.Background(), answerTime)
 	defer cancel()
-	nameless, err := r.keys.issue("", r.TLS)
+	nameless, err := r.keys.issue("")
 	if err != nil {
 		return err
 	}
-	dialer := tls.Dialer{Config: r.tlsConfig()}
-	dialer.Config.Certificates = []tls.Certificate{nameless}
+	dialer := tls.Dialer{Config: r.tlsConfigFor(nameless)}
 	var questions errgroup.Group
 	for _, address := range r.Nodes {
 		questions.Go(func() error {

@@ -51,8 +51,8 @@ func handshake(t *testing.T, dialler, listener *routes) error {
 func TestS5_EachEndOfARouteChecksTheOther(t *testing.T) {
 	keys, otherKeys := must(deriveRouteKeys("secret"))(t), must(deriveRouteKeys("another"))(t)
 	node := func(keys *routeKeys, config *tls.Config) *routes {
-		r := &Replica{Node: rand.Text(), Nodes: []string{"n1:6222"}, TLS: config}
-		return &routes{Replica: r, keys: keys, own: must(keys.issue(r.Node, config))(t)}
+		r := &Replica{Node: rand.Text(), Nodes: []string{"n1:6222"}, TLS: func() *tls.Config { return config }}
+		return &routes{Replica: r, keys: keys, own: must(keys.issue(r.Node))(t)}
 	}
 	mutual, elsewhere := configured(t, "n1"), configured(t, "elsewhere")
 	oneWay := mutual.Clone()
@@ -60,7 +60,7 @@ func TestS5_EachEndOfARouteChecksTheOther(t *testing.T) {
 	// These accept the listener, so that it is the listener that must refuse.
 	withoutSecret, copier := node(keys, mutual), node(keys, nil)
 	withoutSecret.own = node(otherKeys, mutual).own
-	copier.own.Certificate = append(copier.own.Certificate, node(keys, mutual).own.Certificate[1:]...)
+	copier.own.Certificate = append(copier.own.Certificate, must(endorse(node(keys, mutual).own, mutual))(t).Certificate[1:]...)
 
 	for name, c := range map[string]struct {
 		dialler, listener *routes

@@ -45,6 +45,8 @@ type Conn struct {
 	// loginDecided lets the reader go on after a login.
 	loginDecided chan struct{}
 	onEvent      func(wire.Event)
+	// stopWatchingUser keeps the revocation of the last login's user from ending the connection.
+	stopWatchingUser func() bool
 
 	requests     requests
 	transactions map[*Transaction]bool
@@ -63,6 +65,7 @@ func newConn(s *Server, socket net.Conn) *Conn {
 		requests:     requests{awaited: map[uint64]awaited{}, lastID: firstLocalID, allParkedBytes: &s.parkedBytes},
 		transactions: map[*Transaction]bool{},
 	}
+	c.stopWatchingUser = func() bool { return false }
 	if s.options.TLS != nil {
 		c.socket = tls.Server(watched, s.options.TLS)
 	} else {

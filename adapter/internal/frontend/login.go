@@ -1,10 +1,12 @@
 package frontend
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
 
+	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -28,10 +30,13 @@ func (c *Conn) LogIn(login Login, then func(wire.Welcome, error)) error {
 		c.End(errors.New("a socket carries one connection"))
 		return c.ended
 	}
+	valid := o.Users.UntilRevoked(login.User)
 	if !o.Users.Login(login.User, login.Password, c.socket.RemoteAddr().String()) {
 		c.End(io.EOF) // Users has logged it
 		return fault.New(fault.Security, "the broker refused the user or the password")
 	}
+	c.stopWatchingUser()
+	c.stopWatchingUser = context.AfterFunc(valid, func() { c.Post(func() { c.End(access.ErrRevoked) }) })
 	c.broker = o.Broker.Attach(brokerSide{c}, login.User)
 	c.broker.SetOrigin(login.Protocol, c.socket.RemoteAddr().String())
 	if login.ChecksTemporaries {

@@ -56,6 +56,7 @@ func Run[C any](c *Conn, h Handler[C]) error {
 	})
 
 	handleUntilEnd(c, h, incoming)
+	c.stopWatchingUser()
 	if c.broker != nil {
 		c.broker.Lost()
 	}

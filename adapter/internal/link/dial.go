@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/url"
@@ -63,6 +64,7 @@ type dialAttempt struct {
 	Peer
 	timeout  time.Duration
 	answered func()
+	tls      *tls.Config
 }
 
 func (c *dialAttempt) address() string { return strings.Join(c.Addresses, " or ") }
@@ -71,9 +73,10 @@ func (c *dialAttempt) address() string { return strings.Join(c.Addresses, " or "
 // back-offs, and of a connection that has gone silent. It returns an error if
 // the session never came up.
 func (h *Hub) dial(c *dialAttempt) error {
+	c.tls = h.DialTLS()
 	remote := &server.RemoteLeafOpts{
 		LocalAccount: dialAccount, IgnoreDiscoveredServers: true, NoRandomize: true, DialTimeout: c.timeout, FirstInfoTimeout: c.timeout,
-		TLS: h.DialTLS != nil, TLSConfig: h.DialTLS, TLSTimeout: c.timeout.Seconds(),
+		TLS: c.tls != nil, TLSConfig: c.tls, TLSTimeout: c.timeout.Seconds(),
 		Compression: server.CompressionOpts{Mode: server.CompressionOff},
 	}
 	for _, address := range c.Addresses {
@@ -160,7 +163,7 @@ func (h *Hub) greet(conn *nats.Conn, c *dialAttempt, ours hello, engineErrors <-
 		case <-time.After(askEvery):
 			continue
 		}
-		if c.Name == "" {
+		if c.Name == "" || h.DialTLS() != c.tls { // the engine would go on with the old certificates
 			return nil, nil, err
 		}
 		h.reportProblem(c.Name, err)

@@ -40,8 +40,9 @@ type Options struct {
 	OpenSecret string
 	// Allows, if set, says from where they may dial in.
 	Allows func(netip.Addr) bool
-	// ListenTLS and DialTLS are nil for no encryption.
-	ListenTLS, DialTLS *tls.Config
+	// ListenTLS is nil for no encryption, and so is what DialTLS returns. That stays the same until a certificate is renewed.
+	ListenTLS *tls.Config
+	DialTLS   func() *tls.Config
 	// Dir is scratch space, which the engine insists on. It is emptied.
 	Dir     string
 	Handler Handler

@@ -13,6 +13,9 @@ type Node struct {
 	// Nodes is 0 unless it is a replica.
 	Nodes, Reachable int
 	LoginsRefused    uint64
+	// ReloadedAt is in seconds since 1970. The start counts as a reload that has succeeded.
+	ReloadFailed bool
+	ReloadedAt   int64
 }
 
 var (
@@ -22,10 +25,12 @@ var (
 	nodes         = describe("replica_nodes", "Nodes of the replicated group.")
 	reachable     = describe("replica_nodes_reachable", "Nodes that this one is connected to, itself included.")
 	loginsRefused = describe("logins_refused_total", "Logins with a wrong user or password.")
+	reloadOK      = describe("config_last_reload_successful", "0 if the last reload was refused, and otherwise 1.")
+	reloadedAt    = describe("config_last_reload_success_timestamp_seconds", "When the settings in force were read, at the start or by a reload.")
 )
 
 func describeNode(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{buildInfo, diskFree, diskReserve, nodes, reachable, loginsRefused} {
+	for _, desc := range []*prometheus.Desc{buildInfo, diskFree, diskReserve, nodes, reachable, loginsRefused, reloadOK, reloadedAt} {
 		descs <- desc
 	}
 }
@@ -33,6 +38,12 @@ func describeNode(descs chan<- *prometheus.Desc) {
 func collectNode(metrics chan<- prometheus.Metric, n Node) {
 	metrics <- prometheus.MustNewConstMetric(buildInfo, prometheus.GaugeValue, 1, version.String())
 	metrics <- prometheus.MustNewConstMetric(loginsRefused, prometheus.CounterValue, float64(n.LoginsRefused))
+	succeeded := 1.0
+	if n.ReloadFailed {
+		succeeded = 0
+	}
+	metrics <- prometheus.MustNewConstMetric(reloadOK, prometheus.GaugeValue, succeeded)
+	metrics <- prometheus.MustNewConstMetric(reloadedAt, prometheus.GaugeValue, float64(n.ReloadedAt))
 	if n.DiskReserve > 0 {
 		metrics <- prometheus.MustNewConstMetric(diskFree, prometheus.GaugeValue, float64(n.DiskFree))
 		metrics <- prometheus.MustNewConstMetric(diskReserve, prometheus.GaugeValue, float64(n.DiskReserve))

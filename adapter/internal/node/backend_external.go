@@ -17,7 +17,6 @@ import (
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/textfile"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -70,12 +69,10 @@ func (x *external) open(ctx context.Context) (ha.Elector, error) {
 
 func (x *external) connect() (err error) {
 	c := x.node.config
-	x.cluster = engine.External{URL: c.HA.URL, TLS: c.Certificates.dialling()}
-	if c.HA.Credentials != "" {
-		x.cluster.Credentials, err = textfile.Read(c.HA.Credentials)
-		if err != nil {
-			return fault.New(fault.InvalidArgument, "ha.credentials: %w", err)
-		}
+	x.cluster = engine.External{URL: c.HA.URL, TLS: x.node.certificates.dialling}
+	x.cluster.Credentials, err = c.HA.readCredentials()
+	if err != nil {
+		return err
 	}
 	allowReconnect := func(o *nats.Options) error {
 		o.AllowReconnect = true

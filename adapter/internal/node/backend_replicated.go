@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 
 	"github.com/nats-io/nats.go"
@@ -37,7 +38,8 @@ func (r *replicated) beforeElection() error {
 	running := server.current()
 	if running == nil {
 		return server.startWithStreams(r.space, &engine.Replica{
-			Node: c.Identity.Node, Listen: c.HA.Listen, Nodes: c.HA.Nodes, Secret: c.HA.Secret, TLS: c.Certificates.listening(ForRoutes),
+			Node: c.Identity.Node, Listen: c.HA.Listen, Nodes: c.HA.Nodes, Secret: c.HA.Secret,
+			TLS: func() *tls.Config { return r.node.certificates.forListener(ForRoutes) },
 		})
 	}
 	if err := running.Broken(); err != nil {

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/discovery"
 	"github.com/postbag/postbag/adapter/internal/ha"
@@ -18,8 +17,7 @@ type Config struct {
 	DataDir  string
 	// Listen, HTTP and OpenWire are each "" for no socket.
 	Listen, HTTP, OpenWire string
-	// HTTPHosts are further names of the console, and HTTPExposed says that HTTP is no loopback address.
-	HTTPHosts   []string
+	// HTTPExposed says that HTTP is no loopback address.
 	HTTPExposed bool
 
 	NonPersistent bool
@@ -27,11 +25,12 @@ type Config struct {
 	SyncPeriodic bool
 	HA           HA
 	// Links is nil for a broker without peers.
-	Links        *Links
-	Certificates Certificates
-	Users        *access.Users
-	// Broker lacks the store, the users, the counters and the logger, which the node adds.
-	Broker broker.Options
+	Links *Links
+	// Settings are those of the start.
+	Settings Settings
+	// Source, if set, reads them again for a client that asks for a reload.
+	Source func() (Settings, error)
+	Faults broker.Faults
 	Logger *slog.Logger
 }
 

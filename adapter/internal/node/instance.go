@@ -46,11 +46,15 @@ func (n *Node) startParts(ctx context.Context, i *instance, acceptGaps bool) (er
 	if err := i.term.Check(); err != nil {
 		return err
 	}
-	i.broker, err = broker.Start(ctx, n.brokerOptions(i.term, acceptGaps))
+	settings := n.reloads.settings.Load()
+	i.broker, err = broker.Start(ctx, n.brokerOptions(settings, i.term, acceptGaps))
 	if err != nil {
 		return err
 	}
 	context.AfterFunc(i.term, func() { i.broker.Abort(context.Cause(i.term)) })
+	if err := n.followReloads(ctx, i.broker, settings); err != nil {
+		return err
+	}
 	if n.config.Links != nil {
 		i.links, err = n.startLinks(i.broker)
 		if err != nil {
@@ -65,13 +69,14 @@ func (n *Node) startParts(ctx context.Context, i *instance, acceptGaps bool) (er
 	return n.startNative(i)
 }
 
-func (n *Node) brokerOptions(term *ha.Term, acceptGaps bool) broker.Options {
+func (n *Node) brokerOptions(settings *Settings, term *ha.Term, acceptGaps bool) broker.Options {
 	s := n.backend.storage(term, acceptGaps)
-	o := n.config.Broker
+	o := settings.Broker
+	o.Faults = n.config.Faults
 	o.FollowsOutage = term.FollowsOutage
 	o.Store = s.open
 	o.CountFailures = s.countFailures
-	o.Users = n.config.Users
+	o.Users = n.users
 	o.Counters = &n.counters
 	o.Logger = n.config.Logger
 	return o
@@ -80,7 +85,7 @@ func (n *Node) brokerOptions(term *ha.Term, acceptGaps bool) broker.Options {
 func (n *Node) startOpenWire(i *instance) error {
 	c := n.config
 	server, err := openwire.Listen(frontend.Options{
-		Listen: n.OpenWireAddress(), TLS: c.Certificates.listening(ForOpenWire), Users: c.Users, Broker: i.broker, Logger: c.Logger,
+		Listen: n.OpenWireAddress(), TLS: n.certificates.listening(ForOpenWire), Users: n.users, Broker: i.broker, Logger: c.Logger,
 	})
 	if err != nil {
 		return err
@@ -104,7 +109,7 @@ func (n *Node) startNative(i *instance) error {
 	}
 	i.frontends = append(i.frontends, server)
 	n.backend.clients().offer(server)
-	return native.ServeStatus(conn, wire.MasterEndpoint, n.config.Users, func() wire.NodeStatus { return n.statusOf(i) })
+	return n.serveEndpoints(conn, wire.MasterEndpoint, func() wire.NodeStatus { return n.statusOf(i) })
 }
 
 // stopInstance closes the broker before the front ends, because its last events go
@@ -115,6 +120,7 @@ func (n *Node) stopInstance(i *instance) (err error) {
 	}
 	if i.broker != nil {
 		err = i.broker.Close()
+		n.stopFollowingReloads()
 	}
 	for _, f := range i.frontends {
 		f.Close()

@@ -22,8 +22,8 @@ func (n *Node) startLinks(to *broker.Broker) (*links, error) {
 		Peers:      c.Links.Peers,
 		OpenSecret: c.Links.OpenSecret,
 		Allows:     c.Links.Allows,
-		ListenTLS:  c.Certificates.listening(ForLinks),
-		DialTLS:    c.Certificates.dialling(),
+		ListenTLS:  n.certificates.listening(ForLinks),
+		DialTLS:    n.certificates.dialling,
 		Dir:        filepath.Join(n.backend.scratchDir(), "links"),
 		Handler:    linkHandler{to},
 		Logger:     c.Logger,
@@ -37,7 +37,7 @@ func (n *Node) startLinks(to *broker.Broker) (*links, error) {
 		c.Logger.Info("listening for peers", "link", hub.Addr())
 	}
 	connector, err := discovery.Start(discovery.Options{
-		Specs: c.Links.Discovery, Own: hub.Addr(), Allows: o.Allows, Connect: hub.Connect, Encrypted: o.DialTLS != nil, Logger: c.Logger,
+		Specs: c.Links.Discovery, Own: hub.Addr(), Allows: o.Allows, Connect: hub.Connect, Encrypted: o.DialTLS() != nil, Logger: c.Logger,
 	})
 	if err != nil {
 		hub.Close()

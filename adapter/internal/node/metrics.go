@@ -28,7 +28,9 @@ func (n *Node) metricsPage() http.Handler {
 
 func (n *Node) describeNode() metrics.Node {
 	figures := n.backend.describe()
-	figures.LoginsRefused = n.config.Users.Refusals()
+	figures.LoginsRefused = n.users.Refusals()
+	figures.ReloadFailed = n.reloads.failed.Load()
+	figures.ReloadedAt = n.reloads.succeededAt.Load()
 	return figures
 }
 

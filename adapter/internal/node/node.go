@@ -8,7 +8,12 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/adapter/internal/broker"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/internal/fault"
@@ -22,6 +27,13 @@ type Node struct {
 	elector  ha.Elector
 	server   *server
 	counters broker.Counters
+
+	// A reload changes these.
+	users        *access.Users
+	certificates certificates
+	reloads      reloads
+	denialLog    rate.Sometimes
+
 	// closers free what the node holds, last first.
 	closers []func() error
 
@@ -41,9 +53,14 @@ var errClosed = fault.New(fault.Unavailable|fault.Closed, "the embedded broker w
 
 // Start returns once the node serves or stands by. The context applies to the start only.
 func Start(ctx context.Context, config Config) (*Node, error) {
+	loaded, err := loadCertificates(config.Settings.TLS)
+	if err != nil {
+		return nil, err
+	}
 	n := newNode(config)
+	n.useCertificates(loaded)
 	s := &supervisor{Node: n}
-	err := n.open(ctx)
+	err = n.open(ctx)
 	if err == nil {
 		err = s.begin(ctx)
 	}
@@ -60,9 +77,13 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 }
 
 func newNode(config Config) *Node {
-	n := &Node{config: config}
+	n := &Node{config: config, users: access.NewUsers(config.Settings.Accounts, config.Logger)}
+	n.reloads.turn = semaphore.NewWeighted(1)
+	n.reloads.settings.Store(&config.Settings)
+	n.reloads.succeededAt.Store(time.Now().Unix())
+	n.denialLog = rate.Sometimes{First: 10, Interval: time.Second}
 	n.ctx, n.stop = context.WithCancel(context.Background())
-	n.server = newServer(n.ctx, config, n.status)
+	n.server = newServer(n)
 	n.backend = newBackend(n)
 	n.linkAddress.Store(new(""))
 	if config.Links != nil {
@@ -71,6 +92,20 @@ func newNode(config Config) *Node {
 	n.openWireAddress.Store(&config.OpenWire)
 	n.notServing.Store(&errRecovering)
 	return n
+}
+
+// useCertificates also watches their files, until the node is closed.
+func (n *Node) useCertificates(loaded *loadedCertificates) {
+	n.certificates.current.Store(loaded)
+	if loaded.oneWay == nil {
+		return
+	}
+	var watching sync.WaitGroup
+	watching.Go(func() { (&renewal{certificates: &n.certificates, logger: n.config.Logger}).run(n.ctx) })
+	n.onClose(func() error {
+		watching.Wait()
+		return nil
+	})
 }
 
 func (n *Node) open(ctx context.Context) (err error) {

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"net"
 	"sync/atomic"
 
@@ -11,17 +10,14 @@ import (
 	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/client"
-	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
 // server is the node's embedded NATS server with the clients' port, which the back end starts, replaces
 // and stops. One goroutine does that, and any may use the rest.
 type server struct {
-	// ctx ends when the node is closed.
-	ctx    context.Context
+	node   *Node
 	config Config
-	status func() wire.NodeStatus
 
 	// listen has the port that was chosen, so that each new server takes the same.
 	listen atomic.Pointer[string]
@@ -36,9 +32,9 @@ type runningServer struct {
 	statusConn *nats.Conn
 }
 
-func newServer(ctx context.Context, config Config, status func() wire.NodeStatus) *server {
-	s := &server{ctx: ctx, config: config, status: status}
-	s.listen.Store(&config.Listen)
+func newServer(n *Node) *server {
+	s := &server{node: n, config: n.config}
+	s.listen.Store(&s.config.Listen)
 	return s
 }
 
@@ -90,7 +86,7 @@ func (s *server) startWithMemoryStreams(dir string) error {
 }
 
 func (s *server) startEngine(address string, o engine.Options) error {
-	o.Users = s.config.Users
+	o.Users = s.node.users
 	o.SyncAlways = !s.config.SyncPeriodic
 	o.Logger = s.config.Logger
 	started, err := engine.Start(o)
@@ -99,12 +95,12 @@ func (s *server) startEngine(address string, o engine.Options) error {
 	}
 	conn, err := started.ConnectFrontend()
 	if err == nil {
-		err = native.ServeStatus(conn, started.ID(), s.config.Users, s.status)
+		err = s.node.serveEndpoints(conn, started.ID(), s.node.status)
 	}
 	var port *native.Port
 	if err == nil {
 		port, err = native.OpenPort(native.PortOptions{
-			Listen: address, TLS: s.config.Certificates.listening(ForClients), Users: o.Users, NATS: started, Logger: o.Logger,
+			Listen: address, TLS: s.node.certificates.listening(ForClients), Users: o.Users, NATS: started, Logger: o.Logger,
 		})
 	}
 	if err != nil {
@@ -136,7 +132,7 @@ func (s *server) connectFrontend(options ...nats.Option) (*nats.Conn, error) {
 
 func (s *server) connectionFactory() *jms.ConnectionFactory {
 	return jmsHook.InProcess(func() (net.Conn, error) {
-		if s.ctx.Err() != nil {
+		if s.node.ctx.Err() != nil {
 			return nil, errClosed
 		}
 		if running := s.running.Load(); running != nil {

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
+	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/internal/client"
 	"github.com/postbag/postbag/internal/wire"
@@ -12,6 +15,14 @@ import (
 
 // statusTimeout is how long a status waits for the cluster, or for the master.
 const statusTimeout = time.Second
+
+// serveEndpoints answers for this node under a name, until conn is closed.
+func (n *Node) serveEndpoints(conn *nats.Conn, name string, status func() wire.NodeStatus) error {
+	if err := native.ServeReload(conn, name, n.reloadFor); err != nil {
+		return err
+	}
+	return native.ServeStatus(conn, name, n.users, status)
+}
 
 func (n *Node) basicStatus(role string) wire.NodeStatus {
 	return wire.NodeStatus{Name: n.config.Identity.Broker, Node: n.config.Identity.Node, Mode: string(n.config.HA.Mode), Role: role}

@@ -26,12 +26,12 @@ func (n *Node) serveWeb() (*web, error) {
 		return nil, fmt.Errorf("serve HTTP: %w", err)
 	}
 	scheme := "http://"
-	if config := n.config.Certificates.listening(ForHTTP); config != nil {
+	if config := n.certificates.listening(ForHTTP); config != nil {
 		listener = tls.NewListener(listener, config)
 		scheme = "https://"
 	}
 	pages := console.New(console.Options{
-		Users: n.config.Users, Factory: n.ConnectionFactory, Status: n.servingStatus, Queues: n.describeQueues,
+		Users: n.users, Factory: n.ConnectionFactory, Status: n.servingStatus, Queues: n.describeQueues,
 		Metrics: n.metricsPage(), AllowsHost: n.allowsHost, Logger: n.config.Logger,
 	})
 	w := &web{pages: pages, done: make(chan struct{}), server: &http.Server{
@@ -59,6 +59,6 @@ func (n *Node) allowsHost(host string) bool {
 	if address := net.ParseIP(host); address != nil && (address.IsLoopback() || n.config.HTTPExposed) {
 		return true
 	}
-	return n.config.Certificates.covers(host) ||
-		slices.ContainsFunc(append([]string{"localhost", own}, n.config.HTTPHosts...), func(name string) bool { return name != "" && strings.EqualFold(name, host) })
+	return n.certificates.covers(host) ||
+		slices.ContainsFunc(append([]string{"localhost", own}, n.reloads.settings.Load().HTTPHosts...), func(name string) bool { return name != "" && strings.EqualFold(name, host) })
 }

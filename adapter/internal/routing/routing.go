@@ -37,7 +37,15 @@ type Table[Q comparable] struct {
 
 // NewTable returns an empty table.
 func NewTable[Q comparable](o Options) *Table[Q] {
-	t := &Table[Q]{options: o, targets: map[message.Destination][]Q{}}
+	t := &Table[Q]{targets: map[message.Destination][]Q{}}
+	t.SetOptions(o)
+	return t
+}
+
+// SetOptions replaces the settings. The policies that the table has given out stay as they are.
+func (t *Table[Q]) SetOptions(o Options) {
+	t.options = o
+	t.rules, t.forwarding = names.Index[int]{}, names.Index[int]{}
 	for i, rule := range o.Rules {
 		_, pattern := message.SplitKind(rule.Match)
 		t.rules.Add(pattern, i)
@@ -45,7 +53,6 @@ func NewTable[Q comparable](o Options) *Table[Q] {
 			t.forwarding.Add(pattern, i)
 		}
 	}
-	return t
 }
 
 // Add enters a queue under its name, or a subscription under its topic or pattern.

@@ -34,6 +34,8 @@ type machine struct {
 	// work counts the bodies that were read, and the turns of long loops.
 	work int
 	heap int64
+	// reloading is the instance whose reload has not finished, or nil.
+	reloading *instance
 }
 
 func newMachine(w *world, name string, queues ...wire.CreateQueue) *machine {

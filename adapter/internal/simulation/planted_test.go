@@ -208,8 +208,13 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"snoozes: they are charged", "core/retry.go",
-		"if !fail.Uncharged || hopeless {",
-		"if fail.Awaits == nil || hopeless {",
+		"if (!fail.Uncharged &&",
+		"if (fail.Awaits == nil &&",
+	},
+	{
+		"settings: a lowered delivery limit takes a message from its consumer", "core/queue_settings.go",
+		"if waits && int(",
+		"if (waits || state == queue.InFlight) && int(",
 	},
 }
 

@@ -113,6 +113,7 @@ func (sc *scenario) play() (problems []string) {
 	sc.addCanceller(sc.machines[1])
 	sc.addProducer(sc.machines[0], fan, solo, timed)
 	sc.addPacedProducer(sc.machines[1])
+	sc.addSettingsChanges()
 
 	w.faulty = true
 	calm := pick[time.Duration](w, 15, 40, 120) * time.Millisecond
@@ -192,7 +193,7 @@ func (sc *scenario) checkLimits() {
 			continue
 		}
 		for _, q := range m.running.rules.Core.Catalog.All() {
-			if limit, depth := q.Policy.MaxMessages, q.Messages.Counts().Depth; limit > 0 && depth > limit {
+			if limit, depth := q.Policy.MaxMessages, q.Messages.Counts().Depth; limit > 0 && depth > limit && !limitMayBeLowered(q) {
 				sc.world.ledger.Complain("overfull: %s at %s has %d of %d messages", q, m.name, depth, limit)
 			}
 		}

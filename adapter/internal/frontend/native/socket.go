@@ -86,6 +86,7 @@ func (srv *Server) serveSocket(s *socket, loginLine []byte, users *access.Users)
 		reset(s, err)
 		return err
 	}
+	valid := users.UntilRevoked(login.User)
 	if !users.LoginFrom(login.User, login.Password, s.from) {
 		reset(s, fault.New(fault.Security, "the broker refused the user or the password"))
 		return nil // users has logged it
@@ -97,6 +98,7 @@ func (srv *Server) serveSocket(s *socket, loginLine []byte, users *access.Users)
 	}
 	s.silentTicks = &t.silentTicks
 	defer context.AfterFunc(srv.ctx, func() { t.Drop(errStopped) })()
+	defer context.AfterFunc(valid, func() { t.lose(access.ErrRevoked) })() // the broker has dropped it, unless the login raced the reload
 	accept := func(frame wire.Frame) error { return t.accept(frame, true) }
 	for err == nil {
 		err = wire.ReadFrame(s.reader, accept)

@@ -1,0 +1,18 @@
+package admin
+
+import (
+	"context"
+
+	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/jms"
+)
+
+// Reload has every server of a factory's URL read its configuration again, as SIGHUP does: the master first,
+// and then the standbys. It reaches no other node. It takes no session, and needs admin: true.
+//
+// A node's Err is nil if it has reloaded. If that matches jms.ErrOutcomeUnknown, it may have; otherwise
+// it has changed nothing. Its Status is from before the reload, and zero if it did not answer. A broker
+// that a program embeds has no file to read, and gives jms.ErrIllegalState.
+func Reload(ctx context.Context, factory *jms.ConnectionFactory) ([]Node, error) {
+	return askNodes(ctx, factory, client.Reload)
+}
