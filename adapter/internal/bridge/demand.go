@@ -31,6 +31,8 @@ type queueDemand struct {
 	lost         map[demandKey]lostConsumer
 	// attachedTo is the queue that the consumers' readers are up to date with, or nil.
 	attachedTo *core.Queue
+	// attachedSerial is the mode that the queue had then.
+	attachedSerial bool
 	// competitors is who wanted its messages then, if that matters.
 	competitors map[demandKey]bool
 	rotation    int

@@ -26,6 +26,12 @@ func (d *queueDemand) attachConsumers(q *core.Queue) {
 		return
 	}
 	d.attachedTo = q
+	if d.attachedSerial != q.Messages.Serial { // what stays together has changed
+		d.attachedSerial = q.Messages.Serial
+		for _, c := range d.consumers {
+			c.detach()
+		}
+	}
 	var competitors map[demandKey]bool
 	if slices.ContainsFunc(d.consumers, func(c *remoteConsumer) bool { return c.sawGroups }) {
 		competitors = d.competitorsFor(q)

@@ -356,3 +356,14 @@ func TestO3_AFormerAdminGivesUpAnotherUsersClientID(t *testing.T) {
 	r.reloadRights(receiving(news), access.Rights{User: "ops"})
 	connect("app")
 }
+
+func TestC5_AQueueThatIsNoLongerSerialServesAnotherBroker(t *testing.T) {
+	near, far := joined(t, routing.Rule{Match: work, Serial: routing.On})
+	far.connect().consume(work, 0).sendNamed("1")
+	remote := near.connect().consume(work, 10)
+	near.world.run(time.Minute)
+	remote.expect()
+	far.reloadRules()
+	near.world.run(time.Minute)
+	remote.expect("1 1")
+}
