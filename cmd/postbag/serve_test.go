@@ -92,14 +92,15 @@ func TestS4_ServeStartsBesideTheClientCommandsVariables(t *testing.T) {
 	serve.start().awaitURL()
 }
 
-func TestServeOutlivesSIGHUP(t *testing.T) {
+func TestServeReloadsAfterASIGHUPDuringStartUp(t *testing.T) {
 	serve, config := holdInStartUp(t)
 	serve.signal(syscall.SIGHUP)
-	serve.awaitLine("level=WARN .*SIGHUP.*nothing was reloaded")
+	check(t, os.Remove(config.Name()))
+	check(t, os.WriteFile(config.Name(), []byte("queues: [{name: declared}]"), 0o600))
 	check(t, config.Close())
 	url := serve.awaitURL()
-	serve.signal(syscall.SIGHUP)
-	serve.awaitLine("level=WARN .*SIGHUP.*nothing was reloaded")
+	serve.awaitLine("reloaded the configuration")
+	output(t, "queue", "show", "declared", "--url", url)
 	output(t, "send", "orders", "still serving", "--url", url)
 	serve.signal(syscall.SIGTERM)
 	serve.expectEnd("exit status 0")

@@ -44,7 +44,7 @@ type channelObject struct {
 }
 
 type transitObject struct {
-	ID    string              `json:"id"`
+	ID    string      `json:"id"`
 	State admin.State `json:"state"`
 	admin.Position
 	Cause      dmq.Cause `json:"cause,omitempty"`

@@ -34,8 +34,9 @@ func (c *Conn) startLookup(s *Step) {
 		return
 	}
 	first := c.lookups[0]
-	first.run(s, func(s *Step, result []byte, err error) {
-		if denial := c.authorize(first.request); denial != nil { // a reload may have come between
+	answer := func(s *Step, result []byte, err error) {
+		// A reload may have taken the right away meanwhile. A change that has been made is still reported.
+		if denial := c.authorize(first.request); denial != nil && c.keptResult(first.request) == nil {
 			result, err = nil, denial
 		}
 		c.Reply(s, first.request, result, err)
@@ -46,5 +47,10 @@ func (c *Conn) startLookup(s *Step) {
 		if len(c.lookups) > 0 {
 			c.core.env.Later(c.startLookup)
 		}
-	})
+	}
+	if denial := c.authorize(first.request); denial != nil {
+		answer(s, nil, denial)
+		return
+	}
+	first.run(s, answer)
 }

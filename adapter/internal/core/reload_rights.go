@@ -22,11 +22,7 @@ type changedConn struct {
 
 // refreshRights gives every transport its user's present rights, and returns those for which they differ.
 func (t *clients) refreshRights(users *access.Change) (changed []changedConn) {
-	for _, known := range t.byID {
-		c := known.conn
-		if c == nil {
-			continue
-		}
+	for _, c := range t.open.Values() {
 		before, after := c.rights, t.core.options.Users.Rights(c.user)
 		switch {
 		case users.Revokes(c.user):
@@ -41,7 +37,6 @@ func (t *clients) refreshRights(users *access.Change) (changed []changedConn) {
 		t.rightsVersion++
 		t.core.wildcards.version++
 	}
-	slices.SortFunc(changed, func(x, y changedConn) int { return cmp.Compare(x.conn.connection.id, y.conn.connection.id) })
 	return changed
 }
 
