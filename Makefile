@@ -24,7 +24,7 @@ LARGE_TESTS := \
 	TestB5_AGoClientThatTakesNothing TestB5_AJavaClientOnASlowLine TestB5_AJavaClientThatTakesNothing \
 	TestBadInputIsRefusedByName TestIdleListenersDoNotPassALargeMessage TestWhatIsHeldForAPeerIsBounded \
 	TestB3_AJavaSenderThat TestB3_AJavaConnectionWhose TestB4_ASlowSubscriberMissesNothing TestALargeStoreStarts TestPacksOutlast \
-	TestSimulation TestOneSeedGivesTheSameTrace
+	TestRunbookOfAStuck TestRunbookOfAGrowing TestRunbookOfAFlood TestSimulation TestOneSeedGivesTheSameTrace
 large = ^($(subst $() ,|,$(LARGE_TESTS)))
 # Found and not listed, so that a test that moves to another package still runs.
 large_packages = $(sort $(dir $(shell grep -rlE --include='*_test.go' '$(subst ^,^func ,$(large))' .)))

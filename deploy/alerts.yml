@@ -21,6 +21,20 @@ groups:
         annotations:
           summary: "A message of {{ $labels.queue }}{{ $labels.subscription }} has waited for more than 15 minutes"
 
+      - alert: PostbagMessageHeldTooLong
+        expr: postbag_queue_longest_hold_seconds > 600 or postbag_subscription_longest_hold_seconds > 600
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A consumer has held a message of {{ $labels.queue }}{{ $labels.subscription }} for more than 10 minutes"
+
+      - alert: PostbagNoConsumer
+        expr: postbag_queue_unattended == 1 or postbag_subscription_unattended == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.queue }}{{ $labels.subscription }} has messages and no consumer"
+
       - alert: PostbagHandlersWaitForRoom
         expr: postbag_queue_waiting_for_room > 0 or postbag_subscription_waiting_for_room > 0
         for: 5m

@@ -143,3 +143,31 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: a}
             exp_annotations: {summary: "No node of a serves clients"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'postbag_queue_longest_hold_seconds{queue="orders"}', values: 0+60x20}
+      - {series: 'postbag_queue_longest_hold_seconds{queue="reports"}', values: 0+60x9 0+60x10}
+      - {series: 'postbag_subscription_longest_hold_seconds{subscription="audit"}', values: 0+60x20}
+    alert_rule_test:
+      - alertname: PostbagMessageHeldTooLong
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: orders}
+            exp_annotations: {summary: "A consumer has held a message of orders for more than 10 minutes"}
+          - exp_labels: {severity: warning, subscription: audit}
+            exp_annotations: {summary: "A consumer has held a message of audit for more than 10 minutes"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'postbag_queue_unattended{queue="orders"}', values: 0x10 1x10}
+      - {series: 'postbag_queue_unattended{queue="redeploying"}', values: 0x17 1x3}
+      - {series: 'postbag_subscription_unattended{subscription="audit"}', values: 1x20}
+    alert_rule_test:
+      - alertname: PostbagNoConsumer
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, queue: orders}
+            exp_annotations: {summary: "orders has messages and no consumer"}
+          - exp_labels: {severity: warning, subscription: audit}
+            exp_annotations: {summary: "audit has messages and no consumer"}

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 func TestU12_EveryConfirmedSendSurvivesAPowerCut(t *testing.T) {
@@ -105,4 +107,33 @@ func TestU13_ADiskThatFillsUnderAWriteRestartsTheStoreAtOnce(t *testing.T) {
 	if log := r.log.String(); !regexp.MustCompile(`the store failed.*ritical write error`).MatchString(log) {
 		t.Fatal("the store waited for an answer")
 	}
+}
+
+func TestRunbookOfAFullDisk(t *testing.T) {
+	const reports, events = jms.Queue("reports"), jms.Topic("events")
+	r := newRig(t, ownProcess, adapter.Config{DataDir: newDisk(t, 96<<20).dataDir()})
+	b := r.runbook("A full disk")
+	b.actual["/mnt/spare"] = b.dir
+	ok(t, admin.New(r.operator()).CreateSubscription(r.ctx, admin.DurableName{Name: "audit"}, admin.SubscriptionTerms{Topic: string(events), Shared: true}))
+	r.send(events, "unread")
+	r.send(orders, "kept")
+	large, sent := r.text(strings.Repeat(".", 256<<10)), 0
+	for errorOf(r.producer().Send(r.ctx, reports, large)) == nil {
+		sent++
+	}
+	fails(t, errorOf(r.producer().Send(r.ctx, orders, large)), jms.ErrFull, "disk")
+
+	b.step(fmt.Sprintf(`^reports +%d .* MiB `, sent))
+	b.step(`^events +audit +true +1 `)
+	b.step(`send stopped`)
+	b.step()
+	b.step(fmt.Sprintf(`^purged %d messages`, sent))
+	b.step(`^purged 1 message `)
+	eventually(t, "the space comes back", func() bool {
+		return errorOf(r.producer().Send(r.ctx, invoices, jms.NewBytesMessage(make([]byte, 8<<20)))) == nil
+	})
+	b.step(`^Max bytes +10 GiB$`)
+	b.step(`send open`)
+	equal(t, "the copy's messages", bytes.Count(must(os.ReadFile(filepath.Join(b.dir, "reports.jsonl")))(t), []byte("\n")), sent)
+	equal(t, "the other queue", r.drain(orders), []string{"kept"})
 }

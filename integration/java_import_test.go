@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -28,10 +27,7 @@ type importer struct {
 }
 
 func (r *rig) importerFrom(source activeMQ) *importer {
-	i := &importer{rig: r, binary: filepath.Join(r.TempDir(), "postbag"), source: newProxy(r)}
-	if output, err := exec.Command("go", "build", "-o", i.binary, "../cmd/postbag").CombinedOutput(); err != nil {
-		r.Fatalf("%v\n%s", err, output)
-	}
+	i := &importer{rig: r, binary: must(builtCommand())(r), source: newProxy(r)}
 	i.source.SetTarget(source.address)
 	r.Cleanup(func() {
 		if r.Failed() {

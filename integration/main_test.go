@@ -6,6 +6,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -23,12 +26,32 @@ type role struct {
 	SQL     *sqlRole
 }
 
+// commandDir is "" until builtCommand has made it.
+var commandDir string
+
+// builtCommand returns the path of postbag, which it builds once.
+var builtCommand = sync.OnceValues(func() (path string, err error) {
+	commandDir, err = os.MkdirTemp("", "postbag-command")
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(commandDir, "postbag")
+	if output, err := exec.Command("go", "build", "-o", path, "../cmd/postbag").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, output)
+	}
+	return path, nil
+})
+
 func TestMain(m *testing.M) {
 	encoded := os.Getenv(roleVariable)
 	slog.SetDefault(slog.New(slog.DiscardHandler)) // the tests cause trouble on purpose
 	if encoded == "" {
 		const engine = "github.com/nats-io/nats-server/v2/server"
 		goleak.VerifyTestMain(m,
+			goleak.Cleanup(func(status int) {
+				os.RemoveAll(commandDir)
+				os.Exit(status)
+			}),
 			// When a link ends as it is being set up, the engine waits out its requests for 30 s.
 			goleak.IgnoreAnyFunction(engine+".(*stream).setupMirrorConsumer.func3"),
 			goleak.IgnoreAnyFunction(engine+".(*stream).trySetupSourceConsumer.func3"),

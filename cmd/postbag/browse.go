@@ -9,12 +9,15 @@ import (
 
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 type browseOptions struct {
 	// count is 0 for all.
 	count    int
 	selector string
+	// state is "" for what a consumer could be given.
+	state admin.State
 }
 
 func newBrowseCommand() *cobra.Command {
@@ -24,27 +27,36 @@ func newBrowseCommand() *cobra.Command {
 		Short: "List a queue's messages without taking them",
 		Long: `List a queue's messages in order of delivery, without taking them.
 The table shortens bodies; --json prints whole messages.
-QUEUE may be a pattern, such as 'orders.>'.`,
-		Example: "  postbag browse orders --selector 'total > 100' --count 20",
-		Args:    argumentCount(1, 1),
+QUEUE may be a pattern, such as 'orders.>'.
+
+With --state it lists delayed messages too, and says who holds those in flight.`,
+		Example: `  postbag browse orders --selector 'total > 100' --count 20
+  postbag browse orders --state in_flight`,
+		Args: argumentCount(1, 1),
 	}
-	parsedFlag(cmd, &o.count, "count", parseIntFrom(1), "list up to `N` messages (default all)")
-	selectorFlag(cmd, &o.selector)
+	o.addFlags(cmd)
 	return clientCommand(cmd, o.browse)
 }
 
 func (o *browseOptions) browse(ctx context.Context, conn *connection, out *console, args []string) error {
 	queue := args[0]
 	// To a browser, a misspelt queue would look empty.
-	if _, err := describeQueue(ctx, conn, queue); err != nil && !message.IsPattern(queue) {
+	described, err := describeQueue(ctx, conn, queue)
+	if err != nil && (!message.IsPattern(queue) || o.state != "") {
 		return queueError("browse", queue, err)
+	}
+	if o.state != "" {
+		return queueError("browse", queue, o.listWithStates(ctx, conn, out, admin.Source{Queue: queue}, fmt.Sprintf("queue %q", queue)))
+	}
+	if described.Delayed > 0 && !out.asJSON {
+		defer out.note("some messages wait for their time or for a retry: --state all lists every one, with its state")
 	}
 	ifEmpty := fmt.Sprintf("no messages in queue %q", queue)
 	if o.selector != "" {
 		ifEmpty += " match"
 	}
 	var browser *jms.QueueBrowser
-	err := conn.request(ctx, func(ctx context.Context) (err error) {
+	err = conn.request(ctx, func(ctx context.Context) (err error) {
 		browser, err = conn.session.CreateBrowser(ctx, jms.Queue(queue), jms.WithSelector(o.selector))
 		return err
 	})

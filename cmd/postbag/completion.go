@@ -24,8 +24,8 @@ func completeNames(cmd *cobra.Command, flags *clientFlags) {
 		}
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	for _, name := range []string{"origin", "reply-to"} {
-		_ = cmd.RegisterFlagCompletionFunc(name, queues) // most commands have neither
+	for _, name := range []string{"origin", "reply-to", "queue", "to"} {
+		_ = cmd.RegisterFlagCompletionFunc(name, queues) // most commands have none
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/triage"
 	"github.com/postbag/postbag/jms/admin"
 )
@@ -46,18 +45,20 @@ func (f *deadFilter) entries(ctx context.Context, conn *connection) iter.Seq2[*d
 	})
 }
 
-// headers yields the entries that match up to a number, or all for 0, without their bodies.
-func (f *deadFilter) headers(ctx context.Context, conn *connection, through uint64) iter.Seq2[admin.StoredMessage, error] {
-	origin := newDestinationObject(f.Origin)
-	filter := triage.Filter{Origin: origin.address(), Cause: message.Cause(f.Cause), Selector: f.Selector, Through: through}
-	return whileAnswering(ctx, conn, func(ctx context.Context) iter.Seq2[admin.StoredMessage, error] {
-		return conn.admin.DeadMessages(ctx, filter.Query())
-	})
+// query chooses the entries that match and are numbered above after and up to through, without their bodies.
+func (f *deadFilter) query(after, through uint64) admin.DeadQuery {
+	return admin.DeadQuery{
+		MessageQuery: admin.MessageQuery{Selector: f.Selector, After: after, Through: through, NoBodies: true},
+		Origin:       f.Origin, Cause: f.Cause,
+	}
 }
 
 func (f *deadFilter) summarize(ctx context.Context, conn *connection, keys []triage.Key) (*triage.Summary, error) {
 	summary := &triage.Summary{Keys: keys}
-	for m, err := range f.headers(ctx, conn, 0) {
+	list := func(ctx context.Context) iter.Seq2[admin.StoredMessage, error] {
+		return conn.admin.DeadMessages(ctx, f.query(0, 0))
+	}
+	for m, err := range whileAnswering(ctx, conn, list) {
 		if err != nil {
 			return nil, fmt.Errorf("count dead messages: %w", err)
 		}

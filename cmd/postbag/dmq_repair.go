@@ -4,33 +4,33 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"strconv"
-	"strings"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 	"golang.org/x/time/rate"
 
-	"github.com/postbag/postbag/dmq"
+	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 )
 
 func newDMQReregisterCommand() *cobra.Command {
-	return new(repair).command(&cobra.Command{
+	r := newRepair(admin.Reregister)
+	cmd := &cobra.Command{
 		Use:   "reregister (ID... | --all)",
 		Short: "Return dead messages to their queues, as new messages",
 		Long:  "Return dead messages to their queues, as new messages, oldest first.\n" + aboutInterrupts,
 		Example: `  postbag dmq reregister 1-42 1-43
+  postbag dmq reregister 1-44 --to orders.manual
   postbag dmq reregister --all --origin orders --dry-run
   postbag dmq reregister --all --origin orders --rate 50`,
-	})
+	}
+	parsedFlag(cmd, &r.To, "to", parseNonEmpty, "send them to `QUEUE` instead")
+	return r.command(cmd)
 }
 
 func newDMQDeleteCommand() *cobra.Command {
-	return (&repair{deletes: true}).command(&cobra.Command{
+	return newRepair(admin.Delete).command(&cobra.Command{
 		Use:   "delete (ID... | --all)",
 		Short: "Delete dead messages for good",
 		Long:  "Delete dead messages for good, oldest first.\n" + aboutInterrupts,
@@ -39,15 +39,14 @@ func newDMQDeleteCommand() *cobra.Command {
 	})
 }
 
-const aboutInterrupts = `Each is a step of its own, so it is safe to interrupt this and run it again.
-With --all, messages that die after they were counted are left alone.`
-
 // repair changes the entries that are named or, with --all, that match.
 type repair struct {
-	deletes          bool
-	all, yes, dryRun bool
-	perSecond        float64
-	filter           deadFilter
+	bulk
+	filter deadFilter
+}
+
+func newRepair(action admin.Action) *repair {
+	return &repair{bulk: bulk{Change: admin.Change{Action: action}, noun: "dead message"}}
 }
 
 // repairObject is an entry that was re-registered, as MessageID, or deleted; or that would be.
@@ -58,21 +57,15 @@ type repairObject struct {
 	DryRun    bool   `json:"dry_run,omitempty"`
 }
 
-func (r *repair) command(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().BoolVar(&r.all, "all", false, "every entry, or every one that the filters match")
-	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "list the entries, and change nothing")
-	parsedFlag(cmd, &r.perSecond, "rate", parseRate, "at most `N` messages a second (default no limit)")
-	r.filter.addFlags(cmd)
-	yesFlag(cmd, &r.yes)
-	cmd.Args = r.checkChoice
-	return clientCommand(cmd, r.run)
+func (r *repair) describe(o admin.Outcome) (repairObject, string) {
+	return repairObject{ID: o.EntryID, MessageID: o.NewMessageID, Deleted: r.Action == admin.Delete && !r.DryRun, DryRun: r.DryRun}, o.EntryID
 }
 
-func parseRate(text string) (float64, error) {
-	if n, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64); err == nil && n > 0 {
-		return n, nil
-	}
-	return 0, errors.New("expected a number above zero, such as 50 or 0.5")
+func (r *repair) command(cmd *cobra.Command) *cobra.Command {
+	r.addFlags(cmd)
+	r.filter.addFlags(cmd)
+	cmd.Args = r.checkChoice
+	return clientCommand(cmd, r.run)
 }
 
 func (r *repair) checkChoice(_ *cobra.Command, ids []string) error {
@@ -87,118 +80,64 @@ func (r *repair) checkChoice(_ *cobra.Command, ids []string) error {
 	return nil
 }
 
-func (r *repair) run(ctx context.Context, conn *connection, out *console, named []string) error {
-	ids := each(named)
-	total := len(named)
+func (r *repair) run(ctx context.Context, conn *connection, out *console, ids []string) (err error) {
+	work := bulkRun[repairObject]{bulk: &r.bulk, out: out, describe: r.describe, named: !r.all}
+	apply := func(ctx context.Context, _, _ uint64, change admin.Change) (admin.Tally, error) {
+		return changeEntries(ctx, conn, ids, change)
+	}
+	total := len(ids)
 	if r.all {
-		summary, err := r.filter.summarize(ctx, conn, nil)
+		apply = func(ctx context.Context, after, through uint64, change admin.Change) (admin.Tally, error) {
+			return conn.admin.ChangeDeadMessages(ctx, r.filter.query(after, through), change)
+		}
+		work.counted, err = r.count(ctx, conn, apply)
 		if err != nil {
-			return err
+			return fmt.Errorf("count dead messages: %w", err)
 		}
-		if summary.Total == 0 {
-			out.note(r.filter.ifEmpty())
-			return nil
-		}
-		ids = entryIDs(r.filter.headers(ctx, conn, summary.Last))
-		total = summary.Total
+		total = work.counted.Changed + work.counted.Refused
+	}
+	if total == 0 {
+		out.note(r.filter.ifEmpty())
+		return nil
 	}
 	// To re-register destroys nothing, so only a person is asked, and only about all.
-	if !r.dryRun && (r.deletes || (r.all && isTerminal(out.stdin))) {
-		if err := out.confirm(r.yes, fmt.Sprintf("%s %s?", formatChoice(r.deletes, "Delete", "Re-register"), english.Plural(total, "dead message", ""))); err != nil {
+	if !r.DryRun && (r.Action == admin.Delete || (r.all && isTerminal(out.stdin))) {
+		if err := out.confirm(r.yes, r.question(total, "")); err != nil {
 			return err
 		}
 	}
-	return r.work(ctx, conn, out, ids, total)
+	return work.run(ctx, conn, apply)
 }
 
-// work lets a signal end only the waiting, so that every change that was made is also reported.
-func (r *repair) work(ctx context.Context, conn *connection, out *console, ids iter.Seq2[string, error], total int) (failure error) {
-	surviveClosedPipes()
-	waiting, stop := untilSignal(ctx)
-	defer stop()
+// changeEntries goes on after an entry that is refused, but not once the broker is away, since every later one would wait as long.
+func changeEntries(ctx context.Context, conn *connection, ids []string, change admin.Change) (sum admin.Tally, _ error) {
 	pace := rate.NewLimiter(rate.Inf, 1)
-	if r.perSecond > 0 && !r.dryRun {
-		pace = rate.NewLimiter(rate.Limit(r.perSecond), 1)
+	if change.PerSecond > 0 && !change.DryRun {
+		pace.SetLimit(rate.Limit(change.PerSecond))
 	}
-	// On one terminal, the bar stands for the lines.
-	quiet := r.all && !r.dryRun && !out.asJSON && isTerminal(out.stdout) && isTerminal(out.stderr)
-	steps := 0
-	if r.all && !r.dryRun && (quiet || !isTerminal(out.stdout)) {
-		steps = total
-	}
-	bar := out.progress(formatChoice(r.deletes, "deleting", "re-registering"), int64(steps))
-	done := 0
-	defer func() {
-		endProgress(bar)
-		if r.all {
-			out.note(fmt.Sprintf("%s %s of %s", r.verb(), humanize.Comma(int64(done)), english.Plural(total, "dead message", "")))
-		}
-	}()
-	for id, err := range ids {
+	for _, id := range ids {
+		err := pace.Wait(ctx)
 		if err != nil {
-			return err
+			return sum, err
 		}
-		if pace.Wait(waiting) != nil {
-			return errors.New("interrupted; the other messages are still in the dead message queue")
+		var tally admin.Tally
+		_, err = wire.ParseEntryID(id)
+		if err == nil {
+			tally, err = conn.admin.ChangeDeadMessages(ctx, admin.DeadQuery{EntryID: id}, change)
 		}
-		result, err := r.change(ctx, conn, id)
-		_ = bar.Add(1)
+		if err == nil && tally.Changed+tally.Refused == 0 {
+			err = fault.New(fault.NoMessage, "the dead message queue has no such entry")
+		}
+		sum.Changed += tally.Changed
+		sum.Refused += tally.Refused
 		switch {
-		case errors.Is(err, jms.ErrUnavailable) || errors.Is(err, jms.ErrOutcomeUnknown): // every later one would wait as long
-			return err
-		case err != nil:
-			endProgress(bar)
-			printError(out.stderr, err)
-			failure = errReported
-			continue
-		}
-		line := r.verb() + " " + id
-		done++
-		if result.MessageID != "" {
-			line += " as " + result.MessageID
-		}
-		if !quiet {
-			if err := out.printResult(result, "%s", line); err != nil {
-				return fmt.Errorf("%s, and stopped: %w", line, err)
-			}
-		}
-	}
-	return failure
-}
-
-func (r *repair) verb() string {
-	if r.dryRun {
-		return formatChoice(r.deletes, "would delete", "would re-register")
-	}
-	return formatChoice(r.deletes, "deleted", "re-registered")
-}
-
-func (r *repair) change(ctx context.Context, conn *connection, id string) (repairObject, error) {
-	result := repairObject{ID: id, DryRun: r.dryRun}
-	dead := dmq.New(conn.session)
-	err := conn.request(ctx, func(ctx context.Context) (err error) {
-		var receipt jms.Receipt
-		switch {
-		case r.dryRun && r.all: // it has just been listed
-		case r.dryRun:
-			_, err = dead.Get(ctx, id)
-		case r.deletes:
-			result.Deleted, err = true, dead.Delete(ctx, id)
+		case err == nil:
+		case ctx.Err() != nil || errors.Is(err, jms.ErrUnavailable) || errors.Is(err, jms.ErrOutcomeUnknown):
+			return sum, fmt.Errorf("dead message %.64q: %w", id, err)
 		default:
-			receipt, err = dead.Reregister(ctx, id)
-			result.MessageID = receipt.MessageID
-		}
-		return err
-	})
-	return result, err
-}
-
-func entryIDs(entries iter.Seq2[admin.StoredMessage, error]) iter.Seq2[string, error] {
-	return func(yield func(string, error) bool) {
-		for m, err := range entries {
-			if !yield(m.EntryID, err) {
-				return
-			}
+			sum.Refused++
+			change.Each(admin.Outcome{EntryID: id, Err: err})
 		}
 	}
+	return sum, nil
 }

@@ -69,8 +69,10 @@ func each[T any](items []T) iter.Seq2[T, error] {
 
 const narrowPreview, widePreview = 30, 60
 
+// previewBytes is enough of a text for any preview.
+const previewBytes = 1024
+
 // preview shortens text to so many of a terminal's columns.
 func preview(text string, width int) string {
-	const enoughBytes = 1024
-	return runewidth.Truncate(display.Escape(text[:min(len(text), enoughBytes)]), width, "...")
+	return runewidth.Truncate(display.Escape(text[:min(len(text), previewBytes)]), width, "...")
 }

@@ -194,9 +194,12 @@ func newQueuePurgeCommand() *cobra.Command {
 		if err := confirmLoss(ctx, conn, out, yes, "Purge", name); err != nil {
 			return err
 		}
-		count, err := fetch(ctx, conn, func(ctx context.Context) (int, error) { return conn.admin.PurgeQueue(ctx, name) })
+		count, err := awaitPurge(ctx, conn, out, func(ctx context.Context) (int, error) { return conn.admin.PurgeQueue(ctx, name) })
 		if err != nil {
 			return err
+		}
+		if q, err := describeQueue(ctx, conn, name); err == nil && !q.Settings.IsTransfer() {
+			defer noteHeld(out, q, "browse")
 		}
 		purge := purgeObject{Name: name}
 		if count == admin.CountUnknown {

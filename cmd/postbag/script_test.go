@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -44,6 +45,8 @@ func TestScripts(t *testing.T) {
 			"send-samples":  sendSamples,
 			"send-many":     sendMany,
 			"schedule":      schedule,
+			"hold":          hold,
+			"last-match":    lastMatch,
 			"reject":        reject,
 			"silent-server": silentServer,
 			"self-signed":   selfSigned,
@@ -134,6 +137,8 @@ func withBroker(ts *testscript.TestScript, use func(context.Context, *connection
 	use(ctx, conn)
 }
 
+var summaryLine = regexp.MustCompile(`^[a-z -]+ [\d,]+ of [\d,]+ (dead )?messages?\n`)
+
 // exits STATUS PROGRAM ARG... also checks that standard error has only error lines, and a repair's summary.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	err := ts.Exec(args[1], args[2:]...)
@@ -144,7 +149,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("failed without a word")
 	}
 	for line := range strings.Lines(ts.ReadFile("stderr")) {
-		if !strings.HasPrefix(line, "postbag: ") && !strings.HasSuffix(line, " dead messages\n") {
+		if !strings.HasPrefix(line, "postbag: ") && !summaryLine.MatchString(line) {
 			ts.Fatalf("standard error has the line %q", line)
 		}
 	}
@@ -241,4 +246,27 @@ func silentServer(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(err)
 	ts.Defer(func() { listener.Close() })
 	ts.Setenv("SILENT_URL", "nats://"+listener.Addr().String())
+}
+
+// hold QUEUE CLIENT_ID receives one message, and never acknowledges it.
+func hold(ts *testscript.TestScript, _ bool, args []string) {
+	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
+	defer cancel()
+	session, err := (&jms.ConnectionFactory{URL: ts.Getenv(urlVariable), ClientID: args[1]}).CreateSession(ctx, jms.ClientAcknowledge)
+	ts.Check(err)
+	ts.Defer(func() { session.Close() })
+	consumer, err := session.CreateConsumer(ctx, jms.Queue(args[0]))
+	ts.Check(err)
+	_, err = consumer.Receive(ctx)
+	ts.Check(err)
+	ts.Check(consumer.Close())
+}
+
+// last-match VARIABLE PATTERN sets a variable to the pattern's group in the last command's output.
+func lastMatch(ts *testscript.TestScript, _ bool, args []string) {
+	match := regexp.MustCompile(args[1]).FindStringSubmatch(ts.ReadFile("stdout"))
+	if match == nil {
+		ts.Fatalf("nothing matches %s", args[1])
+	}
+	ts.Setenv(args[0], match[1])
 }

@@ -8,28 +8,58 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 )
 
 func newSubscriptionCommand() *cobra.Command {
-	group := &cobra.Command{Use: "subscription", Short: "List, hand over and delete topics' subscriptions", Example: "  postbag subscription list"}
-	group.AddCommand(newSubscriptionListCommand(), newSubscriptionUpdateCommand(), newSubscriptionDeleteCommand())
+	group := &cobra.Command{Use: "subscription", Short: "Create, inspect, change and delete topics' subscriptions", Example: "  postbag subscription list"}
+	group.AddCommand(newSubscriptionCreateCommand(), newSubscriptionListCommand(), newSubscriptionShowCommand(), newSubscriptionBrowseCommand(),
+		newSubscriptionUpdateCommand(), newSubscriptionPurgeCommand(), newSubscriptionDeleteCommand())
 	return group
+}
+
+// subscriptionCommand is clientCommand for one that is about a durable subscription.
+func subscriptionCommand(cmd *cobra.Command, action func(context.Context, *connection, *console, admin.DurableName) error) *cobra.Command {
+	var name admin.DurableName
+	cmd.Args = argumentCount(1, 1)
+	clientIDFlag(cmd, &name.ClientID)
+	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
+		name.Name = args[0]
+		if err := action(ctx, conn, out, name); err != nil {
+			return fmt.Errorf("%s subscription %.255q: %w", cmd.Name(), name.Name, err)
+		}
+		return nil
+	})
+}
+
+func describeSubscription(ctx context.Context, conn *connection, name admin.DurableName) (admin.Queue, error) {
+	return fetch(ctx, conn, func(ctx context.Context) (admin.Queue, error) { return conn.admin.Subscription(ctx, name) })
 }
 
 type subscriptionObject struct {
 	Name string `json:"name"`
 	*admin.Subscription
-	Depth     int `json:"depth"`
-	InFlight  int `json:"in_flight"`
-	Consumers int `json:"consumers"`
+	Depth              int     `json:"depth"`
+	InFlight           int     `json:"in_flight"`
+	Delayed            int     `json:"delayed"`
+	Bytes              int64   `json:"bytes"`
+	Consumers          int     `json:"consumers"`
+	OldestAgeSeconds   float64 `json:"oldest_age_seconds"`
+	LongestHoldSeconds float64 `json:"longest_hold_seconds,omitempty"`
+	limitsObject
+}
+
+func newSubscriptionObject(q admin.Queue) subscriptionObject {
+	return subscriptionObject{
+		Name: q.Name, Subscription: q.Subscription, Depth: q.Depth, InFlight: q.InFlight, Delayed: q.Delayed, Bytes: q.Bytes, Consumers: q.Consumers,
+		OldestAgeSeconds: q.OldestAge.Seconds(), LongestHoldSeconds: q.LongestHold.Seconds(), limitsObject: newLimitsObject(q),
+	}
 }
 
 var subscriptionListing = listing[admin.Queue, subscriptionObject]{
 	header: []string{"TOPIC", "NAME", "CLIENT ID", "DURABLE", "DEPTH", "CONSUMERS", "OLDEST", "SELECTOR"},
 	object: func(q admin.Queue) (subscriptionObject, error) {
-		return subscriptionObject{q.Name, q.Subscription, q.Depth, q.InFlight, q.Consumers}, nil
+		return newSubscriptionObject(q), nil
 	},
 	row: func(q admin.Queue) ([]string, error) {
 		s := q.Subscription
@@ -67,76 +97,42 @@ func withOwners(l listing[admin.Queue, subscriptionObject]) listing[admin.Queue,
 	return l
 }
 
-type ownerObject struct {
-	Name     string `json:"name"`
-	ClientID string `json:"client_id"`
-	Owner    string `json:"owner"`
-}
-
-func newSubscriptionUpdateCommand() *cobra.Command {
-	var update ownerObject
-	cmd := &cobra.Command{
-		Use:   "update NAME",
-		Short: "Give a durable subscription to another user",
-		Long: `Give a durable subscription, with its messages, to another user.
-
-Its client ID and that ID's other subscriptions go with it. Other users that
-consume from them are disconnected. With --owner '', each goes to the next
-user that opens it.`,
-		Example: "  postbag subscription update audit --client-id billing --owner ledger",
-		Args:    argumentCount(1, 1),
-	}
-	clientIDFlag(cmd, &update.ClientID)
-	cmd.Flags().StringVar(&update.Owner, "owner", "", "the `USER` that is to own it")
-	_ = cmd.MarkFlagRequired("owner") // it fails only for a flag that does not exist
-	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		update.Name = args[0]
-		err := conn.request(ctx, func(ctx context.Context) error {
-			return conn.admin.UpdateSubscription(ctx, admin.DurableName{Name: update.Name, ClientID: update.ClientID}, admin.SubscriptionUpdate{Owner: &update.Owner})
-		})
-		if err != nil {
-			return fmt.Errorf("update subscription %q: %w", update.Name, err)
-		}
-		if update.Owner == "" {
-			return out.printResult(update, "subscription %q goes to the next user that opens it", update.Name)
-		}
-		return out.printResult(update, "subscription %q belongs to user %q", update.Name, update.Owner)
-	})
-}
-
 func clientIDFlag(cmd *cobra.Command, clientID *string) {
 	parsedFlag(cmd, clientID, "client-id", parseNonEmpty, "the client `ID` that it was made under (default none)")
 }
 
-func newSubscriptionDeleteCommand() *cobra.Command {
-	var clientID string
-	var yes bool
-	cmd := &cobra.Command{
-		Use:     "delete NAME",
-		Short:   "Delete a durable subscription that has no consumer, and its messages",
-		Example: "  postbag subscription delete audit --client-id billing",
-		Args:    argumentCount(1, 1),
-	}
-	clientIDFlag(cmd, &clientID)
-	yesFlag(cmd, &yes)
-	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, args []string) error {
-		err := out.confirm(yes, fmt.Sprintf("Delete subscription %q and its messages?", args[0]))
-		if err == nil {
-			err = conn.request(ctx, func(ctx context.Context) error { return unsubscribe(ctx, *conn.factory, clientID, args[0]) })
-		}
+func newSubscriptionShowCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "show NAME", Short: "Show a durable subscription's figures and terms", Example: "  postbag subscription show audit"}
+	return subscriptionCommand(cmd, func(ctx context.Context, conn *connection, out *console, name admin.DurableName) error {
+		q, err := describeSubscription(ctx, conn, name)
 		if err != nil {
 			return err
 		}
-		return out.printResult(deletedObject{Name: args[0], Deleted: true}, "deleted subscription %q", args[0])
+		if out.asJSON {
+			return out.printJSON(newSubscriptionObject(q))
+		}
+		s := q.Subscription
+		terms := [][]string{
+			{"Name", q.Name}, {"Topic", s.Topic}, {"Selector", orDash(s.Selector)}, {"Client ID", orDash(s.ClientID)},
+			{"Shared", strconv.FormatBool(s.Shared)}, {"Owner", orDash(s.Owner)},
+		}
+		return out.printRows(slices.Concat(terms, figureRows(q), limitRows(q), waitingRows(q), deliveryRows(q)))
 	})
 }
 
-func unsubscribe(ctx context.Context, factory jms.ConnectionFactory, clientID, name string) error {
-	factory.ClientID = clientID
-	session, err := factory.CreateSession(ctx, jms.AutoAcknowledge)
-	if err != nil {
-		return err
+func newSubscriptionBrowseCommand() *cobra.Command {
+	var o browseOptions
+	cmd := &cobra.Command{
+		Use:     "browse NAME",
+		Short:   "List a durable subscription's messages, with their states, without taking them",
+		Example: "  postbag subscription browse audit --count 20",
 	}
-	defer session.Close()
-	return session.Unsubscribe(ctx, name)
+	o.addFlags(cmd)
+	return subscriptionCommand(cmd, func(ctx context.Context, conn *connection, out *console, name admin.DurableName) error {
+		q, err := describeSubscription(ctx, conn, name)
+		if err != nil {
+			return err
+		}
+		return o.listWithStates(ctx, conn, out, admin.Source{ID: q.ID}, fmt.Sprintf("subscription %q", name.Name))
+	})
 }

@@ -38,6 +38,8 @@ var figures = []figure{
 	newFigure("waiting_for_room", "Messages whose handler sent to a full or stopped destination.", func(q wire.QueueInfo) float64 { return float64(q.WaitingForRoom) }),
 	newFigure("producers_waiting", "Producers whose send or commit waits for room here.", func(q wire.QueueInfo) float64 { return float64(q.WaitingProducers) }),
 	newFigure("oldest_age_seconds", "Time for which the oldest unsettled message has been due.", func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() }),
+	newFigure("longest_hold_seconds", "Time for which a consumer has had the oldest message in flight.", func(q wire.QueueInfo) float64 { return q.LongestHold.Seconds() }),
+	newFigure("unattended", "1 if messages are ready and no broker has a consumer for them.", func(q wire.QueueInfo) float64 { return oneIf(q.Unattended) }),
 	newFigure("consumers", "Open consumers.", func(q wire.QueueInfo) float64 { return float64(q.Consumers) }),
 	newFigure("added_total", "Messages that have arrived.", func(q wire.QueueInfo) float64 { return float64(q.Added) }),
 	newFigure("removed_total", "Messages that have left: acknowledged, dead, passed on or purged.", func(q wire.QueueInfo) float64 { return float64(q.Removed) }),
@@ -94,6 +96,8 @@ func bounded(queues []wire.QueueInfo, subscription *wire.SubscriptionInfo) []wir
 		rest.WaitingForRoom += q.WaitingForRoom
 		rest.WaitingProducers += q.WaitingProducers
 		rest.Consumers += q.Consumers
+		rest.LongestHold = max(rest.LongestHold, q.LongestHold)
+		rest.Unattended = rest.Unattended || q.Unattended
 		rest.OldestAge = max(rest.OldestAge, q.OldestAge)
 	}
 	return append(queues[:maxLabelled], rest)

@@ -207,6 +207,26 @@ var plantedBugs = []plantedBug{
 		"\t\t_ = k\n",
 	},
 	{
+		"operators: a batch's result is not stored", "core/results.go",
+		"\ts.Store(&store.SetValue{Name: resultName(id, request), Value: result})\n",
+		"",
+	},
+	{
+		"operators: force leaves the holder connected", "core/change.go",
+		"\tholder.closeForOperator(s)\n",
+		"",
+	},
+	{
+		"operators: a move ignores the target's limit", "core/change_actions.go",
+		"\tif err := sending.admitSome(targets); err != nil {",
+		"\tif err := sending.admitSome(targets); false {",
+	},
+	{
+		"operators: a message that was acknowledged during the recall is changed", "core/change.go",
+		"if m.item.State() == queue.Gone {",
+		"if false {",
+	},
+	{
 		"snoozes: they are charged", "core/retry.go",
 		"if (!fail.Uncharged &&",
 		"if (fail.Awaits == nil &&",

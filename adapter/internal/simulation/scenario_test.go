@@ -30,6 +30,8 @@ type scenario struct {
 	producing        bool
 	// handled holds the IDs of the messages that a handler has seen.
 	handled map[string]bool
+	// checks run once every queue is empty.
+	checks  []func()
 	crashes int
 	// furthestAhead is the most that any clock has been ahead.
 	furthestAhead time.Duration
@@ -62,7 +64,7 @@ func newScenario(w *world) *scenario {
 	a := newMachine(w, "a", limited(work, 30), limited(done, 0, 2), limited(jobs, 30), limited(dmq, 0, 0, 5), transferQueue,
 		limited(solo, 30), limited(timed, 0, 2), limited(wildY, 0, 10))
 	b := newMachine(w, "b", limited(arrived, 0, 3), limited(jobs, 3, 30), limited(dmq, 0, 0, 2), limited(paced, 5))
-	c := newMachine(w, "c", limited(jobs, 30), limited(virtualQueue, 0, 5))
+	c := newMachine(w, "c", limited(jobs, 30), limited(virtualQueue, 0, 5), limited(operated, 0), limited(setAside, 0, 2))
 	sc.machines = []*machine{a, b, c}
 	for _, m := range sc.machines {
 		m.options.Network = bridge.Options{Member: true, Active: true, MaxHops: 4, Filter: network.Filter{Include: networked}}
@@ -115,6 +117,7 @@ func (sc *scenario) play() (problems []string) {
 	sc.addPacedProducer(sc.machines[1])
 	sc.addSettingsChanges()
 
+	sc.addOperator(sc.machines[2])
 	w.faulty = true
 	calm := pick[time.Duration](w, 15, 40, 120) * time.Millisecond
 	for sc.crashes < crashesPerSeed {
@@ -124,6 +127,9 @@ func (sc *scenario) play() (problems []string) {
 	}
 	sc.heal()
 	sc.drain()
+	for _, check := range sc.checks {
+		check()
+	}
 	w.ledger.AllowDeletions(w.deletions)
 	return w.ledger.Audit()
 }

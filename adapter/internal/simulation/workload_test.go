@@ -227,6 +227,8 @@ func (sc *scenario) deadArrival(e *message.Envelope) ledger.Arrival {
 		plausible = e.TTL > 0
 	case message.MaxDeliveries:
 		plausible = death.Deliveries >= deliveryLimit && (route != batched || death.Detail != "") // a crash leaves a detail, and a snooze none
+	case message.ByOperator:
+		plausible = route == operated
 	case message.Rejected:
 		plausible = e.Property(failuresProperty) == int64(-1)
 	case message.TransferExpired, message.OrderBroken:

@@ -103,6 +103,18 @@ func whileAnswering[T any](ctx context.Context, c *connection, list func(context
 	}
 }
 
+// fetchWhileAnswering is whileAnswering for one long call. Its result counts even with an error.
+func fetchWhileAnswering[T any](ctx context.Context, c *connection, call func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() { cancel(c.pingUntilFailure(ctx)) }()
+	result, err := call(ctx)
+	if err != nil && ctx.Err() != nil && !errors.Is(err, jms.ErrOutcomeUnknown) {
+		err = context.Cause(ctx)
+	}
+	return result, err
+}
+
 func (c *connection) pingUntilFailure(ctx context.Context) error {
 	for {
 		select {
