@@ -49,7 +49,7 @@ func TestMain(m *testing.M) {
 		const engine = "github.com/nats-io/nats-server/v2/server"
 		goleak.VerifyTestMain(m,
 			goleak.Cleanup(func(status int) {
-				os.RemoveAll(commandDir)
+				_ = os.RemoveAll(commandDir) // it is a temporary directory
 				os.Exit(status)
 			}),
 			// When a link ends as it is being set up, the engine waits out its requests for 30 s.
