@@ -2,7 +2,6 @@ package core
 
 import (
 	"cmp"
-	"errors"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/queue"
@@ -257,55 +256,4 @@ func (ch *change) takeFromHolder(s *Step, it *queue.Item) {
 	}
 	ch.conn.audit(s, "connection close", append([]any{"connection", holder.publicID()}, holder.auditWords()...), nil, nil)
 	holder.closeForOperator(s)
-}
-
-// auditMessage logs a change, or a denial.
-func (ch *change) auditMessage(s *Step, m chosenMessage, outcome wire.Outcome, refusal error) {
-	isDenied := errors.Is(refusal, fault.Security)
-	if ch.command.DryRun || (!isDenied && (refusal != nil || !ch.readsAll())) {
-		return
-	}
-	action, args := auditChange(ch.command)
-	about := []any{"message", outcome.ID}
-	if ch.queue.traits.DMQ {
-		args = append(args, "entry", outcome.Ref.EntryID())
-		about = append(about, "origin", m.origin.Name)
-	}
-	if outcome.NewID != "" {
-		args = append(args, "new_message", outcome.NewID)
-	}
-	ch.conn.audit(s, action, args, about, refusal)
-}
-
-// auditBatch gives one line to the messages that were deleted unread.
-func (ch *change) auditBatch(s *Step) {
-	if !ch.readsAll() {
-		action, args := auditChange(ch.command)
-		ch.conn.audit(s, action, args, []any{"messages", ch.result.Changed}, nil)
-	}
-}
-
-// readsAll reports whether every chosen message has been read.
-func (ch *change) readsAll() bool {
-	return ch.command.Action != wire.ActionDelete || ch.command.Itemize || ch.ids != nil || ch.selector != nil
-}
-
-func auditChange(command *wire.ChangeMessages) (action string, args []any) {
-	switch {
-	case command.DryRun:
-		return "", nil
-	case command.Dead != nil:
-		action = "dmq " + Cut(string(command.Action))
-	case command.Queue != "":
-		action, args = "message "+Cut(string(command.Action)), []any{"queue", Cut(command.Queue)}
-	default:
-		action, args = "message "+Cut(string(command.Action)), []any{"queue_id", command.ID}
-	}
-	if command.Selector != "" {
-		args = append(args, "selector", Cut(command.Selector))
-	}
-	if command.To != "" {
-		args = append(args, "to", Cut(command.To))
-	}
-	return action, args
 }
