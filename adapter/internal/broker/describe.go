@@ -13,10 +13,13 @@ func (b *Broker) Name() string { return b.rules.Peers.Options.Self }
 // Describe returns the figures of every queue and subscription, in order of name.
 func (b *Broker) Describe() (queues []wire.QueueInfo) {
 	listing := b.rules.Core.Catalog.NewListing(wire.ListQueues{All: true})
+	var batch []wire.QueueInfo
 	for finished := false; !finished && b.ctx.Err() == nil; {
 		b.step(func(s *core.Step) {
-			finished = listing.Continue(s, func(q wire.QueueInfo) { queues = append(queues, q) })
+			finished = listing.Continue(s, func(q wire.QueueInfo) { batch = append(batch, q) })
 		})
+		queues = append(queues, batch...) // without the lock, since a long list is slow to grow
+		batch = batch[:0]
 	}
 	return queues
 }

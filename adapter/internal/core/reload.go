@@ -3,6 +3,7 @@ package core
 import (
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/wire"
@@ -21,10 +22,23 @@ type reload struct {
 	done    func()
 }
 
-// Reload changes the users, the declared queues, Routing but for its DMQ, MaxMemory and IdempotencyWindow. It ignores
-// the other options. After an error nothing has changed. Otherwise it calls done once all is in effect and
-// stored, and until then no other Reload may begin.
-func (c *Core) Reload(s *Step, o Options, users *access.Change, done func()) error {
+// Reconfiguration is new options and users, with the work done on them that needs no step.
+type Reconfiguration struct {
+	options   Options
+	users     *access.Change
+	declared  map[string]wire.QueueSettings
+	transfers []wire.CreateQueue
+}
+
+// NewReconfiguration takes the declared queues, Routing but for its DMQ, MaxMemory and IdempotencyWindow. It ignores the other options.
+func NewReconfiguration(o Options, users *access.Change) Reconfiguration {
+	transfers := slices.DeleteFunc(slices.Clone(o.Queues), func(q wire.CreateQueue) bool { return !q.Settings.IsTransfer() })
+	return Reconfiguration{o, users, settingsByName(o.Queues), transfers}
+}
+
+// Reload changes nothing if it fails. Otherwise it calls done once all is in effect and stored, and until then no other may begin.
+func (c *Core) Reload(s *Step, next Reconfiguration, done func()) error {
+	o, users := next.options, next.users
 	if err := c.Catalog.checkDeclarations(o.Queues); err != nil {
 		return err
 	}
@@ -32,10 +46,9 @@ func (c *Core) Reload(s *Step, o Options, users *access.Change, done func()) err
 	users.Apply()
 	r.conns = c.clients.refreshRights(users)
 	c.adoptOptions(o)
-	for _, declared := range o.Queues {
-		if declared.Settings.IsTransfer() { // at once, or a send could create it as a local queue
-			c.Catalog.declareQueue(s, declared)
-		}
+	c.Catalog.declared = next.declared
+	for _, declared := range next.transfers { // at once, or a send could create one as a local queue
+		c.Catalog.declareQueue(s, declared)
 	}
 	c.Catalog.declareDMQ(s)
 	r.goOn(s)
@@ -65,7 +78,6 @@ func (c *Core) adoptOptions(o Options) {
 	c.options.MaxMemory = o.MaxMemory
 	c.options.IdempotencyWindow = o.IdempotencyWindow
 	c.Catalog.routes.SetOptions(o.Routing)
-	c.Catalog.declared = settingsByName(o.Queues)
 	if !rulesChanged {
 		return
 	}

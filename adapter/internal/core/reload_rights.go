@@ -127,7 +127,8 @@ func (r *reload) enforceRightsOf(s *Step, c *Consumer, narrowed bool) {
 		takeBack(s)
 	}
 	if denial != nil {
-		c.conn.emit(s, &wire.Warning{Err: *fault.Flatten(fault.New(fault.Security|fault.Closed, "the consumer was closed: %v", denial)), Closed: c.id})
+		cause := fault.Error{Kind: fault.Security | fault.Closed, Text: denial.Error() + " any more, so its consumer was closed"}
+		c.conn.emit(s, &wire.Warning{Err: cause, Closed: c.id})
 		c.close(s)
 	}
 }

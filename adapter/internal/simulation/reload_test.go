@@ -23,7 +23,7 @@ func (m *machine) reload(o core.Options, accounts []access.Account) (err error) 
 	if i := m.running; i != nil {
 		i.step(func(s *core.Step) {
 			m.reloading = i
-			err = i.rules.Core.Reload(s, o, users, func() { m.reloading = nil })
+			err = i.rules.Core.Reload(s, core.NewReconfiguration(o, users), func() { m.reloading = nil })
 		})
 	}
 	if err != nil {
