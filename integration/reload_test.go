@@ -3,7 +3,9 @@ package integration
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -262,6 +264,48 @@ func TestO3_AStandbyTakesOverWithWhatItHasReloaded(t *testing.T) {
 	producer := standby.as("newcomer", jms.AutoAcknowledge).CreateProducer()
 	ok(t, standby.trySend(producer, orders))
 	fails(t, standby.trySend(producer, orders), jms.ErrFull)
+}
+
+func TestO3_AReloadDuringATakeoverIsNotMissed(t *testing.T) {
+	t.Parallel()
+	// A recovery warns that this dead message queue does not exist.
+	config := adapter.Config{DataDir: newStore(t), DeadMessageQueue: "absent", HA: adapter.HAConfig{Mode: adapter.SharedStore}}
+	master := newRig(t, inProcess, config)
+	recovering, reloaded := make(chan struct{}), make(chan struct{})
+	holdRecovery := sync.OnceFunc(func() {
+		close(recovering)
+		<-reloaded
+	})
+	config.Logger = slog.New(slog.NewTextHandler(io.Discard, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == "queue" {
+			holdRecovery()
+		}
+		return a
+	}}))
+	standby := must(adapter.Start(master.ctx, config))(t)
+	defer standby.Close()
+	master.stop()
+	await(t, recovering, "the takeover")
+	config.Queues = []adapter.QueueConfig{{Name: string(orders), MaxMessages: 7}}
+	err := standby.Reload(master.ctx, config)
+	close(reloaded)
+	ok(t, err)
+	operator := admin.New(master.sessionOf(standby.ConnectionFactory(), jms.AutoAcknowledge))
+	equal(t, "the limit", must(operator.Queue(master.ctx, string(orders)))(t).Settings.MaxMessages, 7)
+}
+
+func TestO3_AReloadOutlastsAFailureOfTheStore(t *testing.T) {
+	t.Parallel()
+	cluster := newNATSCluster(t, 1, "1MB", "")
+	r := newRig(t, inProcess, cluster.config(adapter.Config{}))
+	r.reload(func(c *adapter.Config) { c.Policies = []adapter.PolicyConfig{{Match: ">", MaxMessages: 1}} })
+	cluster.servers[0].signal(os.Interrupt)
+	r.awaitLog("no longer the master")
+	cluster.start(0)
+	producer := r.session(jms.AutoAcknowledge).CreateProducer()
+	ok(t, r.trySend(producer, orders))
+	fails(t, r.trySend(producer, orders), jms.ErrFull)
+	r.stop()
 }
 
 func TestO3_AnEmbeddedBrokerHasNoFileToReload(t *testing.T) {

@@ -362,6 +362,8 @@ func TestC5_AQueueThatIsNoLongerSerialServesAnotherBroker(t *testing.T) {
 	far.connect().consume(work, 0).sendNamed("1")
 	remote := near.connect().consume(work, 10)
 	near.world.run(time.Minute)
+	far.connect().consume(work, 0) // the other broker's consumer is matched again, among the same selectors
+	near.world.run(time.Minute)
 	remote.expect()
 	far.reloadRules()
 	near.world.run(time.Minute)
