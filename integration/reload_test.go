@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net/http"
@@ -99,9 +100,8 @@ func TestO3_OnlyARevokedUserIsDisconnectedOnEveryProtocol(t *testing.T) {
 			})
 			revokedJava.awaitEnd()
 			await(t, natsClosed, "the end of the NATS connection")
-			if err := await(t, toldRevoked, "the reason"); !strings.Contains(err.Error(), "its password was changed") {
-				t.Errorf("the client was told %v", err)
-			}
+			told := errors.Join(await(t, toldRevoked, "the reason"), await(t, toldRevoked, "the interruption"))
+			fails(t, told, jms.ErrSecurity, "its password was changed")
 			fails(t, errorOf(revoked.CreateProducer().Send(r.within(time.Second), invoices, r.text("denied"))), jms.ErrUnavailable, "refused the user or the password")
 			fails(t, r.tryLogin("billing", passwordOf("billing")), jms.ErrSecurity)
 			equal(t, "the new password works", r.tryLogin("billing", "another") == nil, name != "removed")
