@@ -64,6 +64,7 @@ func newStatusObject(node admin.Node) statusObject {
 	s.Bridges = orEmpty(s.Bridges)
 	s.Brokers = orEmpty(s.Brokers)
 	s.Discovered = orEmpty(s.Discovered)
+	s.Disks = orEmpty(s.Disks)
 	for i := range s.Bridges {
 		s.Bridges[i].Wanted = orEmpty(s.Bridges[i].Wanted)
 	}

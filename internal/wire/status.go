@@ -40,6 +40,14 @@ type Serving struct {
 	Bridges    []BridgeInfo    `json:"bridges"`
 	Brokers    []RemoteInfo    `json:"brokers"`
 	Discovered []DiscoveryInfo `json:"discovered"`
+	Disks      []DiskInfo      `json:"disks"`
+}
+
+// DiskInfo describes the disk under a node's store, in bytes. Sends are refused once Free has fallen to Reserve.
+type DiskInfo struct {
+	Node    string `json:"node"`
+	Free    int64  `json:"free"`
+	Reserve int64  `json:"reserve"`
 }
 
 // ReplicaInfo describes one copy of the journal.

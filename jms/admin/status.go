@@ -52,6 +52,17 @@ type NodeStatus struct {
 	Bridges    []Bridge       `json:"bridges"`
 	Brokers    []RemoteBroker `json:"brokers"`
 	Discovered []Discovered   `json:"discovered"`
+	// Disks has the master's, and then those of the replicas that are up. It lacks an
+	// external cluster's, and has a database's only while that is full.
+	Disks []Disk `json:"disks"`
+}
+
+// Disk describes the disk under a node's store.
+type Disk struct {
+	Node string `json:"node"`
+	// Free is in bytes. Sends are refused once it has fallen to Reserve, which lets consumers drain.
+	Free    int64 `json:"free"`
+	Reserve int64 `json:"reserve"`
 }
 
 // Replica describes one copy of the journal.

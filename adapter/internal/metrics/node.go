@@ -4,12 +4,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/postbag/postbag/internal/version"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 // Node is what a process knows of itself, whether or not it is the master.
 type Node struct {
 	// DiskReserve is 0 if the store's disk cannot be seen.
 	DiskFree, DiskReserve int64
+	// OtherDisks are the other replicas'. They are for the status: each node has metrics of its own.
+	OtherDisks []wire.DiskInfo
 	// Nodes is 0 unless it is a replica.
 	Nodes, Reachable int
 	LoginsRefused    uint64

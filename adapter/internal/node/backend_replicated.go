@@ -68,6 +68,7 @@ func (r *replicated) replicaLag() error {
 
 func (r *replicated) describe() (figures metrics.Node) {
 	figures.DiskFree, figures.DiskReserve = r.space.Usage()
+	figures.OtherDisks = r.space.Replicas()
 	if running := r.node.server.current(); running != nil {
 		figures.Nodes = len(r.node.config.HA.Nodes)
 		figures.Reachable = running.Reachable()

@@ -81,6 +81,7 @@ func (n *Node) statusOf(i *instance) wire.NodeStatus {
 	defer cancel()
 	var err error
 	s.Serving, err = i.broker.Survey(ctx)
+	s.Disks = n.describeDisks()
 	if i.links != nil {
 		s.Discovered = i.links.connector.Describe()
 	}
@@ -89,4 +90,13 @@ func (n *Node) statusOf(i *instance) wire.NodeStatus {
 		s.Problem = err.Error()
 	}
 	return s
+}
+
+func (n *Node) describeDisks() []wire.DiskInfo {
+	figures := n.backend.describe()
+	if figures.DiskReserve == 0 {
+		return nil
+	}
+	own := wire.DiskInfo{Node: n.config.Identity.Node, Free: figures.DiskFree, Reserve: figures.DiskReserve}
+	return append([]wire.DiskInfo{own}, figures.OtherDisks...)
 }

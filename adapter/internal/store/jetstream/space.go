@@ -14,6 +14,7 @@ import (
 	"github.com/shirou/gopsutil/v4/disk"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/wire"
 )
 
 const (
@@ -135,6 +136,21 @@ func (sp *Space) NoteReplica(node string, free, reserve int64) {
 		sp.replicas = slices.Insert(sp.replicas, i, nodeSpace{})
 	}
 	sp.replicas[i] = nodeSpace{node, free, reserve, time.Now()}
+}
+
+// Replicas describes the disks of the other nodes that are up.
+func (sp *Space) Replicas() (disks []wire.DiskInfo) {
+	if sp == nil {
+		return nil
+	}
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	for _, n := range sp.replicas {
+		if time.Since(n.reported) < replicaReportAge {
+			disks = append(disks, wire.DiskInfo{Node: n.node, Free: n.free, Reserve: n.reserve})
+		}
+	}
+	return disks
 }
 
 // fullReplicas returns the other nodes that are up, and cannot take so many bytes.
