@@ -23,7 +23,9 @@ type Options struct {
 	Factory func() *jms.ConnectionFactory
 	Status  func() wire.NodeStatus
 	// Queues feeds the graphs.
-	Queues     func() []wire.QueueInfo
+	Queues func() []wire.QueueInfo
+	// DMQ is the dead message queue's name, or "".
+	DMQ        string
 	Metrics    http.Handler
 	AllowsHost func(host string) bool
 	Logger     *slog.Logger
@@ -33,7 +35,9 @@ type Options struct {
 type Console struct {
 	Options
 	routes  http.Handler
+	pages   *http.ServeMux
 	logins  logins
+	jobs    jobs
 	history history
 	// requests bounds the pages that are being made.
 	requests chan struct{}
@@ -46,49 +50,42 @@ type Console struct {
 const (
 	maxRequests = 16
 	maxForm     = 256 << 10
-	// pageTimeout is how long a page, or a repair, may take.
+	// pageTimeout is how long a page may take. Longer work is a job.
 	pageTimeout = time.Minute
+	// refreshEvery is how often the script renews a page of figures.
+	refreshEvery = sampleEvery
 )
 
 // New returns a console that samples the queues until it is closed.
 func New(o Options) *Console {
 	c := &Console{Options: o, logins: newLogins(), requests: make(chan struct{}, maxRequests)}
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	pages := http.NewServeMux()
-	for pattern, page := range map[string]func(*pageRequest) error{
-		"GET /{$}": c.showQueues, "GET /queue": c.showQueue, "GET /message": c.showMessage, "POST /queue/switch": c.switchQueue,
-		"GET /dmq": c.showDead, "GET /dmq/entry": c.showEntry, "GET /dmq/confirm": c.confirmRepair, "POST /dmq/repair": c.repair,
-		"GET /links": c.showLinks, "POST /links/switch": c.switchTransfer, "POST /logout": c.logOut,
-	} {
-		pages.Handle(pattern, c.page(page))
-	}
-	pages.HandleFunc("POST /login", c.logIn)
-	pages.HandleFunc("GET /login", func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/", http.StatusSeeOther) })
-	pages.HandleFunc("GET /style.css", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, "pages/style.css") })
-
+	c.pages = c.routePages()
 	routes := http.NewServeMux()
-	routes.Handle("/", c.knownHost(http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(pages, maxForm))))
+	routes.Handle("/", c.knownHost(http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(c.pages, maxForm))))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", c.showReady)
 	routes.Handle("GET /metrics", c.guardedMetrics())
 	c.routes = routes
-	c.sampler.Go(func() { c.history.sample(c.ctx, o.Queues) })
+	c.sampler.Go(func() { c.history.sample(c.ctx, o) })
 	return c
 }
 
-// Close returns once no page is being made.
+// Close stops the jobs. It returns once they have ended, and no page is being made.
 func (c *Console) Close() {
 	c.stop()
 	c.sampler.Wait()
 	for range maxRequests {
 		c.requests <- struct{}{}
 	}
+	c.jobs.workers.Wait()
 }
 
-// ServeHTTP implements http.Handler. No page has a script, or takes anything from elsewhere.
+// ServeHTTP implements http.Handler. No page takes anything from elsewhere, or runs any script but the console's own file.
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
-	h.Set("Content-Security-Policy", "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
+	h.Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src data:; "+
+		"form-action 'self'; frame-ancestors 'none'; base-uri 'none'")
 	h.Set("X-Content-Type-Options", "nosniff")
 	h.Set("X-Frame-Options", "DENY")
 	h.Set("Referrer-Policy", "same-origin")

@@ -1,251 +1,236 @@
 package console
 
 import (
-	"fmt"
+	"cmp"
+	"errors"
+	"iter"
+	"net/http"
 	"slices"
-	"time"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/triage"
 	"github.com/postbag/postbag/internal/wire"
+	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 )
 
-const (
-	// countTimeout is how long the overview counts a deep DMQ.
-	countTimeout = 3 * time.Second
-	// repairTimeout is how long one request repairs. The page then offers to go on.
-	repairTimeout = 20 * time.Second
-	maxProblems   = 10
-)
-
-// choice is the entries that a page is about: one, or those of a filter.
-type choice struct {
-	triage.Filter
-	Entry string
+// deadFilter is the dead messages that a page is about. A zero field matches all.
+type deadFilter struct {
+	origin   message.Destination
+	cause    dmq.Cause
+	errorKey uint64
+	// search is what the search box has.
+	search string
 }
 
-func (p *pageRequest) choice() (chosen choice, err error) {
-	chosen = choice{Entry: p.value("id"), Filter: triage.Filter{
-		Origin: message.Destination{Name: p.value("origin")}, Cause: message.Cause(p.value("cause")), Selector: p.value("selector"),
-	}}
+func (p *pageRequest) deadFilter() (f deadFilter, err error) {
+	f = deadFilter{origin: message.Destination{Name: p.value("origin")}, cause: dmq.Cause(p.value("cause")), search: p.trimmed("selector")}
 	if topic := p.value("topic"); topic != "" {
-		chosen.Origin = message.Destination{Topic: true, Name: topic}
+		f.origin = message.Destination{Topic: true, Name: topic}
 	}
-	chosen.After, err = p.number("after")
-	if err == nil {
-		chosen.Through, err = p.number("through")
-	}
-	return chosen, err
+	f.errorKey, err = p.number("error")
+	return f, err
 }
 
-func (c choice) query() admin.DeadQuery {
-	query := c.Query()
-	query.EntryID = c.Entry
+func (f deadFilter) query(messages admin.MessageQuery) admin.DeadQuery {
+	query := admin.DeadQuery{MessageQuery: messages, Cause: f.cause, ErrorKey: f.errorKey}
+	if f.origin.Name != "" {
+		query.Origin = jmsHook.Destination(f.origin)
+	}
 	return query
 }
 
-// Link returns the address of a page about the same entries.
-func (c choice) Link(path string, more ...string) string {
+// link returns the address of a page about the same messages.
+func (f deadFilter) link(path string) string {
 	kind := "origin"
-	if c.Origin.Topic {
+	if f.origin.Topic {
 		kind = "topic"
 	}
-	return link(path, append(more, "id", c.Entry, kind, c.Origin.Name, "cause", string(c.Cause), "selector", c.Selector)...)
+	return link(path, kind, f.origin.Name, "cause", string(f.cause), "error", formatNumber(f.errorKey), "selector", f.search)
 }
 
-// causeRow is the entries of one cause, and groupRow those of them from one origin.
-type causeRow struct {
-	choice
-	Count  int
-	Groups []groupRow
-}
+func (f deadFilter) isOneGroup() bool { return f.origin.Name != "" && f.cause != "" }
 
-// Meaning says what the cause means to somebody who has just been woken.
-func (r *causeRow) Meaning() string { return meanings[r.Cause] }
-
-var meanings = map[message.Cause]string{
-	message.Expired:             "Nobody received them within their time to live.",
-	message.MaxDeliveries:       "Every allowed delivery failed.",
-	message.Rejected:            "A handler said that no retry would help.",
-	message.SubscriptionChanged: "They were waiting in a subscription whose topic or selector was changed.",
-	message.TransferExpired:     "They did not reach the peer's queue within their lifetime.",
-	message.TransferFailed:      "The peer could not accept them.",
-	message.OrderBroken:         "They were held behind a message that failed.",
-	message.InDoubt:             "The peer may have them already: look there before you re-register.",
-}
-
-type groupRow struct {
-	Choice choice
-	*triage.Group
-	MayRepair bool
+// facts has a link with each part of the filter, which drops that part.
+func (f deadFilter) facts(groups []admin.DeadGroup) []fact {
+	without := func(names ...string) string {
+		address := f.link("/dmq")
+		for _, name := range names {
+			address = link(address, name, "")
+		}
+		return address
+	}
+	errorText := "one that no message has"
+	if len(groups) > 0 && len(groups[0].Errors) > 0 {
+		errorText = textOfError(groups[0].Errors[0])
+	}
+	return withValues(
+		fact{Label: "Cause", Value: string(f.cause), Link: without("cause")},
+		fact{Label: "Origin", Value: textIf(f.origin.Name != "", f.origin.Name+textIf(f.origin.Topic, " (topic)")), Link: without("origin", "topic")},
+		fact{Label: "Error", Value: textIf(f.errorKey != 0, errorText), Link: without("error")},
+		fact{Label: "Selector", Value: f.search, Link: without("selector")},
+	)
 }
 
 type deadPage struct {
-	choice
-	Total int
-	// Partial says that the count has left the newest entries out.
-	Partial  bool
-	Causes   []*causeRow
-	Messages []messageView
-	Next     string
+	Total   int
+	Filters []fact
+	Buttons []button
+	// Meaning explains the cause that the page keeps to.
+	Meaning string
+	Search  searchForm
+	// A page has Errors if it is about one group, and otherwise Groups, with Causes unless it keeps to one.
+	Causes, Groups, Errors *table
+	// OtherErrors counts the messages whose errors are too rare to be listed.
+	OtherErrors int
+	Messages    *messageList
 }
 
 func (c *Console) showDead(p *pageRequest) error {
-	chosen, err := p.choice()
+	filter, err := p.deadFilter()
 	if err != nil {
 		return err
 	}
-	page, all := deadPage{choice: chosen}, chosen
-	all.After = 0
-	summary, complete, err := p.count(all, countTimeout)
+	if _, err := wire.ParseEntryID(filter.search); err == nil {
+		return p.redirect(link("/dmq/entry", "id", filter.search))
+	}
+	broker, err := p.connect()
 	if err != nil {
 		return err
 	}
-	page.Total = summary.Total
-	page.Partial = !complete
-	groups := summary.Groups()
-	for _, g := range groups[:min(len(groups), maxQueueRows)] {
-		i := slices.IndexFunc(page.Causes, func(row *causeRow) bool { return row.Cause == g.Cause })
-		if i < 0 {
-			i = len(page.Causes)
-			page.Causes = append(page.Causes, &causeRow{choice: choice{Filter: triage.Filter{Cause: g.Cause, Origin: chosen.Origin, Selector: chosen.Selector}}})
-		}
-		row := page.Causes[i]
-		group := groupRow{row.choice, g, p.frame.Rights.MayAdminister(g.Origin)}
-		group.Choice.Origin = g.Origin
-		row.Count += g.Count
-		row.Groups = append(row.Groups, group)
+	p.frame.Refresh = refreshEvery
+	page := deadPage{Messages: p.newMessageList("entries"), Meaning: meanings[filter.cause], Search: p.searchForm("search", "Search origins and errors")}
+	errorsPerGroup := errorsInRow
+	if filter.isOneGroup() {
+		errorsPerGroup = wire.MaxErrorsPerGroup
 	}
-	query := chosen.query()
-	query.NoBodies = false
-	var more bool
-	page.Messages, more, err = p.list(deadListing(query))
-	if err != nil {
+	groups, err := broker.DeadGroups(p.ctx, filter.query(p.messageQuery()), errorsPerGroup)
+	page.Filters = filter.facts(groups)
+	if len(page.Filters) > 0 {
+		p.frame.Trail = []button{{Text: "All dead messages", Link: "/dmq"}}
+	}
+	switch {
+	case errors.Is(err, jms.ErrInvalidSelector):
+		page.Messages.noteMistake(err)
+		return p.showWithStatus(http.StatusBadRequest, "dead", "Dead messages", page)
+	case err != nil:
+		return err
+	case len(groups) == 0:
+		return p.show("dead", "Dead messages", page)
+	}
+	page.Total = totalOf(groups)
+	page.Buttons = buttonsOf(p.deadActions(groups), filter.link("/dmq/confirm"))
+	for i, b := range page.Buttons {
+		page.Buttons[i].Text = b.Text[:len(b.Text)-len("…")] + " all…"
+	}
+	p.addGroups(&page, filter, groups)
+	if err := p.listDead(broker, page.Messages, filter); err != nil {
 		return err
 	}
-	if more {
-		page.Next = chosen.Link("/dmq", "after", page.Messages[maxMessageRows-1].Number)
-	}
-	return show(p, "dead", "Dead messages", page)
+	return p.show("dead", "Dead messages", page)
 }
 
-func (p *pageRequest) count(chosen choice, timeout time.Duration) (summary *triage.Summary, complete bool, err error) {
-	summary = &triage.Summary{Keys: []triage.Key{triage.ByCause, triage.ByOrigin}}
-	complete = true
-	deadline := time.Now().Add(timeout)
-	err = p.browse(deadListing(chosen.query()), func(m admin.StoredMessage) bool {
-		summary.Add(m)
-		complete = time.Now().Before(deadline)
-		return complete
+// deadActions returns what the user may do to every message of some groups.
+func (p *pageRequest) deadActions(groups []admin.DeadGroup) []action {
+	forAll := func(may func(message.Destination) bool) bool {
+		return !slices.ContainsFunc(groups, func(g admin.DeadGroup) bool { return !may(destinationOf(g.Origin)) })
+	}
+	return deadActionsIf(forAll(p.rights.mayReregister), forAll(p.rights.mayDeleteDead))
+}
+
+func deadActionsIf(mayReregister, mayDelete bool) []action {
+	var offered []admin.Action
+	if mayReregister {
+		offered = append(offered, admin.Reregister)
+	}
+	if mayDelete {
+		offered = append(offered, admin.Delete)
+	}
+	return actionsOf(offered)
+}
+
+func deathOf(m admin.StoredMessage) (origin message.Destination, death *message.Death) {
+	stored := jmsHook.Stored(m.Message)
+	// A message that was in the queue before that became the DMQ has no record.
+	return stored.Destination, cmp.Or(stored.Death, new(message.Death))
+}
+
+func (p *pageRequest) listDead(broker *admin.Client, l *messageList, filter deadFilter) error {
+	id := l.Table.ID
+	messages, links, err := p.messagePage(id, func(query admin.MessageQuery) iter.Seq2[admin.StoredMessage, error] {
+		return broker.DeadMessages(p.ctx, filter.query(query))
 	})
-	return summary, complete, err
+	if err != nil {
+		return err
+	}
+	l.Table.Pager = links
+	l.Table.Empty = l.emptyText("dead messages")
+	l.Table.Headings = []heading{
+		{Label: "Entry", Kind: nameColumn}, {Label: "Origin", Kind: wordColumn}, {Label: "Cause and last error", Kind: proseColumn},
+		p.orderHeading(id, "Died"), {Label: "Size", Kind: numberColumn},
+	}
+	var mayReregister, mayDelete bool
+	for _, m := range messages {
+		origin, death := deathOf(m)
+		mayReregister = mayReregister || p.rights.mayReregister(origin)
+		mayDelete = mayDelete || p.rights.mayDeleteDead(origin)
+		cause := cell{Text: nameOfCause(dmq.Cause(death.Cause)), Code: keepEnds(death.Detail, errorPreview)}
+		name := previewCell(m.EntryID, link("/dmq/entry", "id", m.EntryID), m)
+		l.Table.addRow(m.EntryID, []cell{name, destinationCell(origin), cause, timeCell(m.Arrived), sizeCell(m)})
+	}
+	l.Table.Actions = deadActionsIf(mayReregister, mayDelete)
+	if len(l.Table.Actions) > 0 {
+		l.Form = "/dmq/confirm"
+		l.Hidden = []parameter{{"ticked", "true"}}
+		l.Table.Ticks = "id"
+	}
+	return nil
+}
+
+func (p *pageRequest) deadMessage() (admin.StoredMessage, error) {
+	p.frame.Trail = []button{{Text: "Dead messages", Link: "/dmq"}}
+	id := p.value("id")
+	if _, err := wire.ParseEntryID(id); err != nil {
+		return admin.StoredMessage{}, err
+	}
+	broker, err := p.connect()
+	if err != nil {
+		return admin.StoredMessage{}, err
+	}
+	return onlyMessage(broker.DeadMessages(p.ctx, admin.DeadQuery{EntryID: id}))
 }
 
 func (c *Console) showEntry(p *pageRequest) error {
-	id := p.value("id")
-	if _, err := wire.ParseEntryID(id); err != nil {
-		return err
-	}
-	m, err := p.one(deadListing(admin.DeadQuery{EntryID: id}))
+	m, err := p.deadMessage()
 	if err != nil {
 		return err
 	}
-	return show(p, "entry", "Dead message "+id, m)
+	origin, death := deathOf(m)
+	cause := dmq.Cause(death.Cause)
+	page := p.describeMessage(m.Message, link("/dmq/body", "id", m.EntryID))
+	page.Detail = death.Detail
+	page.Buttons = buttonsOf(deadActionsIf(p.rights.mayReregister(origin), p.rights.mayDeleteDead(origin)), link("/dmq/confirm", "id", m.EntryID))
+	page.Facts = withValues(
+		fact{Label: "Cause", Value: nameOfCause(cause)},
+		fact{Label: "Origin", Value: origin.Name + textIf(origin.Topic, " (topic)"), Link: p.linkToQueue(origin)},
+		fact{Label: "Subscription", Value: textIf(death.Durable || death.Shared, death.Subscription)},
+		fact{Label: "Deliveries", Value: formatCount(int(death.Deliveries))},
+		fact{Label: "Died", Value: formatTime(m.Arrived)},
+	)
+	group := deadFilter{origin: origin, cause: cause}
+	p.frame.Trail = append(p.frame.Trail, button{Text: nameOfCause(cause) + " from " + origin.Name, Link: group.link("/dmq")})
+	return p.show("message", "Dead message "+m.EntryID, page)
 }
 
-// repairPage asks about a repair, or tells what came of one.
-type repairPage struct {
-	choice
-	Deletes bool
-	// Total and Groups are what is about to be repaired.
-	Total  int
-	Groups []*triage.Group
-	// Unfinished says that there are entries past those.
-	Unfinished   bool
-	Done, Failed int
-	Problems     []string
+// linkToQueue is "" for what has no page that the user may open.
+func (p *pageRequest) linkToQueue(d message.Destination) string {
+	return textIf(!d.Topic && !d.IsPattern() && p.rights.maySee(d.Name), link("/queue", "name", d.Name))
 }
 
-// Target is where the form goes that repairs the entries, or the rest of them.
-func (p repairPage) Target() string {
-	action := "reregister"
-	if p.Deletes {
-		action = "delete"
-	}
-	return p.Link("/dmq/repair", "action", action, "after", fmt.Sprint(p.After), "through", fmt.Sprint(p.Through))
-}
-
-func (p *pageRequest) repairPage() (page repairPage, err error) {
-	action := p.value("action")
-	page.choice, err = p.choice()
-	if err == nil && action != "delete" && action != "reregister" {
-		err = fault.New(fault.InvalidArgument, "the action is neither reregister nor delete")
-	}
-	page.Deletes = action == "delete"
-	return page, err
-}
-
-func (c *Console) confirmRepair(p *pageRequest) error {
-	page, err := p.repairPage()
+func (c *Console) downloadEntry(p *pageRequest) error {
+	m, err := p.deadMessage()
 	if err != nil {
 		return err
 	}
-	summary, complete, err := p.count(page.choice, repairTimeout)
-	if err != nil {
-		return err
-	}
-	groups := summary.Groups()
-	page.Total = summary.Total
-	page.Through = summary.Last
-	page.Groups = groups[:min(len(groups), maxQueueRows)]
-	page.Unfinished = !complete
-	return show(p, "confirm", "Are you sure?", page)
-}
-
-func (c *Console) repair(p *pageRequest) error {
-	page, err := p.repairPage()
-	if err == nil && page.Entry == "" && page.Through == 0 {
-		err = fault.New(fault.InvalidArgument, "the form does not say which messages were confirmed")
-	}
-	if err != nil {
-		return err
-	}
-	deadline := time.Now().Add(repairTimeout)
-	err = p.browse(deadListing(page.query()), func(m admin.StoredMessage) bool {
-		page.Unfinished = time.Now().After(deadline)
-		if !page.Unfinished {
-			page.After = m.Number
-			page.note(p.repairOne(m.EntryID, page.Deletes))
-		}
-		return !page.Unfinished
-	})
-	if err != nil && page.Done+page.Failed == 0 {
-		return err
-	}
-	if err != nil {
-		page.Unfinished, page.Problems = true, append(page.Problems, err.Error())
-	}
-	return show(p, "repaired", "Dead messages", page)
-}
-
-func (p *pageRequest) repairOne(id string, deletes bool) error {
-	if deletes {
-		return dmq.New(p.session).Delete(p.ctx, id)
-	}
-	_, err := dmq.New(p.session).Reregister(p.ctx, id)
-	return err
-}
-
-func (p *repairPage) note(err error) {
-	if err == nil {
-		p.Done++
-	} else {
-		p.Failed++
-		if p.Failed <= maxProblems {
-			p.Problems = append(p.Problems, err.Error())
-		}
-	}
+	return p.download(m.Message, "dead-"+m.EntryID)
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -75,13 +76,13 @@ func (l *logins) token(user string) string {
 	return hex.EncodeToString(mac.Sum(nil))
 }
 
-// cookieOf has the port in its name, because a host's ports share their cookies.
-func cookieOf(r *http.Request) *http.Cookie {
-	cookie := &http.Cookie{Name: "postbag" + (&url.URL{Host: r.Host}).Port(), Path: "/", HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteStrictMode}
-	if sent, err := r.Cookie(cookie.Name); err == nil {
-		cookie.Value = sent.Value
-	}
-	return cookie
+// cookieName has the port, because a host's ports share their cookies.
+func cookieName(r *http.Request) string { return "postbag" + (&url.URL{Host: r.Host}).Port() }
+
+// newCookie has no path, so the browser takes the directory of the login's address, with any proxy's prefix.
+func newCookie(r *http.Request, value string) *http.Cookie {
+	isHTTPS := r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://") // a proxy may have ended the TLS
+	return &http.Cookie{Name: cookieName(r), Value: value, HttpOnly: true, Secure: isHTTPS, SameSite: http.SameSiteStrictMode}
 }
 
 // identify returns nil if a login is required. A script gives its password with each request.
@@ -89,8 +90,11 @@ func (c *Console) identify(r *http.Request) *access.Rights {
 	if !c.Users.Required() {
 		return c.Users.Rights(anonymous)
 	}
-	if user, ok := c.logins.find(cookieOf(r).Value); ok {
-		return c.Users.Rights(user)
+	// Another console behind the same proxy may have a cookie of this name.
+	for _, cookie := range r.CookiesNamed(cookieName(r)) {
+		if user, ok := c.logins.find(cookie.Value); ok {
+			return c.Users.Rights(user)
+		}
 	}
 	if user, password, ok := r.BasicAuth(); ok && c.Users.Login(user, password, r.RemoteAddr) {
 		return c.Users.Rights(user)
@@ -99,40 +103,52 @@ func (c *Console) identify(r *http.Request) *access.Rights {
 }
 
 type loginPage struct {
+	User    string
 	Refused bool
-	// Next is the page that was asked for.
+	// Dropped says that a form came without a login, and was not acted on.
+	Dropped bool
+	// Next is the page that was asked for, or that had the form.
 	Next string
 }
 
-func (c *Console) askForLogin(w http.ResponseWriter, page loginPage) {
-	render(w, http.StatusUnauthorized, "login", frame{Title: "Log in", Page: page})
+func (c *Console) askForLogin(w http.ResponseWriter, r *http.Request, page loginPage) {
+	render(w, r, http.StatusUnauthorized, "login", frame{Title: "Log in", Page: page})
 }
 
 func (c *Console) logIn(w http.ResponseWriter, r *http.Request) {
 	user := r.PostFormValue("user")
-	next := r.PostFormValue("next")
-	if !ownPage.MatchString(next) {
-		next = "/"
-	}
+	next := c.ownPage(r.PostFormValue("next"))
 	if !c.Users.Login(user, r.PostFormValue("password"), r.RemoteAddr) {
-		c.askForLogin(w, loginPage{Refused: true, Next: next})
+		c.askForLogin(w, r, loginPage{User: user, Refused: true, Next: next})
 		return
 	}
-	if cookie := cookieOf(r); c.Users.Required() {
-		cookie.Value = c.logins.begin(user)
-		http.SetCookie(w, cookie)
+	if c.Users.Required() {
+		http.SetCookie(w, newCookie(r, c.logins.begin(user)))
 		c.Logger.Info("audit", "user", user, "action", "console login", "outcome", "done", "from", r.RemoteAddr)
 	}
-	http.Redirect(w, r, next, http.StatusSeeOther)
+	redirect(w, r, next)
 }
 
-// ownPage keeps a login from leading to another site.
-var ownPage = regexp.MustCompile(`^(/[a-z]+)+(\?[[:graph:]]*)?$`)
+var plainAddress = regexp.MustCompile(`^(/|(/[a-z]+)+)(\?[[:graph:]]*)?$`)
+
+// ownPage returns an address if it is one of the console's pages, and otherwise the first
+// page's. So a login leads neither to another site nor to a form's target.
+func (c *Console) ownPage(address string) string {
+	if !plainAddress.MatchString(address) {
+		return "/"
+	}
+	path, _, _ := strings.Cut(address, "?")
+	if !c.serves(http.MethodGet, path) {
+		return "/"
+	}
+	return address
+}
 
 func (c *Console) logOut(p *pageRequest) error {
-	cookie := cookieOf(p.request)
-	c.logins.end(cookie.Value)
-	cookie.Value = ""
+	for _, cookie := range p.request.CookiesNamed(cookieName(p.request)) {
+		c.logins.end(cookie.Value)
+	}
+	cookie := newCookie(p.request, "")
 	cookie.MaxAge = -1
 	http.SetCookie(p.writer, cookie)
 	return p.redirect("/")

@@ -3,109 +3,175 @@ package console
 import (
 	"encoding/hex"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/postbag/postbag/internal/display"
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/triage"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 )
 
 var jmsHook = hook.Open(jms.Session{})
 
-// maxShown is where a page cuts a body, and maxFields a map or a stream.
-const maxShown, maxFields = 64 << 10, 1000
+// maxFields bounds the table of a map or a stream. The download has all of them, and each value whole.
+const maxFields = 10_000
 
-// messageView is a message as the pages show it. It keeps no large body alive.
-type messageView struct {
-	ID, Entry, Number string
-	Sent, Arrived     time.Time
-	Destination       message.Destination
-	Priority          uint8
-	Death             message.Death
-	Kind              jms.Kind
-	Size              int64
-	Body              string
-	// The rest is for a message's own page. Cut says that it shows a part of the body.
-	Cut                         bool
-	Headers, Properties, Fields []field
+// messagePage shows a message, dead or not.
+type messagePage struct {
+	Tags    []tag
+	Buttons []button
+	Facts   []fact
+	// Detail is the last error.
+	Detail string
+
+	Kind     jms.Kind
+	Size     int64
+	Download string
+	// Body is for a text or bytes, and Fields for a map or a stream.
+	Body       *bodyView
+	Fields     *table
+	Omitted    int
+	Search     searchForm
+	Properties table
+	Headers    []fact
 }
 
-type field struct{ Name, Type, Value string }
-
-func previewOf(listed admin.StoredMessage) messageView {
-	m := jmsHook.Stored(listed.Message)
-	view := messageView{
-		ID: m.ID, Entry: listed.EntryID, Number: strconv.FormatUint(listed.Number, 10), Sent: time.Unix(0, m.Timestamp), Arrived: listed.Arrived,
-		Destination: m.Destination, Priority: m.Priority, Death: *triage.DeathOf(m), Kind: listed.Message.Kind(), Size: int64(len(m.Body)),
-	}
-	if m.Kind == message.TextBody {
-		view.Body = string(m.Body[:min(len(m.Body), 1024)])
-	}
-	return view
+type field struct {
+	name  string
+	value any
+	// position is for a stream.
+	position int
 }
 
-func viewOf(listed admin.StoredMessage) messageView {
-	view := previewOf(listed)
-	m := listed.Message
-	stored := jmsHook.Stored(m)
-	var replyTo string
-	if m.ReplyTo != nil {
-		replyTo = stored.ReplyTo.String()
+func fieldList(id, noun string) list[field] {
+	return list[field]{
+		id: id, noun: noun, order: "name", below: true, key: func(f field) string { return f.name },
+		columns: []column[field]{
+			{"Name", nameColumn, func(f field) cell { return cell{Text: keepStart(f.name, textPart), order: float64(f.position)} }},
+			{"Type", wordColumn, func(f field) cell { return textCell(display.TypeName(f.value)) }},
+			{"Value", proseColumn, func(f field) cell { return cell{Code: keepStart(textOfValue(f.value), message.MaxProperties)} }},
+		},
 	}
-	view.Headers = slices.DeleteFunc([]field{
-		{Name: "Message ID", Value: m.ID()}, {Name: "Original ID", Value: m.OriginalID()}, {Name: "Sent to", Value: stored.Destination.String()},
-		{Name: "Sent", Value: display.Time(m.Timestamp())}, {Name: "Delivery time", Value: display.Time(m.DeliveryTime())},
-		{Name: "Expiration", Value: display.Time(m.Expiration())}, {Name: "Priority", Value: strconv.Itoa(m.Priority())},
-		{Name: "Persistent", Value: strconv.FormatBool(!stored.NonPersistent)},
-		{Name: "Correlation ID", Value: m.CorrelationID}, {Name: "Type", Value: m.Type}, {Name: "Reply to", Value: replyTo},
-	}, func(f field) bool { return f.Value == "" })
-	view.Properties = fieldsOf(m.Properties())
+}
 
-	shown := stored.Body[:min(len(stored.Body), maxShown)]
-	view.Cut = len(shown) < len(stored.Body)
-	switch stored.Kind {
-	case message.TextBody:
-		view.Body = string(shown)
-	case message.BytesBody, message.ObjectBody:
-		view.Body = hex.Dump(shown)
-	case message.MapBody:
-		fields, _ := m.Map() // the broker has checked it
-		view.Fields = fieldsOf(fields)
-	case message.StreamBody:
-		values, _ := m.Stream() // likewise
-		for i, value := range values[:min(len(values), maxFields+1)] {
-			view.Fields = append(view.Fields, fieldOf(strconv.Itoa(i), value))
-		}
-	case message.NoBody, message.NullTextBody:
+func textOfValue(value any) string {
+	data, isBytes := value.([]byte)
+	switch {
+	case isBytes:
+		return hex.EncodeToString(data)
+	case message.IsNested(value):
+		return message.NestedText(value)
+	case value == nil:
+		return ""
 	}
-	if len(view.Fields) > maxFields {
-		view.Fields = view.Fields[:maxFields]
-		view.Cut = true
-	}
-	return view
+	return fmt.Sprint(value)
 }
 
 func fieldsOf(values map[string]any) (fields []field) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		fields = append(fields, fieldOf(name, values[name]))
+		fields = append(fields, field{name: name, value: values[name]})
 	}
 	return fields
 }
 
-func fieldOf(name string, value any) field {
-	var text string
-	if data, ok := value.([]byte); ok {
-		text = hex.EncodeToString(data)
-	} else if message.IsNested(value) {
-		text = message.NestedText(value)
-	} else if value != nil {
-		text = fmt.Sprint(value)
+func (p *pageRequest) describeMessage(m *jms.Message, download string) messagePage {
+	stored := jmsHook.Stored(m)
+	page := messagePage{
+		Kind: m.Kind(), Size: int64(len(stored.Body)), Download: textIf(len(stored.Body) > 0, download), Headers: headersOf(m),
+		Search: p.searchForm("search", "Search names and values"), Properties: fieldList("properties", "properties").table(p, fieldsOf(m.Properties())),
 	}
-	return field{name, display.TypeName(value), text[:min(len(text), maxShown)]}
+	var fields []field
+	switch stored.Kind {
+	case message.TextBody, message.BytesBody, message.ObjectBody:
+		page.Body = new(p.viewBody(stored.Body, stored.Kind == message.TextBody))
+		return page
+	case message.MapBody:
+		values, _ := m.Map() // the broker has checked it
+		fields = fieldsOf(values)
+	case message.StreamBody:
+		values, _ := m.Stream() // likewise
+		for i, value := range values {
+			fields = append(fields, field{strconv.Itoa(i), value, i})
+		}
+	case message.NoBody, message.NullTextBody:
+		return page
+	}
+	page.Omitted = max(len(fields)-maxFields, 0)
+	page.Fields = new(fieldList("fields", "fields").table(p, fields[:len(fields)-page.Omitted]))
+	return page
+}
+
+func headersOf(m *jms.Message) []fact {
+	stored := jmsHook.Stored(m)
+	return withValues(
+		fact{Label: "Message ID", Value: m.ID()},
+		fact{Label: "Original ID", Value: m.OriginalID()},
+		fact{Label: "Sent to", Value: stored.Destination.String()},
+		fact{Label: "Sent", Value: display.Time(m.Timestamp())},
+		fact{Label: "Delivery time", Value: display.Time(m.DeliveryTime())},
+		fact{Label: "Expiration", Value: display.Time(m.Expiration())},
+		fact{Label: "Priority", Value: strconv.Itoa(m.Priority())},
+		fact{Label: "Persistent", Value: strconv.FormatBool(!stored.NonPersistent)},
+		fact{Label: "Correlation ID", Value: m.CorrelationID},
+		fact{Label: "Type", Value: m.Type},
+		fact{Label: "Reply to", Value: textIf(m.ReplyTo != nil, stored.ReplyTo.String())},
+	)
+}
+
+func onlyMessage(listing iter.Seq2[admin.StoredMessage, error]) (admin.StoredMessage, error) {
+	for m, err := range listing {
+		return m, err
+	}
+	return admin.StoredMessage{}, fault.New(fault.NoMessage, "the message is no longer there: it was acknowledged, has expired or has moved")
+}
+
+func (p *pageRequest) storedMessage() (s source, m admin.StoredMessage, err error) {
+	number, err := p.number("number")
+	if err != nil {
+		return s, m, err
+	}
+	s, err = p.source()
+	if err != nil {
+		return s, m, err
+	}
+	p.enter(s)
+	number = max(number, 1)
+	m, err = onlyMessage(s.broker.Messages(p.ctx, s.forBroker(), admin.MessageQuery{After: number - 1, Through: number}))
+	return s, m, err
+}
+
+func (c *Console) showMessage(p *pageRequest) error {
+	s, m, err := p.storedMessage()
+	if err != nil {
+		return err
+	}
+	page := p.describeMessage(m.Message, s.link("/message/body", "number", formatNumber(m.Number)))
+	page.Tags = p.stateCell(m).Tags
+	page.Detail = m.Detail
+	page.Facts = withValues(
+		fact{Label: "Arrived", Value: formatTime(m.Arrived)},
+		fact{Label: "Due", Value: textIf(!m.Due.IsZero(), formatTime(m.Due))},
+	)
+	if m.State == admin.InFlight {
+		holder := p.holderOf(m)
+		page.Facts = append(page.Facts, fact{Label: "Held by", Value: joinFacts(holder.Text, holder.Note), Link: holder.Link}, fact{Label: "Held for", Value: formatAge(m.HeldFor)})
+	}
+	if p.rights.mayChange(s.Queue) && !s.DMQ {
+		actions := slices.DeleteFunc(p.queueActions(), func(a action) bool { return a.Value == string(admin.Release) && m.State == admin.Ready })
+		page.Buttons = buttonsOf(actions, s.link("/messages/confirm", "message", tickOf(m)))
+	}
+	return p.show("message", "Message "+keepStart(m.Message.ID(), previewBytes), page)
+}
+
+func (c *Console) downloadMessage(p *pageRequest) error {
+	_, m, err := p.storedMessage()
+	if err != nil {
+		return err
+	}
+	return p.download(m.Message, "message-"+formatNumber(m.Number))
 }

@@ -2,166 +2,139 @@ package console
 
 import (
 	"cmp"
-	"context"
-	"strings"
-	"time"
+	"slices"
 
-	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms/admin"
 )
 
-// The most rows on a page.
-const maxQueueRows, maxMessageRows = 200, 50
-
+// queueRow is a queue or a subscription in a list.
 type queueRow struct {
 	admin.Queue
-	Trend trend
+	trend    trend
+	symptoms []symptom
 }
 
-type queuesPage struct {
-	Search                string
-	DMQ                   *admin.Queue
-	Queues, Subscriptions []queueRow
-	Hidden                int
-}
-
-func (c *Console) showQueues(p *pageRequest) error {
-	if !p.frame.Status.Ready {
-		return c.showLinks(p)
-	}
+// queueRows returns the queues and the subscriptions that the user may see, but no temporary ones.
+func (p *pageRequest) queueRows() ([]queueRow, error) {
 	broker, err := p.connect()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	all, err := broker.AllQueues(p.ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	page := queuesPage{Search: p.value("search")}
-	now := time.Now()
+	rows := make([]queueRow, 0, len(all))
 	for _, q := range all {
-		rows, name := &page.Queues, q.Name
-		if q.Subscription != nil {
-			rows = &page.Subscriptions
-			name = q.Subscription.Topic + " " + q.Name
-		}
-		if q.DMQ {
-			page.DMQ = &q
-		}
-		switch {
-		case message.IsTemporary(name) || !strings.Contains(strings.ToLower(name), strings.ToLower(page.Search)):
-		case len(*rows) == maxQueueRows:
-			page.Hidden++
-		default:
-			*rows = append(*rows, queueRow{q, c.history.trendOf(q, now)})
+		if !message.IsTemporary(q.Name) && (q.Subscription == nil || !message.IsTemporary(q.Subscription.Topic)) {
+			rows = append(rows, p.queueRow(q))
 		}
 	}
-	p.frame.Live = true
-	return show(p, "queues", "Queues", page)
+	return rows, nil
 }
 
-type queuePage struct {
-	queueRow
-	MayAdminister bool
-	Selector      string
-	Messages      []messageView
-	// Problem is why there are no messages, and Next the page with more.
-	Problem, Next string
+func (p *pageRequest) queueRow(q admin.Queue) queueRow {
+	t := p.console.history.trendOf(q, p.now)
+	return queueRow{q, t, symptomsOf(q, t)}
 }
 
-func (c *Console) showQueue(p *pageRequest) error {
-	name := p.value("name")
-	after, err := p.number("after")
-	err = cmp.Or(err, message.CheckName(name))
-	if err != nil {
-		return err
-	}
-	broker, err := p.connect()
-	if err != nil {
-		return err
-	}
-	q, err := broker.Queue(p.ctx, name)
-	if err != nil {
-		return err
-	}
-	rights := p.frame.Rights
-	if q.DMQ {
-		rights = rights.On(name)
-	}
-	page := queuePage{
-		queueRow: queueRow{q, c.history.trendOf(q, time.Now())}, Selector: p.value("selector"),
-		MayAdminister: rights.MayAdminister(message.Destination{Name: name}),
-	}
-	var more bool
-	page.Messages, more, err = p.list(queueListing(name, admin.MessageQuery{Selector: page.Selector, After: after}))
-	if err != nil {
-		page.Problem = err.Error()
-	} else if more {
-		page.Next = link("/queue", "name", name, "selector", page.Selector, "after", page.Messages[maxMessageRows-1].Number)
-	}
-	return show(p, "queue", name, page)
+func onlyQueues(rows []queueRow) []queueRow {
+	return slices.DeleteFunc(slices.Clone(rows), func(q queueRow) bool { return q.Subscription != nil })
 }
 
-// list returns one page of messages, and whether there are more.
-func (p *pageRequest) list(list listing) (messages []messageView, more bool, err error) {
-	err = p.browse(list, func(m admin.StoredMessage) bool {
-		more = len(messages) == maxMessageRows
-		if !more {
-			messages = append(messages, previewOf(m))
+func pageOfQueue(q admin.Queue) string {
+	if q.Subscription != nil {
+		return link("/subscription", "subscription", formatNumber(q.ID))
+	}
+	return link("/queue", "name", q.Name)
+}
+
+// nameOf makes one up for a subscription that has none.
+func nameOf(q admin.Queue) string { return cmp.Or(q.Name, "subscriber "+formatNumber(q.ID)) }
+
+// subjectOf names a queue or a subscription in a list that has both.
+func subjectOf(q admin.Queue) cell {
+	subject := cell{Text: nameOf(q), Link: pageOfQueue(q)}
+	if q.Subscription != nil {
+		subject.Note = "subscription to " + q.Subscription.Topic
+	}
+	return subject
+}
+
+func (q queueRow) tags() (tags []tag) {
+	switch s := q.Subscription; {
+	case q.DMQ:
+		tags = append(tags, tag{Text: "dead message queue"})
+	case q.Settings.IsTransfer():
+		tags = append(tags, tag{Text: "to " + q.Settings.Transfer.Peer})
+	case s != nil && s.Durable:
+		tags = append(tags, tag{Text: "durable"})
+	}
+	if q.Subscription != nil && q.Subscription.Shared {
+		tags = append(tags, tag{Text: "shared"})
+	}
+	return append(tags, tagsOf(q.symptoms)...)
+}
+
+func (q queueRow) key() string { return formatNumber(q.ID) }
+
+func (q queueRow) nameCell() cell {
+	return cell{Text: nameOf(q.Queue), Link: pageOfQueue(q.Queue), Tags: q.tags()}
+}
+
+var figureColumns = []column[queueRow]{
+	{"Depth", numberColumn, func(q queueRow) cell { return countCell(q.Depth) }},
+	{"", graphColumn, func(queueRow) cell { return cell{} }}, // queueTable draws it, once it knows the scale
+	{"In/s", numberColumn, func(q queueRow) cell { return rateCell(q.trend.in, q.trend.hasRates) }},
+	{"Out/s", numberColumn, func(q queueRow) cell { return rateCell(q.trend.out, q.trend.hasRates) }},
+	{"In flight", numberColumn, func(q queueRow) cell { return countCell(q.InFlight) }},
+	{"Consumers", numberColumn, func(q queueRow) cell { return countCell(q.Consumers) }},
+	{"Oldest", numberColumn, func(q queueRow) cell { return ageCell(q.OldestAge, q.Depth > q.Delayed) }},
+}
+
+var queueList = list[queueRow]{
+	id: "queues", noun: "queues", order: "-depth", key: queueRow.key,
+	columns: append([]column[queueRow]{{"Queue", nameColumn, queueRow.nameCell}}, figureColumns...),
+}
+
+// queueTable has a graph of each depth, all on one scale.
+type queueTable struct {
+	Table table
+	Scale scale
+}
+
+func (p *pageRequest) queueTable(l list[queueRow], rows []queueRow) queueTable {
+	t, shown := l.page(p, rows)
+	t.Ticks = "id"
+	t.Actions = []action{{Text: "Compare graphs"}}
+	lines := make([][]point, len(shown))
+	for i, q := range shown {
+		// The DMQ keeps its messages, and would flatten every other line.
+		if !q.DMQ {
+			lines[i] = p.console.history.seriesOf(q.Queue, p.now).depth
 		}
-		return !more
-	})
-	return messages, more, err
+	}
+	common := scaleFor(p.console.history.span(p.now), lines...)
+	at := slices.IndexFunc(t.Headings, func(h heading) bool { return h.Kind == graphColumn })
+	for i, line := range lines {
+		if len(line) > 1 {
+			t.Rows[i].Cells[at].Graph = common.plot(coarseStep, line)
+		}
+	}
+	return queueTable{t, common}
 }
 
-func (c *Console) showMessage(p *pageRequest) error {
-	number, err := p.number("number")
+type queuesPage struct {
+	Search  searchForm
+	Buttons []button
+	Queues  queueTable
+}
+
+func (c *Console) showQueues(p *pageRequest) error {
+	rows, err := p.queueRows()
 	if err != nil {
 		return err
 	}
-	number = max(number, 1)
-	m, err := p.one(queueListing(p.value("queue"), admin.MessageQuery{After: number - 1, Through: number}))
-	if err != nil {
-		return err
-	}
-	return show(p, "message", m.ID, m)
-}
-
-func (p *pageRequest) one(list listing) (found *messageView, err error) {
-	err = p.browse(list, func(m admin.StoredMessage) bool {
-		found = new(viewOf(m))
-		return false
-	})
-	if err == nil && found == nil {
-		err = fault.New(fault.NoMessage, "the message is no longer there")
-	}
-	return found, err
-}
-
-// A switcher is a method of admin.Client that stops or starts something.
-type switcher func(*admin.Client, context.Context, string, admin.Direction) error
-
-var directions = map[string]admin.Direction{"send": admin.Send, "receive": admin.Receive}
-
-// applySwitch acts on a button such as "stop send".
-func (p *pageRequest) applySwitch(stop, start switcher) error {
-	verb, word, _ := strings.Cut(p.value("switch"), " ")
-	apply := map[string]switcher{"stop": stop, "start": start}[verb]
-	direction, known := directions[word]
-	if apply == nil || !known {
-		return fault.New(fault.InvalidArgument, "the form does not say what to stop or start")
-	}
-	broker, err := p.connect()
-	if err != nil {
-		return err
-	}
-	return apply(broker, p.ctx, p.value("name"), direction)
-}
-
-func (c *Console) switchQueue(p *pageRequest) error {
-	if err := p.applySwitch((*admin.Client).StopQueue, (*admin.Client).StartQueue); err != nil {
-		return err
-	}
-	return p.redirect(link("/queue", "name", p.value("name")))
+	return p.showLive("queues", "Queues", queuesPage{Search: p.searchForm("search", "Search queues"), Queues: p.queueTable(queueList, onlyQueues(rows))})
 }

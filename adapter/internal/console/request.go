@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/hmac"
+	"errors"
 	"iter"
 	"net/http"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/jms"
@@ -20,15 +23,18 @@ type pageRequest struct {
 	writer  http.ResponseWriter
 	request *http.Request
 	frame   frame
+	rights  *rights
+	now     time.Time
 	// session is opened when it is first needed.
 	session *jms.Session
 }
 
-func (c *Console) page(serve func(*pageRequest) error) http.Handler {
+func (c *Console) page(section string, serve func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		rights := c.identify(r)
-		if rights == nil {
-			c.askForLogin(w, loginPage{Next: r.URL.RequestURI()})
+		malformed := r.ParseForm()
+		user := c.identify(r)
+		if user == nil {
+			c.askForLogin(w, r, loginPage{Next: c.pageOf(r), Dropped: r.Method == http.MethodPost && r.URL.Path != "/logout"})
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
@@ -41,25 +47,42 @@ func (c *Console) page(serve func(*pageRequest) error) http.Handler {
 			http.Error(w, "the console is busy", http.StatusServiceUnavailable)
 			return
 		}
-		p := &pageRequest{ctx: ctx, console: c, writer: w, request: r}
-		p.frame = frame{Status: c.Status(), Rights: rights, LoggedIn: c.Users.Required(), Token: c.logins.token(rights.User)}
-		err := p.checkForm()
+		p := &pageRequest{ctx: ctx, console: c, writer: w, request: r, rights: newRights(user, c.DMQ), now: time.Now()}
+		defer p.disconnect()
+		p.frame = frame{
+			Status: c.Status(), Rights: p.rights, LoggedIn: c.Users.Required(), Token: c.logins.token(user.User),
+			Here: c.pageOf(r), Section: section, Done: outcomes[p.value("done")], Running: c.jobs.runningOf(user.User),
+		}
+		err := p.checkForm(malformed)
 		if err == nil {
 			err = serve(p)
 		}
-		if p.session != nil {
-			p.session.Close()
-		}
 		if err != nil {
-			p.frame.Title, p.frame.Page = "That did not work", err.Error()
-			render(w, statusOf(err), "error", p.frame)
+			p.showError(statusOf(err), "That did not work", p.explain(err))
 		}
 	})
 }
 
-func (p *pageRequest) checkForm() error {
-	if err := p.request.ParseForm(); err != nil {
-		return fault.New(fault.InvalidArgument, "%w", err)
+// pageOf returns the address of the page that a request asks for, or that its form was on.
+func (c *Console) pageOf(r *http.Request) string {
+	if r.Method == http.MethodPost {
+		return c.ownPage(r.PostFormValue("from"))
+	}
+	return c.ownPage(link(r.URL.RequestURI(), "done", ""))
+}
+
+// outcomes are the values of the parameter "done". An address cannot make a page say anything else.
+var outcomes = map[string]string{
+	"updated":   "The settings are saved.",
+	"created":   "The subscription is created.",
+	"deleted":   "The subscription is deleted.",
+	"closed":    "The connection is closed. Its client may connect again.",
+	"cancelled": "The schedule is cancelled.",
+}
+
+func (p *pageRequest) checkForm(malformed error) error {
+	if malformed != nil {
+		return fault.New(fault.InvalidArgument, "%w", malformed)
 	}
 	if p.request.Method == http.MethodPost && !hmac.Equal([]byte(p.request.PostFormValue("token")), []byte(p.frame.Token)) {
 		return fault.New(fault.Security, "the form is not this console's, or the broker has restarted: go back, and load the page again")
@@ -75,19 +98,29 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case flat.Is(fault.NoMessage | fault.InvalidDestination):
 		return http.StatusNotFound
-	case flat.Is(fault.Unavailable | fault.OutcomeUnknown | fault.Closed):
+	case flat.Is(fault.Unavailable|fault.OutcomeUnknown|fault.Closed) || errors.Is(err, context.DeadlineExceeded):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusConflict
 }
 
+func (p *pageRequest) explain(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "the broker has not answered within " + formatAge(pageTimeout) + ": " + err.Error()
+	}
+	return err.Error()
+}
+
 func (p *pageRequest) value(name string) string { return p.request.Form.Get(name) }
+
+// trimmed is for what a user types.
+func (p *pageRequest) trimmed(name string) string { return strings.TrimSpace(p.value(name)) }
 
 // number is 0 for a field that is absent.
 func (p *pageRequest) number(name string) (uint64, error) {
-	n, err := strconv.ParseUint(cmp.Or(p.value(name), "0"), 10, 63)
+	n, err := strconv.ParseUint(cmp.Or(p.trimmed(name), "0"), 10, 64)
 	if err != nil {
-		return 0, fault.New(fault.InvalidArgument, "%s is not a number", name)
+		return 0, fault.New(fault.InvalidArgument, "%s is %.64q, which is not a whole number", name, p.value(name))
 	}
 	return n, nil
 }
@@ -97,12 +130,7 @@ func (p *pageRequest) connect() (_ *admin.Client, err error) {
 		return nil, fault.New(fault.Unavailable, "this node does not serve clients: %s", status.Problem)
 	}
 	if p.session == nil {
-		factory := p.console.Factory()
-		factory.User = p.frame.Rights.User
-		if p.console.Users.Required() {
-			factory.Password = p.console.Users.Pass()
-		}
-		p.session, err = factory.CreateSession(p.ctx, jms.AutoAcknowledge)
+		p.session, err = p.console.openSession(p.ctx, p.rights.User)
 		if err != nil {
 			return nil, err
 		}
@@ -110,43 +138,61 @@ func (p *pageRequest) connect() (_ *admin.Client, err error) {
 	return admin.New(p.session), nil
 }
 
-// A listing chooses the messages of a page.
-type listing func(context.Context, *admin.Client) iter.Seq2[admin.StoredMessage, error]
-
-func queueListing(queue string, query admin.MessageQuery) listing {
-	return func(ctx context.Context, broker *admin.Client) iter.Seq2[admin.StoredMessage, error] {
-		return broker.Messages(ctx, admin.Source{Queue: queue}, query)
+func (p *pageRequest) disconnect() {
+	if p.session != nil {
+		p.session.Close()
 	}
 }
 
-func deadListing(query admin.DeadQuery) listing {
-	return func(ctx context.Context, broker *admin.Client) iter.Seq2[admin.StoredMessage, error] {
-		return broker.DeadMessages(ctx, query)
+func (c *Console) openSession(ctx context.Context, user string) (*jms.Session, error) {
+	factory := c.Factory()
+	factory.User = user
+	if c.Users.Required() {
+		factory.Password = c.Users.Pass()
 	}
+	return factory.CreateSession(ctx, jms.AutoAcknowledge)
 }
 
-// browse passes messages to more until that returns false.
-func (p *pageRequest) browse(list listing, more func(admin.StoredMessage) bool) error {
-	broker, err := p.connect()
-	if err != nil {
-		return err
-	}
-	for m, err := range list(p.ctx, broker) {
-		if err != nil || !more(m) {
-			return err
+// collect returns a listing's items up to its error.
+func collect[T any](listing iter.Seq2[T, error]) (items []T, _ error) {
+	for item, err := range listing {
+		if err != nil {
+			return items, err
 		}
+		items = append(items, item)
 	}
-	return nil
+	return items, nil
 }
 
-func show[Page any](p *pageRequest, name, title string, page Page) error {
+func (p *pageRequest) show(name, title string, page any) error {
+	return p.showWithStatus(http.StatusOK, name, title, page)
+}
+
+// showLive has the script keep the page up to date.
+func (p *pageRequest) showLive(name, title string, page any) error {
+	p.frame.Refresh = refreshEvery
+	return p.show(name, title, page)
+}
+
+func (p *pageRequest) showWithStatus(status int, name, title string, page any) error {
 	p.frame.Title = title
 	p.frame.Page = page
-	render(p.writer, http.StatusOK, name, p.frame)
+	render(p.writer, p.request, status, name, p.frame)
 	return nil
+}
+
+type errorPage struct{ Text, Back string }
+
+func (p *pageRequest) showError(status int, title, text string) {
+	page := errorPage{Text: text}
+	if p.request.Method == http.MethodPost {
+		page.Back = p.frame.Here
+	}
+	p.frame.Refresh = 0
+	_ = p.showWithStatus(status, "error", title, page)
 }
 
 func (p *pageRequest) redirect(to string) error {
-	http.Redirect(p.writer, p.request, to, http.StatusSeeOther)
+	redirect(p.writer, p.request, to)
 	return nil
 }
