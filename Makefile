@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PROMTOOL ?= promtool
 comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-transfer bench-cluster bench-database build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -88,6 +88,12 @@ test-namespaces:
 test-browser:
 	$(call suite,browser,Browser)
 
+# Pictures of every page of the console, wide and narrow, light and dark.
+SCREENSHOTS ?= screenshots
+screenshots:
+	mkdir -p "$(SCREENSHOTS)"
+	$(GO) test -count=1 -tags browser $(SUITEFLAGS) -run Browser ./integration -screenshots "$(abspath $(SCREENSHOTS))"
+
 # ActiveMQ's own client and broker. It needs a JDK, and Debian's libactivemq-java, libspring-jms-java and postgresql.
 test-java:
 	$(call suite,java,TestJava)
@@ -147,6 +153,10 @@ bench-scale: build
 	bin/postbag bench --workload restart --messages 1000000 --size 100
 	bin/postbag bench --workload restart --messages 10000000 --size 100
 	bin/postbag bench --workload capped
+
+# Each page of the console, with 1,000 queues and 100,000 dead messages. It fails if one takes over a second.
+bench-console:
+	$(GO) test -run '^$$' -bench Console -benchtime 5x ./integration
 
 bench-transfer: build
 	for rtt in 0s 50ms; do bin/postbag bench --workload transfer --transport tcp --rtt $$rtt || exit; done

@@ -3,164 +3,213 @@
 package integration
 
 import (
-	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/jms"
-	"github.com/postbag/postbag/mdb"
 )
 
-var screenshots = flag.String("screenshots", "", "save a picture of each page in this directory")
-
-type browser struct {
-	*rig
-	tab context.Context
-}
-
-func (r *rig) browser() *browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(must(exec.LookPath("chromium"))(r)),
-		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
+// The steps share one site and one tab. Each can run alone, and changes only what no later one looks at.
+func TestInABrowserAnOperatorWorksOnABigSite(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, bigSite)
+	b := s.browser(chromedp.IgnoreCertErrors) // a step's proxy has a certificate of its own making
+	b.logIn(root)
+	for _, step := range []struct {
+		name string
+		run  func(*site, *browser)
+	}{
+		{"the first page says what is wrong", firstPageSaysWhatIsWrong},
+		{"lists sort, page and search", listsSortPageAndSearch},
+		{"graphs can be compared", graphsCanBeCompared},
+		{"dead messages are counted truly", deadMessagesAreCountedTruly},
+		{"a selector keeps its form", selectorKeepsItsForm},
+		{"large bodies can be read", largeBodiesCanBeRead},
+		{"users are offered what they may do", usersAreOfferedWhatTheyMayDo},
+		{"every page fits every screen", everyPageFitsEveryScreen},
+		{"a refresh keeps what the user has done", refreshKeepsWhatTheUserHasDone},
+		{"a stuck message is found and freed", stuckMessageIsFoundAndFreed},
+		{"a connection is closed", connectionIsClosed},
+		{"messages are changed in every state", messagesAreChangedInEveryState},
+		{"a queue is updated and purged", queueIsUpdatedAndPurged},
+		{"a subscription and a schedule are managed", subscriptionAndScheduleAreManaged},
+		{"a double click is one job", doubleClickIsOneJob},
+		{"a login ends", loginEnds},
+		{"a proxy adds a prefix", proxyAddsAPrefix},
+		{"dead messages are repaired", deadMessagesAreRepaired},
+		{"a long job is stopped", longJobIsStopped},
+	} {
+		t.Run(step.name, func(t *testing.T) { step.run(s.in(t), b.in(t)) })
 	}
-	allocator, stopBrowser := chromedp.NewExecAllocator(r.ctx, options...)
-	tab, closeTab := chromedp.NewContext(allocator)
-	r.Cleanup(func() {
-		closeTab()
-		stopBrowser()
-	})
-	ok(r, chromedp.Do(tab, chromedp.EmulateViewport(1280, 600)))
-	return &browser{r, tab}
 }
 
-// load runs steps that lead to another page, and returns its status.
-func (b *browser) load(steps ...chromedp.Action[chromedp.Void]) int {
-	b.Helper()
-	return int(must(chromedp.RunResponse(b.tab, steps...))(b).Status)
-}
-
-func (b *browser) follow(selector string) {
-	b.Helper()
-	equal(b, "the status after "+selector, b.load(chromedp.Click(selector)), http.StatusOK)
-}
-
-func (b *browser) script(expression string) string {
-	b.Helper()
-	return must(chromedp.Run(b.tab, chromedp.Evaluate[string]("String("+expression+")")))(b)
-}
-
-// shows also checks that the page has run nothing, fetched nothing but its style, and fits the window.
-func (b *browser) shows(name string, texts ...string) {
-	b.Helper()
-	if *screenshots != "" {
-		ok(b, os.WriteFile(filepath.Join(*screenshots, name+".png"), must(chromedp.Run(b.tab, chromedp.FullScreenshot(100)))(b), 0o600))
+func loginEnds(s *site, b *browser) {
+	const q = jms.Queue("after.hours")
+	s.sendOrders(q, 2)
+	endLogin := func() {
+		evaluate[int](b, `(form => { const r = new XMLHttpRequest(); r.open("POST", form.action, false); r.send(new URLSearchParams(new FormData(form))); return r.status })(document.forms[0])`)
 	}
-	page := b.script("document.body.innerText")
-	for _, text := range texts {
-		if !strings.Contains(page, text) {
-			b.Fatalf("the page %s lacks %q:\n%s", name, text, page)
-		}
-	}
-	equal(b, "scripts and images", b.script(`document.querySelectorAll("script, img").length`), "0")
-	equal(b, "what was fetched", b.script(`performance.getEntriesByType("resource").map(r => r.name)`), b.webURL()+"/style.css")
-	equal(b, name+" fits", b.script(`(main => main.scrollWidth <= main.clientWidth)(document.querySelector("main"))`), "true")
+	b.open("/queue?name=" + string(q))
+	b.press("Purge…")
+	endLogin()
+	equal(b, "the status without a login", b.tryClick(within("confirm")), http.StatusUnauthorized)
+	b.has("main", "Your login has ended, so nothing was changed.")
+	b.inspect("login-ended")
+
+	equal(b, "the status of a wrong password", b.submitLogin(root, "wrong"), http.StatusUnauthorized)
+	equal(b, "the name and the focus", b.value("user")+" "+b.script("document.querySelector('[autofocus]').name"), "root password")
+	b.inspect("login-refused")
+	b.fill("password", passwordOf(root))
+	b.press("Log in")
+	b.has("h1", "Delete 2 messages?")
+	equal(b, "the depth", s.info(q).Depth, 2)
+
+	b.press("Go back")
+	endLogin()
+	b.awaitText("#stale", "Your login has ended.")
+	b.inspect("stale")
+	equal(b, "the status of a switch without a login", b.tryClick(control("", "Stop sending")), http.StatusUnauthorized)
+	equal(b, "the status after the login", b.submitLogin(root, passwordOf(root)), http.StatusOK)
+	b.has("h1", string(q))
+	equal(b, "the switch was replayed", s.info(q).SendStopped, false)
 }
 
-// anOrdinaryNight leaves dead messages of three causes, and traffic that goes on.
-func anOrdinaryNight(r *rig) {
-	stop := r.handle(mdb.ActivationSpec{Destination: orders, RedeliveryDelay: -1}, func(_ context.Context, d *mdb.Delivery) error {
-		if d.Message.Property("region") == "JP" {
-			return mdb.Reject(errors.New(`unknown product "teapot-XL"`))
-		}
-		return errors.New("charge the card: connection refused")
+// The proxy ends the TLS, strips its prefix, and knows nothing else of the console.
+func proxyAddsAPrefix(s *site, direct *browser) {
+	const prefix = "/ops/tokyo"
+	target := must(url.Parse(direct.address))(s)
+	routes := http.NewServeMux()
+	routes.Handle(prefix+"/", http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(target)))
+	routes.HandleFunc("/", func(_ http.ResponseWriter, r *http.Request) { s.Errorf("%s is outside the prefix", r.URL) })
+	routes.HandleFunc("/other", func(w http.ResponseWriter, r *http.Request) {
+		_, err := r.Cookie("postbag" + (&url.URL{Host: r.Host}).Port())
+		fmt.Fprint(w, `<link rel="icon" href="data:,">has the cookie: `, err == nil)
 	})
-	for i, region := range []string{"EU", "EU", "JP", "EU", "US"} {
-		r.post(r.producer(), orders, r.text(fmt.Sprintf(`{"order": %d, "total": %d}`, 4711+i, 20+7*i), "region", region, "total", int32(20+7*i)))
-	}
-	r.awaitDead(5)
-	stop()
-	r.perish("quotes", r.text("EUR/JPY 171.20"))
-	producer := r.session(jms.AutoAcknowledge).CreateProducer()
-	r.run(func(ctx context.Context) error {
-		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-			_, _ = producer.Send(ctx, invoices, jms.NewTextMessage("invoice")) // it is stopped for a while
-		}
-		return nil
-	})
+	front := httptest.NewTLSServer(routes)
+	defer front.Close()
+	b := &browser{direct.TB, direct.tab, front.URL + prefix}
+	defer direct.open("/links")
+
+	s.sendOrders("behind.a.proxy", 2)
+	equal(b, "the status before the login", b.try("/queue/settings?name=behind.a.proxy"), http.StatusUnauthorized)
+	equal(b, "the status after the login", b.submitLogin(root, passwordOf(root)), http.StatusOK)
+	b.inspect("proxy")
+	b.press("Go back")
+	b.press("Stop sending")
+	b.press("Purge…")
+	b.confirm()
+	equal(b, "the outcome", b.outcome(), "Deleted 2 messages done")
+	equal(b, "the status of an unknown address", b.try("/no/such/page"), http.StatusNotFound)
+	b.press("Dead messages", "//header")
+	b.press("Next", within("entries"))
+
+	b.load(chromedp.Navigate(front.URL + "/other"))
+	b.has("body", "has the cookie: false")
+	b.open("/")
+	equal(b, "the status after the logout", b.tryClick(within("logout")), http.StatusUnauthorized)
+	equal(b, "the address", b.script("location"), b.address+"/")
 }
 
-func TestInABrowserAnOperatorRepairsTheNight(t *testing.T) {
-	r, _ := linkedSites(t, overTCP, withUsers(t, adapter.Config{
-		HTTP: "127.0.0.1:0", MaxDeliveryNum: 3, Queues: []adapter.QueueConfig{transferQueue(toOsaka, "osaka", orders)},
-	}), adapter.Config{})
-	anOrdinaryNight(r)
-	b := r.browser()
-	equal(t, "before the login", b.load(chromedp.Navigate(r.webURL()+"/dmq")), http.StatusUnauthorized)
-	b.shows("login", "Password")
-	ok(t, chromedp.Do(b.tab, chromedp.SendKeys(`//input[@name="user"]`, root), chromedp.SendKeys(`//input[@name="password"]`, passwordOf(root))))
-	b.follow("//button")
-	b.shows("dmq", "max_deliveries", "rejected", "expired", "connection refused")
+func TestInABrowserTheConsoleWorksOverTLS(t *testing.T) {
+	config := withUsers(t, consoleConfig())
+	config.TLS = selfSigned(t)
+	config.TLS.CA = ""
+	r := parallelRig(t, inProcess, config)
+	b := r.browser(chromedp.IgnoreCertErrors)
+	equal(t, "the scheme", strings.HasPrefix(b.address, "https://"), true)
+	b.logIn(root)
+	b.open("/")
+	b.has("#well", "Nothing is wrong.")
+	b.inspect("overview-well")
+	b.press("orders")
+	b.press("Stop receiving")
+	b.has("h1", "receiving stopped")
+	b.press("Start receiving")
+	b.lacks("h1", "stopped")
+	equal(t, "what a script can read of the cookie", b.script("document.cookie"), "")
 
-	b.follow(`//table[@id="entries"]//tr[contains(., "teapot")]//a`)
-	b.shows("entry", `unknown product "teapot-XL"`, `{"order": 4713, "total": 34}`, "region", "JP")
-	b.follow(`//a[@id="delete"]`)
-	b.shows("confirm", "Delete 1 dead message?")
-	b.follow(`//button[@id="confirm"]`)
-	b.shows("deleted", "Deleted 1 message")
-	b.follow(`//a[text()="Dead messages"]`)
-	b.follow(`//table[@id="groups"]//tr[contains(., "refused")]//a[contains(., "Re-register")]`)
-	b.follow(`//button[@id="confirm"]`)
-	b.shows("reregistered", "Re-registered 4 messages")
-	equal(t, "the depths", []int{r.info(orders).Depth, r.info(deadQueue).Depth}, []int{4, 1})
+	r.stop()
+	b.awaitText("#stale", "The broker does not answer.")
+}
 
-	eventually(t, "there are rates", func() bool {
-		b.follow(`//a[text()="Queues"]`)
-		return b.script(`[...document.querySelectorAll(".line1")].some(line => line.points.length > 1)`) == "true"
+func TestInABrowserAReplicaThatIsDownIsShown(t *testing.T) {
+	t.Parallel()
+	g := replicated(t, 3, adapter.Config{})
+	master, away := g.master(), g.standbys()[0]
+	b := master.browser()
+	b.open("/links")
+	b.has("#replicas", master.config.HA.Node+" leader 0", away.config.HA.Node+" current")
+	eventually(t, "each node's disk is listed", func() bool {
+		b.open("/links")
+		return len(b.texts("#disks tbody tr")) == 3
 	})
-	b.shows("queues", "invoices", "to osaka", "Dead messages: 1")
-	b.follow(`//a[text()="invoices"]`)
-	b.follow(`//button[@value="stop send"]`)
-	b.shows("queue", "sending stopped", "Later messages")
-	equal(t, "the depth rises", b.script(`(p => p[0].y > p[p.length-1].y)(document.querySelector(".graph polyline").points)`), "true")
-	equal(t, "stopped", r.info(invoices).SendStopped, true)
-	b.follow(`//button[@value="start send"]`)
-	equal(t, "started", r.info(invoices).SendStopped, false)
+	b.press("Node", within("replicas"))
+	equal(t, "the nodes, sorted", b.texts("#replicas td.name"), []string{"n3", "n2", "n1"})
 
-	b.follow(`//a[text()="Links and cluster"]`)
-	b.follow(`//button[@value="stop receive"]`)
-	b.shows("links", "Peer osaka", "to.osaka", "receiving stopped")
-	equal(t, "after the logout", b.load(chromedp.Click(`//button[@id="logout"]`)), http.StatusUnauthorized)
+	standby := &browser{t, b.tab, g.standbys()[1].webURL()}
+	standby.open("/")
+	standby.has("main", "This node is a standby", "the master, "+master.config.HA.Node)
+
+	away.stop()
+	b.open("/")
+	b.awaitText("#problems", away.config.HA.Node+" replica replica down")
+	b.press(away.config.HA.Node)
+	b.has("#replicas", away.config.HA.Node+" offline")
+	b.inspect("cluster-replicas")
+}
+
+func TestInABrowserABridgeThatIsDownIsShown(t *testing.T) {
+	m := chain(t, 3, func(_ int, c *adapter.Config) { c.HTTP = "127.0.0.1:0" })
+	received := m[2].collect(orders)
+	m[0].send(orders, "far")
+	next(t, received, 1)
+	b := m[0].browser()
+	b.open("/links")
+	b.awaitText("#bridges", "b up 1 0 0")
+	b.has("#brokers", "b 1 hop, through b", "c 2 hops, through b")
+	b.press("Stop receiving", within("peers"))
+	b.has("#peers", "receiving stopped")
+	b.inspect("cluster-bridges")
+	b.press("Start receiving", within("peers"))
+	b.search("search", "through c")
+	b.has("#bridges", "No bridges match")
+	equal(t, "the brokers that are found", b.texts("#brokers td.name"), []string{"c"})
+
+	m[0].sever()
+	b.open("/")
+	b.awaitText("#problems", " down")
+	b.press("b", within("problems"))
+	b.has("#bridges", "b down")
 }
 
 func TestInABrowserNeitherAMessageNorAnotherSiteCanAct(t *testing.T) {
-	r := newRig(t, inProcess, consoleConfig())
+	r := parallelRig(t, inProcess, consoleConfig())
 	id := r.perish(jms.Queue(hostile), r.text(hostile+strings.Repeat("注文", 500), "note", hostile))
 	b := r.browser()
 	for _, path := range []string{"/", "/dmq", "/dmq/entry?id=" + id} {
-		b.load(chromedp.Navigate(r.webURL() + path))
-		b.shows("hostile", hostile)
+		b.open(path)
+		b.has("main", hostile)
+		b.inspect("hostile")
 	}
+	b.script(`document.body.append(Object.assign(document.createElement("script"), {text: "document.title = 'run'"}))`)
+	equal(t, "an inline script has run", b.script("document.title") == "run", false)
+
 	// It even has the token, which no other site can read.
+	b.press("Delete…")
 	token := b.script("document.forms[0].token.value")
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<html><form method="post" action="%s/dmq/repair?action=delete&id=%s"><button name="token" value="%s">Win</button></form>`, r.webURL(), id, token)
 	}))
 	defer other.Close()
 	b.load(chromedp.Navigate(other.URL))
-	equal(t, "the forged form's status", b.load(chromedp.Click("//button")), http.StatusForbidden)
+	equal(t, "the forged form's status", b.tryClick("//button"), http.StatusForbidden)
 	r.awaitDead(1)
 }

@@ -5,78 +5,18 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"html"
-	"io"
 	"net/http"
-	"net/http/cookiejar"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 	"github.com/postbag/postbag/mdb"
 )
-
-// visitor is a browser without a browser: it keeps cookies, and follows no redirection.
-type visitor struct {
-	*rig
-	client http.Client
-}
-
-func (r *rig) visitor() *visitor {
-	return &visitor{r, http.Client{
-		Jar: must(cookiejar.New(nil))(r), Transport: &http.Transport{DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}
-}
-
-type answer struct {
-	status int
-	header http.Header
-	page   string
-}
-
-// open posts if there is a form. The headers are names and values.
-func (v *visitor) open(path string, form url.Values, headers ...string) answer {
-	v.Helper()
-	request := must(http.NewRequestWithContext(v.ctx, http.MethodGet, v.webURL()+path, strings.NewReader(form.Encode())))(v)
-	if form != nil {
-		request.Method = http.MethodPost
-		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	}
-	for pair := range slices.Chunk(headers, 2) {
-		request.Header.Set(pair[0], pair[1])
-	}
-	if host := request.Header.Get("Host"); host != "" {
-		request.Host = host
-	}
-	response, err := v.client.Do(request)
-	ok(v, err)
-	defer response.Body.Close()
-	return answer{response.StatusCode, response.Header, string(must(io.ReadAll(response.Body))(v))}
-}
-
-func (v *visitor) logIn(user string) *visitor {
-	v.Helper()
-	equal(v, "the login's status", v.open("/login", url.Values{"user": {user}, "password": {passwordOf(user)}}).status, http.StatusSeeOther)
-	return v
-}
-
-func (v *visitor) find(path, pattern string) string {
-	v.Helper()
-	got := v.open(path, nil)
-	found := regexp.MustCompile(pattern).FindStringSubmatch(got.page)
-	if found == nil {
-		v.Fatalf("%s answers %d without %s:\n%s", path, got.status, pattern, got.page)
-	}
-	return html.UnescapeString(found[len(found)-1])
-}
-
-const tokenPattern = `name="token" value="(\w+)"`
 
 func consoleConfig() adapter.Config {
 	return adapter.Config{HTTP: "127.0.0.1:0", Queues: []adapter.QueueConfig{{Name: "orders"}, {Name: "payroll"}}}
@@ -88,7 +28,10 @@ func TestTheConsoleNeedsALoginWhenThereAreUsers(t *testing.T) {
 	v := r.visitor()
 	closed := func() {
 		t.Helper()
-		for _, path := range []string{"/", "/queue?name=orders", "/message?queue=DMQ&number=1", "/dmq", "/dmq/entry?id=" + id, "/dmq/confirm?action=delete", "/links", "/metrics"} {
+		for _, path := range []string{
+			"/", "/queues", "/queue?name=orders", "/message?queue=DMQ&number=1", "/message/body?queue=DMQ&number=1", "/dmq", "/dmq/entry?id=" + id,
+			"/dmq/body?id=" + id, "/dmq/confirm?action=delete", "/connections", "/schedules", "/links", "/jobs", "/metrics", "/unknown",
+		} {
 			if got := v.open(path, nil); got.status != http.StatusUnauthorized || strings.Contains(got.page, "private") || strings.Contains(got.page, "payroll") {
 				t.Fatalf("%s answers %d:\n%s", path, got.status, got.page)
 			}
@@ -105,18 +48,18 @@ func TestTheConsoleNeedsALoginWhenThereAreUsers(t *testing.T) {
 	closed()
 	equal(t, "the health checks", []int{v.open("/healthz", nil).status, v.open("/readyz", nil).status}, []int{200, 200})
 
-	for next, want := range map[string]string{"/dmq/entry?id=1-1": "/dmq/entry?id=1-1", "//example.com": "/", `/\example.com`: "/", "https://example.com": "/"} {
+	for next, want := range map[string]string{"/dmq/entry?id=1-1": "/dmq/entry?id=1-1", "//example.com": "/", `/\example.com`: "/", "https://example.com": "/", "/dmq/repair?id=1-1": "/"} {
 		got := v.open("/login", url.Values{"user": {root}, "password": {passwordOf(root)}, "next": {next}})
-		equal(t, "where a login leads", got.header.Get("Location"), want)
+		equal(t, "where a login leads", got.resolve(got.header.Get("Location")), want)
 		if cookie := got.header.Get("Set-Cookie"); !strings.Contains(cookie, "HttpOnly") || !strings.Contains(cookie, "SameSite=Strict") {
 			t.Errorf("the cookie is %s", cookie)
 		}
 	}
-	equal(t, "audited logins", strings.Count(r.log.String(), `msg=audit user=root action="console login" outcome=done`), 4)
-	v.find("/dmq/entry?id="+id, "private")
+	equal(t, "audited logins", strings.Count(r.log.String(), `msg=audit user=root action="console login" outcome=done`), 5)
+	v.get("/dmq/entry?id=" + id).find("private")
 	address := must(url.Parse(r.webURL()))(t)
 	stolen := v.client.Jar.Cookies(address)
-	v.open("/logout", url.Values{"token": {v.find("/", tokenPattern)}})
+	v.open("/logout", url.Values{"token": {v.get("/").find(tokenPattern)}})
 	v.client.Jar.SetCookies(address, stolen)
 	closed()
 }
@@ -127,19 +70,22 @@ func TestTheConsoleGivesAUserItsOwnRights(t *testing.T) {
 	id := r.perish("payroll", r.text("private"))
 	for user, metrics := range map[string]int{"shop": http.StatusForbidden, "watcher": http.StatusOK} {
 		v := r.visitor().logIn(user)
-		for _, path := range []string{"/", "/queue?name=orders", "/message?queue=orders&number=1", "/dmq", "/dmq/entry?id=" + id} {
+		for _, path := range []string{"/", "/queue?name=orders", "/message?queue=orders&number=1", "/message/body?queue=orders&number=1", "/dmq", "/dmq/entry?id=" + id, "/dmq/body?id=" + id} {
 			if page := v.open(path, nil).page; strings.Contains(page, "private") || (user == "shop" && strings.Contains(page, "payroll")) {
 				t.Errorf("%s shows %s:\n%s", path, user, page)
 			}
 		}
-		form := url.Values{"token": {v.find("/", tokenPattern)}, "switch": {"stop send"}}
-		for _, path := range []string{"/queue/switch?name=orders", "/links/switch?name=osaka", "/dmq/repair?action=delete&id=" + id} {
+		form := url.Values{"token": {v.get("/").find(tokenPattern)}, "switch": {"stop send"}, "max_messages": {"1"}}
+		for _, path := range []string{
+			"/queue/switch?name=orders", "/links/switch?name=osaka", "/dmq/repair?action=delete&id=" + id, "/queue/settings?name=orders",
+			"/messages/change?queue=orders&action=delete&through=1", "/connection/close?id=1", "/subscription/create?name=s&topic=t&shared=true",
+		} {
 			equal(t, path, v.open(path, form).status, http.StatusForbidden)
 		}
 		equal(t, "the metrics", v.open("/metrics", nil).status, metrics)
 	}
 	steward := r.visitor().logIn("steward")
-	steward.open("/queue/switch?name=orders", url.Values{"token": {steward.find("/", tokenPattern)}, "switch": {"stop send"}})
+	steward.open("/queue/switch?name=orders", url.Values{"token": {steward.get("/").find(tokenPattern)}, "switch": {"stop send"}})
 	r.awaitLog(`user=steward action="queue stop" queue=orders send=true receive=false outcome=done`)
 	r.awaitDead(1)
 }
@@ -150,7 +96,7 @@ func TestTheConsoleRefusesOtherSitesAndHosts(t *testing.T) {
 	r := parallelRig(t, inProcess, config)
 	v := r.visitor()
 	const stop = "/queue/switch?name=orders"
-	form := url.Values{"token": {v.find("/queue?name=orders", tokenPattern)}, "switch": {"stop send"}}
+	form := url.Values{"token": {v.get("/queue?name=orders").find(tokenPattern)}, "switch": {"stop send"}}
 	for _, headers := range [][]string{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "http://example.com"}, {"Origin", "null"}, {"Host", "example.com"}} {
 		equal(t, fmt.Sprint(headers), v.open(stop, form, headers...).status, http.StatusForbidden)
 	}
@@ -183,49 +129,109 @@ func TestTheConsoleShowsTextAsText(t *testing.T) {
 	stop()
 	r.post(r.producer(), jms.Queue(hostile), m)
 
-	v, seen := r.visitor(), map[string]bool{}
-	for paths := []string{"/", "/dmq?selector=" + url.QueryEscape(hostile)}; len(paths) > 0; paths = paths[1:] {
-		got := v.open(paths[0], nil)
-		if regexp.MustCompile("<script|<img|ZgotmplZ|\u202e|\x1b").MatchString(got.page) || (got.status != http.StatusOK) != strings.Contains(paths[0], "selector") {
-			t.Fatalf("%s answers %d:\n%s", paths[0], got.status, got.page)
-		}
-		for _, link := range regexp.MustCompile(`href="(/[^"]*)"`).FindAllStringSubmatch(got.page, -1) {
-			if path := html.UnescapeString(link[1]); !seen[path] {
-				seen[path], paths = true, append(paths, path)
-			}
+	r.hold(jms.Queue(hostile), hostile, jms.WithSelector("note <> '<script>'"))
+	ok(t, r.producer().Schedule(r.ctx, "<script><img>", "0 0 1 1 *", jms.Queue(hostile), m))
+	ok(t, r.administration().CreateSubscription(r.ctx, admin.DurableName{Name: hostile, ClientID: hostile + "2"}, admin.SubscriptionTerms{Topic: hostile}))
+
+	v := r.visitor()
+	acting := regexp.MustCompile("<script|<img|ZgotmplZ|\u202e|\x1b")
+	check := func(got answer) {
+		t.Helper()
+		isDownload := strings.HasPrefix(got.header.Get("Content-Disposition"), "attachment")
+		if own := regexp.MustCompile(`<script src="[./]+live.js" defer>`); !isDownload && acting.MatchString(own.ReplaceAllString(got.page, "")) {
+			t.Fatalf("%s answers:\n%s", got.url, got.page)
 		}
 	}
-	if len(seen) < 15 || v.find("/message?number=3&queue="+url.QueryEscape(hostile), `(?s)id="body">\n(.*?)</pre>`) != hostile+`\u202e\x1b` {
-		t.Errorf("a body has changed, or too few pages were reached: %v", seen)
+	kinds := v.crawl(func(got answer) { check(got.says(http.StatusOK)) })
+	for _, kind := range []string{"/message" + hostile, "/dmq/entry", "/connection", "/schedule/cancel", "/subscription/settings", "/messages/confirmmove" + hostile} {
+		equal(t, kind+" was reached", kinds[kind] > 0, true)
 	}
+	for _, path := range []string{"/dmq?selector=", "/dmq?origin=", "/queues?search=", "/queue?name=orders&selector=", "/queue?name=orders&state=", "/job?id=", "/?done=", "/"} {
+		check(v.get(path + url.QueryEscape(hostile)))
+	}
+	equal(t, "the body", v.get("/message?number=3&queue="+url.QueryEscape(hostile)).find(`(?s)id="body">\n(.*?)</pre>`), hostile+`\u202e\x1b`)
 }
 
-func TestTheConsoleRepairsOnlyWhatWasConfirmed(t *testing.T) {
-	r := parallelRig(t, inProcess, consoleConfig())
-	r.inBulk(func(p *jms.Producer) { r.sendWith(p.WithTimeToLive(time.Nanosecond), orders, numbered(60)...) })
-	r.awaitDead(60)
-	other := r.perish("payroll", r.text("other"))
-	v := r.visitor()
-	v.find(v.find("/dmq?origin=orders", `id="next" href="([^"]+)"`), `(?s)m0050.*m0059`)
-
-	confirmation := v.find("/dmq", `href="([^"]+action=delete[^"]+origin=orders)"`)
-	v.find(confirmation, "Delete 60 dead messages")
-	target, form := v.find(confirmation, `method="post" action="([^"]+)"`), url.Values{"token": {v.find(confirmation, tokenPattern)}}
-	later := r.perish(orders, r.text("later"))
-	equal(t, "all, unconfirmed", v.open("/dmq/repair?action=delete", form).status, http.StatusBadRequest)
-	for _, want := range []string{"Deleted 60 messages", "Deleted 0 messages"} {
-		if got := v.open(target, form); !strings.Contains(got.page, want) {
-			t.Fatalf("the repair answers %d:\n%s", got.status, got.page)
+func TestTheConsoleOffersOnlyWhatAUserMayDo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, smallSite)
+	for user, want := range map[string]struct{ offered, withheld []string }{
+		root:      {[]string{"/connection/close", "/dmq/confirmdelete", "/schedule/cancel", "/subscription/delete"}, nil},
+		"steward": {[]string{"/dmq/confirmreregister", "/messages/confirmmoveorders", "/queue/settingsorders"}, []string{"/connection/close", "/queuepayments"}},
+		"billing": {[]string{"/messageorders", "/subscription/delete"}, []string{"/dmq", "/messages/confirmdeleteorders"}},
+		"wide":    {[]string{"/messagearchive"}, []string{"/dmq", "/subscription/delete"}},
+		"watcher": {[]string{"/connection", "/queueDMQ"}, []string{"/dmq", "/connection/close", "/schedule/cancel", "/messageorders", "/subscription/create"}},
+		"shop":    {[]string{"/queueorders"}, []string{"/dmq", "/messageorders"}},
+	} {
+		kinds := s.visitor().logIn(user).crawl(func(got answer) {
+			t.Helper()
+			if got.status == http.StatusNotFound && strings.Contains(got.url.RawQuery, string(invoices)) {
+				return // its consumer was faster
+			}
+			got.says(http.StatusOK)
+			if user != root && user != "steward" && strings.Contains(got.page, `name="switch"`) {
+				t.Errorf("%s offers %s a switch", got.url, user)
+			}
+		})
+		for _, kind := range slices.Concat(want.offered, want.withheld) {
+			equal(t, user+" is offered "+kind, kinds[kind] > 0, slices.Contains(want.offered, kind))
 		}
 	}
-	left := r.awaitDead(2)
-	equal(t, "what is left", []string{left[0].ID, left[1].ID}, []string{other, later})
+	steward := s.visitor().logIn("steward").get("/").says(http.StatusOK, "dead messages 10 max_deliveries.")
+	equal(t, "the steward is told of links", strings.Contains(steward.page, "osaka"), false)
+	s.visitor().logIn("watcher").get("/").says(http.StatusOK, "Dead 32", "link down")
+}
+
+func TestTheConsoleAsksAgainForAFormWhoseLoginHasEnded(t *testing.T) {
+	r := parallelRig(t, inProcess, withUsers(t, consoleConfig()))
+	r.send(orders, "kept")
+	v := r.visitor().logIn(root)
+	confirmation := v.get("/queue?name=orders").follow("Purge…")
+	v.open("/logout", url.Values{"token": {confirmation.find(tokenPattern)}})
+	login := confirmation.submit().says(http.StatusUnauthorized, "Your login has ended, so nothing was changed.")
+	login = login.submit("user", root, "password", "wrong").says(http.StatusUnauthorized, "is wrong")
+	login.submit("password", passwordOf(root)).redirection().says(http.StatusOK, "Delete 1 message?")
+	equal(t, "the depth", r.info(orders).Depth, 1)
+}
+
+func TestTheConsoleExplainsABadRequest(t *testing.T) {
+	r := parallelRig(t, inProcess, consoleConfig())
+	r.send(orders, "kept")
+	v := r.visitor()
+	for path, want := range map[string]struct {
+		status int
+		text   string
+	}{
+		"/a/b/c/":                            {404, "nothing at /a/b/c/"},
+		"/dmq/repair":                        {405, "belongs to a button"},
+		"/queue?name=nowhere":                {404, "nowhere"},
+		"/queue?name=orders&after=x":         {400, `after is "x"`},
+		"/queue?name=orders&state=lost":      {400, `"lost"`},
+		"/queue?name=orders&selector=a+%3D":  {400, "invalid selector"},
+		"/message?queue=orders&number=9":     {404, "no longer there"},
+		"/subscription?subscription=999":     {404, "no such subscription"},
+		"/subscription/delete?queue=orders":  {400, "not a durable subscription"},
+		"/connection?id=0":                   {404, "no such connection"},
+		"/schedule/cancel?id=x":              {404, "no such schedule"},
+		"/job?id=x":                          {404, "no such job"},
+		"/dmq?cause=age":                     {400, `"age"`},
+		"/dmq/confirm?action=move":           {400, `"move"`},
+		"/dmq/confirm?action=delete&id=x":    {400, "1-42"},
+		"/queues?queues.page=9&queues.sort=": {200, "orders"},
+
+		"/messages/confirm?queue=orders&action=delete&ticked=true": {400, "no message is ticked"},
+		"/messages/confirm?queue=orders&action=delete&message=x":   {400, "number and ID"},
+		"/messages/confirm?queue=orders&action=release":            {200, "Nothing to do"},
+	} {
+		got := v.get(path).says(want.status, want.text)
+		equal(t, "the menu of "+path, got.link("Queues"), "/queues")
+	}
 }
 
 func TestTheConsoleOfAStandbySaysWhoServes(t *testing.T) {
 	t.Parallel()
 	g := sharedStore(t, adapter.Config{})
 	v := g.standbys()[0].visitor()
-	equal(t, "the master", v.find("/", `Master<dd>(\w+)`), g.master().config.HA.Node)
+	equal(t, "the master", v.get("/").find(`Master<dd>(\w+)`), g.master().config.HA.Node)
 	equal(t, "the DMQ's status", v.open("/dmq", nil).status, http.StatusServiceUnavailable)
 }

@@ -68,6 +68,7 @@ func (c *Console) showConnections(p *pageRequest) error {
 	if err != nil {
 		return err
 	}
+	connections = slices.DeleteFunc(connections, func(c admin.Connection) bool { return c.ClientID == p.clientID })
 	page := listPage{Tabs: p.connectionTabs(), Search: p.searchForm("search", "Search connections"), Table: p.connectionList().table(p, connections)}
 	return p.showLive("list", "Connections", page)
 }

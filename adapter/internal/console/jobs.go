@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -96,7 +97,7 @@ func (c *Console) startJob(user, id string, ch change, total int) (*job, error) 
 }
 
 func (c *Console) runJob(ctx context.Context, user string, j *job) (admin.Tally, error) {
-	session, err := c.openSession(ctx, user)
+	session, err := c.openSession(ctx, user, "console-job-"+rand.Text())
 	if err != nil {
 		return admin.Tally{}, err
 	}

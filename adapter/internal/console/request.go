@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/hmac"
+	"crypto/rand"
 	"errors"
 	"iter"
 	"net/http"
@@ -25,8 +26,9 @@ type pageRequest struct {
 	frame   frame
 	rights  *rights
 	now     time.Time
-	// session is opened when it is first needed.
-	session *jms.Session
+	// session is opened when it is first needed. By its clientID the list of connections leaves it out.
+	session  *jms.Session
+	clientID string
 }
 
 func (c *Console) page(section string, serve func(*pageRequest) error) http.Handler {
@@ -130,7 +132,8 @@ func (p *pageRequest) connect() (_ *admin.Client, err error) {
 		return nil, fault.New(fault.Unavailable, "this node does not serve clients: %s", status.Problem)
 	}
 	if p.session == nil {
-		p.session, err = p.console.openSession(p.ctx, p.rights.User)
+		p.clientID = "console-page-" + rand.Text()
+		p.session, err = p.console.openSession(p.ctx, p.rights.User, p.clientID)
 		if err != nil {
 			return nil, err
 		}
@@ -144,8 +147,9 @@ func (p *pageRequest) disconnect() {
 	}
 }
 
-func (c *Console) openSession(ctx context.Context, user string) (*jms.Session, error) {
+func (c *Console) openSession(ctx context.Context, user, clientID string) (*jms.Session, error) {
 	factory := c.Factory()
+	factory.ClientID = clientID
 	factory.User = user
 	if c.Users.Required() {
 		factory.Password = c.Users.Pass()

@@ -1,6 +1,9 @@
 package console
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms/admin"
@@ -42,8 +45,12 @@ func (r *rights) mayChange(q admin.Queue) bool {
 }
 
 func (r *rights) mayUse(s *admin.Subscription) bool {
-	topic := message.Destination{Topic: true, Name: s.Topic}
-	mayReceive := r.MayReceive(topic) || (topic.IsPattern() && r.MayReceiveSome(topic))
+	isDenied := func(name string) bool {
+		topic := message.Destination{Topic: true, Name: name}
+		return !r.MayReceive(topic) && (!topic.IsPattern() || !r.MayReceiveSome(topic))
+	}
+	// A Java client's subscription may have several topics, with commas between them.
+	mayReceive := !isDenied(s.Topic) || !slices.ContainsFunc(strings.Split(s.Topic, ","), isDenied)
 	return r.Admin || (mayReceive && (s.Owner == "" || s.Owner == r.User))
 }
 

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 
@@ -27,7 +28,11 @@ func (p *pageRequest) source() (s source, err error) {
 		return s, err
 	}
 	if id == 0 {
-		s.Queue, err = s.broker.Queue(p.ctx, cmp.Or(p.value("name"), p.value("queue")))
+		name := cmp.Or(p.value("name"), p.value("queue"))
+		s.Queue, err = s.broker.Queue(p.ctx, name)
+		if err != nil {
+			err = fmt.Errorf("queue %.255q: %w", name, err)
+		}
 		return s, err
 	}
 	all, err := s.broker.AllQueues(p.ctx)
