@@ -158,7 +158,7 @@ func (ch *change) apply(s *Step) {
 			ch.result.After = m.item.Seq - 1
 			break
 		}
-		if ch.action.makesCopies && i < len(ch.chosen)-1 && q.core.env.OverBudget() {
+		if ch.action.makesCopies && !ch.command.DryRun && i < len(ch.chosen)-1 && q.core.env.OverBudget() {
 			ch.passTo(m.item)
 			break
 		}
