@@ -5,7 +5,6 @@ package integration
 import (
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/chromedp/chromedp"
 	"github.com/dustin/go-humanize"
@@ -22,7 +21,7 @@ func stuckMessageIsFoundAndFreed(s *site, b *browser) {
 	b.has("#consumers", "root client ID worker-7", "127.0.0.1:", "step = 'pack'", "integration")
 	b.press("In flight", `//*[@class="tabs"]`)
 	equal(b, "the messages in flight", b.texts("#messages td.name a"), []string{s.stuck})
-	b.has("#messages", "in flight Held for", "127.0.0.1:")
+	b.has("#messages", "in flight integration", "Held for", "127.0.0.1:")
 	b.press(s.stuck)
 	b.has("main", "Held by", "Held for")
 	b.press("Move…")
@@ -131,7 +130,9 @@ func subscriptionAndScheduleAreManaged(s *site, b *browser) {
 	b.press("Settings…")
 	b.fill("selector", "region = 'JP'")
 	b.fill("owner", "wide")
+	b.fill("max_messages", "500")
 	b.confirm()
+	b.has("main", "Most messages 500")
 	for _, region := range []string{"EU", "JP"} {
 		s.post(s.producer(), jms.Topic("sales"), s.text("sold in "+region, "region", region))
 	}
@@ -207,31 +208,30 @@ func deadMessagesAreRepaired(s *site, b *browser) {
 	equal(b, "the origin's depth", s.info(payments).Depth, 2098)
 }
 
-// The cause has 300 origins.
+// The cause has 300 origins. Each message dies again at once, and is then not among those that were confirmed.
 func longJobIsStopped(s *site, b *browser) {
-	before := s.info(deadQueue).Depth
+	before := s.info(deadQueue).Removed
 	b.open("/dmq")
-	b.press("Delete…", rowOf("causes", "expired"))
-	b.has("h1", "Delete 94,000 dead messages?")
+	b.press("Re-register…", rowOf("causes", "expired"))
+	b.has("h1", "Re-register 94,000 dead messages?")
 	b.fill("rate", "300")
 	b.confirm()
-	b.has("h1", "Deleting 94,000 messages running")
+	b.has("h1", "Re-registering 94,000 messages running")
 	const progress = "document.querySelector('progress').value"
 	first := evaluate[int](b, progress)
 	eventually(b, "the progress has moved", func() bool { return evaluate[int](b, progress) > first })
 	b.inspect("job-running")
 	b.press("Stop")
 	outcome := b.outcome()
-	deleted := before - s.info(deadQueue).Depth
-	equal(b, "the outcome", outcome, fmt.Sprintf("Deleted %s of 94,000 messages stopped", humanize.Comma(int64(deleted))))
+	changed := s.info(deadQueue).Removed - before
+	equal(b, "the outcome", outcome, fmt.Sprintf("Re-registered %s of 94,000 messages stopped", humanize.Comma(int64(changed))))
 	b.inspect("job-stopped")
 
 	b.press("Go on with the rest…")
 	b.fill("rate", "")
 	b.confirm()
-	equal(b, "the outcome", b.outcome(), fmt.Sprintf("Deleted %s messages done", humanize.Comma(int64(94_000-deleted))))
-	b.press("Back to Dead messages")
-	equal(b, "expired messages are left", strings.Contains(b.text("#causes"), "expired"), false)
+	equal(b, "the outcome", b.outcome(), fmt.Sprintf("Re-registered %s messages done", humanize.Comma(int64(94_000-changed))))
+	equal(b, "the messages that have left the DMQ", s.info(deadQueue).Removed-before, 94_000)
 	b.open("/jobs")
 	b.inspect("jobs")
 }

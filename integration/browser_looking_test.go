@@ -20,7 +20,9 @@ import (
 func firstPageSaysWhatIsWrong(_ *site, b *browser) {
 	b.open("/")
 	b.awaitText("#problems", string(picking)+" growing")
-	equal(b, "the first problems", b.texts("#problems td.name")[:3], []string{"osaka peer", "Dead messages", string(picking)})
+	first := b.texts("#problems td.name a")
+	equal(b, "the first problems", first[:2], []string{"osaka", "Dead messages"})
+	equal(b, "a growing queue comes before a deeper one", slices.Index(first, string(picking)) < slices.Index(first, "archive"), true)
 	b.has("#problems", "link down", "94,000 expired, 3,000 max_deliveries, 3,000 rejected", "archive no consumer")
 	b.has("main", "Disk free")
 	b.lacks("#problems", string(invoices))
@@ -79,7 +81,7 @@ func graphsCanBeCompared(_ *site, b *browser) {
 	heights := func(selector string) []float64 {
 		return evaluate[[]float64](b, `[...document.querySelectorAll("`+selector+` polyline")].map(line => 100 - line.points[line.points.length-1].y)`)
 	}
-	b.open("/queues?search=catalog.events.9")
+	b.open("/queues?search=catalog.events.5")
 	b.awaitText("#scale", "The graphs have one scale: a depth of 0 to 60,")
 	depth := must(strconv.ParseFloat(b.texts("#queues td[data-label=Depth]")[3], 64))(b)
 	equal(b, "a line's height, of 60", fmt.Sprintf("%.0f", heights("#queues")[3]*60/100), fmt.Sprint(depth))

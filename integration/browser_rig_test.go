@@ -217,7 +217,7 @@ func (b *browser) outcome() string {
 // inspect checks that the page has fetched only its own two files, and that nothing of it is off a wide or a narrow screen.
 func (b *browser) inspect(name string) {
 	b.Helper()
-	fetched := evaluate[[]string](b, `performance.getEntriesByType("resource").filter(r => r.initiatorType != "fetch").map(r => r.name)`)
+	fetched := evaluate[[]string](b, `performance.getEntriesByType("resource").filter(r => !["fetch", "xmlhttprequest"].includes(r.initiatorType)).map(r => r.name)`)
 	equal(b, "what "+name+" has fetched", slices.Sorted(slices.Values(fetched)), []string{b.address + "/live.js", b.address + "/style.css"})
 	equal(b, "scripts and images", len(b.texts("script, img")), 1)
 	const offScreen = `[...document.body.querySelectorAll("*")].filter(e => (r => r.left < 0 || r.right > document.documentElement.clientWidth + 0.5)(e.getBoundingClientRect()))

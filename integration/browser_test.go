@@ -91,7 +91,7 @@ func proxyAddsAPrefix(s *site, direct *browser) {
 	routes.HandleFunc("/", func(_ http.ResponseWriter, r *http.Request) { s.Errorf("%s is outside the prefix", r.URL) })
 	routes.HandleFunc("/other", func(w http.ResponseWriter, r *http.Request) {
 		_, err := r.Cookie("postbag" + (&url.URL{Host: r.Host}).Port())
-		fmt.Fprint(w, `<link rel="icon" href="data:,">has the cookie: `, err == nil)
+		fmt.Fprint(w, `<html><link rel="icon" href="data:,">has the cookie: `, err == nil)
 	})
 	front := httptest.NewTLSServer(routes)
 	defer front.Close()

@@ -60,7 +60,7 @@ func ordinaryQueue(i int) jms.Queue {
 }
 
 func orderText(i int) string {
-	return fmt.Sprintf(`{"order":%d,"customer":{"name":"Aiko Tanaka","city":"東京"},"total":%d.50}`, 4711+i, 20+i%90)
+	return fmt.Sprintf(`{"order":%d,"customer":{"name":"Aiko Tanaka","city":"Kyōto"},"total":%d.50}`, 4711+i, 20+i%90)
 }
 
 func (r *rig) sendOrders(to jms.Queue, count int) {
@@ -121,7 +121,7 @@ func (s *site) addQueues() {
 	}
 	s.inBulk(func(p *jms.Producer) {
 		for i := 0; i < s.size.queues; i += 20 {
-			s.postOrders(p, ordinaryQueue(i), 0, 1+i%7+i/20)
+			s.postOrders(p, ordinaryQueue(i), 0, 1+i/10)
 		}
 	})
 	s.sendOrders("archive", 5*s.size.queues)

@@ -76,11 +76,26 @@ func (p *pageRequest) settingsForm(s source, settings []setting) formPage {
 		Intro:  "An empty field leaves the setting to the policies and the broker's defaults.",
 		Submit: button{Text: "Save", Link: link("/queue/settings", "name", s.Name)}, Cancel: s.page(),
 	}
-	for _, one := range settings {
-		form.Inputs = append(form.Inputs, one.input)
-	}
+	form.Inputs = inputsOf(settings)
 	form.Hidden = p.shownValues(form.Inputs)
 	return form
+}
+
+func inputsOf(settings []setting) (inputs []input) {
+	for _, one := range settings {
+		inputs = append(inputs, one.input)
+	}
+	return inputs
+}
+
+// parseChanged takes only what the user has changed. The rest may be a policy's, and must not become the queue's own.
+func (p *pageRequest) parseChanged(settings []setting) (err error) {
+	for _, one := range settings {
+		if err == nil && p.hasChanged(one.Name) {
+			err = one.parse(p.trimmed(one.Name))
+		}
+	}
+	return err
 }
 
 // shownValues keeps, in a form that comes back, the values that it first had.
@@ -107,7 +122,6 @@ func (c *Console) showSettings(p *pageRequest) error {
 	return p.showForm("Settings of "+s.Name, p.settingsForm(s, settingsOf(s.Queue, new(admin.QueueUpdate))))
 }
 
-// updateQueue sends only what the user has changed. The rest may be a policy's, and must not become the queue's own.
 func (c *Console) updateQueue(p *pageRequest) error {
 	s, err := p.source()
 	if err != nil {
@@ -115,11 +129,7 @@ func (c *Console) updateQueue(p *pageRequest) error {
 	}
 	var update admin.QueueUpdate
 	settings := settingsOf(s.Queue, &update)
-	for _, one := range settings {
-		if err == nil && p.hasChanged(one.Name) {
-			err = one.parse(p.trimmed(one.Name))
-		}
-	}
+	err = p.parseChanged(settings)
 	if err == nil && update == (admin.QueueUpdate{}) {
 		return p.redirect(s.page())
 	}

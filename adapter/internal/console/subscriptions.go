@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/postbag/postbag/internal/fault"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/jms/admin"
 )
 
@@ -96,7 +97,15 @@ func (p *pageRequest) durable() (source, admin.DurableName, error) {
 	return s, admin.DurableName{Name: s.Name, ClientID: s.Subscription.ClientID}, nil
 }
 
-func (p *pageRequest) subscriptionForm(s source) formPage {
+// limitsOf is empty for a user that does not administer the topic.
+func (p *pageRequest) limitsOf(s source, update *admin.QueueUpdate) []setting {
+	if !p.rights.MayAdminister(message.Destination{Topic: true, Name: s.Subscription.Topic}) {
+		return nil
+	}
+	return settingsOf(s.Queue, update)
+}
+
+func (p *pageRequest) subscriptionForm(s source, limits []setting) formPage {
 	const selectorHint = "It changes only while there is no consumer. The waiting messages that it does not match move to the dead message queue."
 	const ownerHint = "That user gets the client ID and its other subscriptions too. Other users' consumers are disconnected."
 	form := formPage{
@@ -105,6 +114,7 @@ func (p *pageRequest) subscriptionForm(s source) formPage {
 		Submit: button{Text: "Save", Link: s.link("/subscription/settings")}, Cancel: s.page(),
 	}
 	form.Inputs = append(form.Inputs, p.ownerInput(s.Subscription.Owner, ownerHint)...)
+	form.Inputs = append(form.Inputs, inputsOf(limits)...)
 	form.Hidden = p.shownValues(form.Inputs)
 	return form
 }
@@ -114,7 +124,7 @@ func (c *Console) showSubscriptionSettings(p *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	return p.showForm("Settings of "+s.Name, p.subscriptionForm(s))
+	return p.showForm("Settings of "+s.Name, p.subscriptionForm(s, p.limitsOf(s, new(admin.QueueUpdate))))
 }
 
 func (c *Console) updateSubscription(p *pageRequest) error {
@@ -129,11 +139,16 @@ func (c *Console) updateSubscription(p *pageRequest) error {
 	if p.hasChanged("owner") {
 		update.Owner = new(p.trimmed("owner"))
 	}
-	if update == (admin.SubscriptionUpdate{}) {
+	limits := p.limitsOf(s, &update.Settings)
+	err = p.parseChanged(limits)
+	if err == nil && update == (admin.SubscriptionUpdate{}) {
 		return p.redirect(s.page())
 	}
-	if err := s.broker.UpdateSubscription(p.ctx, name, update); err != nil {
-		return p.returnForm("Settings of "+s.Name, p.subscriptionForm(s), err)
+	if err == nil {
+		err = s.broker.UpdateSubscription(p.ctx, name, update)
+	}
+	if err != nil {
+		return p.returnForm("Settings of "+s.Name, p.subscriptionForm(s, limits), err)
 	}
 	return p.redirect(link(s.page(), "done", "updated"))
 }

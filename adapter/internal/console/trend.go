@@ -41,20 +41,25 @@ func (h *history) trendOf(q admin.Queue, now time.Time) (t trend) {
 	t.hasRates = now.Sub(before.at) >= time.Second // a rate over a moment would be noise
 
 	lowest := sampleAt(past, now.Add(-growthSpan))
-	highest := 0
+	highest, rises := 0, 0
+	later := current
 	for _, s := range slices.Backward(past) {
+		if later.backlog() > s.backlog() {
+			rises++
+		}
 		if now.Sub(s.at) > growthSpan {
 			break
 		}
+		later = s
 		highest = max(highest, s.backlog())
 		if s.backlog() < lowest.backlog() || (s.backlog() == lowest.backlog() && s.at.After(lowest.at)) {
 			lowest = s
 		}
 	}
 	gain := current.backlog() - lowest.backlog()
-	rises := current.backlog() > sampleAt(past, now.Add(-growthPause)).backlog() && 10*current.backlog() >= 9*highest
-	// A busy queue is deeper at one moment than at another, but nothing waits in it.
-	if gain >= minGrowth && rises && q.OldestAge >= sampleEvery {
+	goesOn := current.backlog() > sampleAt(past, now.Add(-growthPause)).backlog() && 10*current.backlog() >= 9*highest
+	// One rise is only a burst. A busy queue is deeper at one moment than at another, but nothing waits in it.
+	if gain >= minGrowth && rises > 1 && goesOn && q.OldestAge >= sampleEvery {
 		t.gain = gain
 		t.gainTime = now.Sub(lowest.at)
 	}
