@@ -5,14 +5,17 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 	"github.com/postbag/postbag/mdb"
@@ -234,4 +237,51 @@ func TestTheConsoleOfAStandbySaysWhoServes(t *testing.T) {
 	v := g.standbys()[0].visitor()
 	equal(t, "the master", v.get("/").find(`Master<dd>(\w+)`), g.master().config.HA.Node)
 	equal(t, "the DMQ's status", v.open("/dmq", nil).status, http.StatusServiceUnavailable)
+}
+
+func TestO3_AReloadChangesWhatALoginOfTheConsoleMayDo(t *testing.T) {
+	r := parallelRig(t, inProcess, withUsers(t, consoleConfig()))
+	r.fill(orders, numbered(900))
+	steward, shop, watcher := r.visitor().logIn("steward"), r.visitor().logIn("shop"), r.visitor().logIn("watcher")
+	job := steward.get("/queue?name=orders").follow("Purge…").submit("rate", "1").redirection()
+	watcher.get("/queue?name=payroll").says(http.StatusOK)
+	r.reload(func(c *adapter.Config) {
+		userOf(c, "steward").Password = "another secret"
+		userOf(c, "shop").Name = "store"
+		userOf(c, "watcher").Monitor = false
+	})
+	watcher.get("/queue?name=payroll").says(http.StatusForbidden)
+	shop.get("/").says(http.StatusUnauthorized)
+	steward.get(job.url.RequestURI()).says(http.StatusUnauthorized).submit("user", "steward", "password", "another secret").outcome().
+		says(http.StatusOK, "of 900 messages failed")
+}
+
+func TestTheConsoleReloadsItsNode(t *testing.T) {
+	t.Parallel()
+	r := bareRig(t, inProcess, withUsers(t, consoleConfig()))
+	config := r.config
+	config.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
+	var isBroken atomic.Bool
+	broker := must(hook.Open(adapter.Broker{}).StartWithSource(r.ctx, config, func() (adapter.Config, error) {
+		if isBroken.Load() {
+			return config, errors.New("line 3: no such key")
+		}
+		next := config
+		next.Queues = append(slices.Clone(config.Queues), adapter.QueueConfig{Name: "added"})
+		return next, nil
+	}))(t)
+	defer broker.Close()
+
+	steward := r.visitor().logIn("steward")
+	equal(t, "a queue's admin is offered a reload", strings.Contains(steward.get("/links").page, "reload"), false)
+	steward.get("/reload").submit().says(http.StatusForbidden, "needs admin: true")
+	v := r.visitor().logIn(root)
+	confirmation := v.get("/links").follow("Reload the configuration…")
+	isBroken.Store(true)
+	equal(t, "the refusal", strings.Contains(confirmation.submit().text(), "line 3: no such key"), true)
+	v.get("/queue?name=added").says(http.StatusNotFound)
+	isBroken.Store(false)
+	confirmation.submit().redirection().says(http.StatusOK, "has reloaded")
+	v.get("/queue?name=added").says(http.StatusOK)
+	r.awaitLog("user=root action=reload outcome=done")
 }

@@ -25,7 +25,9 @@ type Options struct {
 	// Queues feeds the graphs.
 	Queues func() []wire.QueueInfo
 	// DMQ is the dead message queue's name, or "".
-	DMQ        string
+	DMQ string
+	// CanReload says that the node has a file to read again.
+	CanReload  bool
 	Metrics    http.Handler
 	AllowsHost func(host string) bool
 	Logger     *slog.Logger

@@ -13,7 +13,7 @@ import (
 const (
 	sampleEvery = 5 * time.Second
 	historySpan = 30 * time.Minute
-	// sampleBudget is enough for 1,000 queues that never rest, in about 20 MiB.
+	// sampleBudget is enough for 1,000 queues that never rest, in about 30 MiB.
 	sampleBudget = 1000 * int(historySpan/sampleEvery)
 	// minSamples is what each queue keeps beside the budget. It gives the rates, and shows growth.
 	minSamples = 3

@@ -52,6 +52,14 @@ func (v jobView) duration(now time.Time) time.Duration {
 	return v.ended.Sub(v.began)
 }
 
+// filter says which messages were chosen, or is "" for all.
+func (v jobView) filter() string {
+	choice := v.change.choice
+	return joinFacts(
+		choice.Get("cause"), choice.Get("origin"), choice.Get("topic"), textIf(choice.Has("error"), "one error"),
+		tagOfState(v.change.query.State).Text, keepStart(choice.Get("selector"), previewBytes), textIf(v.change.isTicked(), "ticked"))
+}
+
 // again leads to a confirmation of what is left of the same messages.
 func (v jobView) again(force bool) string {
 	how := v.change.how
@@ -62,7 +70,7 @@ type jobPage struct {
 	Tag             tag
 	IsRunning       bool
 	Finished, Total int
-	Facts           []fact
+	Facts, Choice   []fact
 	// Remark explains a count that is not the confirmed one, and Problem is why the job failed.
 	Remark, Problem string
 	Refusals        []fact
@@ -92,10 +100,9 @@ func (c *Console) showJob(p *pageRequest) error {
 		Facts: withValues(
 			fact{Label: wordings[j.change.how.Action].done, Value: formatCount(v.tally.Changed)},
 			fact{Label: "Refused", Value: textIf(v.tally.Refused > 0, formatCount(v.tally.Refused)), Tone: bad},
-			fact{Label: "From", Value: j.change.place.Text},
-			fact{Label: "To", Value: j.change.how.To},
 			fact{Label: "Time", Value: formatAge(v.duration(p.now))},
 		),
+		Choice: withValues(fact{Label: "From", Value: j.change.place.Text}, fact{Label: "Which", Value: v.filter()}, fact{Label: "To", Value: j.change.how.To}),
 	}
 	for _, refusal := range v.tally.Refusals {
 		page.Refusals = append(page.Refusals, fact{Label: cmp.Or(refusal.EntryID, refusal.MessageID), Value: refusal.Err.Error()})
@@ -127,8 +134,11 @@ func (v jobView) addOutcome(page *jobPage) {
 	if slices.ContainsFunc(v.tally.Refusals, isHeld) {
 		page.Buttons = append(page.Buttons, button{Text: "Force…", Link: v.again(true), Tone: bad})
 	}
-	if v.err != nil || v.tally.Refused > 0 {
-		page.Buttons = append(page.Buttons, button{Text: "Go on with the rest…", Link: v.again(v.change.how.Force)})
+	rest := v.again(v.change.how.Force)
+	if v.err != nil {
+		page.Buttons = append(page.Buttons, button{Text: "Go on with the rest…", Link: rest})
+	} else if v.tally.Refused > 0 {
+		page.Buttons = append(page.Buttons, button{Text: "Try again…", Link: rest})
 	}
 }
 
@@ -153,7 +163,7 @@ func (c *Console) showJobs(p *pageRequest) error {
 			{"Job", nameColumn, func(v jobView) cell {
 				return cell{Text: v.title(), Link: link("/job", "id", v.id), Tags: []tag{v.tag()}}
 			}},
-			{"From", wordColumn, func(v jobView) cell { return textCell(v.change.place.Text) }},
+			{"From", wordColumn, func(v jobView) cell { return cell{Text: v.change.place.Text, Note: v.filter()} }},
 			{"Changed", numberColumn, func(v jobView) cell { return countCell(v.tally.Changed) }},
 			{"Began", timeColumn, func(v jobView) cell { return timeCell(v.began) }},
 			{"Time", numberColumn, func(v jobView) cell { return ageCell(v.duration(p.now), true) }},

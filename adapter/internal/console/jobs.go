@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/access"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/jms/admin"
 )
@@ -90,6 +91,7 @@ func (c *Console) startJob(user, id string, ch change, total int) (*job, error) 
 	c.jobs.workers.Go(func() {
 		defer close(j.done)
 		defer stop(nil)
+		defer context.AfterFunc(c.Users.UntilRevoked(user), func() { stop(access.ErrRevoked) })()
 		tally, err := c.runJob(ctx, user, j)
 		j.update(func(s *jobState) { *s = jobState{tally: tally, ended: time.Now(), err: err} })
 	})

@@ -52,6 +52,9 @@ func (c *Console) showLinks(p *pageRequest) error {
 		addSection(p, &page, "Other brokers of the network", brokerList, status.Brokers)
 		addSection(p, &page, "Discovered addresses", discoveryList, status.Discovered)
 	}
+	if p.rights.Admin && c.CanReload {
+		page.Buttons = []button{{Text: "Reload the configuration…", Link: "/reload"}}
+	}
 	return p.showLive("links", "Cluster and links", page)
 }
 

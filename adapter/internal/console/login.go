@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -35,11 +36,13 @@ type logins struct {
 type login struct {
 	user  string
 	began time.Time
+	// password ends when a reload removes the user, or changes its password.
+	password context.Context
 }
 
 func newLogins() logins { return logins{key: []byte(rand.Text()), byCookie: map[string]login{}} }
 
-func (l *logins) begin(user string) (cookie string) {
+func (l *logins) begin(user string, password context.Context) (cookie string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var own []string
@@ -52,7 +55,7 @@ func (l *logins) begin(user string) (cookie string) {
 		delete(l.byCookie, slices.MinFunc(own, func(x, y string) int { return l.byCookie[x].began.Compare(l.byCookie[y].began) }))
 	}
 	cookie = rand.Text()
-	l.byCookie[cookie] = login{user, time.Now()}
+	l.byCookie[cookie] = login{user, time.Now(), password}
 	return cookie
 }
 
@@ -60,7 +63,7 @@ func (l *logins) find(cookie string) (user string, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	found, ok := l.byCookie[cookie]
-	return found.user, ok && time.Since(found.began) < loginLifetime
+	return found.user, ok && time.Since(found.began) < loginLifetime && found.password.Err() == nil
 }
 
 func (l *logins) end(cookie string) {
@@ -118,12 +121,13 @@ func (c *Console) askForLogin(w http.ResponseWriter, r *http.Request, page login
 func (c *Console) logIn(w http.ResponseWriter, r *http.Request) {
 	user := r.PostFormValue("user")
 	next := c.ownPage(r.PostFormValue("next"))
+	password := c.Users.UntilRevoked(user)
 	if !c.Users.Login(user, r.PostFormValue("password"), r.RemoteAddr) {
 		c.askForLogin(w, r, loginPage{User: user, Refused: true, Next: next})
 		return
 	}
 	if c.Users.Required() {
-		http.SetCookie(w, newCookie(r, c.logins.begin(user)))
+		http.SetCookie(w, newCookie(r, c.logins.begin(user, password)))
 		c.Logger.Info("audit", "user", user, "action", "console login", "outcome", "done", "from", r.RemoteAddr)
 	}
 	redirect(w, r, next)

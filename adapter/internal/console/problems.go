@@ -13,7 +13,7 @@ import (
 // The limits are those of the alerts in deploy/alerts.yml.
 const (
 	tooOld       = 15 * time.Minute
-	heldTooLong  = 5 * time.Minute
+	heldTooLong  = 10 * time.Minute
 	diskFillsIn  = 2 * time.Hour
 	fullReserves = 2
 )

@@ -79,6 +79,7 @@ var outcomes = map[string]string{
 	"created":   "The subscription is created.",
 	"deleted":   "The subscription is deleted.",
 	"closed":    "The connection is closed. Its client may connect again.",
+	"reloaded":  "This node has reloaded its configuration.",
 	"cancelled": "The schedule is cancelled.",
 }
 
@@ -148,13 +149,18 @@ func (p *pageRequest) disconnect() {
 }
 
 func (c *Console) openSession(ctx context.Context, user, clientID string) (*jms.Session, error) {
-	factory := c.Factory()
+	factory := c.factoryOf(user)
 	factory.ClientID = clientID
+	return factory.CreateSession(ctx, jms.AutoAcknowledge)
+}
+
+func (c *Console) factoryOf(user string) *jms.ConnectionFactory {
+	factory := c.Factory()
 	factory.User = user
 	if c.Users.Required() {
 		factory.Password = c.Users.Pass()
 	}
-	return factory.CreateSession(ctx, jms.AutoAcknowledge)
+	return factory
 }
 
 // collect returns a listing's items up to its error.

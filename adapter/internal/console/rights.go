@@ -27,7 +27,8 @@ func (r *rights) on(queue string) *access.Rights {
 
 // maySee is for a queue that another page names.
 func (r *rights) maySee(queue string) bool {
-	return !message.IsTemporary(queue) && r.on(queue).MaySee(message.Destination{Name: queue})
+	const hiddenTemporary = "(temporary)" // what the broker calls a consumer's temporary queue
+	return !message.IsTemporary(queue) && queue != hiddenTemporary && r.on(queue).MaySee(message.Destination{Name: queue})
 }
 
 func (r *rights) mayBrowse(q admin.Queue) bool {

@@ -33,7 +33,7 @@ func (c *Console) routePages() *http.ServeMux {
 			"GET /connection/close": c.confirmClose, "POST /connection/close": c.closeConnection,
 		},
 		"/schedules": {"GET /schedules": c.showSchedules, "GET /schedule/cancel": c.confirmCancel, "POST /schedule/cancel": c.cancelSchedule},
-		"/links":     {"GET /links": c.showLinks, "POST /links/switch": c.switchTransfer},
+		"/links":     {"GET /links": c.showLinks, "POST /links/switch": c.switchTransfer, "GET /reload": c.confirmReload, "POST /reload": c.reload},
 		"/jobs":      {"GET /jobs": c.showJobs, "GET /job": c.showJob, "POST /job/stop": c.stopJob},
 		"":           {"POST /logout": c.logOut, anyAddress: c.showUnknown},
 	}

@@ -39,31 +39,41 @@ func (h *history) trendOf(q admin.Queue, now time.Time) (t trend) {
 	before := sampleAt(past, now.Add(-sampleEvery))
 	t.in, t.out = ratesBetween(before, current)
 	t.hasRates = now.Sub(before.at) >= time.Second // a rate over a moment would be noise
-
-	lowest := sampleAt(past, now.Add(-growthSpan))
-	highest, rises := 0, 0
-	later := current
-	for _, s := range slices.Backward(past) {
-		if later.backlog() > s.backlog() {
-			rises++
-		}
-		if now.Sub(s.at) > growthSpan {
-			break
-		}
-		later = s
-		highest = max(highest, s.backlog())
-		if s.backlog() < lowest.backlog() || (s.backlog() == lowest.backlog() && s.at.After(lowest.at)) {
-			lowest = s
-		}
-	}
-	gain := current.backlog() - lowest.backlog()
-	goesOn := current.backlog() > sampleAt(past, now.Add(-growthPause)).backlog() && 10*current.backlog() >= 9*highest
-	// One rise is only a burst. A busy queue is deeper at one moment than at another, but nothing waits in it.
-	if gain >= minGrowth && rises > 1 && goesOn && q.OldestAge >= sampleEvery {
-		t.gain = gain
-		t.gainTime = now.Sub(lowest.at)
+	// A busy queue is deeper at one moment than at another, but nothing waits in it.
+	if q.OldestAge >= sampleEvery {
+		t.gain, t.gainTime = growthOf(past, current)
 	}
 	return t
+}
+
+// growthOf measures from the backlog's lowest point. One rise is only a burst, and a queue that is well below its peak drains.
+func growthOf(past []sample, current sample) (gain int, _ time.Duration) {
+	type climb struct {
+		from        sample
+		peak, rises int
+	}
+	soFar := climb{from: current, peak: current.backlog()}
+	longest := soFar
+	begin := current.at.Add(-growthSpan)
+	for _, s := range slices.Backward(past) {
+		if s.at.Before(begin) {
+			break
+		}
+		if s.backlog() < soFar.from.backlog() {
+			soFar.rises++
+		}
+		soFar.from = s
+		soFar.peak = max(soFar.peak, s.backlog())
+		if s.backlog() < longest.from.backlog() {
+			longest = soFar
+		}
+	}
+	gain = current.backlog() - longest.from.backlog()
+	hasPaused := current.backlog() <= sampleAt(past, current.at.Add(-growthPause)).backlog()
+	if gain < minGrowth || longest.rises < 2 || hasPaused || 10*current.backlog() < 9*longest.peak {
+		return 0, 0
+	}
+	return gain, current.at.Sub(longest.from.at)
 }
 
 // sampleAt returns the last sample up to a time, or else the first.

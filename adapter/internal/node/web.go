@@ -32,7 +32,8 @@ func (n *Node) serveWeb() (*web, error) {
 	}
 	pages := console.New(console.Options{
 		Users: n.users, Factory: n.ConnectionFactory, Status: n.servingStatus, Queues: n.describeQueues,
-		DMQ: n.config.Broker.DMQ, Metrics: n.metricsPage(), AllowsHost: n.allowsHost, Logger: n.config.Logger,
+		DMQ: n.reloads.settings.Load().Broker.DMQ, CanReload: n.config.Source != nil,
+		Metrics: n.metricsPage(), AllowsHost: n.allowsHost, Logger: n.config.Logger,
 	})
 	w := &web{pages: pages, done: make(chan struct{}), server: &http.Server{
 		Handler: pages, MaxHeaderBytes: 256 << 10, ReadTimeout: 10 * time.Second, WriteTimeout: 2 * time.Minute,

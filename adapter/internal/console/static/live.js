@@ -45,6 +45,7 @@ function warn(reason) {
   const notice = document.getElementById("stale");
   notice.hidden = !reason;
   notice.firstElementChild.textContent = `This page is from ${updated.toISOString().slice(11, 19)}. ${reason}`;
+  showControls();
 }
 
 // A change would undo a selection of text, which somebody is about to copy.
@@ -62,7 +63,6 @@ async function refresh() {
   document.title = fresh.title;
   updated = new Date();
   warn("");
-  showControls();
 }
 
 async function keepFresh() {
@@ -78,7 +78,7 @@ async function keepFresh() {
 
 function showControls() {
   const pause = document.getElementById("pause");
-  pause.hidden = !document.body.dataset.refresh;
+  pause.hidden = !document.body.dataset.refresh || !document.getElementById("stale").hidden;
   pause.textContent = paused ? "Paused" : "Live";
   pause.setAttribute("aria-pressed", paused);
   for (const form of document.querySelectorAll("form.ticks")) {
