@@ -7,7 +7,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"maps"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -73,7 +72,7 @@ func (j *job) update(change func(*jobState)) {
 
 // jobID is the same for each submission of one form, so a double click or a repeated POST joins the first one's job.
 func (p *pageRequest) jobID() string {
-	values := url.Values(maps.Clone(p.request.Form))
+	values := maps.Clone(p.request.Form)
 	values.Del("from")
 	sum := sha256.Sum256([]byte(withQuery(p.request.URL.Path, values)))
 	return hex.EncodeToString(sum[:12])
