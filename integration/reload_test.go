@@ -231,7 +231,7 @@ func TestO3_TheFirstUserNeedsARestart(t *testing.T) {
 
 func TestO3_AReloadAppliesTheBrokersOwnSettings(t *testing.T) {
 	r := parallelRig(t, inProcess, adapter.Config{HTTP: "127.0.0.1:0", NonPersistent: true})
-	keyed := func() jms.Receipt { return r.post(r.producer(), orders, &jms.Message{IdempotencyKey: "k"}) }
+	keyed := func() { r.post(r.producer(), orders, &jms.Message{IdempotencyKey: "k"}) }
 	keyed()
 	admitsHost := func() bool { return r.visitor().open("/", nil, "Host", "mq.example.com").status == http.StatusOK }
 	equal(t, "a strange host is admitted", admitsHost(), false)
@@ -240,8 +240,10 @@ func TestO3_AReloadAppliesTheBrokersOwnSettings(t *testing.T) {
 		c.IdempotencyWindow, c.MaxMemory, c.MaxDeliveryNum, c.NoAutoCreate = time.Nanosecond, 64<<10, 3, true
 		c.HTTPHosts = []string{"mq.example.com"}
 	})
-	keyed()
-	equal(t, "the depth, once the key is forgotten", r.info(orders).Depth, 2)
+	eventually(t, "the key is forgotten", func() bool {
+		keyed()
+		return r.info(orders).Depth == 2
+	})
 	equal(t, "the delivery limit", r.info(orders).DeliveryLimit, 3)
 	fails(t, r.trySend(r.producer(), invoices), jms.ErrInvalidDestination)
 	fails(t, errorOf(r.producer().Send(r.ctx, orders, r.text(strings.Repeat("x", 100<<10)))), jms.ErrFull)
