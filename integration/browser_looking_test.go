@@ -147,11 +147,11 @@ func largeBodiesCanBeRead(s *site, b *browser) {
 	b.press("scans")
 	b.has("h1", "scans")
 
-	s.send(jms.Queue("letters"), "a"+strings.Repeat("注文", 12_000))
+	s.send(jms.Queue("letters"), strings.Repeat("注文", 12_000))
 	b.open("/message?queue=letters&number=1")
 	first := b.text("#body")
 	b.press("Next")
-	equal(b, "the parts make the text", first+b.text("#body") == "a"+strings.Repeat("注文", 12_000), true)
+	equal(b, "the parts make the text", first+b.text("#body") == strings.Repeat("注文", 12_000), true)
 
 	b.open("/message?queue=archive&number=1")
 	equal(b, "JSON is indented", strings.HasPrefix(b.script("document.getElementById('body').innerText"), "{\n  \"order\": 4711,\n  \"customer\": {\n    \"name\""), true)

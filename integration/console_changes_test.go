@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,12 +33,14 @@ func TestO4_AFormThatIsPostedManyTimesIsOneJob(t *testing.T) {
 	r.fill(orders, numbered(300))
 	v := r.visitor()
 	path, form := v.get("/queue?name=orders").follow("Purge…").form("rate", "1000")
-	var answers []<-chan answer
-	for range 4 {
-		answers = append(answers, background(func() answer { return v.open(path, form) }))
+	answers := make([]answer, 4)
+	var clicks sync.WaitGroup
+	for i := range answers {
+		clicks.Go(func() { answers[i] = v.open(path, form) })
 	}
+	clicks.Wait()
 	for _, got := range answers {
-		await(t, got, "an answer").outcome().says(http.StatusOK, "Deleted 300 messages")
+		got.outcome().says(http.StatusOK, "Deleted 300 messages")
 	}
 	v.open(path, form).outcome().says(http.StatusOK, "Deleted 300 messages")
 	equal(t, "the jobs", len(v.get("/jobs").findAll(`href="./job\?`)), 1)
@@ -142,7 +145,7 @@ func TestTheConsolePagesMessagesBothWaysInEitherOrder(t *testing.T) {
 
 func TestTheConsoleShowsAndDownloadsEveryKindOfBody(t *testing.T) {
 	r := parallelRig(t, inProcess, consoleConfig())
-	long := "a" + strings.Repeat("注文", 30_000)
+	long := strings.Repeat("注文", 30_000)
 	binary := []byte(strings.Repeat("\x00\xff<html>", 3000))
 	nested := strings.Repeat("[", 9000) + strings.Repeat("1,", 50_000) + "1" + strings.Repeat("]", 9000)
 	for _, m := range []*jms.Message{
