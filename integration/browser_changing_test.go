@@ -163,9 +163,9 @@ func doubleClickIsOneJob(s *site, b *browser) {
 	b.open("/queue?name=twice")
 	b.press("Purge…")
 	b.fill("rate", "3000")
-	// The first answer is held back for a moment, so the second click finds the same form.
-	place := evaluate[[]float64](b, `(r => [r.x + 9, r.y + 9])(document.getElementById("confirm").getBoundingClientRect())`)
-	b.load(chromedp.MouseClickXY(place[0], place[1]), chromedp.MouseClickXY(place[0], place[1], chromedp.ClickCount(2)))
+	// To the console, a double click is a form whose answer nobody sees, and then the same form again.
+	b.postUnseen("main form")
+	b.confirm()
 	eventually(b, "the page has loaded itself again", func() bool {
 		heading, _ := chromedp.Run(b.tab, chromedp.Evaluate[string]("document.querySelector('h1').innerText")) // it fails during a load
 		return heading == "Deleted 3,000 messages done"

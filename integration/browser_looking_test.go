@@ -81,12 +81,11 @@ func graphsCanBeCompared(_ *site, b *browser) {
 	heights := func(selector string) []float64 {
 		return evaluate[[]float64](b, `[...document.querySelectorAll("`+selector+` polyline")].map(line => 100 - line.points[line.points.length-1].y)`)
 	}
-	b.open("/queues?search=catalog.events.5")
-	b.awaitText("#scale", "The graphs have one scale: a depth of 0 to 60,")
-	depth := must(strconv.ParseFloat(b.texts("#queues td[data-label=Depth]")[3], 64))(b)
-	equal(b, "a line's height, of 60", fmt.Sprintf("%.0f", heights("#queues")[3]*60/100), fmt.Sprint(depth))
-
 	b.open("/queues")
+	b.awaitText("#scale", "The graphs have one scale: a depth of 0 to 5,000,")
+	lines := heights("#queues")
+	equal(b, "the first line's height, and whether the last is low", fmt.Sprint(lines[0], lines[len(lines)-1] < 2), "100 true")
+
 	b.tick("queues", "archive")
 	b.tick("queues", "reports.nightly")
 	b.press("Compare graphs")
@@ -200,4 +199,19 @@ func refreshKeepsWhatTheUserHasDone(s *site, b *browser) {
 	equal(b, "the search box, which has kept the focus", b.value("search"), "half a name")
 	equal(b, "the ticked row, which has moved", b.texts("#queues tbody tr:has(:checked) td.name a"), []string{"refreshed.a"})
 	b.has("#queues output", "1 ticked")
+
+	refresh := func() {
+		must(chromedp.Run(b.limited(), chromedp.Evaluate[bool]("refresh().then(() => true)", chromedp.EvalAwaitPromise)))(b)
+	}
+	b.script(`(document.activeElement.blur(), getSelection().selectAllChildren(document.querySelector("#queues td.number")))`)
+	s.sendOrders("refreshed.a", 11)
+	refresh()
+	equal(b, "the selected text", b.script("getSelection()"), "77")
+	b.script("getSelection().empty()")
+	b.do(chromedp.Click(within("pause")))
+	refresh()
+	b.has("body", "Paused", "77")
+	b.do(chromedp.Click(within("pause")))
+	refresh()
+	b.has("#queues tbody tr:first-child", "88")
 }

@@ -21,7 +21,8 @@ import (
 
 var screenshots = flag.String("screenshots", "", "save pictures of each page in this directory")
 
-const wide, narrow = 1366, 375
+// A table is at its tightest just before its rows become blocks.
+const wide, tight, narrow = 1366, 1120, 375
 
 // browser is a tab of Chromium, at one console.
 type browser struct {
@@ -142,6 +143,12 @@ func (b *browser) tick(list, text string) {
 	b.do(chromedp.Click("(" + rowOf(list, text) + "//input)[1]"))
 }
 
+// postUnseen sends the form of a CSS selector, and leaves the page as it is.
+func (b *browser) postUnseen(selector string) {
+	b.Helper()
+	b.script(`((form, r) => { r.open("POST", form.getAttribute("action"), false); r.send(new URLSearchParams(new FormData(form))) })(document.querySelector("` + selector + `"), new XMLHttpRequest())`)
+}
+
 func (b *browser) submitLogin(user, password string) int {
 	b.Helper()
 	b.fill("user", user)
@@ -222,12 +229,12 @@ func (b *browser) inspect(name string) {
 	equal(b, "scripts and images", len(b.texts("script, img")), 1)
 	const offScreen = `[...document.body.querySelectorAll("*")].filter(e => (r => r.left < 0 || r.right > document.documentElement.clientWidth + 0.5)(e.getBoundingClientRect()))
 		.slice(0, 3).map(e => e.outerHTML.slice(0, 200))`
-	for _, width := range []int64{narrow, wide} {
+	for _, width := range []int64{narrow, tight, wide} {
 		b.look(width, "light")
 		if found := evaluate[[]string](b, offScreen); len(found) > 0 {
 			b.Errorf("%s does not fit %d pixels: %q", name, width, found)
 		}
-		if *screenshots != "" {
+		if *screenshots != "" && width != tight {
 			b.photograph(name, width)
 		}
 	}

@@ -54,9 +54,8 @@ func TestInABrowserAnOperatorWorksOnABigSite(t *testing.T) {
 func loginEnds(s *site, b *browser) {
 	const q = jms.Queue("after.hours")
 	s.sendOrders(q, 2)
-	endLogin := func() {
-		evaluate[int](b, `(form => { const r = new XMLHttpRequest(); r.open("POST", form.action, false); r.send(new URLSearchParams(new FormData(form))); return r.status })(document.forms[0])`)
-	}
+	endLogin := func() { b.postUnseen("header form") }
+	defer b.logIn(root) // for the later steps, should this one fail
 	b.open("/queue?name=" + string(q))
 	b.press("Purge…")
 	endLogin()

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/message"
@@ -121,7 +122,7 @@ func (c *Console) showDead(p *pageRequest) error {
 	page.Total = totalOf(groups)
 	page.Buttons = buttonsOf(p.deadActions(groups), filter.link("/dmq/confirm"))
 	for i, b := range page.Buttons {
-		page.Buttons[i].Text = b.Text[:len(b.Text)-len("…")] + " all…"
+		page.Buttons[i].Text = strings.TrimSuffix(b.Text, "…") + " all…"
 	}
 	p.addGroups(&page, filter, groups)
 	if err := p.listDead(broker, page.Messages, filter); err != nil {

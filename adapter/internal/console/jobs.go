@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -100,7 +101,7 @@ func (c *Console) startJob(user, id string, ch change, total int) (*job, error) 
 func (c *Console) runJob(ctx context.Context, user string, j *job) (admin.Tally, error) {
 	session, err := c.openSession(ctx, user, "console-job-"+rand.Text())
 	if err != nil {
-		return admin.Tally{}, err
+		return admin.Tally{}, cmp.Or(context.Cause(ctx), err)
 	}
 	defer session.Close()
 	// A broker that shuts down answers no more, so the batch under way is not awaited.

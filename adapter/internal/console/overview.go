@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,6 +14,9 @@ import (
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 )
+
+// deadCountTimeout keeps a huge DMQ, which the broker reads once after its start, from holding the first page up.
+const deadCountTimeout = 3 * time.Second
 
 type overviewPage struct {
 	Figures []fact
@@ -57,7 +61,7 @@ func (c *Console) showOverview(p *pageRequest) error {
 		return err
 	}
 	var problems []problem
-	if dead.messages > 0 {
+	if len(dead.symptoms) > 0 {
 		problems = append(problems, dead)
 	}
 	if p.rights.SeesAll() {
@@ -87,19 +91,29 @@ func (c *Console) showOverview(p *pageRequest) error {
 func (p *pageRequest) deadProblem(broker *admin.Client, rows []queueRow) (problem, error) {
 	found := problem{subject: textCell("Dead messages")}
 	var detail string
+	at := slices.IndexFunc(rows, func(q queueRow) bool { return q.DMQ })
+	if at >= 0 {
+		found.subject.Link = pageOfQueue(rows[at].Queue)
+		found.messages = rows[at].Depth
+		detail = textIf(found.messages > 0, "The oldest died "+formatAge(rows[at].OldestAge)+" ago.")
+	}
 	if p.rights.MayBrowseDead() {
-		groups, err := broker.DeadGroups(p.ctx, admin.DeadQuery{}, 0)
-		if err != nil && !errors.Is(err, jms.ErrInvalidDestination) { // the DMQ may not have been created
+		found.subject.Link = "/dmq"
+		ctx, cancel := context.WithTimeout(p.ctx, deadCountTimeout)
+		defer cancel()
+		groups, err := broker.DeadGroups(ctx, admin.DeadQuery{}, 0)
+		switch {
+		case err == nil:
+			found.messages, detail = describeDeaths(groups, p.now)
+		case ctx.Err() != nil:
+			detail = cmp.Or(detail, textIf(at < 0, "The broker has not finished counting them."))
+		case !errors.Is(err, jms.ErrInvalidDestination): // the DMQ may not have been created
 			return found, err
 		}
-		found.subject.Link = "/dmq"
-		found.messages, detail = describeDeaths(groups, p.now)
-	} else if i := slices.IndexFunc(rows, func(q queueRow) bool { return q.DMQ }); i >= 0 {
-		found.subject.Link = pageOfQueue(rows[i].Queue)
-		found.messages = rows[i].Depth
-		detail = "The oldest died " + formatAge(rows[i].OldestAge) + " ago."
 	}
-	found.symptoms = []symptom{{brokerWarning, "dead messages", detail}}
+	if detail != "" {
+		found.symptoms = []symptom{{brokerWarning, "dead messages", detail}}
+	}
 	return found, nil
 }
 
@@ -108,6 +122,9 @@ func describeDeaths(groups []admin.DeadGroup, now time.Time) (total int, detail 
 	for _, g := range groups {
 		total += g.Count
 		byCause[g.Cause] += g.Count
+	}
+	if total == 0 {
+		return 0, ""
 	}
 	var counts []string
 	for _, cause := range largestFirst(byCause) {
@@ -167,7 +184,12 @@ func (p *pageRequest) totals(rows []queueRow, dead problem) []fact {
 		{Label: "Out/s", Value: rateCell(all.out, all.hasRates).Text},
 	}
 	if dead.subject.Link != "" {
-		figures = append(figures, fact{"Dead", formatCount(dead.messages), dead.subject.Link, tone(textIf(dead.messages > 0, string(warning)))})
+		figure := fact{Label: "Dead", Value: formatCount(dead.messages), Link: dead.subject.Link}
+		if len(dead.symptoms) > 0 {
+			figure.Value = countIf(dead.messages > 0, dead.messages).Text
+			figure.Tone = warning
+		}
+		figures = append(figures, figure)
 	}
 	if disks := p.frame.Status.Disks; p.rights.SeesAll() && len(disks) > 0 {
 		figures = append(figures, fact{Label: "Disk free", Value: formatSize(disks[0].Free), Link: "/links#disks"})
