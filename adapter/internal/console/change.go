@@ -57,6 +57,8 @@ type change struct {
 	query admin.DeadQuery
 	// entries are the ticked dead messages. Several may have one message ID, so each takes a call.
 	entries []string
+	// listed are the IDs that the confirmation has counted, if others may match by now.
+	listed []string
 
 	// place is the page that lists the messages.
 	place button
@@ -66,7 +68,7 @@ type change struct {
 
 // The parameters that choose a queue's messages, and dead ones.
 var (
-	queueChoice = []string{"action", "selector", "state", "queue", "subscription", "message"}
+	queueChoice = []string{"action", "selector", "state", "message"}
 	deadChoice  = []string{"action", "selector", "state", "origin", "topic", "cause", "error", "id"}
 )
 
@@ -122,8 +124,13 @@ func (p *pageRequest) queueChange() (change, error) {
 	if err != nil {
 		return ch, err
 	}
-	ch.from = s.forBroker()
+	own := s.parameter()
+	ch.choice.Set(own.Name, own.Value)
+	ch.from = admin.Source{ID: s.ID}
 	ch.place = button{Text: nameOf(s.Queue), Link: s.page()}
+	if err := p.keepToQueue(&ch, s.ID); err != nil {
+		return ch, err
+	}
 	if !ch.choice.Has("message") {
 		return ch, nil
 	}
@@ -155,6 +162,10 @@ func (p *pageRequest) deadChange() (change, error) {
 	}
 	ch.query = filter.query(ch.query.MessageQuery)
 	ch.place = p.frame.Trail[0]
+	if !ch.isTicked() { // an entry's ID has its queue's
+		err = p.keepToDMQ(&ch)
+		return ch, err
+	}
 	ch.entries = slices.Compact(slices.Sorted(slices.Values(ch.choice["id"])))
 	if len(ch.entries) > wire.MaxIDs {
 		return ch, fault.New(fault.LimitExceeded, "a form names at most %d entries: use a selector", wire.MaxIDs)
@@ -170,6 +181,8 @@ func (p *pageRequest) deadChange() (change, error) {
 // apply makes the change in a given way, such as a dry run.
 func (ch change) apply(ctx context.Context, broker *admin.Client, how admin.Change) (admin.Tally, error) {
 	switch {
+	case len(ch.listed) > 0:
+		return ch.applyToListed(ctx, broker, how)
 	case !ch.isDead():
 		return broker.ChangeMessages(ctx, ch.from, ch.query.MessageQuery, how)
 	case len(ch.entries) == 0:
@@ -197,13 +210,13 @@ func (ch change) apply(ctx context.Context, broker *admin.Client, how admin.Chan
 	return sum, nil
 }
 
-// count is a dry run. A move is counted as a deletion, which chooses the same messages and needs no target.
-func (ch change) count(ctx context.Context, broker *admin.Client) (admin.Tally, error) {
+// dryRun counts a move as a deletion, which chooses the same messages and needs no target.
+func (ch change) dryRun() admin.Change {
 	how := admin.Change{Action: ch.how.Action, DryRun: true}
 	if how.Action == admin.Move {
 		how.Action = admin.Delete
 	}
-	return ch.apply(ctx, broker, how)
+	return how
 }
 
 // check is a dry run of one message. It fails if the user lacks the right, or if the target cannot be used.

@@ -39,7 +39,11 @@ func (p *pageRequest) confirmation(ch change) (title string, form formPage, err 
 	if err != nil {
 		return "", form, err
 	}
-	tally, err := ch.count(p.ctx, broker)
+	tally, err := ch.apply(p.ctx, broker, ch.dryRun())
+	var listed []string
+	if err == nil && ch.mayMatchOthersLater() {
+		tally, listed, err = ch.listMatches(p.ctx, broker, tally)
+	}
 	if err != nil {
 		return "", form, err
 	}
@@ -61,6 +65,13 @@ func (p *pageRequest) confirmation(ch change) (title string, form formPage, err 
 	}
 	// "once" makes this form's job differ from that of any other with the same values.
 	form.Hidden = []parameter{{"once", rand.Text()}, {"count", fmt.Sprint(tally.Changed)}}
+	for _, id := range listed {
+		form.Hidden = append(form.Hidden, parameter{"listed", id})
+	}
+	if ch.mayMatchOthersLater() && listed == nil {
+		const warning = "Each message is matched when its turn comes. If others have come to match by then, more than %s may change."
+		form.Warnings = append(form.Warnings, fmt.Sprintf(warning, formatCount(tally.Changed)))
+	}
 	form.Inputs, err = p.changeInputs(ch, tally.Changed)
 	if err == nil {
 		err = p.describeChoice(broker, ch, &form)
@@ -93,7 +104,6 @@ func (p *pageRequest) describeChoice(broker *admin.Client, ch change, form *form
 	// A selector is left out of the count by group, which would otherwise read every message again.
 	query := ch.query
 	query.Selector = ""
-	query.IDs = nil
 	var groups []admin.DeadGroup
 	for _, entry := range orOne(ch.entries) {
 		query.EntryID = entry
@@ -128,7 +138,7 @@ func (p *pageRequest) changeInputs(ch change, count int) (inputs []input, err er
 	if action := ch.how.Action; action == admin.Move || action == admin.Reregister {
 		to := input{Name: "to", Label: "To the queue", Required: action == admin.Move}
 		to.Hint = textIf(action == admin.Reregister, "Leave it empty, and each returns to where it came from.")
-		to.Suggestions, err = p.targets(ch.from.Queue)
+		to.Suggestions, err = p.targets(ch.choice.Get("queue"))
 		inputs = append(inputs, to)
 	}
 	if count > 1 && !ch.isTicked() {
@@ -187,7 +197,11 @@ func (p *pageRequest) start(read func() (change, error)) error {
 	if refusal != nil {
 		return p.returnConfirmation(ch, refusal)
 	}
-	j, err := p.console.startJob(p.rights.User, id, ch, int(total))
+	confirmed := ch
+	if ch.mayMatchOthersLater() {
+		confirmed.listed = p.request.PostForm["listed"]
+	}
+	j, err := p.console.startJob(p.rights.User, id, confirmed, int(total))
 	if err != nil {
 		return p.returnConfirmation(ch, err)
 	}

@@ -34,11 +34,24 @@ func (p *pageRequest) deadFilter() (f deadFilter, err error) {
 }
 
 func (f deadFilter) query(messages admin.MessageQuery) admin.DeadQuery {
+	// The copies of one publish have one ID, and a search by ID would end at the first.
+	if len(messages.IDs) > 0 {
+		messages.Selector = selectorOfIDs(messages.IDs)
+		messages.IDs = nil
+	}
 	query := admin.DeadQuery{MessageQuery: messages, Cause: f.cause, ErrorKey: f.errorKey}
 	if f.origin.Name != "" {
 		query.Origin = jmsHook.Destination(f.origin)
 	}
 	return query
+}
+
+func selectorOfIDs(ids []string) string {
+	quoted := make([]string, len(ids))
+	for i, id := range ids {
+		quoted[i] = "'" + strings.ReplaceAll(id, "'", "''") + "'"
+	}
+	return "JMSMessageID IN (" + strings.Join(quoted, ", ") + ")"
 }
 
 // link returns the address of a page about the same messages.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -105,7 +106,9 @@ func (c *Console) showJob(p *pageRequest) error {
 		Choice: withValues(fact{Label: "From", Value: j.change.place.Text}, fact{Label: "Which", Value: v.filter()}, fact{Label: "To", Value: j.change.how.To}),
 	}
 	for _, refusal := range v.tally.Refusals {
-		page.Refusals = append(page.Refusals, fact{Label: cmp.Or(refusal.EntryID, refusal.MessageID), Value: refusal.Err.Error()})
+		// The broker names the command line's flag, for which this page has a button.
+		reason := strings.Replace(refusal.Err.Error(), ": --force ", ". Force ", 1)
+		page.Refusals = append(page.Refusals, fact{Label: cmp.Or(refusal.EntryID, refusal.MessageID), Value: reason})
 	}
 	if v.isRunning() {
 		page.Stop = textIf(!v.isStopping, link("/job/stop", "id", j.id))
