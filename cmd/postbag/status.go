@@ -17,8 +17,8 @@ import (
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each node's role, and the replicas, peers and bridges",
-		Long: `Show the role of each node that --url lists, and the broker's replicas, peers and bridges.
+		Short: "Show each node's role, and the replicas, peers, bridges and disks",
+		Long: `Show the role of each node that --url lists, and the broker's replicas, peers, bridges and disks.
 A standby answers too. It exits with 1 only if no node does.`,
 		Example: "  postbag status --url nats://n1:4222,nats://n2:4222,nats://n3:4222",
 		Args:    argumentCount(0, 0),
@@ -108,6 +108,7 @@ func servingTables(brokers []admin.NodeStatus) [][][]string {
 		{{"OF", "BRIDGE TO", "STATE", "FORWARDED", "RECEIVED", "IN DOUBT", "WANTS", "WAITING"}},
 		{{"OF", "OTHER BROKER", "HOPS", "VIA", "SUBSCRIPTIONS", "BACKLOG"}},
 		{{"OF", "DISCOVERED", "STATE", "PROBLEM"}},
+		{{"OF", "DISK OF", "FREE", "SENDS STOP AT"}},
 	}
 	for _, s := range brokers {
 		add := func(table int, cells ...string) {
@@ -129,6 +130,9 @@ func servingTables(brokers []admin.NodeStatus) [][][]string {
 		}
 		for _, d := range s.Discovered {
 			add(4, d.Address, d.State, d.Problem)
+		}
+		for _, d := range s.Disks {
+			add(5, d.Node, formatSize(d.Free), formatSize(d.Reserve))
 		}
 	}
 	for _, rows := range tables {
