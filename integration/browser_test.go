@@ -15,6 +15,7 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/jms"
+	"github.com/postbag/postbag/jms/admin"
 )
 
 // The steps share one site and one tab. Each can run alone, and changes only what no later one looks at.
@@ -135,8 +136,56 @@ func TestInABrowserTheConsoleWorksOverTLS(t *testing.T) {
 	b.lacks("h1", "stopped")
 	equal(t, "what a script can read of the cookie", b.script("document.cookie"), "")
 
+	b.script(`getSelection().selectAllChildren(document.querySelector("h1"))`)
+	b.awaitText("#pause", "Paused")
+	b.do(chromedp.Click(within("pause")))
+	b.awaitText("#pause", "Live")
+
 	r.stop()
 	b.awaitText("#stale", "The broker does not answer.")
+}
+
+func TestInABrowserANodeIsReloaded(t *testing.T) {
+	r, isBroken := reloadableConsole(t)
+	b := r.browser()
+	b.logIn(root)
+	b.press("Reload the configuration…")
+	b.inspect("reload")
+	isBroken.Store(true)
+	b.tryClick(within("confirm"))
+	b.has("#mistake", "line 3: no such key")
+	b.inspect("reload-refused")
+	isBroken.Store(false)
+	b.confirm()
+	b.has("#done", "has reloaded")
+	b.inspect("reload-done")
+}
+
+// The page that the first click loads has the opposite button in the same place.
+func TestInABrowserADoubleClickDoesNotUndoASwitch(t *testing.T) {
+	r := parallelRig(t, inProcess, consoleConfig())
+	b := r.browser()
+	b.open("/queue?name=orders")
+	b.press("Stop sending")
+	b.script(`addEventListener("submit", (event) => { event.preventDefault(); document.title = "submitted" })`)
+	b.do(chromedp.DoubleClick(control("//main", "Start sending"))) // this is only the second click
+	equal(t, "the second click has sent a form", b.script("document.title") == "submitted", false)
+}
+
+func TestInABrowserASelectorOfSeveralLinesSurvivesItsForm(t *testing.T) {
+	r := parallelRig(t, inProcess, consoleConfig())
+	const selector = "urgent\nOR\nlarge"
+	name := admin.DurableName{Name: "audit"}
+	ok(t, r.administration().CreateSubscription(r.ctx, name, admin.SubscriptionTerms{Topic: string(news), Shared: true, Selector: selector}))
+	r.post(r.producer(), news, r.text("kept", "urgent", true))
+	b := r.browser()
+	b.open("/subscriptions")
+	b.press("audit")
+	b.press("Settings…")
+	b.fill("max_messages", "500")
+	b.confirm()
+	after := must(r.administration().Subscription(r.ctx, name))(t)
+	equal(t, "the selector and the depth", []any{after.Subscription.Selector, after.Depth}, []any{selector, 1})
 }
 
 func TestInABrowserAReplicaThatIsDownIsShown(t *testing.T) {

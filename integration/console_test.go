@@ -256,12 +256,13 @@ func TestO3_AReloadChangesWhatALoginOfTheConsoleMayDo(t *testing.T) {
 		says(http.StatusOK, "of 900 messages failed")
 }
 
-func TestTheConsoleReloadsItsNode(t *testing.T) {
+// reloadableConsole's configuration gains the queue "added" at a reload, unless it is broken.
+func reloadableConsole(t *testing.T) (r *rig, isBroken *atomic.Bool) {
 	t.Parallel()
-	r := bareRig(t, inProcess, withUsers(t, consoleConfig()))
+	r = bareRig(t, inProcess, withUsers(t, consoleConfig()))
 	config := r.config
 	config.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
-	var isBroken atomic.Bool
+	isBroken = new(atomic.Bool)
 	broker := must(hook.Open(adapter.Broker{}).StartWithSource(r.ctx, config, func() (adapter.Config, error) {
 		if isBroken.Load() {
 			return config, errors.New("line 3: no such key")
@@ -270,8 +271,12 @@ func TestTheConsoleReloadsItsNode(t *testing.T) {
 		next.Queues = append(slices.Clone(config.Queues), adapter.QueueConfig{Name: "added"})
 		return next, nil
 	}))(t)
-	defer broker.Close()
+	t.Cleanup(func() { broker.Close() })
+	return r, isBroken
+}
 
+func TestTheConsoleReloadsItsNode(t *testing.T) {
+	r, isBroken := reloadableConsole(t)
 	steward := r.visitor().logIn("steward")
 	equal(t, "a queue's admin is offered a reload", strings.Contains(steward.get("/links").page, "reload"), false)
 	steward.get("/reload").submit().says(http.StatusForbidden, "needs admin: true")

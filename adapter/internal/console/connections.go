@@ -118,7 +118,7 @@ func (c *Console) showConnection(p *pageRequest) error {
 		held = append(held, consumer.Oldest...)
 	}
 	page := connectionPage{
-		Buttons: p.closeCell(found.Identity).Buttons, Facts: factsOfConnection(found), Search: p.searchForm("search", "Search consumers and messages"),
+		Buttons: p.closeCell(found.Identity).Buttons, Facts: factsOfConnection(found), Search: p.searchForm("search", "Search this connection"),
 		Figures: []fact{
 			{Label: "In flight", Value: formatCount(found.InFlight)}, {Label: "Longest hold", Value: ageCell(found.LongestHold, found.InFlight > 0).Text},
 			{Label: "Sent", Value: formatCount(found.Sent)}, {Label: "Sent/s", Value: formatRate(found.SendRate)},

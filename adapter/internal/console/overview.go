@@ -56,7 +56,7 @@ func (c *Console) showOverview(p *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	dead, err := p.deadProblem(broker, rows)
+	dead, err := p.deadProblem(broker.DeadGroups, rows)
 	if err != nil {
 		return err
 	}
@@ -87,8 +87,11 @@ func (c *Console) showOverview(p *pageRequest) error {
 	return p.showLive("overview", "Overview", page)
 }
 
+// A deadCounter is the method DeadGroups of an admin.Client.
+type deadCounter func(context.Context, admin.DeadQuery, int) ([]admin.DeadGroup, error)
+
 // deadProblem counts the dead messages that the user may see or repair. One who sees only figures gets the DMQ's depth.
-func (p *pageRequest) deadProblem(broker *admin.Client, rows []queueRow) (problem, error) {
+func (p *pageRequest) deadProblem(count deadCounter, rows []queueRow) (problem, error) {
 	found := problem{subject: textCell("Dead messages")}
 	var detail string
 	at := slices.IndexFunc(rows, func(q queueRow) bool { return q.DMQ })
@@ -101,7 +104,7 @@ func (p *pageRequest) deadProblem(broker *admin.Client, rows []queueRow) (proble
 		found.subject.Link = "/dmq"
 		ctx, cancel := context.WithTimeout(p.ctx, deadCountTimeout)
 		defer cancel()
-		groups, err := broker.DeadGroups(ctx, admin.DeadQuery{}, 0)
+		groups, err := count(ctx, admin.DeadQuery{}, 0)
 		switch {
 		case err == nil:
 			found.messages, detail = describeDeaths(groups, p.now)

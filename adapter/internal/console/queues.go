@@ -118,7 +118,8 @@ func (p *pageRequest) queueTable(l list[queueRow], rows []queueRow) queueTable {
 	common := scaleFor(p.console.history.span(p.now), lines...)
 	at := slices.IndexFunc(t.Headings, func(h heading) bool { return h.Kind == graphColumn })
 	for i, line := range lines {
-		if len(line) > 1 {
+		// An empty queue's line would look like a border.
+		if len(line) > 1 && slices.ContainsFunc(line, func(p point) bool { return p.value > 0 }) {
 			t.Rows[i].Cells[at].Graph = common.plot(coarseStep, line)
 		}
 	}

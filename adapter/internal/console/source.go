@@ -164,7 +164,7 @@ func figuresOf(q admin.Queue) []fact {
 	return withValues(
 		fact{Label: "Depth", Value: formatCount(q.Depth)},
 		fact{Label: "In flight", Value: formatCount(q.InFlight)},
-		fact{Label: "Delayed", Value: formatCount(q.Delayed)},
+		fact{Label: "Delayed or retrying", Value: formatCount(q.Delayed)},
 		fact{Label: "Waiting producers", Value: textIf(q.WaitingProducers > 0, formatCount(q.WaitingProducers))},
 		fact{Label: "Waiting for room", Value: textIf(q.WaitingForRoom > 0, formatCount(q.WaitingForRoom))},
 		fact{Label: "Size", Value: formatSize(q.Bytes)},

@@ -2,6 +2,7 @@ package console
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
@@ -105,12 +106,15 @@ func (p *pageRequest) limitsOf(s source, update *admin.QueueUpdate) []setting {
 	return settingsOf(s.Queue, update)
 }
 
+// oneLine is for a text field, from which a browser would drop each line break. That would join words, and count as a change.
+var oneLine = strings.NewReplacer("\r\n", " ", "\r", " ", "\n", " ")
+
 func (p *pageRequest) subscriptionForm(s source, limits []setting) formPage {
 	const selectorHint = "It changes only while there is no consumer. The waiting messages that it does not match move to the dead message queue."
 	const ownerHint = "That user gets the client ID and its other subscriptions too. Other users' consumers are disconnected."
 	form := formPage{
 		Facts:  withValues(fact{Label: "Topic", Value: s.Subscription.Topic}, fact{Label: "Client ID", Value: s.Subscription.ClientID}),
-		Inputs: []input{{Name: "selector", Label: "Selector", Value: s.Subscription.Selector, Hint: selectorHint}},
+		Inputs: []input{{Name: "selector", Label: "Selector", Value: oneLine.Replace(s.Subscription.Selector), Hint: selectorHint}},
 		Submit: button{Text: "Save", Link: s.link("/subscription/settings")}, Cancel: s.page(),
 	}
 	form.Inputs = append(form.Inputs, p.ownerInput(s.Subscription.Owner, ownerHint)...)

@@ -49,7 +49,8 @@ function warn(reason) {
 }
 
 // A change would undo a selection of text, which somebody is about to copy.
-const isHeld = () => paused || document.hidden || getSelection().type === "Range" && !document.activeElement.matches("input");
+const isPaused = () => paused || getSelection().type === "Range" && !document.activeElement.matches("input");
+const isHeld = () => document.hidden || isPaused();
 
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
@@ -79,8 +80,8 @@ async function keepFresh() {
 function showControls() {
   const pause = document.getElementById("pause");
   pause.hidden = !document.body.dataset.refresh || !document.getElementById("stale").hidden;
-  pause.textContent = paused ? "Paused" : "Live";
-  pause.setAttribute("aria-pressed", paused);
+  pause.textContent = isPaused() ? "Paused" : "Live";
+  pause.setAttribute("aria-pressed", isPaused());
   for (const form of document.querySelectorAll("form.ticks")) {
     const boxes = [...form.querySelectorAll("tbody input")];
     const ticked = boxes.filter((box) => box.checked).length;
@@ -101,11 +102,18 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.getElementById("pause").addEventListener("click", () => {
-  paused = !paused;
+  paused = !isPaused();
+  getSelection().empty();
   showControls();
 });
+document.addEventListener("selectionchange", showControls);
 
-// The second click of a double click would find the work done, and show an error in place of the outcome.
+// The second click of a double click may land on the next page, where "Start sending" has taken the place of "Stop sending".
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+
+// A form that is sent again would find the work done, and show an error in place of the outcome.
 let lastPost = -Infinity;
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post") return;
