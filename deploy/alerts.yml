@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: "Schedules on {{ $labels.instance }} are due, and wait for room"
 
+      - alert: PostbagReloadFailed
+        expr: postbag_config_last_reload_successful == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused its last reload, and runs on its earlier settings"
+
       - alert: PostbagLinkDown
         expr: postbag_link_up == 0
         for: 2m

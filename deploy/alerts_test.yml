@@ -171,3 +171,14 @@ tests:
             exp_annotations: {summary: "orders has messages and no consumer"}
           - exp_labels: {severity: warning, subscription: audit}
             exp_annotations: {summary: "audit has messages and no consumer"}
+
+  - interval: 1m
+    input_series:
+      - {series: 'postbag_config_last_reload_successful{instance="n1"}', values: 1x10 0x10}
+      - {series: 'postbag_config_last_reload_successful{instance="n2"}', values: 0x10 1x10}
+    alert_rule_test:
+      - alertname: PostbagReloadFailed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations: {summary: "n1 refused its last reload, and runs on its earlier settings"}
