@@ -21,26 +21,10 @@ const (
 	requests      Feature = "a requestor"
 	connections   Feature = "listing or closing connections and consumers"
 	subscriptions Feature = "administering subscriptions"
+	queueUpdates  Feature = "updating a queue"
 	// MessageStates is all that goes beyond listing a queue's messages and repairing one dead message.
 	MessageStates Feature = "messages' states, and actions on them"
 )
-
-// The features of revision 2.
-const (
-	queueUpdates Feature = "updating a queue"
-)
-
-// revision returns the first that has the feature.
-func (f Feature) revision() int {
-	switch f {
-	case "":
-		return 0
-	case Patterns, advisories, exclusive, priorities, schedules, keys, cancels, requests:
-		return 1
-	default:
-		return 2
-	}
-}
 
 func featureOfSend(e *message.Envelope) Feature {
 	switch {
@@ -97,7 +81,7 @@ func featureOfConsumer(open *wire.OpenConsumer) Feature {
 }
 
 func (c *Conn) require(f Feature) error {
-	if c.revision >= f.revision() {
+	if f == "" || c.revision >= wire.Revision {
 		return nil
 	}
 	return fault.New(fault.InvalidArgument, "the broker at %s is too old for %s: upgrade it", c.options.URL, f)

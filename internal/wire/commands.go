@@ -45,9 +45,9 @@ type Welcome struct {
 	HasTemporaries bool `json:"has_temporaries,omitempty"`
 }
 
-// Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules, advisories, idempotency keys and cancels.
-// Revision 2 adds an operator's commands, such as UpdateQueue.
-const Revision = 2
+// Revision 1 adds patterns, exclusive consumers, consumers' priorities, schedules, advisories, idempotency keys, cancels
+// and an operator's commands for connections, messages, subscriptions and settings.
+const Revision = 1
 
 // ReconnectGrace is how long what ends with a connection outlives a lost transport.
 const ReconnectGrace = 2 * time.Second
