@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/postbag/postbag/dmq"
-	"github.com/postbag/postbag/internal/triage"
 	"github.com/postbag/postbag/jms/admin"
 )
 
@@ -53,8 +52,8 @@ func (f *deadFilter) query(after, through uint64) admin.DeadQuery {
 	}
 }
 
-func (f *deadFilter) summarize(ctx context.Context, conn *connection, keys []triage.Key) (*triage.Summary, error) {
-	summary := &triage.Summary{Keys: keys}
+func (f *deadFilter) summarize(ctx context.Context, conn *connection, keys []groupKey) (*deadSummary, error) {
+	summary := &deadSummary{keys: keys}
 	list := func(ctx context.Context) iter.Seq2[admin.StoredMessage, error] {
 		return conn.admin.DeadMessages(ctx, f.query(0, 0))
 	}
@@ -62,14 +61,14 @@ func (f *deadFilter) summarize(ctx context.Context, conn *connection, keys []tri
 		if err != nil {
 			return nil, fmt.Errorf("count dead messages: %w", err)
 		}
-		summary.Add(m)
+		summary.add(m)
 	}
 	return summary, nil
 }
 
 func newDMQListCommand() *cobra.Command {
 	var filter deadFilter
-	var keys []triage.Key
+	var keys []groupKey
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List dead messages, oldest first, or count them in groups",
@@ -79,7 +78,7 @@ func newDMQListCommand() *cobra.Command {
 		Args: argumentCount(0, 0),
 	}
 	filter.addFlags(cmd)
-	parsedFlag(cmd, &keys, "group-by", triage.ParseKeys,
+	parsedFlag(cmd, &keys, "group-by", parseGroupKeys,
 		"count by `KEYS` between commas: cause, origin, detail, type, property:NAME and, last, selector:CONDITION")
 	completeFlag(cmd, "group-by", "cause", "origin", "cause,origin", "detail", "type")
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
@@ -90,10 +89,10 @@ func newDMQListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if summary.Ungrouped > 0 {
-			defer out.note(fmt.Sprintf("%d messages are left out, because there are more than %d groups", summary.Ungrouped, triage.MaxGroups))
+		if summary.ungrouped > 0 {
+			defer out.note(fmt.Sprintf("%d messages are left out, because there are more than %d groups", summary.ungrouped, maxGroups))
 		}
-		return groupListing(keys).print(out, each(summary.Groups()), filter.ifEmpty())
+		return groupListing(keys).print(out, each(summary.largestFirst()), filter.ifEmpty())
 	})
 }
 

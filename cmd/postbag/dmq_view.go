@@ -9,7 +9,6 @@ import (
 
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/display"
-	"github.com/postbag/postbag/internal/triage"
 )
 
 type entryObject struct {
@@ -51,30 +50,30 @@ type groupObject struct {
 	Detail string            `json:"detail"`
 }
 
-func groupListing(keys []triage.Key) listing[*triage.Group, groupObject] {
+func groupListing(keys []groupKey) listing[*deadGroup, groupObject] {
 	var header []string
 	for _, key := range keys {
-		kind, argument, _ := strings.Cut(key.Name, ":")
+		kind, argument, _ := strings.Cut(key.name, ":")
 		header = append(header, cmp.Or(argument, strings.ToUpper(kind)))
 	}
 	header = append(header, "COUNT", "OLDEST", "NEWEST")
-	if !slices.ContainsFunc(keys, func(key triage.Key) bool { return key.Name == "detail" }) {
+	if !slices.ContainsFunc(keys, func(key groupKey) bool { return key.name == "detail" }) {
 		header = append(header, "LAST DETAIL")
 	}
-	return listing[*triage.Group, groupObject]{
+	return listing[*deadGroup, groupObject]{
 		header: header,
-		object: func(g *triage.Group) (groupObject, error) {
+		object: func(g *deadGroup) (groupObject, error) {
 			values := map[string]string{}
 			for i, key := range keys {
-				values[key.Name] = g.Values[i]
+				values[key.name] = g.values[i]
 			}
-			return groupObject{values, g.Count, g.Oldest.UTC(), g.Newest.UTC(), g.Detail}, nil
+			return groupObject{values, g.count, g.oldest.UTC(), g.newest.UTC(), g.detail}, nil
 		},
-		row: func(g *triage.Group) (cells []string, _ error) {
-			for _, value := range g.Values {
+		row: func(g *deadGroup) (cells []string, _ error) {
+			for _, value := range g.values {
 				cells = append(cells, cmp.Or(preview(value, widePreview), "-"))
 			}
-			cells = append(cells, strconv.Itoa(g.Count), display.Time(g.Oldest), display.Time(g.Newest), preview(g.Detail, widePreview))
+			cells = append(cells, strconv.Itoa(g.count), display.Time(g.oldest), display.Time(g.newest), preview(g.detail, widePreview))
 			return cells[:len(header)], nil
 		},
 	}
