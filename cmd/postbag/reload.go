@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +18,7 @@ func newReloadCommand() *cobra.Command {
 		Use:   "reload",
 		Short: "Have each node read its configuration again",
 		Long: `Have each node that --url lists read its own configuration file again, as SIGHUP does, and print the outcome.
+In a replicated group, one node leads to all the others.
 A node that refuses has changed nothing. It exits with 1 unless every node has reloaded.`,
 		Example: "  postbag reload --url nats://n1:4222,nats://n2:4222,nats://n3:4222",
 		Args:    argumentCount(0, 0),
@@ -39,14 +39,14 @@ A node that refuses has changed nothing. It exits with 1 unless every node has r
 		if err := printReloads(out, nodes); err != nil {
 			return err
 		}
-		noteUnlistedNodes(out, nodes)
+		noteLoneNode(out, nodes)
 		var failures []error
 		for _, node := range nodes {
 			if node.Status.Node == "" {
 				node.Err = flags.explain(node.Err)
 			}
 			if node.Err != nil {
-				failures = append(failures, fmt.Errorf("reload %s: %w", node.URL, node.Err))
+				failures = append(failures, fmt.Errorf("reload %s: %w", nameOfNode(node), node.Err))
 			}
 		}
 		return errors.Join(failures...)
@@ -82,7 +82,7 @@ func printReloads(out *console, nodes []admin.Node) error {
 	rows := [][]string{{"URL", "NODE", "ROLE", "OUTCOME"}}
 	for _, node := range nodes {
 		o := newReloadObject(node)
-		rows = append(rows, []string{o.URL, cmp.Or(o.Node, "-"), cmp.Or(string(o.Role), "-"), o.Outcome})
+		rows = append(rows, []string{cmp.Or(o.URL, "-"), cmp.Or(o.Node, "-"), cmp.Or(string(o.Role), "-"), o.Outcome})
 		if out.asJSON {
 			if err := out.printJSON(o); err != nil {
 				return err
@@ -95,31 +95,21 @@ func printReloads(out *console, nodes []admin.Node) error {
 	return out.printTables([][][]string{rows})
 }
 
-// noteUnlistedNodes warns of nodes that keep their old settings. Only a replicated group knows all of its own.
-func noteUnlistedNodes(out *console, nodes []admin.Node) {
-	var listed, known []string
-	hasStandbys := false
-	for _, node := range nodes {
-		s := node.Status
-		if s.Node == "" {
-			return // it did not answer, which is reported, and may be any of them
-		}
-		listed = append(listed, s.Node)
-		known = append(known, cmp.Or(s.Master, s.Node))
-		hasStandbys = hasStandbys || s.Mode != ""
-		for _, replica := range s.Replicas {
-			if s.Mode == "replicated" {
-				known = append(known, replica.Node)
-			}
-		}
+// noteLoneNode is for the modes in which a master does not know its standbys.
+func noteLoneNode(out *console, nodes []admin.Node) {
+	first := nodes[0].Status
+	hasOther := slices.ContainsFunc(nodes, func(node admin.Node) bool { return node.Status.Node != first.Node })
+	if first.Mode != "" && !hasOther {
+		out.note("postbag: only one node was asked, and the broker may have others: list every node in --url, or send the others SIGHUP")
 	}
-	slices.Sort(known)
-	unlisted := slices.DeleteFunc(slices.Compact(known), func(node string) bool { return slices.Contains(listed, node) })
-	const advice = "list every node in --url, or send the others SIGHUP"
+}
+
+func nameOfNode(node admin.Node) string {
 	switch {
-	case len(unlisted) > 0:
-		out.note(fmt.Sprintf("postbag: not reloaded: node %s; %s", strings.Join(unlisted, ", node "), advice))
-	case hasStandbys && slices.Min(listed) == slices.Max(listed):
-		out.note("postbag: only one node was asked, and the broker may have others: " + advice)
+	case node.URL != "":
+		return node.URL
+	case node.Status.Node != "":
+		return "node " + node.Status.Node
 	}
+	return "the other nodes"
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -96,7 +97,7 @@ func TestO3_ReloadReachesTheStandbyAndSIGHUPDoesToo(t *testing.T) {
 	master := serveFile(t, file("n1", ""))
 	standby := serveFile(t, file("n2", ""))
 	expectRun(t, 0, reloadAt(master.url), "n1 +master +reloaded", "only one node was asked")
-	expectRun(t, 0, reloadAt(standby.url), "n2 +standby +reloaded", "not reloaded: node n1;")
+	expectRun(t, 1, reloadAt(standby.url), "n2 +standby +reloaded", "n1 +master +unreachable", "reload node n1: .*URL")
 
 	master.write(file("n1", "queues: [{name: orders}]"))
 	standby.write(file("n2", "sync: periodic"))
@@ -112,6 +113,47 @@ func TestO3_ReloadReachesTheStandbyAndSIGHUPDoesToo(t *testing.T) {
 	standby.awaitLine("this node is the master")
 	output(t, "queue", "show", "invoices", "--url", standby.url)
 	expectRun(t, 1, reloadAt(master.url, standby.url), "- +unreachable", "n2 +master +reloaded")
+}
+
+func TestO3_ReloadReachesEveryReplicaThroughOneOrFails(t *testing.T) {
+	t.Parallel()
+	var addresses []string
+	var listeners []net.Listener
+	for range 3 {
+		listener, err := net.Listen("tcp", anyLoopbackPort)
+		check(t, err)
+		addresses, listeners = append(addresses, listener.Addr().String()), append(listeners, listener)
+	}
+	var nodes []*servedFile
+	var files, urls []string
+	for i, address := range addresses {
+		files = append(files, fmt.Sprintf("data: %q\nha: {mode: replicated, node: n%d, listen: %q, nodes: ['%s'], secret: a-long-secret-of-the-group}\n%s",
+			t.TempDir(), i+1, address, strings.Join(addresses, "','"), operator))
+		check(t, listeners[i].Close())
+		nodes = append(nodes, serveFile(t, files[i]))
+		urls = append(urls, withLogin(nodes[i].url, "ops:one"))
+		if i == 0 {
+			expectRun(t, 1, reloadAt(urls[0]), "n1 +standby +reloaded", "only 1 of the group's 3 nodes")
+		}
+	}
+	output(t, "queue", "list", "--url", strings.Join(urls, ","), "--timeout", "1m")
+	for i, node := range nodes {
+		node.write(files[i] + "- {name: shop, password: two}\n")
+	}
+	for _, url := range urls {
+		expectRun(t, 0, reloadAt(url), `n1 +\w+ +reloaded`, `n2 +\w+ +reloaded`, `n3 +\w+ +reloaded`)
+	}
+	for _, node := range nodes {
+		expectRun(t, 1, reloadAt(withLogin(node.url, "shop:two")), "admin: true")
+	}
+
+	standby := slices.IndexFunc(urls, func(url string) bool { return strings.Contains(output(t, "status", "--json", "--url", url), `"role":"standby"`) })
+	name, other := fmt.Sprint("n", standby+1), urls[(standby+1)%len(urls)]
+	nodes[standby].write(files[standby] + "name: other\n")
+	expectRun(t, 1, reloadAt(other), name+" +standby +refused", "reload node "+name+": .*restart is needed")
+	nodes[standby].signal(syscall.SIGTERM)
+	nodes[standby].expectEnd("exit status 0")
+	expectRun(t, 1, reloadAt(other), name+" +- +unreachable")
 }
 
 func TestServeCheckStartsNothing(t *testing.T) {

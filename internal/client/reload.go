@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,41 +11,124 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-// Reload has every server of a URL read its configuration again. A report's Status is from before that.
-//
-// A standby waits for the master, if that answers. The master then takes a revoked user's messages back uncharged,
-// before the standby closes the sockets through which that user has reached it.
+// reloadTarget is a node that is to reload.
+type reloadTarget struct {
+	NodeReport
+	// node is nil if nothing leads to it.
+	node *nodeConn
+}
+
+// Reload has every server of a URL read its configuration again, and the other replicas of their group. A report's
+// Status is from before that. A node that the URL lacks has a report without one, which says so if it is out of reach.
 func Reload(ctx context.Context, o Options) ([]NodeReport, error) {
 	o, err := o.resolved()
 	if err != nil {
 		return nil, err
 	}
-	reports := make([]NodeReport, len(o.servers))
-	nodes := make([]*nodeConn, len(o.servers))
 	greeting, stop := halfOfTheTime(ctx) // so that a silent node leaves the others time to reload
 	defer stop()
+	targets := make([]*reloadTarget, len(o.servers))
 	var asking sync.WaitGroup
 	for i, server := range o.servers {
-		reports[i].URL = server
-		nodes[i] = newNodeConn(ctx, o, server)
+		t := &reloadTarget{NodeReport{URL: server}, newNodeConn(ctx, o, server)}
+		defer t.node.close()
+		targets[i] = t
 		asking.Go(func() {
-			defer context.AfterFunc(greeting, nodes[i].giveUp)()
-			reports[i].Status, reports[i].Err = nodes[i].askStatus()
+			defer context.AfterFunc(greeting, t.node.giveUp)()
+			t.Status, t.Err = t.node.askStatus()
 		})
 	}
 	asking.Wait()
-	for _, standbys := range []bool{false, true} {
-		for i := range reports {
-			if report := &reports[i]; report.Err == nil && (report.Status.Role == wire.Standby) == standbys {
-				asking.Go(func() { report.Err = nodes[i].reload() })
+	if o.InProcess == nil && o.Through == nil { // those stand for one node
+		targets = append(targets, unlistedNodes(ctx, targets)...)
+	}
+	for turn := range lastTurn + 1 {
+		for _, t := range targets {
+			if t.turn() == turn && t.Err == nil {
+				asking.Go(func() { t.Err = t.node.reload() })
 			}
 		}
 		asking.Wait()
 	}
-	for _, node := range nodes {
-		node.close()
+	reports := make([]NodeReport, len(targets))
+	for i, t := range targets {
+		reports[i] = t.NodeReport
 	}
 	return reports, nil
+}
+
+const lastTurn = 2
+
+// turn puts the master first. It then takes a revoked user's messages back uncharged, before a standby closes that
+// user's sockets. The URL's standbys come last, since the socket that leads to the others may be among those.
+func (t *reloadTarget) turn() int {
+	switch {
+	case t.Status.Role != wire.Standby:
+		return 0
+	case t.URL == "":
+		return 1
+	}
+	return lastTurn
+}
+
+// unlistedNodes returns the nodes that the listed ones know of. Only a replicated group knows all of its own, and can reach them.
+func unlistedNodes(ctx context.Context, listed []*reloadTarget) (unlisted []*reloadTarget) {
+	var via *reloadTarget
+	answered := map[string]bool{}
+	for _, t := range listed {
+		if t.Err != nil {
+			continue
+		}
+		answered[t.Status.Node] = true
+		if via == nil || via.Status.Role != wire.Standby {
+			via = t
+		}
+	}
+	if via == nil {
+		return nil
+	}
+	status := via.Status
+	if len(answered) < status.GroupSize {
+		unlisted = otherReplicas(ctx, via.node, answered)
+	}
+	const advice = "list every node in the URL, or send the others SIGHUP"
+	switch known := len(answered) + len(unlisted); {
+	case slices.ContainsFunc(listed, func(t *reloadTarget) bool { return t.Err != nil }): // that one may be any of them
+	case known < status.GroupSize:
+		err := fault.New(fault.Unavailable, "only %d of the group's %d nodes are known, since no master has named the rest: %s", known, status.GroupSize, advice)
+		unlisted = append(unlisted, &reloadTarget{NodeReport: NodeReport{Err: err}})
+	case status.GroupSize == 0 && status.Master != "" && !answered[status.Master]:
+		master := wire.NodeStatus{Node: status.Master, Role: wire.Master}
+		err := fault.New(fault.Unavailable, "a standby cannot pass a reload on: %s", advice)
+		unlisted = append(unlisted, &reloadTarget{NodeReport: NodeReport{Status: master, Err: err}})
+	}
+	return unlisted
+}
+
+// otherReplicas learns their names from the master, and asks each for its status through the group's routes.
+func otherReplicas(ctx context.Context, via *nodeConn, answered map[string]bool) (others []*reloadTarget) {
+	ctx, stop := halfOfTheTime(ctx)
+	defer stop()
+	master, _ := AskEndpoint(ctx, via.conn, wire.MasterEndpoint, via.user) // without one, the group is reported as incomplete
+	var asking sync.WaitGroup
+	for _, replica := range master.Replicas {
+		if answered[replica.Node] {
+			continue
+		}
+		node := *via
+		node.endpoint = wire.ReplicaEndpoint(replica.Node)
+		t := &reloadTarget{node: &node}
+		others = append(others, t)
+		asking.Go(func() {
+			t.Status, t.Err = AskEndpoint(ctx, node.conn, node.endpoint, node.user)
+			if t.Err != nil {
+				t.Status.Node = replica.Node
+				t.Err = fault.New(fault.Unavailable, "it does not answer through %s: it may be down, or too old for reloading", via.transport.server)
+			}
+		})
+	}
+	asking.Wait()
+	return others
 }
 
 func halfOfTheTime(ctx context.Context) (context.Context, context.CancelFunc) {

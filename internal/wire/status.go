@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/postbag/postbag/internal/codec"
+import (
+	"encoding/hex"
+
+	"github.com/postbag/postbag/internal/codec"
+)
 
 // ToStatus starts the subjects on which a node says how it is, whatever its role.
 // They end in <endpoint>.<user>.<transport>, and the answer is a NodeStatus, as JSON, on
@@ -9,6 +13,9 @@ const ToStatus = "postbag.v1.desk."
 
 // MasterEndpoint is the master's status endpoint. Each node's own is named after its server's ID.
 const MasterEndpoint = "master"
+
+// ReplicaEndpoint returns a second name of a replica's status endpoint, for a client at another node of its group.
+func ReplicaEndpoint(node string) string { return "node-" + hex.EncodeToString([]byte(node)) }
 
 // The roles of a node.
 const (
@@ -30,6 +37,8 @@ type NodeStatus struct {
 	Problem string `json:"problem"`
 	// Master is the node that serves, if it is known.
 	Master string `json:"master"`
+	// GroupSize counts the nodes of a replicated group. It is 0 in the other modes.
+	GroupSize int `json:"group_size,omitempty"`
 	Serving
 }
 

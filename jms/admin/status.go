@@ -14,7 +14,7 @@ import (
 // Node is what one server of a URL said of itself.
 type Node struct {
 	URL string
-	// Status is zero if the node did not answer.
+	// Status has at most a name and a role if the node did not answer.
 	Status NodeStatus
 	// Err is why it did not, or why it refused a [Reload].
 	Err error

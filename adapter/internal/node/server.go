@@ -10,6 +10,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/store/jetstream"
 	"github.com/postbag/postbag/internal/client"
+	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
 )
 
@@ -96,6 +97,9 @@ func (s *server) startEngine(address string, o engine.Options) error {
 	conn, err := started.ConnectFrontend()
 	if err == nil {
 		err = s.node.serveEndpoints(conn, started.ID(), s.node.status)
+	}
+	if err == nil && o.Replica != nil {
+		err = s.node.serveEndpoints(conn, wire.ReplicaEndpoint(o.Replica.Node), s.node.status)
 	}
 	var port *native.Port
 	if err == nil {

@@ -25,7 +25,8 @@ func (n *Node) serveEndpoints(conn *nats.Conn, name string, status func() wire.N
 }
 
 func (n *Node) basicStatus(role string) wire.NodeStatus {
-	return wire.NodeStatus{Name: n.config.Identity.Broker, Node: n.config.Identity.Node, Mode: string(n.config.HA.Mode), Role: role}
+	c := n.config
+	return wire.NodeStatus{Name: c.Identity.Broker, Node: c.Identity.Node, Mode: string(c.HA.Mode), Role: role, GroupSize: len(c.HA.Nodes)}
 }
 
 // status says how this node is.
