@@ -44,6 +44,10 @@ func (c *Conn) createSubscription(s *Step, r Request, create *wire.CreateSubscri
 			return c.deny(fmt.Sprintf("use the client ID %q, which has another user's subscription: %s", wanted.ClientID, howToHandOver))
 		}
 	}
+	// Or that client could add a subscription of its own, and each user would then keep the other out.
+	if holder := c.core.clients.byClientID[wanted.ClientID]; holder != nil && !holder.mayOwn(wanted.Owner) {
+		return fault.New(fault.InUse, "another user is connected with the client ID %q", wanted.ClientID)
+	}
 	if _, err := c.core.subscriptions.create(s, wanted, r.selector); err != nil {
 		return err
 	}
