@@ -144,3 +144,18 @@ func TestO2_MessagesMoveIntoAndOutOfATransferQueue(t *testing.T) {
 	ok(t, tokyo.admin().StartQueue(tokyo.ctx, string(toOsaka), admin.Receive))
 	equal(t, "what arrives", delivered(tokyo, osaka), []string{"first", "second"})
 }
+
+func TestO4_AChangeStopsAtItsCountAndSaysWhetherMoreMatch(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	r.send(orders, numbered(5)...)
+	atMost := func(count int, selector string) (admin.Tally, error) {
+		query := admin.MessageQuery{Selector: selector}
+		return r.admin().ChangeMessages(r.ctx, sourceOf(orders), query, admin.Change{Action: admin.Delete, AtMost: count})
+	}
+	tally, err := atMost(2, "")
+	fails(t, err, jms.ErrLimitExceeded)
+	equal(t, "deleted and left", []int{tally.Changed, r.info(orders).Depth}, []int{2, 3})
+	oldest := listed(t, r.admin().Messages(r.ctx, sourceOf(orders), admin.MessageQuery{}))[0].Message
+	equal(t, "deleted", must(atMost(1, fmt.Sprintf("JMSMessageID = '%s'", oldest.ID())))(t).Changed, 1)
+	equal(t, "the rest", r.drain(orders), numbered(5)[3:])
+}

@@ -105,6 +105,9 @@ func (r bulkRun[Object]) run(ctx context.Context, conn *connection, apply applyF
 	}
 	bar := out.progress(verbs[r.Action].doing, int64(steps))
 	change := r.Change
+	if r.Action != admin.Release && !r.DryRun { // those two take nothing away, so more than were counted do no harm
+		change.AtMost = total
+	}
 	change.Progress = func(t admin.Tally) { _ = bar.Set(min(t.Changed+t.Refused, steps)) }
 	change.Each = func(o admin.Outcome) {
 		object, name := r.describe(o)
@@ -123,6 +126,7 @@ func (r bulkRun[Object]) run(ctx context.Context, conn *connection, apply applyF
 	})
 	endProgress(bar)
 	if !r.named {
+		total = max(total, tally.Changed+tally.Refused)
 		out.note(fmt.Sprintf("%s %s of %s", r.pastTense(), humanize.Comma(int64(tally.Changed)), english.Plural(total, r.noun, "")))
 	}
 	switch {

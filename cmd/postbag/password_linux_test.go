@@ -10,21 +10,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func openTerminal(t *testing.T) *os.File {
+// openTerminal also returns the end at which a person types.
+func openTerminal(t *testing.T) (terminal, control *os.File) {
 	control, err := os.OpenFile("/dev/ptmx", os.O_RDWR, 0)
 	check(t, err)
 	t.Cleanup(func() { control.Close() })
 	check(t, unix.IoctlSetPointerInt(int(control.Fd()), unix.TIOCSPTLCK, 0))
 	number, err := unix.IoctlGetUint32(int(control.Fd()), unix.TIOCGPTN)
 	check(t, err)
-	terminal, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
+	terminal, err = os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
 	check(t, err)
 	t.Cleanup(func() { terminal.Close() })
-	return terminal
+	return terminal, control
 }
 
 func TestAnInterruptedPasswordPromptTurnsTheEchoBackOn(t *testing.T) {
-	terminal := openTerminal(t)
+	terminal, _ := openTerminal(t)
 	echoes := func() bool {
 		state, err := unix.IoctlGetTermios(int(terminal.Fd()), unix.TCGETS)
 		check(t, err)

@@ -85,7 +85,7 @@ type ChangeMessages struct {
 	// After and Through bound the messages' numbers. Through is 0 for the newest.
 	After   uint64 `json:"after,omitempty"`
 	Through uint64 `json:"through,omitempty"`
-	// Limit, unless it is 0, bounds the batch.
+	// Limit, unless it is 0, bounds the messages that the batch chooses.
 	Limit  int    `json:"limit,omitempty"`
 	Action Action `json:"action"`
 	To     string `json:"to,omitempty"`

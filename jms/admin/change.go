@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -17,7 +18,7 @@ type Action string
 const (
 	// Delete removes it for good.
 	Delete Action = "delete"
-	// Move puts it at the end of the queue Change.To, as a send would. It keeps its ID, its expiry,
+	// Move puts it at the end of the queue Change.To, as a send would. It keeps its ID, its own expiry,
 	// what is left of its delay, and its count of deliveries, of which none is charged there. A dead message is re-registered.
 	Move Action = "move"
 	// DeadLetter puts it in the dead message queue, with the cause dmq.ByOperator.
@@ -37,6 +38,9 @@ type Change struct {
 	Force bool
 	// DryRun changes nothing. It counts a message in flight as changed, and does not ask whether the target has room.
 	DryRun bool
+	// AtMost, unless it is 0, bounds the messages that are changed or refused. Give it the count of a dry run, since
+	// messages can enter a state afterwards. If more match, they stay, and the error matches jms.ErrLimitExceeded.
+	AtMost int
 	// PerSecond, unless it is 0, bounds the rate.
 	PerSecond float64
 	// Each, if set, is told of every message in order. The broker must then read them all, which a plain Delete or a dry run need not.
@@ -66,6 +70,8 @@ type Tally struct {
 	// run in the query, and the action leaves alone what has arrived since. Both are 0 if none was.
 	After, Through uint64
 }
+
+func (t Tally) chosen() int { return t.Changed + t.Refused }
 
 const (
 	maxRefusals = 10
@@ -118,6 +124,9 @@ func (c *Client) changeSelection(ctx context.Context, chosen wire.Selection, q M
 		pace.AllowN(time.Now(), request.Limit)
 	}
 	for {
+		if change.AtMost > 0 {
+			request.Limit = min(cmp.Or(request.Limit, change.AtMost), change.AtMost-run.tally.chosen())
+		}
 		batch, err := c.changeBatch(ctx, request)
 		if err != nil {
 			return run.tally, err
@@ -131,11 +140,30 @@ func (c *Client) changeSelection(ctx context.Context, chosen wire.Selection, q M
 			return run.tally, nil
 		}
 		request.After, request.Through = batch.After, batch.Through
+		if change.AtMost > 0 && run.tally.chosen() >= change.AtMost {
+			return run.tally, c.checkNoneLeft(ctx, request, change.AtMost)
+		}
 		select {
 		case <-time.After(pace.ReserveN(time.Now(), batch.Changed).Delay()):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// checkNoneLeft is a dry run of the rest of a change, up to the first message that matches.
+func (c *Client) checkNoneLeft(ctx context.Context, rest wire.ChangeMessages, counted int) error {
+	rest.DryRun, rest.Itemize, rest.Limit = true, false, 1
+	for rest.After < rest.Through {
+		batch, err := c.changeBatch(ctx, rest)
+		switch {
+		case err != nil:
+			return err
+		case batch.First != 0:
+			return fault.New(fault.LimitExceeded, "more messages match than the %d that were counted, and the newest were left: run it again", counted)
+		}
+		rest.After, rest.Through = batch.After, batch.Through
+	}
+	return nil
 }
 
 func (c *Client) changeBatch(ctx context.Context, request wire.ChangeMessages) (wire.Changes, error) {

@@ -55,7 +55,7 @@ func (ch *change) start(s *Step, c *Conn) (err error) {
 		return err
 	}
 	limit := maxUnreadBatch
-	if command.Limit > 0 {
+	if command.Limit > 0 && ch.selector == nil && ch.ids == nil {
 		limit = min(limit, command.Limit)
 	}
 	batch, last := nextBatch(q.between(ch.result.After+1, ch.result.Through), ch.isEligible, ch.needsEnvelope, limit)
@@ -111,7 +111,8 @@ func (ch *change) choose(s *Step, batch []*queue.Item) {
 			ch.chosen = append(ch.chosen, m)
 			mustRecall = mustRecall || m.state == wire.StateInFlight
 		}
-		if ch.selector != nil && i < len(batch)-1 && q.core.env.OverBudget() {
+		isFull := ch.command.Limit > 0 && len(ch.chosen) == ch.command.Limit
+		if i < len(batch)-1 && (isFull || (ch.selector != nil && q.core.env.OverBudget())) {
 			ch.passTo(it)
 			break
 		}

@@ -430,3 +430,27 @@ func TestS1_AnOperatorsNewSelectorMovesWhatItLeavesOutToTheDMQ(t *testing.T) {
 		t.Errorf("%d were left", purged)
 	}
 }
+
+func TestB2_ALimitBoundsTheMessagesThatABatchChoosesAndNotItsSearch(t *testing.T) {
+	r := newRig(t)
+	s := r.connect()
+	s.must(sends(r.message("a"), r.message("b"), r.message("wanted"), r.message("c"), r.message("wanted"), r.message("wanted")))
+	command := changeOf(wire.ActionDelete)
+	command.Selector, command.Limit = "JMSType = 'wanted'", 2
+	command.After = s.expectChanged(command, 2).After
+	s.expectChanged(command, 1)
+	s.consume(work, 10).expect("a 1", "b 1", "c 1")
+}
+
+func TestS2_ANewSubscriptionCannotTakeAClientIDThatAnotherUserHasOpen(t *testing.T) {
+	r := newRigWithUsers(t, access.Rights{User: "billing", Receive: []string{news}}, access.Rights{User: "other", Receive: []string{news}})
+	billing := &session{rig: r}
+	billing.conn = r.machine.running.rules.Core.Attach(billing, "billing")
+	billing.must(&wire.Hello{Connection: "billing", ClientID: "ledger", Envelope: message.EnvelopeVersion})
+	create := wire.CreateSubscription{DurableName: wire.DurableName{Name: "audit", ClientID: "ledger"}, Topic: news}
+	r.connectAs("other").expectError(new(create), fault.InUse)
+	create.Owner = "other"
+	r.connect().expectError(new(create), fault.InUse)
+	create.Owner = "billing"
+	r.connect().must(&create)
+}
