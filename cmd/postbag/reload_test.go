@@ -147,7 +147,9 @@ func TestO3_ReloadReachesEveryReplicaThroughOneOrFails(t *testing.T) {
 		expectRun(t, 1, reloadAt(withLogin(node.url, "shop:two")), "admin: true")
 	}
 
-	standby := slices.IndexFunc(urls, func(url string) bool { return strings.Contains(output(t, "status", "--json", "--url", url), `"role":"standby"`) })
+	standby := slices.IndexFunc(urls, func(url string) bool {
+		return strings.Contains(output(t, "status", "--json", "--url", url), `"role":"standby"`)
+	})
 	name, other := fmt.Sprint("n", standby+1), urls[(standby+1)%len(urls)]
 	nodes[standby].write(files[standby] + "name: other\n")
 	expectRun(t, 1, reloadAt(other), name+" +standby +refused", "reload node "+name+": .*restart is needed")
