@@ -73,7 +73,7 @@ func messagesAreChangedInEveryState(s *site, b *browser) {
 
 	b.press("Back to returns")
 	b.press("Retrying")
-	b.press("Dead-letter…", within("bulk"))
+	b.press("Dead-letter all…", within("bulk"))
 	b.has("main", "Dead-letter 1 message?", "State retrying")
 	b.confirm()
 	equal(b, "the outcome", b.outcome(), "Dead-lettered 1 message done")
@@ -81,7 +81,7 @@ func messagesAreChangedInEveryState(s *site, b *browser) {
 
 	b.open(page)
 	b.search("selector", "n >= 3")
-	b.press("Move…", within("bulk"))
+	b.press("Move all…", within("bulk"))
 	b.fill("to", string(q))
 	equal(b, "the status of a move to the same queue", b.tryClick(within("confirm")), http.StatusBadRequest)
 	b.has("main", "Move 2 messages?", "already")

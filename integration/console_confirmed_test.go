@@ -92,6 +92,7 @@ func TestO4_AJobOfAStandbysConsoleCountsTrulyThroughAFailover(t *testing.T) {
 	g.fill(orders, numbered(600))
 	master, v := g.master(), g.standbys()[0].visitor()
 	started := v.get("/messages/confirm?queue=orders&action=move").submit("to", "parked", "rate", "300")
+	eventually(t, "some are moved", func() bool { return g.info(orders).Depth < 600 })
 	master.stop()
 	moved := must(strconv.Atoi(started.outcome().find(`id="outcome">Moved (\d+)`)))(t)
 	equal(t, "the depths", []int{g.info("parked").Depth, g.info(orders).Depth}, []int{moved, 600 - moved})

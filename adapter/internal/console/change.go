@@ -49,6 +49,15 @@ func buttonsOf(actions []action, confirmation string) (buttons []button) {
 	return buttons
 }
 
+// buttonsForAll says "all" on each, to tell it from the button for the ticked rows.
+func buttonsForAll(actions []action, confirmation string) []button {
+	buttons := buttonsOf(actions, confirmation)
+	for i, b := range buttons {
+		buttons[i].Text = strings.TrimSuffix(b.Text, "…") + " all…"
+	}
+	return buttons
+}
+
 // change is an action and the messages that it applies to, as an address or a form gives them.
 type change struct {
 	how admin.Change

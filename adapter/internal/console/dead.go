@@ -133,10 +133,7 @@ func (c *Console) showDead(p *pageRequest) error {
 		return p.show("dead", "Dead messages", page)
 	}
 	page.Total = totalOf(groups)
-	page.Buttons = buttonsOf(p.deadActions(groups), filter.link("/dmq/confirm"))
-	for i, b := range page.Buttons {
-		page.Buttons[i].Text = strings.TrimSuffix(b.Text, "…") + " all…"
-	}
+	page.Buttons = buttonsForAll(p.deadActions(groups), filter.link("/dmq/confirm"))
 	p.addGroups(&page, filter, groups)
 	if err := p.listDead(broker, page.Messages, filter); err != nil {
 		return err

@@ -75,7 +75,7 @@ func (p *pageRequest) listMessages(s source) (*messageList, error) {
 	if state == "" && l.Search.Value != "" {
 		l.BulkLabel = "All messages that match:"
 	}
-	l.Bulk = buttonsOf(l.Table.Actions, s.link(l.Form, "selector", l.Search.Value, "state", state))
+	l.Bulk = buttonsForAll(l.Table.Actions, s.link(l.Form, "selector", l.Search.Value, "state", state))
 	return l, nil
 }
 

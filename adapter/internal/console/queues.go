@@ -101,7 +101,8 @@ var queueList = list[queueRow]{
 // queueTable has a graph of each depth, all on one scale.
 type queueTable struct {
 	Table table
-	Scale scale
+	// Scale is nil if no graph is drawn.
+	Scale *scale
 }
 
 func (p *pageRequest) queueTable(l list[queueRow], rows []queueRow) queueTable {
@@ -117,13 +118,15 @@ func (p *pageRequest) queueTable(l list[queueRow], rows []queueRow) queueTable {
 	}
 	common := scaleFor(p.console.history.span(p.now), lines...)
 	at := slices.IndexFunc(t.Headings, func(h heading) bool { return h.Kind == graphColumn })
+	var drawn *scale
 	for i, line := range lines {
 		// An empty queue's line would look like a border.
 		if len(line) > 1 && slices.ContainsFunc(line, func(p point) bool { return p.value > 0 }) {
 			t.Rows[i].Cells[at].Graph = common.plot(coarseStep, line)
+			drawn = &common
 		}
 	}
-	return queueTable{t, common}
+	return queueTable{t, drawn}
 }
 
 type queuesPage struct {
