@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/postbag/postbag/adapter"
@@ -158,4 +160,21 @@ func TestO4_AChangeStopsAtItsCountAndSaysWhetherMoreMatch(t *testing.T) {
 	oldest := listed(t, r.admin().Messages(r.ctx, sourceOf(orders), admin.MessageQuery{}))[0].Message
 	equal(t, "deleted", must(atMost(1, fmt.Sprintf("JMSMessageID = '%s'", oldest.ID())))(t).Changed, 1)
 	equal(t, "the rest", r.drain(orders), numbered(5)[3:])
+}
+
+func TestO2_AMoveNeedsNoFreeMemory(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{NonPersistent: true, MaxMemory: 1 << 20})
+	texts := slices.Repeat([]string{strings.Repeat("x", 110_000)}, 9)
+	r.send(orders, texts...)
+	move := admin.Change{Action: admin.Move, To: string(invoices)}
+	equal(t, "moved", must(r.admin().ChangeMessages(r.ctx, sourceOf(orders), admin.MessageQuery{}, move))(t).Changed, len(texts))
+}
+
+func TestO2_TheAuditSaysThatAMessageWasPossiblyProcessed(t *testing.T) {
+	r := parallelRig(t, overTCP, adapter.Config{})
+	r.send(orders, "held")
+	_, consumer := r.consumer(jms.Transacted, orders)
+	held := r.receive(consumer)
+	must(r.admin().ChangeMessages(r.ctx, sourceOf(orders), admin.MessageQuery{}, admin.Change{Action: admin.Delete, Force: true, Each: func(admin.Outcome) {}}))(t)
+	equal(t, "the lines", strings.Count(r.log.String(), "message="+held.ID()+" possibly_processed=true"), 1)
 }

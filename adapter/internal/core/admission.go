@@ -42,7 +42,8 @@ func (d *Sending) admit(targets []Target, acks []*delivery) error {
 // checkSpace has the messages that do not fit in memory spill to the store, if there is one.
 func (d *Sending) checkSpace(targets []Target, acks []*delivery) error {
 	const storedCopyBytes = 16
-	var fromDisk, fromMemory, fromTransient bool
+	var fromDisk, fromTransient bool
+	fromMemory := targets[0].Message.freesMemory
 	for _, ack := range acks {
 		fromDisk = fromDisk || ack.item.Stored
 		fromMemory = fromMemory || (!ack.item.Stored && !ack.to.queue.transient)

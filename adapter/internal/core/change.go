@@ -179,6 +179,8 @@ func (ch *change) checkAgain() error {
 	switch {
 	case ch.queue.deleted:
 		return errNoSource
+	case ch.command.To != "" && !ch.conn.rights.MaySend(ch.target()):
+		return ch.conn.deny("send to " + ch.target().String())
 	case ch.dead != nil:
 		return ch.conn.authorizeDead()
 	}

@@ -45,8 +45,10 @@ func (ch *change) newAction() (action, error) {
 	return action{}, fault.New(fault.InvalidArgument, "%.64q is not an action", kind)
 }
 
+func (ch *change) target() message.Destination { return message.Destination{Name: ch.command.To} }
+
 func (ch *change) checkTarget() error {
-	to := message.Destination{Name: ch.command.To}
+	to := ch.target()
 	switch {
 	case to.Name == "":
 		return fault.New(fault.InvalidArgument, "a move needs a target queue")
@@ -146,7 +148,8 @@ func (ch *change) prepareMove(s *Step, m chosenMessage, _ *wire.Outcome) (func(*
 	redirect(&e, ch.command.To)
 	moved := NewMessage(&e)
 	moved.Transferred = q.lasts(it)
-	if q.stateOf(it) != wire.StateDelayed && !q.traits.Transfers {
+	moved.freesMemory = !it.Stored && !q.transient
+	if it.Past().DeliveryTime <= s.Wall && !q.traits.Transfers { // it may have been released
 		moved.EndDelay(s)
 	}
 	targets, err := sending.targetsAt(moved)

@@ -19,6 +19,9 @@ func (ch *change) auditMessage(s *Step, m chosenMessage, outcome wire.Outcome, r
 		args = append(args, "entry", outcome.Ref.EntryID())
 		about = append(about, "origin", m.origin.Name)
 	}
+	if outcome.PossiblyProcessed {
+		about = append(about, "possibly_processed", true)
+	}
 	if outcome.NewID != "" {
 		args = append(args, "new_message", outcome.NewID)
 	}

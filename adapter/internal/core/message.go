@@ -31,6 +31,8 @@ type Message struct {
 	borrowed bool
 	// spread says that named queues may share Data, as subscriptions do.
 	spread bool
+	// freesMemory says that an operator moves it from another queue, which has it only in memory.
+	freesMemory bool
 	// key is zero unless the sender gave one.
 	key keys.Key
 	// row is nil until it is first needed.

@@ -454,3 +454,22 @@ func TestS2_ANewSubscriptionCannotTakeAClientIDThatAnotherUserHasOpen(t *testing
 	create.Owner = "billing"
 	r.connect().must(&create)
 }
+
+func TestO2_AMessageThatIsTakenFromACancelKeepsItsDelay(t *testing.T) {
+	r := newRig(t)
+	r.connect().must(sends(r.message("kept", named("kept"), delayedBy(time.Hour))), &wire.Cancel{Destination: queueNamed(work), MessageID: "ID:kept", Number: 1})
+	operator := r.connect()
+	operator.expectChanged(forced(changeOf(wire.ActionMove)), 1)
+	operator.expectStates(done, wire.StateDelayed)
+}
+
+func TestO3_AMoveThatWaitsForARecallEndsWithTheRightToItsTarget(t *testing.T) {
+	r := newRigWithUsers(t, access.Rights{User: "ops", AdminOf: []string{work}, Send: []string{done}})
+	operator, holder := r.connectAs("ops"), r.connect().consume(work, 10)
+	r.connect().must(sends(r.message("prefetched")))
+	id := operator.start(changeOf(wire.ActionMove))
+	r.reloadRights(access.Rights{User: "ops", AdminOf: []string{work}})
+	holder.must(&wire.Release{Consumer: 1, Numbers: []uint64{1}, Received: 1})
+	operator.expectOutcome(id, fault.Security)
+	r.expectDepths(map[string]int{work: 1})
+}
