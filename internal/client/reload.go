@@ -42,9 +42,9 @@ func Reload(ctx context.Context, o Options) ([]NodeReport, error) {
 	if o.InProcess == nil && o.Through == nil { // those stand for one node
 		targets = append(targets, unlistedNodes(ctx, targets)...)
 	}
-	for turn := range lastTurn + 1 {
+	for round := range lastRound + 1 {
 		for _, t := range targets {
-			if t.turn() == turn && t.Err == nil {
+			if t.round() == round && t.Err == nil {
 				asking.Go(func() { t.Err = t.node.reload() })
 			}
 		}
@@ -57,18 +57,18 @@ func Reload(ctx context.Context, o Options) ([]NodeReport, error) {
 	return reports, nil
 }
 
-const lastTurn = 2
+const lastRound = 2
 
-// turn puts the master first. It then takes a revoked user's messages back uncharged, before a standby closes that
+// round puts the master first. It then takes a revoked user's messages back uncharged, before a standby closes that
 // user's sockets. The URL's standbys come last, since the socket that leads to the others may be among those.
-func (t *reloadTarget) turn() int {
+func (t *reloadTarget) round() int {
 	switch {
 	case t.Status.Role != wire.Standby:
 		return 0
 	case t.URL == "":
 		return 1
 	}
-	return lastTurn
+	return lastRound
 }
 
 // unlistedNodes returns the nodes that the listed ones know of. Only a replicated group knows all of its own, and can reach them.

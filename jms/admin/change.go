@@ -173,10 +173,10 @@ func (c *Client) changeBatch(ctx context.Context, request wire.ChangeMessages) (
 	if request.DryRun {
 		return query[wire.Changes](ctx, c, &request)
 	}
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(batchTimeout, cancel) })()
-	return query[wire.Changes](patient, c, &request)
+	return query[wire.Changes](graceful, c, &request)
 }
 
 func (run *changing) add(batch wire.Changes) {

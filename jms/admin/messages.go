@@ -35,7 +35,7 @@ const (
 	Delayed State = "delayed"
 	// Retrying says that a delivery has failed. It waits out a delay, or waits for room where its handler sends.
 	Retrying State = "retrying"
-	// InFlight says that a client has it, in its hands or prefetched, or that an open transaction cancels it.
+	// InFlight says that a client is handling it or has prefetched it, or that an open transaction cancels it.
 	InFlight State = "in_flight"
 	// InDoubt says that it was transmitted to another broker, whose verdict has not come.
 	InDoubt State = "in_doubt"

@@ -78,7 +78,7 @@ func Start(ctx context.Context, config Config) (*Node, error) {
 
 func newNode(config Config) *Node {
 	n := &Node{config: config, users: access.NewUsers(config.Settings.Accounts, config.Logger)}
-	n.reloads.turn = semaphore.NewWeighted(1)
+	n.reloads.lock = semaphore.NewWeighted(1)
 	n.reloads.settings.Store(&config.Settings)
 	n.reloads.succeededAt.Store(time.Now().Unix())
 	n.denialLog = rate.Sometimes{First: 10, Interval: time.Second}

@@ -28,8 +28,8 @@ type Settings struct {
 // reloads is what keeps a node's settings and its broker's the same.
 type reloads struct {
 	settings atomic.Pointer[Settings]
-	// turn is held throughout a reload, and guards broker.
-	turn *semaphore.Weighted
+	// lock is held throughout a reload, and guards broker.
+	lock *semaphore.Weighted
 	// broker is the last that was started, or nil. It may have stopped.
 	broker *broker.Broker
 
@@ -48,11 +48,11 @@ func (n *Node) Reload(ctx context.Context, load func() (Settings, error)) error 
 // reloadAndReport calls report before it closes the sockets of revoked users, since the one that asked may be among them.
 func (n *Node) reloadAndReport(ctx context.Context, load func() (Settings, error), report func(error)) error {
 	r := &n.reloads
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.lock.Acquire(ctx, 1); err != nil {
 		report(err)
 		return err
 	}
-	defer r.turn.Release(1)
+	defer r.lock.Release(1)
 	users, err := n.apply(load)
 	r.failed.Store(err != nil)
 	if err != nil {
@@ -112,10 +112,10 @@ func checkTransfers(before, after []wire.CreateQueue) error {
 // followReloads has later reloads reach a broker that was started with the given settings. It catches up with those during its recovery.
 func (n *Node) followReloads(ctx context.Context, b *broker.Broker, startedWith *Settings) error {
 	r := &n.reloads
-	if err := r.turn.Acquire(ctx, 1); err != nil {
+	if err := r.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.turn.Release(1)
+	defer r.lock.Release(1)
 	r.broker = b
 	if latest := r.settings.Load(); latest != startedWith {
 		if err := b.Reload(latest.Broker, n.users.Prepare(latest.Accounts)); err != nil {
@@ -127,8 +127,8 @@ func (n *Node) followReloads(ctx context.Context, b *broker.Broker, startedWith 
 
 // stopFollowingReloads lets go of a broker that has stopped, and so of its memory.
 func (n *Node) stopFollowingReloads() {
-	_ = n.reloads.turn.Acquire(context.Background(), 1) // this context never ends
-	defer n.reloads.turn.Release(1)
+	_ = n.reloads.lock.Acquire(context.Background(), 1) // this context never ends
+	defer n.reloads.lock.Release(1)
 	n.reloads.broker = nil
 }
 
