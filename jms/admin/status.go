@@ -45,6 +45,8 @@ type NodeStatus struct {
 	Problem string `json:"problem"`
 	// Master is the node that serves, if it is known.
 	Master string `json:"master"`
+	// GroupSize counts the nodes of a replicated group. It is 0 in the other modes.
+	GroupSize int `json:"group_size,omitempty"`
 
 	// Only the master knows the rest.
 	Replicas   []Replica      `json:"replicas"`
