@@ -79,11 +79,17 @@ func TestAConfirmedMessageThatHasGoneIsNoRefusal(t *testing.T) {
 	confirmation.submit().outcome().says(http.StatusOK, "Deleted 2 of 3 messages done", "The others had gone")
 }
 
-func TestAConfirmationOfVeryManyInOneStateSaysThatItMayReachOthers(t *testing.T) {
+func TestAConfirmationOfVeryManyInOneStateBoundsTheirNumber(t *testing.T) {
 	r := parallelRig(t, inProcess, consoleConfig())
-	r.fill(orders, numbered(1001))
-	r.visitor().get("/messages/confirm?queue=orders&action=delete&state=ready").says(http.StatusOK, "more than 1,001 may change").
-		submit().outcome().says(http.StatusOK, "Deleted 1,001 messages done")
+	r.send(orders, "first")
+	r.post(r.producer().WithDeliveryDelay(time.Hour), orders, r.text("delayed"))
+	r.fill(orders, numbered(1000))
+	v := r.visitor()
+	confirmation := v.get("/messages/confirm?queue=orders&action=delete&state=ready").says(http.StatusOK, "Delete 1,001 messages?")
+	v.get("/messages/confirm?queue=orders&action=release").submit().outcome().says(http.StatusOK, "Released 1 message done")
+	confirmation.submit().outcome().says(http.StatusOK, "Deleted 1,001 messages", "more messages match", "Go on with the rest…")
+	equal(t, "the depth", r.info(orders).Depth, 1)
+	confirmation.says(http.StatusOK, "matched when its turn comes")
 }
 
 func TestO4_AJobOfAStandbysConsoleCountsTrulyThroughAFailover(t *testing.T) {

@@ -69,8 +69,8 @@ func (p *pageRequest) confirmation(ch change) (title string, form formPage, err 
 		form.Hidden = append(form.Hidden, parameter{"listed", id})
 	}
 	if ch.mayMatchOthersLater() && listed == nil {
-		const warning = "Each message is matched when its turn comes. If others have come to match by then, more than %s may change."
-		form.Warnings = append(form.Warnings, fmt.Sprintf(warning, formatCount(tally.Changed)))
+		form.Hidden = append(form.Hidden, parameter{"most", fmt.Sprint(tally.Changed + tally.Refused)})
+		form.Warnings = append(form.Warnings, "Each message is matched when its turn comes, so others may be among them by then. No more than were counted will change.")
 	}
 	form.Inputs, err = p.changeInputs(ch, tally.Changed)
 	if err == nil {
@@ -179,8 +179,9 @@ func (p *pageRequest) start(read func() (change, error)) error {
 	if len(ch.entries) == 0 && ch.query.Through == 0 {
 		return fault.New(fault.InvalidArgument, "the form does not say which messages were confirmed")
 	}
-	total, err := p.number("count")
-	if err != nil {
+	total, totalErr := p.number("count")
+	most, mostErr := p.number("most")
+	if err := cmp.Or(totalErr, mostErr); err != nil {
 		return err
 	}
 	broker, err := p.connect()
@@ -198,6 +199,7 @@ func (p *pageRequest) start(read func() (change, error)) error {
 		return p.returnConfirmation(ch, refusal)
 	}
 	confirmed := ch
+	confirmed.how.AtMost = int(most)
 	if ch.mayMatchOthersLater() {
 		confirmed.listed = p.request.PostForm["listed"]
 	}
