@@ -76,6 +76,12 @@ func (b *Broker) URL() string { return b.node.URL() }
 // chosen when this node first served. It is "" when Config.OpenWire was.
 func (b *Broker) OpenWireAddress() string { return b.node.OpenWireAddress() }
 
+// StompAddress is the same for Config.Stomp.
+func (b *Broker) StompAddress() string { return b.node.StompAddress() }
+
+// StompWebSocketAddress is the same for Config.StompWebSocket.
+func (b *Broker) StompWebSocketAddress() string { return b.node.StompWebSocketAddress() }
+
 // LinkAddress returns the host:port that peers dial, with the port that was chosen
 // when this node first served. It is "" when Config.Link.Listen was.
 func (b *Broker) LinkAddress() string { return b.node.LinkAddress() }

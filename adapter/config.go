@@ -31,12 +31,19 @@ type Config struct {
 	// Only the master listens there. The default opens no socket.
 	OpenWire string
 
+	// Stomp and StompWebSocket are the same for STOMP clients, on a plain socket and over WebSocket.
+	Stomp, StompWebSocket string
+
+	// StompOrigins are the web pages that may connect to StompWebSocket, such as https://shop.example.com,
+	// or "*" for all. By default no page of another origin may. A client that is no browser needs none.
+	StompOrigins []string
+
 	// HTTPHosts are the names under which browsers reach the console, beside HTTP's
 	// own, localhost and those of the TLS certificate. Any other is refused.
 	HTTPHosts []string
 
 	// Users are who may connect. By default there are none and nobody logs in, so
-	// Listen, HTTP and OpenWire must be loopback addresses. A session of
+	// all of those must be loopback addresses. A session of
 	// [Broker.ConnectionFactory] that names no user has every right.
 	Users []UserConfig
 

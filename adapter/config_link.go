@@ -78,6 +78,6 @@ type TLSConfig struct {
 	CA string
 
 	// OneWay names the listeners that require no certificate in spite of CA:
-	// "clients", "http", "openwire", "links" or "routes".
+	// "clients", "http", "openwire", "stomp", "stomp_websocket", "links" or "routes".
 	OneWay []string
 }

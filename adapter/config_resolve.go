@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,6 +84,9 @@ func (c Config) validate() error {
 		inSetting("Listen (listen)", c.checkExposure(c.Listen, forClients)),
 		inSetting("HTTP (http)", c.checkExposure(c.HTTP, forHTTP)),
 		inSetting("OpenWire (openwire)", c.checkExposure(c.OpenWire, forOpenWire)),
+		inSetting("Stomp (stomp)", c.checkExposure(c.Stomp, forStomp)),
+		inSetting("StompWebSocket (stomp_websocket)", c.checkExposure(c.StompWebSocket, forStompWebSocket)),
+		inSetting("StompOrigins (stomp_origins)", checkEach(c.StompOrigins, checkOrigin)),
 		inSetting("HTTPHosts (http_hosts)", checkEach(c.HTTPHosts, checkHostName)),
 		inSetting("Users (users)", c.checkUsers()),
 		inSetting("Sync (sync)", checkChoice(c.Sync, SyncAlways, SyncPeriodic)),
@@ -177,6 +181,14 @@ func checkAddress(address string) error {
 func checkHostName(name string) error {
 	if name == "" || strings.ContainsAny(name, " \t/@:*") {
 		return fmt.Errorf("%q is not a host's name alone, such as mq.example.com", name)
+	}
+	return nil
+}
+
+func checkOrigin(origin string) error {
+	parsed, err := url.Parse(strings.TrimSuffix(origin, "/"))
+	if origin != "*" && (err != nil || parsed.Host == "" || strings.Contains(parsed.Host, "*") || *parsed != url.URL{Scheme: parsed.Scheme, Host: parsed.Host} || parsed.Scheme == "") {
+		return fmt.Errorf("%q is neither an origin, such as https://shop.example.com, nor *", origin)
 	}
 	return nil
 }

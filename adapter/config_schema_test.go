@@ -16,6 +16,9 @@ listen: a:1
 http: a:2
 http_hosts: [a]
 openwire: a:3
+stomp: a:13
+stomp_websocket: a:14
+stomp_origins: [https://a]
 persistent: false
 sync: periodic
 auto_create: false

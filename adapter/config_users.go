@@ -99,7 +99,7 @@ func (c Config) accounts() (accounts []access.Account) {
 
 // warnOfExposure says once, at start-up, what a reviewer would object to.
 func (c Config) warnOfExposure() {
-	open := slices.DeleteFunc([]string{c.Listen, c.HTTP, c.OpenWire}, func(address string) bool { return address == "" })
+	open := slices.DeleteFunc([]string{c.Listen, c.HTTP, c.OpenWire, c.Stomp, c.StompWebSocket}, func(address string) bool { return address == "" })
 	if len(open) > 0 && c.TLS.onlyDials() {
 		c.Logger.Warn("tls.ca alone leaves these addresses unencrypted, and asks for no certificate there: set tls.cert and tls.key", "addresses", open)
 	}

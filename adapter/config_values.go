@@ -25,6 +25,7 @@ var valueParsers = configfile.Parsers{
 	"expired":        configfile.ParserOf(configfile.Choice(ExpiredToDMQ, ExpiredDelete)),
 	"ha_mode":        configfile.ParserOf(configfile.Choice(haModes...)),
 	"hops":           configfile.ParserOf(parseFromOne(network.MaxHops)),
+	"origins":        configfile.ParserOf(configfile.OrNone(configfile.Texts("origins", checkOrigin))),
 	"host_names":     configfile.ParserOf(configfile.OrNone(configfile.Texts("host names", checkHostName))),
 	"included":       configfile.ParserOf(configfile.Patterns(expectedPatterns+"; leave the key out to include all", message.CheckKindPattern)),
 	"ip_networks":    configfile.ParserOf(configfile.Texts("addresses or networks such as 10.0.0.0/8; leave the key out to allow all", checkNetwork)),

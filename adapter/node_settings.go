@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/broker"
@@ -13,12 +14,14 @@ import (
 
 // The listeners, as TLSConfig.OneWay names them.
 const (
-	forClients  = node.ForClients
-	forHTTP     = node.ForHTTP
-	forOpenWire = node.ForOpenWire
+	forClients        = node.ForClients
+	forHTTP           = node.ForHTTP
+	forOpenWire       = node.ForOpenWire
+	forStomp          = node.ForStomp
+	forStompWebSocket = node.ForStompWebSocket
 )
 
-var listeners = []string{forClients, forHTTP, forOpenWire, node.ForLinks, node.ForRoutes}
+var listeners = []string{forClients, forHTTP, forOpenWire, forStomp, forStompWebSocket, node.ForLinks, node.ForRoutes}
 
 func checkListener(name string) error { return checkChoice(strings.ToLower(name), listeners...) }
 
@@ -28,18 +31,21 @@ func (c Config) hasNoServer() bool { return c.HA.Mode == External && c.Listen ==
 // forNode translates a resolved Config. It reads no file.
 func (c Config) forNode() node.Config {
 	return node.Config{
-		Identity:      c.identity(),
-		DataDir:       c.DataDir,
-		Listen:        c.Listen,
-		HTTP:          c.HTTP,
-		OpenWire:      c.OpenWire,
-		HTTPExposed:   isExposed(c.HTTP),
-		NonPersistent: c.NonPersistent,
-		SyncPeriodic:  c.Sync == SyncPeriodic,
-		HA:            c.HA.forNode(),
-		Links:         c.links(),
-		Settings:      c.nodeSettings(),
-		Logger:        c.Logger,
+		Identity:       c.identity(),
+		DataDir:        c.DataDir,
+		Listen:         c.Listen,
+		HTTP:           c.HTTP,
+		OpenWire:       c.OpenWire,
+		Stomp:          c.Stomp,
+		StompWebSocket: c.StompWebSocket,
+		StompOrigins:   slices.Clone(c.StompOrigins),
+		HTTPExposed:    isExposed(c.HTTP),
+		NonPersistent:  c.NonPersistent,
+		SyncPeriodic:   c.Sync == SyncPeriodic,
+		HA:             c.HA.forNode(),
+		Links:          c.links(),
+		Settings:       c.nodeSettings(),
+		Logger:         c.Logger,
 	}
 }
 

@@ -82,7 +82,8 @@ func verdictOn(err error, logger *slog.Logger) *Verdict {
 // Backoff is the delay before a failed message returns. Delay follows the first failure, and doubles up to MaxDelay.
 type Backoff struct{ Delay, MaxDelay time.Duration }
 
-func (b Backoff) after(earlier uint32) time.Duration {
+// After returns the delay of a message that has failed so often before.
+func (b Backoff) After(earlier uint32) time.Duration {
 	delay := b.Delay
 	for ; earlier > 0 && delay > 0 && delay < b.MaxDelay; earlier-- {
 		delay += min(delay, b.MaxDelay-delay)
@@ -95,7 +96,7 @@ func (b Backoff) after(earlier uint32) time.Duration {
 type delays struct{ charged, uncharged time.Duration }
 
 func (b Backoff) delaysOf(d *Delivery) delays {
-	return delays{charged: b.after(d.charged), uncharged: b.after(max(d.Count, 1) - 1)}
+	return delays{charged: b.After(d.charged), uncharged: b.After(max(d.Count, 1) - 1)}
 }
 
 // apply gives a verdict its delay, unless the handler has chosen one.

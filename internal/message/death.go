@@ -55,6 +55,9 @@ func (d *Death) code(c *codec.Coder) {
 	codec.Int(c, &d.Expiration)
 }
 
+// Summary returns the cause and the detail, as a client of ActiveMQ's protocols gets them in one property.
+func (d *Death) Summary() string { return strings.TrimSuffix(string(d.Cause)+": "+d.Detail, ": ") }
+
 // CutDetail shortens the text of an error to MaxDetail, between characters.
 func CutDetail(text string) string {
 	if len(text) <= MaxDetail {

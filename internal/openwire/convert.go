@@ -114,7 +114,7 @@ func FromEnvelope(e *message.Envelope) (*Message, error) {
 	m.GroupSequence, _ = properties[message.GroupSequenceProperty].(int32)
 	if death := e.Death; death != nil {
 		m.Origin = m.Destination
-		properties[FailureProperty] = strings.TrimSuffix(string(death.Cause)+": "+death.Detail, ": ")
+		properties[FailureProperty] = death.Summary()
 	}
 	delete(properties, message.GroupProperty)
 	if m.GroupSequence != 0 {

@@ -27,6 +27,9 @@ type File struct {
 	HTTP              string         `yaml:"http,omitempty" as:"address"`
 	HTTPHosts         []string       `yaml:"http_hosts,omitempty" as:"host_names"`
 	OpenWire          string         `yaml:"openwire,omitempty" as:"address"`
+	Stomp             string         `yaml:"stomp,omitempty" as:"address"`
+	StompWebSocket    string         `yaml:"stomp_websocket,omitempty" as:"address"`
+	StompOrigins      []string       `yaml:"stomp_origins,omitempty" as:"origins"`
 	Persistent        *bool          `yaml:"persistent,omitempty"`
 	Sync              string         `yaml:"sync,omitempty" as:"sync_mode"`
 	AutoCreate        *bool          `yaml:"auto_create,omitempty"`

@@ -17,6 +17,9 @@ func (s *Selector) Canonical() string {
 		return ""
 	}
 	var p printer
+	if s.converts {
+		p.WriteString(convertingPrefix)
+	}
 	s.root.format(&p)
 	return p.String()
 }

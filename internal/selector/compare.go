@@ -14,6 +14,7 @@ const (
 // compare is unknown if either side is, and false, even for <>, if their types
 // are unlike.
 func compare(op comparator, a, b value) value {
+	a, b = a.convertedFor(b), b.convertedFor(a)
 	switch {
 	case a.kind == kindUnknown || b.kind == kindUnknown:
 		return unknown

@@ -12,7 +12,7 @@ const maxKeys = 256
 // Keys returns a field, and the keys of the values that it must have for the selector to be true, as in
 // JMSCorrelationID = 'x'. So an index of that field finds every match. The field is "" if there is none.
 func (s *Selector) Keys() (field string, keys []uint64) {
-	if s.Empty() {
+	if s.Empty() || s.converts { // a number has many spellings
 		return "", nil
 	}
 	r := requirementOf(s.root)

@@ -16,6 +16,8 @@
 //   - A character is a Unicode code point, not one of Java's UTF-16 units.
 package selector
 
+import "strings"
+
 const (
 	maxBytes = 64 << 10
 	maxDepth = 256
@@ -33,6 +35,8 @@ type Fields interface {
 // concurrent use. A nil Selector is empty.
 type Selector struct {
 	root expression
+	// converts says that its text began with convertingPrefix.
+	converts bool
 }
 
 // Compile parses text. An empty or blank text gives a Selector that matches
@@ -42,17 +46,24 @@ type Selector struct {
 // sign opens a level, except that "NOT (" and "-(" open one between them and
 // the sign of a literal opens none.
 func Compile(text string) (*Selector, error) {
+	text, converts := strings.CutPrefix(text, convertingPrefix)
 	root, err := parse(text)
 	if err != nil {
 		return nil, err
 	}
-	return &Selector{root: root}, nil
+	return &Selector{root: root, converts: converts}, nil
 }
 
 // Matches reports whether the selector is true, rather than false or unknown,
 // for the message.
 func (s *Selector) Matches(message Fields) bool {
-	return s.Empty() || s.root.eval(message).is(true)
+	if s.Empty() {
+		return true
+	}
+	if s.converts {
+		message = convertingFields{message}
+	}
+	return s.root.eval(message).is(true)
 }
 
 // Empty reports whether the selector was blank, and so needs no fields.

@@ -21,8 +21,10 @@ const (
 // and is small enough for the compiler to keep in registers.
 type value struct {
 	kind kind
-	bits int64 // an integer, 0 or 1 for a boolean, or the bits of a float64
-	text string
+	// convertible marks a field's string that a comparison may read as a number or a boolean.
+	convertible bool
+	bits        int64 // an integer, 0 or 1 for a boolean, or the bits of a float64
+	text        string
 }
 
 // unknown is both NULL and the third truth value.
@@ -51,6 +53,8 @@ func valueOf(content any) value {
 		return boolValue(v)
 	case string:
 		return stringValue(v)
+	case convertibleString:
+		return value{kind: kindString, convertible: true, text: string(v)}
 	case int8:
 		return intValue(int32(v))
 	case int16:

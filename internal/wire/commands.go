@@ -28,6 +28,8 @@ type Hello struct {
 	Envelope uint8 `json:"envelope,omitempty"`
 	// Program is the client's own account of its process, for operators.
 	Program string `json:"program,omitempty"`
+	// NeverResumes says that the connection ends with this transport, so the broker need not remember it. It does not travel.
+	NeverResumes bool `json:"-"`
 	// Label is a front end's own name for the connection, for advisories. It does not travel.
 	Label string `json:"-"`
 }

@@ -18,7 +18,7 @@ type Identity struct {
 	ClientID string `json:"client_id,omitempty"`
 	// Address is the client's host and port, "in process" or "through NATS".
 	Address string `json:"address,omitempty"`
-	// Protocol is "go" or "openwire".
+	// Protocol is "go", "openwire", "stomp" or "stomp_websocket".
 	Protocol string `json:"protocol"`
 	// Program is what the client says of itself, or "". A Go client gives its executable, its process ID and its host.
 	Program string `json:"program,omitempty"`

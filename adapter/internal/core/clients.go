@@ -57,6 +57,8 @@ type connection struct {
 	user string
 	// lastSeen is by the wall clock, since it is stored.
 	lastSeen int64
+	// neverResumes says that it is not stored, and is forgotten with its transport.
+	neverResumes bool
 	// applied holds the requests that took effect and may still be retried.
 	applied *ranges.Set
 	// conn is nil while it has no transport. departures counts those that have ended.
@@ -105,6 +107,7 @@ func (c *Conn) hello(s *Step, _ Request, hello *wire.Hello) ([]byte, error) {
 
 	if known == nil {
 		known = table.add(id, s.Wall, new(ranges.Set))
+		known.neverResumes = hello.NeverResumes
 	}
 	if known.conn != nil {
 		known.conn.drop(s, fault.New(fault.Unavailable, "the connection has a newer link"), false)
@@ -188,7 +191,7 @@ func (c *Conn) applied(s *Step, r Request, durable bool) {
 
 func (c *Conn) recordApplied(s *Step, r Request, durable bool) {
 	id, floor := r.request.ID, r.request.Floor
-	if id == 0 {
+	if id == 0 || c.connection.neverResumes {
 		return
 	}
 	c.connection.applied.RemoveBelow(floor)
@@ -213,6 +216,10 @@ func (t *clients) leave(s *Step, conn *Conn) {
 	c.departures++
 	t.open.Delete(conn.since)
 	delete(t.byClientID, conn.clientID)
+	if c.neverResumes {
+		t.forget(s, c)
+		return
+	}
 	c.touch(s)
 	if len(c.temporaries) == 0 {
 		return
@@ -228,14 +235,18 @@ func (t *clients) leave(s *Step, conn *Conn) {
 
 func (c *connection) touch(s *Step) {
 	c.lastSeen = s.Wall
-	s.Store(&store.TouchClient{Connection: c.id, At: s.Wall})
+	if !c.neverResumes {
+		s.Store(&store.TouchClient{Connection: c.id, At: s.Wall})
+	}
 }
 
 func (t *clients) forget(s *Step, c *connection) {
 	t.core.temporaries.endAllOf(s, c)
 	delete(t.byID, c.id)
 	t.core.results.forgetBelow(s, c.id, math.MaxUint64)
-	s.Store(&store.ForgetClient{Connection: c.id})
+	if !c.neverResumes {
+		s.Store(&store.ForgetClient{Connection: c.id})
+	}
 }
 
 func (t *clients) forgetAbsent(s *Step) {

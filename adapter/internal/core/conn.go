@@ -211,7 +211,9 @@ func (c *Conn) detach(s *Step, crashed bool) {
 	}
 	for _, consumer := range ordered.Values(c.consumers) {
 		for _, a := range consumer.attachments.Values() {
-			a.queue.consumers.awaitedUntil = s.After(wire.ReconnectGrace)
+			if !c.connection.neverResumes {
+				a.queue.consumers.awaitedUntil = s.After(wire.ReconnectGrace)
+			}
 		}
 		consumer.close(s)
 		for _, d := range consumer.deliveries.Values() {

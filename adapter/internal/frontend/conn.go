@@ -31,9 +31,9 @@ type Conn struct {
 	watched *watchedConn
 	// tryWrite is nil with TLS, which only the writing goroutine may use.
 	tryWrite func([]byte) int
-	// silence is how long either side may send nothing, or 0 without keep-alives.
-	silence time.Duration
-	inbox   inbox
+	// keepAliveEvery takes their interval to the writing goroutine.
+	keepAliveEvery chan time.Duration
+	inbox          inbox
 	// drained is signalled when the Outbox has shrunk.
 	drained chan struct{}
 	// ended is why the connection must end, once that is so.
@@ -53,17 +53,18 @@ type Conn struct {
 }
 
 func newConn(s *Server, socket net.Conn) *Conn {
-	watched := &watchedConn{Conn: socket}
+	watched := newWatchedConn(socket)
 	c := &Conn{
-		Outbox:       Outbox{wake: make(chan struct{}, 1)},
-		server:       s,
-		socket:       watched,
-		watched:      watched,
-		inbox:        inbox{wake: make(chan struct{}, 1)},
-		drained:      make(chan struct{}, 1),
-		loginDecided: make(chan struct{}, 1),
-		requests:     requests{awaited: map[uint64]awaited{}, lastID: firstLocalID, allParkedBytes: &s.parkedBytes},
-		transactions: map[*Transaction]bool{},
+		Outbox:         Outbox{wake: make(chan struct{}, 1)},
+		server:         s,
+		socket:         watched,
+		watched:        watched,
+		inbox:          inbox{wake: make(chan struct{}, 1)},
+		keepAliveEvery: make(chan time.Duration, 1),
+		drained:        make(chan struct{}, 1),
+		loginDecided:   make(chan struct{}, 1),
+		requests:       requests{awaited: map[uint64]awaited{}, lastID: firstLocalID, allParkedBytes: &s.parkedBytes},
+		transactions:   map[*Transaction]bool{},
 	}
 	c.stopWatchingUser = func() bool { return false }
 	if s.options.TLS != nil {
@@ -85,9 +86,19 @@ func (c *Conn) Handshake(greet func(socket io.ReadWriter) (silence time.Duration
 	if err != nil {
 		return err
 	}
-	c.silence = silence
-	c.watched.limit = limitFor(silence)
+	if silence > 0 {
+		c.AgreeOnKeepAlives(limitFor(silence), silence/3)
+		c.watched.writeLimit = limitFor(silence)
+	}
 	return nil
+}
+
+// AgreeOnKeepAlives drops a client that sends nothing for the limit, and sends it one at the interval. Either may be 0 for none. It is called at most once.
+func (c *Conn) AgreeOnKeepAlives(limit, interval time.Duration) {
+	c.watched.readLimit.Store(int64(limit))
+	if interval > 0 {
+		c.keepAliveEvery <- interval
+	}
 }
 
 // abort closes the socket beneath TLS, which would wait to say goodbye.
@@ -108,6 +119,9 @@ func BeforeGreeting(err error) error {
 // End closes the connection once the Outbox is written. The first cause counts, and io.EOF is not logged.
 func (c *Conn) End(cause error) { c.ended = cmp.Or(c.ended, cause) }
 
+// Ended returns the cause that End was given, or nil.
+func (c *Conn) Ended() error { return c.ended }
+
 // Post runs work on the connection's goroutine. Any goroutine may call it.
 func (c *Conn) Post(work func()) {
 	c.inbox.add(work)
@@ -116,3 +130,18 @@ func (c *Conn) Post(work func()) {
 
 // Congested reports whether the client has left so much unread that its consumers should get no credit.
 func (c *Conn) Congested() bool { return c.Outbox.backlog() > maxBacklog }
+
+// HasWrittenAll gives the socket what it takes at once, and reports whether that leaves nothing. If not, GrantCredit is called when there is less.
+func (c *Conn) HasWrittenAll() bool {
+	c.Outbox.flush(c.tryWrite)
+	return c.Outbox.backlog() == 0
+}
+
+// closeWrite tells the client that nothing more will come.
+func (c *Conn) closeWrite() {
+	for _, layer := range []net.Conn{c.socket, c.watched.Conn} {
+		if halves, ok := layer.(interface{ CloseWrite() error }); ok {
+			_ = halves.CloseWrite() // the socket is closed in any case
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -29,12 +30,23 @@ var (
 // It lies beneath TLS, which cannot go on writing after a deadline has passed.
 type watchedConn struct {
 	net.Conn
-	// limit is 0 if the client wants no keep-alives. It does not change after the handshake.
-	limit time.Duration
+	// readLimit is a time.Duration, or 0 if the client sends no keep-alives. writeLimit does not change after the handshake.
+	readLimit  atomic.Int64
+	writeLimit time.Duration
 	// loggedIn says that the client has logged in.
 	loggedIn atomic.Bool
 	// draining says that the client has made room for a write that was waiting, which shows that it is alive.
 	draining atomic.Bool
+}
+
+// tcpKeepAlive finds a machine that has vanished within the limit of DefaultSilence, if its client has no keep-alives of its own.
+var tcpKeepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 5}
+
+func newWatchedConn(socket net.Conn) *watchedConn {
+	if tcp, isTCP := socket.(*net.TCPConn); isTCP {
+		_ = tcp.SetKeepAliveConfig(tcpKeepAlive) // a system that lacks a part keeps its default for that
+	}
+	return &watchedConn{Conn: socket, writeLimit: limitFor(DefaultSilence)}
 }
 
 // limitFor leaves time for a keep-alive that is late.
@@ -43,23 +55,21 @@ func limitFor(agreedSilence time.Duration) time.Duration {
 }
 
 func (c *watchedConn) Read(buf []byte) (int, error) {
-	limit := c.limit
+	limit := time.Duration(c.readLimit.Load())
 	if limit == 0 && !c.loggedIn.Load() {
 		limit = loginTimeout
 	}
-	for idle := 0; idle < waitSteps; idle++ {
-		var deadline time.Time
-		if limit > 0 {
-			deadline = time.Now().Add(limit / waitSteps)
-		}
-		if err := c.SetReadDeadline(deadline); err != nil {
+	for idle := 0; idle < waitSteps || limit == 0; idle++ {
+		if err := c.SetReadDeadline(time.Now().Add(cmp.Or(limit, c.writeLimit) / waitSteps)); err != nil {
 			return 0, err
 		}
 		n, err := c.Conn.Read(buf)
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
+		switch {
+		case !errors.Is(err, os.ErrDeadlineExceeded):
 			return n, err
-		}
-		if c.draining.Swap(false) {
+		case hasVanished(c.Conn, c.writeLimit):
+			return 0, fmt.Errorf("%w for %v", errStalled, c.writeLimit)
+		case c.draining.Swap(false):
 			idle = -1
 		}
 	}
@@ -68,10 +78,7 @@ func (c *watchedConn) Read(buf []byte) (int, error) {
 
 // Write has a limit even without keep-alives, or a frozen client would keep its messages for ever.
 func (c *watchedConn) Write(data []byte) (int, error) {
-	limit := c.limit
-	if limit == 0 {
-		limit = limitFor(DefaultSilence)
-	}
+	limit := c.writeLimit
 	defer func() { _ = c.SetWriteDeadline(time.Time{}) }() // one that has passed would fail Conn.tryWrite
 	written, err := c.writeWithin(briefWait, data)
 	for idle := 0; errors.Is(err, os.ErrDeadlineExceeded); idle++ {

@@ -69,12 +69,16 @@ func Run[C any](c *Conn, h Handler[C]) error {
 	stop()
 	cutOff := time.AfterFunc(closeTimeout, c.abort)
 	writer.Wait()
-	c.socket.Close()
-	cutOff.Stop()
+	if c.server.lingers && c.server.acceptor.ctx.Err() == nil {
+		c.closeWrite()
+	} else {
+		c.socket.Close()
+	}
 	for f := range incoming {
 		c.server.largeFrames.Release(f.reserved)
 	}
 	reader.Wait()
+	cutOff.Stop()
 	if errors.Is(c.ended, errReaderEnded) {
 		return readErr
 	}

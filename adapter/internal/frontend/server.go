@@ -2,7 +2,7 @@
 // login, limits, the outgoing buffer and open transactions.
 //
 // A protocol gives [Listen] a function that serves one [Conn]. That function
-// calls [Conn.Handshake], and then [Run] with a [Handler], which reads the
+// calls [Conn.Handshake] if the protocol has one, and then [Run] with a [Handler], which reads the
 // client's commands and turns them into the broker's requests.
 package frontend
 
@@ -44,6 +44,8 @@ type Options struct {
 type Protocol struct {
 	// Name is for errors, and ClosedMessage is logged when a connection fails.
 	Name, ClosedMessage string
+	// Lingers has a closing socket take the client's input for a moment longer. Otherwise a reset could destroy the last frames.
+	Lingers bool
 	// Serve runs on the connection's own goroutine. It returns why the connection
 	// ended: nil or io.EOF if there is nothing to log.
 	Serve func(*Conn) error
@@ -53,6 +55,7 @@ type Protocol struct {
 type Server struct {
 	options  Options
 	acceptor *Acceptor
+	lingers  bool
 
 	largeFrames, uncommitted *semaphore.Weighted
 	parkedBytes              atomic.Int64
@@ -60,7 +63,7 @@ type Server struct {
 
 // Listen starts accepting.
 func Listen(o Options, p Protocol) (*Server, error) {
-	s := &Server{options: o, largeFrames: semaphore.NewWeighted(maxLargeFrames), uncommitted: semaphore.NewWeighted(maxUncommitted)}
+	s := &Server{options: o, lingers: p.Lingers, largeFrames: semaphore.NewWeighted(maxLargeFrames), uncommitted: semaphore.NewWeighted(maxUncommitted)}
 	s.acceptor = NewAcceptor(maxConnections, o.Logger, p.ClosedMessage)
 	err := s.acceptor.Listen(o.Listen, func(socket net.Conn) error { return p.Serve(newConn(s, socket)) })
 	if err != nil {

@@ -3,7 +3,10 @@ package frontend
 import (
 	"bufio"
 	"context"
+	"io"
 	"time"
+
+	"github.com/postbag/postbag/internal/fault"
 )
 
 const (
@@ -43,6 +46,29 @@ func (r *Reader) Reserve(bytes int) error {
 	return nil
 }
 
+// Hold is Reserve for a frame that grows as it arrives, and now takes so many bytes in all. It waits only briefly, since all frames may be waiting to grow.
+func (r *Reader) Hold(bytes int) error {
+	const timeout = 5 * time.Second
+	more := int64(bytes) - r.reserved
+	if bytes <= largeFrame || more <= 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(r.ctx, timeout)
+	defer cancel()
+	if r.conn.server.largeFrames.Acquire(ctx, more) != nil {
+		return fault.New(fault.Full, "the large frames that are being read take %d MiB already", maxLargeFrames>>20)
+	}
+	r.reserved += more
+	return nil
+}
+
+// DiscardRest is the Read of a connection that takes no more commands, and that its Handler will end.
+func (r *Reader) DiscardRest() error {
+	_, _ = io.Copy(io.Discard, r.Reader)
+	<-r.ctx.Done()
+	return io.EOF
+}
+
 type frame[C any] struct {
 	command  C
 	reserved int64
@@ -66,7 +92,7 @@ func readFrames[C any](ctx context.Context, c *Conn, h Handler[C], incoming chan
 		select {
 		case <-c.loginDecided:
 		case <-ctx.Done():
-			return ctx.Err()
+			return r.DiscardRest()
 		}
 	}
 }
@@ -75,14 +101,13 @@ func readFrames[C any](ctx context.Context, c *Conn, h Handler[C], incoming chan
 func (c *Conn) writeFrames(ctx context.Context, keepAlive func()) error {
 	const minKeepAliveInterval = 50 * time.Millisecond
 	var keepAliveDue <-chan time.Time
-	if c.silence > 0 {
-		keepAliveDue = time.Tick(max(c.silence/3, minKeepAliveInterval))
-	}
 	var released <-chan struct{}
 	for ended := false; !ended; {
 		select {
 		case <-c.Outbox.wake:
 		case <-released:
+		case interval := <-c.keepAliveEvery:
+			keepAliveDue = time.Tick(max(interval, minKeepAliveInterval))
 		case <-keepAliveDue:
 			keepAlive()
 		case <-ctx.Done():

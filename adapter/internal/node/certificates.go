@@ -13,11 +13,13 @@ import (
 
 // The listeners, as TLSFiles.OneWay names them.
 const (
-	ForClients  = "clients"
-	ForHTTP     = "http"
-	ForOpenWire = "openwire"
-	ForLinks    = "links"
-	ForRoutes   = "routes"
+	ForClients        = "clients"
+	ForHTTP           = "http"
+	ForOpenWire       = "openwire"
+	ForStomp          = "stomp"
+	ForStompWebSocket = "stomp_websocket"
+	ForLinks          = "links"
+	ForRoutes         = "routes"
 )
 
 // TLSFiles names PEM files, and the listeners that require no certificate. The adapter's TLSConfig describes the fields.

@@ -15,8 +15,9 @@ import (
 type Config struct {
 	Identity ha.Identity
 	DataDir  string
-	// Listen, HTTP and OpenWire are each "" for no socket.
-	Listen, HTTP, OpenWire string
+	// These are each "" for no socket.
+	Listen, HTTP, OpenWire, Stomp, StompWebSocket string
+	StompOrigins                                  []string
 	// HTTPExposed says that HTTP is no loopback address.
 	HTTPExposed bool
 

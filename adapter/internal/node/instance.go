@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/adapter/internal/frontend/native"
 	"github.com/postbag/postbag/adapter/internal/frontend/openwire"
+	"github.com/postbag/postbag/adapter/internal/frontend/stomp"
 	"github.com/postbag/postbag/adapter/internal/ha"
 	"github.com/postbag/postbag/internal/wire"
 )
@@ -61,10 +63,8 @@ func (n *Node) startParts(ctx context.Context, i *instance, acceptGaps bool) (er
 			return err
 		}
 	}
-	if n.config.OpenWire != "" {
-		if err := n.startOpenWire(i); err != nil {
-			return err
-		}
+	if err := n.startProtocols(i); err != nil {
+		return err
 	}
 	return n.startNative(i)
 }
@@ -82,17 +82,31 @@ func (n *Node) brokerOptions(settings *Settings, term *ha.Term, acceptGaps bool)
 	return o
 }
 
-func (n *Node) startOpenWire(i *instance) error {
-	c := n.config
-	server, err := openwire.Listen(frontend.Options{
-		Listen: n.OpenWireAddress(), TLS: n.certificates.listening(ForOpenWire), Users: n.users, Broker: i.broker, Logger: c.Logger,
-	})
-	if err != nil {
-		return err
+// startProtocols opens the sockets of the other languages' clients. A later instance takes the same ports.
+func (n *Node) startProtocols(i *instance) error {
+	origins := stomp.Origins{Allowed: n.config.StompOrigins, IsOwnHost: n.allowsHost}
+	listenWebSocket := func(o frontend.Options) (*frontend.Server, error) { return stomp.ListenWebSocket(o, origins) }
+	for _, p := range []struct {
+		setting, clients string
+		address          *atomic.Pointer[string]
+		listen           func(frontend.Options) (*frontend.Server, error)
+	}{
+		{ForOpenWire, "Java clients", &n.openWireAddress, openwire.Listen},
+		{ForStomp, "STOMP clients", &n.stompAddress, stomp.Listen},
+		{ForStompWebSocket, "STOMP clients over WebSocket", &n.stompWebSocketAddress, listenWebSocket},
+	} {
+		address := *p.address.Load()
+		if address == "" {
+			continue
+		}
+		server, err := p.listen(frontend.Options{Listen: address, TLS: n.certificates.listening(p.setting), Users: n.users, Broker: i.broker, Logger: n.config.Logger})
+		if err != nil {
+			return err
+		}
+		i.frontends = append(i.frontends, server)
+		p.address.Store(new(server.Addr()))
+		n.config.Logger.Info("listening for "+p.clients, p.setting, server.Addr())
 	}
-	i.frontends = append(i.frontends, server)
-	n.openWireAddress.Store(new(server.Addr()))
-	c.Logger.Info("listening for Java clients", "openwire", server.Addr())
 	return nil
 }
 

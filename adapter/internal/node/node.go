@@ -38,7 +38,7 @@ type Node struct {
 	closers []func() error
 
 	// The addresses have the ports that were chosen.
-	linkAddress, openWireAddress atomic.Pointer[string]
+	linkAddress, openWireAddress, stompAddress, stompWebSocketAddress atomic.Pointer[string]
 	// current is nil while this node does not serve, and notServing then says why.
 	current    atomic.Pointer[instance]
 	notServing atomic.Pointer[error]
@@ -90,6 +90,8 @@ func newNode(config Config) *Node {
 		n.linkAddress.Store(&config.Links.Listen)
 	}
 	n.openWireAddress.Store(&config.OpenWire)
+	n.stompAddress.Store(&config.Stomp)
+	n.stompWebSocketAddress.Store(&config.StompWebSocket)
 	n.notServing.Store(&errRecovering)
 	return n
 }
@@ -155,6 +157,12 @@ func (n *Node) URL() string {
 
 // OpenWireAddress returns the address for Java clients, or "".
 func (n *Node) OpenWireAddress() string { return *n.openWireAddress.Load() }
+
+// StompAddress returns the address for STOMP clients, or "".
+func (n *Node) StompAddress() string { return *n.stompAddress.Load() }
+
+// StompWebSocketAddress returns the address for STOMP over WebSocket, or "".
+func (n *Node) StompWebSocketAddress() string { return *n.stompWebSocketAddress.Load() }
 
 // LinkAddress returns the address that peers dial, or "".
 func (n *Node) LinkAddress() string { return *n.linkAddress.Load() }

@@ -67,7 +67,7 @@ func (c *conn) perform(command openwire.Command) error {
 		return c.openConsumer(m)
 	case *openwire.ConsumerControl:
 		if k := c.consumers[m.Consumer]; k != nil {
-			k.prefetch = int(max(m.Prefetch, 0))
+			k.credit.Prefetch = int(max(m.Prefetch, 0))
 			c.creditDirty[k] = true
 		}
 		return nil

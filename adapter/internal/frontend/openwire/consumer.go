@@ -5,28 +5,21 @@ import (
 	"math"
 	"time"
 
+	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const (
-	// firstCredit is the size of the parts in which a queue's consumer gets its first prefetch.
-	firstCredit = 32
-	// unknownLastSeen is what a ConnectionConsumer closes with.
-	unknownLastSeen = -2
-)
+// unknownLastSeen is what a ConnectionConsumer closes with.
+const unknownLastSeen = -2
 
 // consumer is a Java consumer or browser. Such a client never gives its prefetch back.
 type consumer struct {
-	conn *conn
-	id   openwire.ConsumerID
-	from openwire.Destination
-	// hasQueue says that from is a queue, or a composite with one.
-	hasQueue bool
-	number   uint64
-	prefetch int
-	// preferred says that it has a priority above the default.
-	preferred      bool
+	conn           *conn
+	id             openwire.ConsumerID
+	from           openwire.Destination
+	number         uint64
+	credit         frontend.Credit
 	opened, closed bool
 	// unsettled is in order of delivery. unseen counts those that take up the prefetch.
 	unsettled list.List
@@ -36,10 +29,8 @@ type consumer struct {
 	since     int64
 	ackedLate identities
 
-	received, receivedBytes uint64
-	lastFlow                wire.Flow
-	pull                    *pull
-	browser                 *browser
+	pull    *pull
+	browser *frontend.Browser
 }
 
 // pull is a receive that waits for one message.
@@ -79,38 +70,10 @@ func (k *consumer) grant() {
 		k.continueBrowse()
 		return
 	}
-	room, spare := k.room()
-	flow := wire.Flow{
-		Consumer: k.number, UpTo: k.received + room, Spare: spare, UpToBytes: k.receivedBytes + wire.MaxPrefetchBytes,
-		Taken: k.received, Waiting: room > 0 && (k.unseen == 0 || k.pull != nil),
+	holding := frontend.Holding{Prefetched: k.unseen, Unsettled: k.unsettled.Len(), Pulling: k.pull != nil, WantsOne: k.pull != nil && !k.pull.ending}
+	if flow := k.credit.Renew(k.number, holding); flow != nil {
+		k.conn.client.Tell(flow)
 	}
-	// Credit is renewed in bulk, unless another consumer would meanwhile get what this one is preferred for.
-	worthTelling := (room + 1) / 2
-	if k.preferred {
-		worthTelling = 1
-	}
-	renewed := flow.UpTo >= k.lastFlow.UpTo+worthTelling || flow.UpToBytes >= k.lastFlow.UpToBytes+wire.MaxPrefetchBytes/2
-	withdrawn := flow.UpTo < k.lastFlow.UpTo || flow.UpTo+spare < k.lastFlow.UpTo+k.lastFlow.Spare
-	if withdrawn || (flow.Waiting && !k.lastFlow.Waiting) || (room > 0 && renewed) {
-		k.lastFlow = flow
-		k.conn.client.Tell(&flow)
-	}
-}
-
-// room returns how many more messages it may be given now, and how many more its prefetch would hold.
-func (k *consumer) room() (room, spare uint64) {
-	if k.unsettled.Len() >= wire.MaxTransactionMessages {
-		return 0, 0
-	}
-	room = uint64(min(max(k.prefetch-k.unseen, 0), wire.MaxPrefetch))
-	// Of an application's consumers that start together, the first few would otherwise take the whole backlog.
-	if k.received < uint64(k.prefetch) && k.hasQueue && !k.preferred && room > firstCredit {
-		return firstCredit, room - firstCredit
-	}
-	if k.pull != nil && !k.pull.ending {
-		room = max(room, 1)
-	}
-	return room, 0
 }
 
 func (k *consumer) startPull(timeout int64) {
@@ -136,7 +99,7 @@ func (k *consumer) endPull(p *pull) {
 	if k.pull != p {
 		return
 	}
-	c.client.Ask(&wire.Probe{Consumer: k.number, After: k.received}, func([]byte, error) {
+	c.client.Ask(&wire.Probe{Consumer: k.number, After: k.credit.Last()}, func([]byte, error) {
 		if k.pull != p {
 			return
 		}
@@ -172,7 +135,7 @@ func (c *conn) closeConsumers(lastSeen int64, chosen func(openwire.ConsumerID) b
 		if k.browser != nil {
 			continue
 		}
-		release := &wire.Release{Consumer: k.number, Received: k.received, Close: true}
+		release := &wire.Release{Consumer: k.number, Received: k.credit.Last(), Close: true}
 		for i, d := range k.between(k.unsettled.Front(), nil) {
 			switch {
 			case d.enlisted: // its transaction decides

@@ -38,9 +38,7 @@ type dispatch struct {
 }
 
 func (k *consumer) deliver(e *wire.Delivery) {
-	k.received = e.Number
-	k.receivedBytes += uint64(len(e.Envelope))
-	k.lastFlow.Waiting = false
+	k.credit.Received(e)
 	k.conn.creditDirty[k] = true
 	d, err := k.dispatch(e)
 	if errors.Is(err, errAckedLate) {

@@ -3,7 +3,6 @@ package openwire
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
@@ -13,8 +12,6 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const maxConsumers = 100_000
-
 func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	if m.Consumer.Session == anySession && isTemporaryAdvisory(m.Destination) {
 		c.closing.advisories = m.Consumer
@@ -23,18 +20,19 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	}
 	c.gaps.consumer(m.Consumer.Session)
 	parts, err := frontend.Parts(m.Destination.Address())
-	switch err := cmp.Or(err, checkConsumer(m, parts)); {
+	kind := frontend.ConsumerKind{Browser: m.Browser, Durable: m.Subscription != "", Retroactive: m.Retroactive}
+	switch err := cmp.Or(err, frontend.CheckConsumer(parts, m.Selector, kind)); {
 	case err != nil:
 		return err
 	case c.consumers[m.Consumer] != nil: // a failover can replay it twice
 		return c.respondWhenStored(m.Header)
-	case len(c.consumers) >= maxConsumers:
-		return fault.New(fault.LimitExceeded, "a connection has at most %d consumers", maxConsumers)
+	case len(c.consumers) >= frontend.MaxConsumers:
+		return fault.New(fault.LimitExceeded, "a connection has at most %d consumers", frontend.MaxConsumers)
 	}
 	c.lastConsumer++
 	k := &consumer{
-		conn: c, id: m.Consumer, from: m.Destination, hasQueue: slices.ContainsFunc(parts, isQueue), number: c.lastConsumer,
-		prefetch: int(max(m.Prefetch, 0)), preferred: m.Priority > 0, byKey: map[key]*dispatch{}, since: c.sequence,
+		conn: c, id: m.Consumer, from: m.Destination, number: c.lastConsumer, byKey: map[key]*dispatch{}, since: c.sequence,
+		credit: frontend.Credit{Prefetch: int(max(m.Prefetch, 0)), HasQueue: frontend.HasQueue(parts), Preferred: m.Priority > 0},
 	}
 	c.consumers[k.id] = k
 	c.numbered[k.number] = k
@@ -55,33 +53,6 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	return errLater
 }
 
-func isQueue(d message.Destination) bool { return !d.Topic }
-
-func isTopic(d message.Destination) bool { return d.Topic }
-
-// watchesComposite finds the client's way of writing a comma in an advisory topic.
-func watchesComposite(d message.Destination) bool {
-	return d.IsAdvisory() && strings.Contains(d.Name, "&sbquo;")
-}
-
-// checkConsumer refuses the options that change what ActiveMQ delivers, and that Postbag does not have.
-func checkConsumer(m *openwire.ConsumerInfo, parts []message.Destination) error {
-	isDurable := m.Subscription != "" && slices.ContainsFunc(parts, isTopic)
-	switch header := openwire.ForeignHeader(m.Selector); {
-	case header != "":
-		return fault.New(fault.InvalidSelector, "%s in a selector is an extension of ActiveMQ's, which Postbag does not have", header)
-	case m.Browser && slices.ContainsFunc(parts, isTopic):
-		return fault.New(fault.InvalidDestination, "a topic cannot be browsed")
-	case isDurable && slices.ContainsFunc(parts, isQueue):
-		return fault.New(fault.InvalidDestination, "a durable subscription is to topics, and its composite destination has a queue")
-	case slices.ContainsFunc(parts, watchesComposite):
-		return fault.New(fault.InvalidDestination, "a composite destination has no advisories of its own: watch each of its parts")
-	case isDurable && m.Retroactive:
-		return fault.New(fault.InvalidArgument, "a durable subscription cannot be retroactive: it gets what is published once it exists")
-	}
-	return nil
-}
-
 func (k *consumer) openRequest(m *openwire.ConsumerInfo, parts []message.Destination) *wire.OpenConsumer {
 	// A plain subscription is found again by its name, if a failover is quick.
 	name := cmp.Or(m.Subscription, fmt.Sprintf("%d:%d", k.id.Session, k.id.Consumer))
@@ -91,27 +62,14 @@ func (k *consumer) openRequest(m *openwire.ConsumerInfo, parts []message.Destina
 		Subscription: wire.Subscription{Name: name, Durable: m.Subscription != "", NoLocal: m.NoLocal},
 	}
 	// A factory's exclusiveConsumer marks the consumers of topics too, and means nothing there.
-	if k.hasQueue {
+	if k.credit.HasQueue {
 		open.Exclusive = m.Exclusive
 		open.Priority = m.Priority
-		open.Selector = k.queueSelector(m)
+	}
+	if k.credit.HasQueue && m.NoLocal {
+		open.Selector = frontend.WithoutOwnMessages(m.Selector, strings.TrimPrefix(k.conn.login.Connection.Name, "ID:"))
 	}
 	return open
-}
-
-var likeEscaper = strings.NewReplacer(`'`, `''`, `\`, `\\`, `%`, `\%`, `_`, `\_`)
-
-// queueSelector adds noLocal, which ActiveMQ applies to queues too. A message's ID starts with its sender's connection.
-func (k *consumer) queueSelector(m *openwire.ConsumerInfo) string {
-	if !m.NoLocal {
-		return m.Selector
-	}
-	own := likeEscaper.Replace(strings.TrimPrefix(k.conn.login.Connection.Name, "ID:"))
-	notLocal := fmt.Sprintf(`JMSMessageID NOT LIKE 'ID:%s:%%' ESCAPE '\'`, own)
-	if strings.TrimSpace(m.Selector) == "" {
-		return notLocal
-	}
-	return fmt.Sprintf("(%s) AND %s", m.Selector, notLocal)
 }
 
 // refuseConsumer also tells a failover client's listener, since nobody waits for the answer to a replay.

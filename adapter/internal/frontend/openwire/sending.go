@@ -2,8 +2,6 @@ package openwire
 
 import (
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
@@ -13,11 +11,7 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
-const (
-	maxWindowed = 100_000
-	// retainProperty has ActiveMQ keep a topic's message for retroactive consumers.
-	retainProperty = "ActiveMQ.Retain"
-)
+const maxWindowed = 100_000
 
 func (c *conn) openProducer(m *openwire.ProducerInfo) error {
 	if m.Window > 0 && len(c.windowed) >= maxWindowed {
@@ -83,15 +77,5 @@ func encodeSends(m *openwire.Message) ([][]byte, error) {
 		return nil, err
 	}
 	e.Destination = to
-	if retain := e.Property(retainProperty); retain != nil && e.Destination.Topic && strings.EqualFold(fmt.Sprint(retain), "true") {
-		return nil, fault.New(fault.MessageFormat, "%s asks for a retained message, which Postbag does not have", retainProperty)
-	}
-	if err := frontend.TakeIdempotencyKey(e, message.IdempotencyKeyProperty); err != nil {
-		return nil, err
-	}
-	e.Schedule, err = frontend.ScheduleOf(e)
-	if err != nil {
-		return nil, err
-	}
-	return frontend.Copies(e)
+	return frontend.EncodeSends(e, message.IdempotencyKeyProperty)
 }

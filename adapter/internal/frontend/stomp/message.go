@@ -1,0 +1,100 @@
+package stomp
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/postbag/postbag/internal/message"
+	"github.com/postbag/postbag/internal/openwire"
+	"github.com/postbag/postbag/internal/wire"
+)
+
+// messageOf returns a MESSAGE frame. The ack is "" if the client needs none.
+func (sub *subscription) messageOf(d *wire.Delivery, e *message.Envelope, ack string) (*head, []byte) {
+	c := sub.conn
+	from, sentTo := e.Destination, e.SentTo
+	if d.Queue != "" {
+		from = message.Destination{Name: d.Queue}
+	}
+	properties, _ := message.DecodeMap(e.Properties) // they were checked
+	if death := e.Death; death != nil {
+		sentTo = e.Destination
+		properties[openwire.FailureProperty] = death.Summary()
+	}
+	if d.FirstOfGroup {
+		properties["JMSXGroupFirstForConsumer"] = true
+	}
+
+	h := newHead("MESSAGE", c.version)
+	h.add("destination", c.nameOf(from))
+	h.add("message-id", e.ID)
+	h.addUnlessEmpty("subscription", sub.id)
+	h.addUnlessEmpty("ack", ack)
+	h.add("timestamp", milliseconds(e.Timestamp))
+	h.add("expires", milliseconds(d.Expires))
+	h.add("priority", strconv.Itoa(int(e.Priority)))
+	if !e.NonPersistent {
+		h.add("persistent", "true")
+	}
+	if d.Count > 1 {
+		h.add("redelivered", "true")
+		h.add(message.DeliveryCountProperty, strconv.FormatUint(uint64(d.Count), 10))
+	}
+	h.addUnlessEmpty("correlation-id", e.CorrelationID)
+	h.addUnlessEmpty("type", e.Type)
+	h.addUnlessEmpty("original-destination", c.nameOf(sentTo))
+	if e.ReplyTo.Name != "" {
+		properties["reply-to"] = c.nameOf(e.ReplyTo)
+	}
+	body := bodyOf(e, h, properties)
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		// A client that trims a name must not find one of the broker's.
+		if trimmed := strings.TrimSpace(name); trimmed != "" && !slices.Contains(notProperties, trimmed) && (trimmed == name || trimmed != "reply-to") {
+			h.add(name, textOf(properties[name]))
+		}
+	}
+	return h, body
+}
+
+func milliseconds(nanoseconds int64) string {
+	return strconv.FormatInt(nanoseconds/int64(time.Millisecond), 10)
+}
+
+// bodyOf adds the headers that describe it. Clients tell bytes from text by content-length, so a text has one only if it must.
+func bodyOf(e *message.Envelope, h *head, properties map[string]any) []byte {
+	switch e.Kind {
+	case message.MapBody:
+		fields, _ := message.DecodeMap(e.Body) // it was checked
+		properties["content-type"] = "application/json"
+		return []byte(message.NestedText(fields))
+	case message.StreamBody:
+		values, _ := message.DecodeStream(e.Body) // it was checked
+		properties["content-type"] = "application/json"
+		return []byte(message.NestedText(values))
+	case message.ObjectBody:
+		properties["content-type"] = "application/x-java-serialized-object"
+	case message.BytesBody:
+	case message.NoBody, message.TextBody, message.NullTextBody:
+		if bytes.IndexByte(e.Body, 0) < 0 {
+			return e.Body
+		}
+		h.add("amq-msg-type", "text")
+	}
+	h.add("content-length", strconv.Itoa(len(e.Body)))
+	return e.Body
+}
+
+func textOf(value any) string {
+	if text, isText := value.(string); isText {
+		return text
+	}
+	if message.IsNested(value) {
+		return message.NestedText(value)
+	}
+	return fmt.Sprint(value)
+}
