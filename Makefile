@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PROMTOOL ?= promtool
 comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-stomp test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -98,6 +98,10 @@ screenshots:
 test-java:
 	$(call suite,java,TestJava)
 	$(call suite_on_database,java,TestJava/SuiteOnPostbag)
+
+# STOMP's real clients, on Postbag and on ActiveMQ. It needs what test-java does, Debian's python3-stomp and ruby-stomp, and npm.
+test-stomp:
+	$(call suite,java,TestStompLibraries)
 
 test-alerts:
 	$(PROMTOOL) test rules deploy/alerts_test.yml

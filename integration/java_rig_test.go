@@ -13,7 +13,7 @@ import (
 )
 
 // jars are those of Debian's libactivemq-java and libspring-jms-java.
-var jars = strings.Fields(`activemq-broker activemq-client activemq-jaas activemq-kahadb-store activemq-openwire-legacy activemq-protobuf
+var jars = strings.Fields(`activemq-broker activemq-client activemq-jaas activemq-kahadb-store activemq-openwire-legacy activemq-protobuf activemq-stomp
 	hawtbuf slf4j-api slf4j-nop geronimo-jms_1.1_spec geronimo-j2ee-management-1.1-spec jackson-annotations jackson-core jackson-databind
 	spring3-beans spring3-context spring3-core spring3-jms spring3-messaging spring3-transaction commons-logging`)
 
@@ -73,12 +73,12 @@ func (j java) run(t testing.TB, url string, do deeds, cases ...string) (passed i
 
 // activeMQ is the real one, in a process of its own.
 type activeMQ struct {
-	address, url string
-	crash        func()
+	address, stompAddress, url string
+	crash                      func()
 }
 
 func (j java) activeMQ(t *testing.T) activeMQ {
-	dir, address := t.TempDir(), freeAddress()
+	dir, address, stompAddress := t.TempDir(), freeAddress(), freeAddress()
 	var log logBuffer
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -86,12 +86,12 @@ func (j java) activeMQ(t *testing.T) activeMQ {
 		}
 	})
 	start := func() *process {
-		p := j.start(t, &log, "ActiveMQ", dir, address)
+		p := j.start(t, &log, "ActiveMQ", dir, address, stompAddress)
 		p.expect("ready")
 		return p
 	}
 	running := start()
-	return activeMQ{address, "tcp://" + address, func() {
+	return activeMQ{address, stompAddress, "tcp://" + address, func() {
 		running.kill()
 		running = start()
 	}}

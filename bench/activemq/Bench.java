@@ -1,5 +1,8 @@
+import java.io.BufferedInputStream;
 import java.io.File;
+import java.io.InputStream;
 import java.lang.management.ManagementFactory;
+import java.net.Socket;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,7 +28,7 @@ public final class Bench {
     static final int MAX_DELIVERIES = 3;
     static final String TCP_OPTIONS = "?wireFormat.tightEncodingEnabled=false";
 
-    static String workload, durability, transport, store;
+    static String workload, durability, transport, store, stompAddress;
     static int producers, consumers, size, batch, rate, pageSize;
     static boolean concurrentStore;
     /** Null if the broker is in another process. */
@@ -45,7 +48,7 @@ public final class Bench {
 
     static String run(String[] args) throws Exception {
         Flags f = new Flags(args);
-        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "virtual", "paced");
+        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "virtual", "paced", "stomp");
         durability = f.choice("durability", "fsync", "fsync", "periodic");
         transport = f.choice("transport", "vm", "vm", "tcp");
         store = f.choice("store", "files", "files", "postgres");
@@ -55,13 +58,14 @@ public final class Bench {
         batch = f.number("batch", 1, 1);
         rate = f.number("rate", 0, 1);
         String url = f.values.remove("url");
+        stompAddress = f.values.remove("stomp");
         boolean serve = Boolean.parseBoolean(f.choice("serve", "false", "true", "false"));
         if (rate > 0 != workload.equals("paced")) throw new IllegalArgumentException("--rate is for paced, which needs it");
         if (url != null && List.of("selector", "poison").contains(workload))
             throw new IllegalArgumentException("selector and poison need the embedded broker");
         int seconds = f.number("seconds", 0, 1), messages = f.number("messages", 0, 1);
         int warmup = f.number("warmup", 10, 0);
-        boolean prefilled = !List.of("send", "pipe", "latency", "topic", "virtual", "paced").contains(workload);
+        boolean prefilled = !List.of("send", "pipe", "latency", "topic", "virtual", "paced", "stomp").contains(workload);
         if (seconds > 0 && (prefilled || messages > 0))
             throw new IllegalArgumentException("--seconds is for send, pipe, topic, virtual, latency and paced, without --messages");
         if (prefilled && messages == 0)
@@ -73,7 +77,7 @@ public final class Bench {
             };
         if (messages == 0 && seconds == 0) seconds = 5;
         if (prefilled) producers = 0;
-        if (workload.equals("send")) consumers = 0;
+        if (List.of("send", "stomp").contains(workload)) consumers = 0;
         if (workload.equals("latency")) producers = consumers = 1;
         // A selector sees only the messages paged in, so it needs a page as deep as the queue.
         pageSize = f.number("page-size", workload.equals("selector") ? messages : 200, 1);
@@ -85,6 +89,7 @@ public final class Bench {
         if (url != null || serve) transport = "tcp";
         if (url == null) url = startBroker();
         if (serve) {
+            if (stompAddress != null) System.err.println("stomp=" + stompAddress);
             System.err.println("openwire=" + url.substring("tcp://".length()));
             broker.waitUntilStopped();
         }
@@ -165,8 +170,10 @@ public final class Bench {
         broker.setUseShutdownHook(false);
         broker.getSystemUsage().getMemoryUsage().setPercentOfJvmHeap(50);
         var connector = transport.equals("tcp") ? broker.addConnector("tcp://127.0.0.1:0" + TCP_OPTIONS) : null;
+        var stomp = workload.equals("stomp") ? broker.addConnector("stomp://127.0.0.1:0?transport.tcpNoDelay=true") : null;
         broker.start();
         broker.waitUntilStarted();
+        if (stomp != null) stompAddress = "127.0.0.1:" + stomp.getServer().getSocketAddress().getPort();
         return connector == null ? "vm://bench?create=false" : "tcp://127.0.0.1:" + connector.getServer().getSocketAddress().getPort();
     }
 
@@ -184,6 +191,29 @@ public final class Bench {
         for (String line : Files.readAllLines(Path.of("/proc/self/status")))
             if (line.startsWith(field + ":")) return Long.parseLong(line.replaceAll("\\D", "")) / 1024;
         return 0;
+    }
+
+    static final class StompSocket implements AutoCloseable {
+        final Socket socket;
+        final InputStream in;
+
+        StompSocket(String address) throws Exception {
+            socket = new Socket("127.0.0.1", Integer.parseInt(address.substring(address.indexOf(':') + 1)));
+            socket.setTcpNoDelay(true);
+            in = new BufferedInputStream(socket.getInputStream());
+            call("CONNECT\naccept-version:1.2\nhost:bench\n\n\0".getBytes(), "CONNECTED");
+        }
+
+        void call(byte[] frame, String answer) throws Exception {
+            socket.getOutputStream().write(frame);
+            StringBuilder got = new StringBuilder();
+            for (int b; (b = in.read()) > 0; ) got.append((char) b);
+            if (!got.toString().stripLeading().startsWith(answer)) throw new IllegalStateException("got " + got + ", want " + answer);
+        }
+
+        public void close() throws Exception {
+            socket.close();
+        }
     }
 
     /** One pass of the workload on queues of its own, bounded by a count or, when that is 0, by time. */
@@ -211,6 +241,7 @@ public final class Bench {
         Map<String, Object> run() throws Exception {
             switch (workload) {
                 case "send" -> send();
+                case "stomp" -> stomp();
                 case "pipe" -> pipe();
                 case "drain" -> drain();
                 case "tx" -> tx();
@@ -228,6 +259,26 @@ public final class Bench {
             long sent = produce(a);
             finish(sent, System.nanoTime());
             check("queue depth", depth(a), sent);
+        }
+
+        /** Like send, but each producer writes STOMP's frames to a socket, and waits for each receipt. */
+        void stomp() throws Exception {
+            AtomicLong next = new AtomicLong(), sent = new AtomicLong();
+            String head = "SEND\ndestination:/queue/" + a.getQueueName() + "\npersistent:true\nreceipt:r\ncontent-length:" + size + "\n\n";
+            byte[] frame = ByteBuffer.allocate(head.length() + size + 1).put(head.getBytes()).put(filler).array();
+            List<Callable<Void>> workers = new ArrayList<>();
+            for (int i = 0; i < producers; i++) {
+                StompSocket socket = new StompSocket(stompAddress);
+                workers.add(() -> {
+                    try (socket) {
+                        for (; more(next.getAndIncrement()); sent.incrementAndGet()) socket.call(frame, "RECEIPT");
+                    }
+                    return null;
+                });
+            }
+            runAll(workers);
+            finish(sent.get(), System.nanoTime());
+            check("queue depth", depth(a), sent.get());
         }
 
         void pipe() throws Exception {

@@ -84,7 +84,7 @@ func (p pass) measure(r row) (own, peer float64) {
 	ownProgram, ownFlags := p.postbag, "bench --warmup 2 --transport tcp"
 	peerFlags := "--transport tcp"
 	switch r.client {
-	case javaClient:
+	case javaClient, stompClient:
 		ownProgram, ownFlags = p.harness, "--broker "+p.postbag
 		peerFlags = "--broker activemq"
 	case postgres:

@@ -8,7 +8,9 @@ const (
 	goClient client = "Go"
 	// javaClient is ActiveMQ's against both brokers, which have processes of their own.
 	javaClient client = "Java"
-	// postgres is the same, with both brokers' messages in PostgreSQL.
+	// stompClient writes STOMP's frames to both brokers, which have processes of their own.
+	stompClient client = "STOMP"
+	// postgres is javaClient, with both brokers' messages in PostgreSQL.
 	postgres client = "PostgreSQL"
 	// embedded is the in-process client, against vm://.
 	embedded client = "embedded"
@@ -77,6 +79,8 @@ var rows = []row{
 	{"tx, 16 sessions", javaClient, rate, tx, "", "", 2, 4},
 	{"drain", javaClient, rate, drain, "", "", 2.2, 6},
 	{"virtual topic, 10 queues", javaClient, rate, virtual, "", "", 2, 0},
+
+	{"send with receipts, 16 producers", stompClient, rate, "--workload stomp --producers 16", "", "", 1.5, 0},
 
 	{"send, 1 producer", postgres, rate, send1, "", "", 0.9, 0},
 	{"send, 16 producers", postgres, rate, send16, "", "", 2, 0},

@@ -4,7 +4,7 @@ import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.security.AuthenticationUser;
 import org.apache.activemq.security.SimpleAuthenticationPlugin;
 
-/** A real ActiveMQ with its default policies, and its scheduler. The arguments are its directory and its address. */
+/** A real ActiveMQ with its default policies, and its scheduler. The arguments are its directory, and its addresses for OpenWire and STOMP. */
 public class ActiveMQ {
     public static void main(String[] args) throws Exception {
         BrokerService broker = new BrokerService();
@@ -14,6 +14,7 @@ public class ActiveMQ {
         broker.setPlugins(new BrokerPlugin[] {
             new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(Case.USER, Case.PASSWORD, "users")))});
         broker.addConnector("tcp://" + args[1]);
+        broker.addConnector("stomp://" + args[2]);
         broker.start();
         System.out.println("ready");
         System.in.read(); // it ends with the test's process

@@ -16,6 +16,7 @@ func TestActiveMQSamples(t *testing.T) {
 name: tokyo
 data: /mnt/mq/postbag
 openwire: 0.0.0.0:61616
+stomp: 0.0.0.0:61613
 sync: periodic
 max_delivery_num: 4
 queues:
@@ -48,6 +49,13 @@ users:
   - name: billing
     password: ${BILLING_PASSWORD}
     receive: ['queue://orders']`)
+}
+
+func TestAStompConnectorBecomesTheStompListener(t *testing.T) {
+	settings := settingsIn(mustImport(t, samples(t, "stomp-only.xml")...))
+	if !strings.Contains(settings, "stomp: 127.0.0.1:61613\n") || strings.Contains(settings, "openwire") {
+		t.Errorf("want a STOMP listener alone, got:\n%s", settings)
+	}
 }
 
 func TestHitachiSamples(t *testing.T) {

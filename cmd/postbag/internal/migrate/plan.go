@@ -64,11 +64,11 @@ func (c *choice[T]) withdraw(reason string) {
 
 // plan is what the files ask for, before it is known whether they agree.
 type plan struct {
-	name, data, openWire, sync, dmq, haMode, dsn, linkListen choice[string]
-	persistent, autoDelete                                   choice[bool]
-	maxDeliveries, maxHops, resendCount                      choice[int]
-	maxMemory                                                choice[bytesize.Size]
-	lease, resendInterval, longResendInterval                choice[time.Duration]
+	name, data, openWire, stomp, stompWebSocket, sync, dmq, haMode, dsn, linkListen choice[string]
+	persistent, autoDelete                                                          choice[bool]
+	maxDeliveries, maxHops, resendCount                                             choice[int]
+	maxMemory                                                                       choice[bytesize.Size]
+	lease, resendInterval, longResendInterval                                       choice[time.Duration]
 
 	queues        named[queuePlan]
 	policies      named[policyPlan]

@@ -25,6 +25,8 @@ func (im *importer) settle() schema.File {
 		Name:              orZero(im.name.settle(im, "name")),
 		Data:              settleOrStop(im, &im.data, "data"),
 		OpenWire:          orZero(im.openWire.settle(im, "openwire")),
+		Stomp:             orZero(im.stomp.settle(im, "stomp")),
+		StompWebSocket:    orZero(im.stompWebSocket.settle(im, "stomp_websocket")),
 		Sync:              orZero(im.sync.settle(im, "sync")),
 		MaxDeliveryNum:    im.maxDeliveries.settle(im, "max_delivery_num"),
 		MaxMemory:         im.maxMemory.settle(im, "max_memory"),
