@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
@@ -74,6 +75,25 @@ func (j java) withGo(t *testing.T) {
 			equal(t, "the death", []any{e.Origin, e.Cause, e.Deliveries, strings.HasSuffix(e.Detail, "no stock")}, []any{orders, dmq.MaxDeliveries, 7, true})
 		},
 	}, "OnlyPostbag.exchangeWithGo", "OnlyPostbag.requestsBothWays", "OnlyPostbag.poison"), 3)
+}
+
+func (j java) withStomp(t *testing.T) {
+	r := newRig(t, overTCP, withStomp(likeActiveMQ(t)))
+	j.run(t, r.javaURL(), deeds{"answer": func() {
+		s := r.stomp().subscribe("/queue/samples", "auto")
+		h := s.message("plain \x00 注文 📦 \r\n").headers
+		equal(t, "the properties", []string{h["int"], h["yes"], h["string"]}, []string{"-32", "true", `plain 注文 \r\n`})
+		s.message("\x00\x01\xff")
+		var fields map[string]any
+		ok(t, json.Unmarshal([]byte(s.expect("MESSAGE").body), &fields))
+		equal(t, "a map", []any{fields["v0"], fields["v3"], fields["v4"]}, []any{true, "注", -32.0})
+		var items []any
+		ok(t, json.Unmarshal([]byte(s.expect("MESSAGE").body), &items))
+		equal(t, "a stream", items[:5], []any{true, -8.0, -16.0, "注", -32.0})
+		replyTo := "destination:" + h["reply-to"]
+		s.call("SEND", "注文", replyTo, "correlation-id:c", "type:t", "total:150")
+		s.call("SEND", "\x00\xff", replyTo, "content-length:2")
+	}}, "OnlyPostbag.exchangeWithStomp")
 }
 
 func (j java) replies(t *testing.T) {

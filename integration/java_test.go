@@ -13,6 +13,7 @@ func TestJava(t *testing.T) {
 		"ImportOfEveryKind":  j.importOfEveryKind,
 		"ImportOfSchedules":  j.importOfSchedules,
 		"WithGo":             j.withGo,
+		"WithStomp":          j.withStomp,
 		"Replies":            j.replies,
 		"Calls":              j.calls,
 		"Refusals":           j.refusals,

@@ -42,7 +42,8 @@ type host struct {
 	enter                []string
 	forClients, forPeers string
 	// plug joins it to the brokers' network, at the bridge.
-	plug, bridge string
+	plug, bridge  string
+	clientsBridge string
 }
 
 var lastNetwork atomic.Int32
@@ -73,7 +74,7 @@ func newHosts(t *testing.T, count int) (hosts []*host) {
 		h := &host{
 			t: t, enter: []string{"nsenter", fmt.Sprintf("--net=/proc/%d/ns/net", holder.Process.Pid)},
 			forClients: fmt.Sprintf("10.%d.0.%d", clients, i), forPeers: fmt.Sprintf("10.%d.0.%d", peers, i),
-			plug: fmt.Sprintf("v%d-%d", peers, i), bridge: fmt.Sprint("br", peers),
+			plug: fmt.Sprintf("v%d-%d", peers, i), bridge: fmt.Sprint("br", peers), clientsBridge: fmt.Sprint("br", clients),
 		}
 		h.ip(true, "link set lo up")
 		for device, network := range map[string]int32{"clients": clients, "peers": peers} {

@@ -2,8 +2,10 @@ package integration
 
 import (
 	"bytes"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -80,4 +82,32 @@ func TestWebSocketMessagesMaySplitAndJoinStompsFrames(t *testing.T) {
 	ok(t, ws.WriteFrame(socket, ws.NewTextFrame([]byte("not masked"))))
 	expect(ws.OpText, "ERROR\n", "\x00\n")
 	expect(ws.OpClose, "", "")
+}
+
+func TestBothStompListenersUseTheBrokersTLS(t *testing.T) {
+	files := selfSigned(t)
+	r := parallelRig(t, inProcess, withStomp(adapter.Config{TLS: files}))
+	own, none := clientTLS(t, files, true), clientTLS(t, files, false)
+	secure := r.stompOn(must(tls.Dial("tcp", r.config.Stomp, own))(t)).connect()
+	secure.call("SEND", "secure", stompOrders)
+	secure.subscribe("/queue/orders", "auto").message("secure")
+	for name, s := range map[string]*stomper{"without TLS": r.dialStomp(), "without a certificate": r.stompOn(must(tls.Dial("tcp", r.config.Stomp, none))(t))} {
+		s.write("CONNECT", "")
+		if answer, _ := io.ReadAll(s.in); bytes.Contains(answer, []byte("CONNECTED")) {
+			t.Errorf("a client %s is admitted", name)
+		}
+	}
+	for _, c := range []struct {
+		scheme   string
+		config   *tls.Config
+		admitted bool
+	}{{"wss", own, true}, {"wss", none, false}, {"ws", nil, false}} {
+		socket, _, _, err := ws.Dialer{TLSConfig: c.config}.Dial(r.ctx, c.scheme+"://"+r.config.StompWebSocket)
+		equal(t, fmt.Sprintf("%s is admitted (%v)", c.scheme, err), err == nil, c.admitted)
+		if err == nil {
+			ok(t, wsutil.WriteClientText(socket, []byte(frameText("CONNECT", ""))))
+			equal(t, "it is greeted", bytes.HasPrefix(must(wsutil.ReadServerText(socket))(t), []byte("CONNECTED")), true)
+			socket.Close()
+		}
+	}
 }

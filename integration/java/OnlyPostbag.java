@@ -28,6 +28,19 @@ public class OnlyPostbag extends Case {
         Messages.expectNested(echoes);
     }
 
+    public void exchangeWithStomp() throws Exception {
+        Destination replies = sender().createTemporaryQueue();
+        for (Message message : Messages.samples(sender(), Messages.TAME).subList(0, 4)) {
+            message.setJMSReplyTo(replies);
+            sender().createProducer(named("samples")).send(message);
+        }
+        Suite.have("answer");
+        MessageConsumer answers = sender().createConsumer(replies);
+        Message text = expect(answers, "\u6ce8\u6587");
+        equal(List.of(text.getJMSCorrelationID(), text.getJMSType(), text.getJMSPriority(), text.getIntProperty("total")), List.of("c", "t", 4, 150));
+        equal(((BytesMessage) receive(answers)).readUnsignedShort(), 0xff);
+    }
+
     public void requestsBothWays() throws Exception {
         Session server = session(AUTO_ACKNOWLEDGE);
         server.createConsumer(named("ask.java")).setMessageListener(listener(m -> send(server, m.getJMSReplyTo(), "from Java")));
