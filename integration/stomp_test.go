@@ -157,6 +157,16 @@ func TestStompsDestinations(t *testing.T) {
 	responder.call("SEND", "too late, and no error", remote)
 }
 
+func TestJ15_ABrokenStompConnectionIsForgottenAtOnce(t *testing.T) {
+	r := stompRig(t, adapter.Config{})
+	s := r.stomp().subscribe("/queue/orders", "client")
+	s.call("SEND", "question", stompOrders, "reply-to:/temp-queue/answers")
+	s.message("question")
+	ok(t, s.Close())
+	_, consumer := r.consumer(jms.AutoAcknowledge, orders)
+	fails(t, r.trySend(r.producer(), r.expect(consumer, 2, "question").ReplyTo), jms.ErrInvalidDestination)
+}
+
 func TestAStompSelectorComparesHeadersAsNumbers(t *testing.T) {
 	r := stompRig(t, adapter.Config{})
 	s := r.stomp()
