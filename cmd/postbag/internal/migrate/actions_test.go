@@ -36,6 +36,7 @@ func TestWhatBreaksAnApplicationStandsInTheHeader(t *testing.T) {
 		"no mqtt listener":                        broker("", listener("mqtt://localhost:1")),
 		"stomp_origins":                           broker("", listener("ws://localhost:1")),
 		"The STOMP connector had TLS":             broker("", listener("stomp+nio+ssl://localhost:1")),
+		"TLS applies to every listener":           broker("", listener("tcp://localhost:1")+listener("stomp+ssl://localhost:2")),
 		"stomp is for this machine only":          broker("", listener("stomp://0.0.0.0:1")),
 		"there is one OpenWire listener":          broker("", listener("tcp://localhost:1")+listener("tcp://localhost:2")),
 		"speaks only OpenWire":                    broker("", listener("auto://localhost:1")),

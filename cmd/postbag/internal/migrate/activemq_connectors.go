@@ -60,6 +60,8 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 
 func (im *importer) transportConnectors(broker *node) {
 	chosen := map[*protocol]*node{}
+	var plain []*node
+	hasTLS := false
 	for _, connector := range broker.below(element, "transportConnector") {
 		n := connector.attr("uri")
 		u, ok := n.url()
@@ -80,6 +82,9 @@ func (im *importer) transportConnectors(broker *node) {
 			im.listener(n, u, p)
 			if u.isEncrypted() {
 				im.askForTLS(broker, n, p)
+				hasTLS = true
+			} else {
+				plain = append(plain, n)
 			}
 			if u.isEncrypted() && u.unresolvedAddress != "" {
 				im.awaitTLS()
@@ -90,6 +95,12 @@ func (im *importer) transportConnectors(broker *node) {
 			announced.changed("%s; it connects to them too, and clients cannot discover it", announced.reason)
 		}
 		announced.needsAction()
+	}
+	if !hasTLS {
+		return
+	}
+	for _, n := range plain {
+		im.act(n, "TLS applies to every listener. Once it is set, the clients of the connectors that had none must use it too.")
 	}
 }
 
