@@ -354,3 +354,26 @@ func TestStompHasTheSameUsersAndRights(t *testing.T) {
 	ok(t, r.embedded.Reload(r.ctx, r.config))
 	s.expectError("the user was removed")
 }
+
+// The usual libraries read nothing while a handler runs, so the socket's buffers fill.
+func TestU4_ABusyStompWorkerIsNotTakenForAFrozenOne(t *testing.T) {
+	const count, pastTheLimit = 100, 50 * time.Second
+	r := stompRig(t, adapter.Config{})
+	body := strings.Repeat("x", 200<<10)
+	start := func(queue, mode string) *stomper {
+		r.fill(jms.Queue(queue), slices.Repeat([]string{body}, count))
+		s := r.stomp().subscribe(queue, mode)
+		ok(t, s.SetDeadline(time.Now().Add(pastTheLimit+waitLimit)))
+		return s
+	}
+	beating, atMostOnce := start("beating", "client"), start("auto", "auto")
+	start("frozen", "client")
+	for end := time.Now().Add(pastTheLimit); time.Now().Before(end); time.Sleep(time.Second) {
+		must(io.WriteString(beating, "\n"))(t)
+	}
+	for range count {
+		beating.message(body)
+		atMostOnce.message(body)
+	}
+	eventually(t, "the frozen one is dropped", func() bool { return r.info(jms.Queue("frozen")).Consumers == 0 })
+}

@@ -54,6 +54,7 @@ type Conn struct {
 
 func newConn(s *Server, socket net.Conn) *Conn {
 	watched := newWatchedConn(socket)
+	watched.pausesReading = s.protocol.PausesReading
 	c := &Conn{
 		Outbox:         Outbox{wake: make(chan struct{}, 1)},
 		server:         s,
@@ -100,6 +101,9 @@ func (c *Conn) AgreeOnKeepAlives(limit, interval time.Duration) {
 		c.keepAliveEvery <- interval
 	}
 }
+
+// WaitOutStalls keeps a client that does not read, because what is on its way there is stored nowhere else. The limit on silence still holds.
+func (c *Conn) WaitOutStalls() { c.watched.waitsOutStalls.Store(true) }
 
 // abort closes the socket beneath TLS, which would wait to say goodbye.
 func (c *Conn) abort() { c.watched.Close() }

@@ -37,6 +37,11 @@ type watchedConn struct {
 	loggedIn atomic.Bool
 	// draining says that the client has made room for a write that was waiting, which shows that it is alive.
 	draining atomic.Bool
+	// pausesReading is the Protocol's. heard says that the client has sent something since a waiting write last looked.
+	pausesReading bool
+	heard         atomic.Bool
+	// waitsOutStalls lifts the limit on writes.
+	waitsOutStalls atomic.Bool
 }
 
 // tcpKeepAlive finds a machine that has vanished within the limit of DefaultSilence, if its client has no keep-alives of its own.
@@ -66,6 +71,7 @@ func (c *watchedConn) Read(buf []byte) (int, error) {
 		n, err := c.Conn.Read(buf)
 		switch {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
+			c.heard.Store(true)
 			return n, err
 		case hasVanished(c.Conn, c.writeLimit):
 			return 0, fmt.Errorf("%w for %v", errStalled, c.writeLimit)
@@ -79,6 +85,9 @@ func (c *watchedConn) Read(buf []byte) (int, error) {
 // Write has a limit even without keep-alives, or a frozen client would keep its messages for ever.
 func (c *watchedConn) Write(data []byte) (int, error) {
 	limit := c.writeLimit
+	if c.pausesReading { // its keep-alives may be further apart
+		limit = max(limit, time.Duration(c.readLimit.Load()))
+	}
 	defer func() { _ = c.SetWriteDeadline(time.Time{}) }() // one that has passed would fail Conn.tryWrite
 	written, err := c.writeWithin(briefWait, data)
 	for idle := 0; errors.Is(err, os.ErrDeadlineExceeded); idle++ {
@@ -90,6 +99,8 @@ func (c *watchedConn) Write(data []byte) (int, error) {
 		written += n
 		if n > 0 {
 			c.draining.Store(true)
+		}
+		if n > 0 || c.waitsOutStalls.Load() || (c.pausesReading && c.heard.Swap(false)) {
 			idle = -1
 		}
 	}

@@ -69,7 +69,7 @@ func Run[C any](c *Conn, h Handler[C]) error {
 	stop()
 	cutOff := time.AfterFunc(closeTimeout, c.abort)
 	writer.Wait()
-	if c.server.lingers && c.server.acceptor.ctx.Err() == nil {
+	if c.server.protocol.Lingers && c.server.acceptor.ctx.Err() == nil {
 		c.closeWrite()
 	} else {
 		c.socket.Close()

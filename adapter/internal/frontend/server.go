@@ -46,6 +46,8 @@ type Protocol struct {
 	Name, ClosedMessage string
 	// Lingers has a closing socket take the client's input for a moment longer. Otherwise a reset could destroy the last frames.
 	Lingers bool
+	// PausesReading says that its clients read nothing while their application works. One that still sends is then not dropped for that.
+	PausesReading bool
 	// Serve runs on the connection's own goroutine. It returns why the connection
 	// ended: nil or io.EOF if there is nothing to log.
 	Serve func(*Conn) error
@@ -55,7 +57,7 @@ type Protocol struct {
 type Server struct {
 	options  Options
 	acceptor *Acceptor
-	lingers  bool
+	protocol Protocol
 
 	largeFrames, uncommitted *semaphore.Weighted
 	parkedBytes              atomic.Int64
@@ -63,7 +65,7 @@ type Server struct {
 
 // Listen starts accepting.
 func Listen(o Options, p Protocol) (*Server, error) {
-	s := &Server{options: o, lingers: p.Lingers, largeFrames: semaphore.NewWeighted(maxLargeFrames), uncommitted: semaphore.NewWeighted(maxUncommitted)}
+	s := &Server{options: o, protocol: p, largeFrames: semaphore.NewWeighted(maxLargeFrames), uncommitted: semaphore.NewWeighted(maxUncommitted)}
 	s.acceptor = NewAcceptor(maxConnections, o.Logger, p.ClosedMessage)
 	err := s.acceptor.Listen(o.Listen, func(socket net.Conn) error { return p.Serve(newConn(s, socket)) })
 	if err != nil {

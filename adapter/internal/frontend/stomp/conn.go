@@ -18,7 +18,7 @@ import (
 // Listen serves STOMP clients until the result is closed.
 func Listen(o frontend.Options) (*frontend.Server, error) {
 	return frontend.Listen(o, frontend.Protocol{
-		Name: "STOMP", ClosedMessage: "a STOMP connection was closed", Lingers: true,
+		Name: "STOMP", ClosedMessage: "a STOMP connection was closed", Lingers: true, PausesReading: true,
 		Serve: func(client *frontend.Conn) error { return frontend.Run(client, newConn(client, nil)) },
 	})
 }
@@ -26,7 +26,7 @@ func Listen(o frontend.Options) (*frontend.Server, error) {
 // ListenWebSocket is Listen for STOMP over WebSocket, at any path.
 func ListenWebSocket(o frontend.Options, origins Origins) (*frontend.Server, error) {
 	return frontend.Listen(o, frontend.Protocol{
-		Name: "STOMP over WebSocket", ClosedMessage: "a STOMP connection over WebSocket was closed", Lingers: true,
+		Name: "STOMP over WebSocket", ClosedMessage: "a STOMP connection over WebSocket was closed", Lingers: true, PausesReading: true,
 		Serve: func(client *frontend.Conn) error {
 			socket, err := upgrade(client, origins)
 			if err != nil {

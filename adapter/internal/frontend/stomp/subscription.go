@@ -94,6 +94,7 @@ func (sub *subscription) deliver(d *wire.Delivery) {
 // acknowledgeAndWrite is in that order, so that no crash can have the message delivered twice.
 func (sub *subscription) acknowledgeAndWrite(d *wire.Delivery, e *message.Envelope) {
 	c := sub.conn
+	c.client.WaitOutStalls()
 	sub.acknowledging++
 	c.acknowledging++
 	c.client.Request(c.client.NewRequest(&wire.Commit{Acks: []wire.DeliveryID{d.DeliveryID}}), len(d.Envelope), func(_ []byte, err error) {
