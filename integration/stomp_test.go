@@ -377,3 +377,34 @@ func TestU4_ABusyStompWorkerIsNotTakenForAFrozenOne(t *testing.T) {
 	}
 	eventually(t, "the frozen one is dropped", func() bool { return r.info(jms.Queue("frozen")).Consumers == 0 })
 }
+
+func TestU2_ACrashOfAStompWorkerIsChargedToOneMessage(t *testing.T) {
+	for name, work := range map[string]func(*stomper){
+		"with two subscriptions": func(s *stomper) {
+			s.subscribe("/queue/orders", "client-individual", "selector:deadly = 'yes'").message("deadly")
+			s.call("SUBSCRIBE", "", "id:2", stompOrders, "ack:client-individual")
+			s.message("prefetched")
+		},
+		"that acknowledges before it works": func(s *stomper) {
+			deadly := s.subscribe("/queue/orders", "client-individual", "activemq.prefetchSize:1").message("deadly")
+			s.write("BEGIN", "", "transaction:t")
+			s.write("ACK", "", deadly.ack(), "transaction:t")
+			s.message("prefetched")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := stompRig(t, adapter.Config{MaxDeliveryNum: 2})
+			r.post(r.producer(), orders, r.text("deadly", "deadly", "yes"))
+			r.send(orders, "prefetched")
+			for range 3 {
+				s := r.stomp()
+				work(s)
+				s.expectNone()
+				ok(t, s.Close())
+				eventually(t, "the worker is gone", func() bool { return r.info(orders).Consumers == 0 })
+			}
+			equal(t, "the dead one", textOf(r.awaitDead(1)[0].Message), "deadly")
+			equal(t, "the other", r.drain(orders), []string{"prefetched"})
+		})
+	}
+}

@@ -44,14 +44,11 @@ func (c *conn) acknowledge(f *frame) error {
 		c.fail(deliveries)
 		c.receiptWhenStored(f)
 	case wantsReceipt(f):
-		c.request(f, &wire.Commit{Acks: idsOf(deliveries)}, 0, nil)
+		c.request(f, &wire.Commit{Acks: letGo(deliveries)}, 0, nil)
 	default:
-		for _, id := range idsOf(deliveries) {
+		for _, id := range letGo(deliveries) {
 			c.client.Tell(&wire.Ack{DeliveryID: id})
 		}
-	}
-	if tx == nil { // a transaction's message is still the likeliest
-		last.sub.claimFirst()
 	}
 	return nil
 }
@@ -104,8 +101,8 @@ func (d *delivery) take() (taken []*delivery) {
 // fail charges each message, and has it wait as a Go handler's does by default.
 func (c *conn) fail(deliveries []*delivery) {
 	for _, d := range deliveries {
-		if d.sub.browser == nil {
-			c.client.Tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.id()}, Delay: usualBackoff.After(d.charged), Detail: nackDetail})
+		if ids := letGo([]*delivery{d}); len(ids) > 0 {
+			c.client.Tell(&wire.Fail{Deliveries: ids, Delay: usualBackoff.After(d.charged), Detail: nackDetail})
 		}
 	}
 }

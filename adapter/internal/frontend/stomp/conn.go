@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
+	"github.com/postbag/postbag/adapter/internal/ordered"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -56,6 +57,8 @@ type conn struct {
 	subscriptions map[string]*subscription
 	numbered      map[uint64]*subscription
 	lastConsumer  uint64
+	// held has the deliveries of all subscriptions, oldest first. One that is in a transaction stays until the commit.
+	held ordered.List[*delivery]
 	// hasReceived says that its sends may be replies.
 	hasReceived bool
 	// creditDirty holds the subscriptions whose credit may have changed.

@@ -32,10 +32,11 @@ type subscription struct {
 
 // delivery is a message that the client has been sent, and has to acknowledge.
 type delivery struct {
-	sub       *subscription
-	place     ordered.Link[*delivery]
-	number    uint64
-	messageID string
+	sub *subscription
+	// place is in the subscription's unsettled, and heldPlace in the connection's held.
+	place, heldPlace ordered.Link[*delivery]
+	number           uint64
+	messageID        string
 	// charged counts its earlier failures.
 	charged uint32
 	// unclaimed says that it may have been delivered before a crash, and is not yet charged if the client dies.
@@ -48,6 +49,7 @@ func (d *delivery) id() wire.DeliveryID {
 
 // GrantCredit waits while the client does not read what it has been sent.
 func (c *conn) GrantCredit() {
+	c.claimOldest()
 	for sub := range c.creditDirty {
 		if c.ending || c.client.Congested() {
 			return
@@ -87,7 +89,6 @@ func (sub *subscription) deliver(d *wire.Delivery) {
 		sub.acknowledgeAndWrite(d, e)
 	default:
 		sub.write(d, e)
-		sub.claimFirst()
 	}
 }
 
@@ -113,8 +114,11 @@ func (sub *subscription) write(d *wire.Delivery, e *message.Envelope) {
 	c, ack := sub.conn, ""
 	if sub.mode != ackAuto {
 		held := &delivery{sub: sub, number: d.Number, messageID: e.ID, charged: d.Charged, unclaimed: d.MaybeDelivered}
-		held.place.Value = held
+		held.place.Value, held.heldPlace.Value = held, held
 		sub.remember(held)
+		if sub.browser == nil {
+			c.held.PushBack(&held.heldPlace)
+		}
 		if c.version == v12 {
 			ack = c.ackOf(held)
 		}
@@ -138,14 +142,14 @@ func (sub *subscription) forget(d *delivery) {
 	sub.conn.creditDirty[sub] = true
 }
 
-// claimFirst has a crash charged to the message that the application is likeliest to have, and not to its prefetch.
-func (sub *subscription) claimFirst() {
-	if sub.unsettled.Len() == 0 {
+// claimOldest has a crash charged to the one message that the application is likeliest to have, and not to its prefetch.
+func (c *conn) claimOldest() {
+	if c.held.Len() == 0 {
 		return
 	}
-	if d := sub.unsettled.First(); d.unclaimed {
+	if d := c.held.First(); d.unclaimed {
 		d.unclaimed = false
-		sub.conn.client.Ask(&wire.Claim{DeliveryID: d.id()}, func([]byte, error) {}) // it fails only if the message is settled
+		c.client.Ask(&wire.Claim{DeliveryID: d.id()}, func([]byte, error) {}) // it fails only if the message is settled
 	}
 }
 
@@ -165,14 +169,15 @@ func (sub *subscription) close() {
 
 // giveBack flags the messages as redelivered. Nobody knows which the application has seen, so none is charged.
 func (c *conn) giveBack(deliveries []*delivery) {
-	if ids := idsOf(deliveries); len(ids) > 0 {
+	if ids := letGo(deliveries); len(ids) > 0 {
 		c.client.Tell(&wire.Fail{Deliveries: ids, Uncharged: true})
 	}
 }
 
-// idsOf leaves out what was only browsed.
-func idsOf(deliveries []*delivery) (ids []wire.DeliveryID) {
+// letGo is for deliveries whose outcome the broker is about to be told. It returns their IDs, but not of what was only browsed.
+func letGo(deliveries []*delivery) (ids []wire.DeliveryID) {
 	for _, d := range deliveries {
+		d.heldPlace.Remove()
 		if d.sub.browser == nil {
 			ids = append(ids, d.id())
 		}

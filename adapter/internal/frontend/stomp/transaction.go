@@ -86,18 +86,13 @@ func (c *conn) commit(f *frame) error {
 		return err
 	}
 	sends, bytes := tx.TakeSends()
-	acks := idsOf(tx.acks)
+	acks := letGo(tx.acks)
 	if len(acks) > wire.MaxTransactionMessages {
 		return fault.New(fault.LimitExceeded, "a transaction acknowledges at most %d messages", wire.MaxTransactionMessages)
 	}
 	c.fail(tx.nacks)
 	commit := &wire.Commit{Sends: sends, Acks: acks, Replies: c.hasReceived, HoldsReceives: len(acks) > 0, Unanswered: !wantsReceipt(f) && len(acks) == 0}
 	c.request(f, commit, bytes, nil)
-	for _, d := range slices.Concat(tx.acks, tx.nacks) {
-		if !d.sub.closed {
-			d.sub.claimFirst()
-		}
-	}
 	return nil
 }
 
