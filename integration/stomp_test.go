@@ -408,3 +408,25 @@ func TestU2_ACrashOfAStompWorkerIsChargedToOneMessage(t *testing.T) {
 		})
 	}
 }
+
+func TestS6_AStompWorkerWhoseCommitsWaitForRoomGetsNoMoreWork(t *testing.T) {
+	r := stompRig(t, adapter.Config{Queues: []adapter.QueueConfig{{Name: string(invoices), MaxMessages: 1}}})
+	texts := numbered(4)
+	r.send(invoices, "there")
+	r.send(orders, texts...)
+	s := r.stomp().subscribe("/queue/orders", "client-individual", "activemq.prefetchSize:1")
+	work := func(text string) {
+		s.write("BEGIN", "", "transaction:t")
+		s.write("SEND", text, stompInvoices, "transaction:t")
+		s.write("ACK", "", s.message(text).ack(), "transaction:t")
+		s.write("COMMIT", "", "transaction:t")
+	}
+	work(texts[0])
+	eventually(t, "the commit waits", func() bool { return r.info(invoices).WaitingProducers == 1 })
+	s.call("BEGIN", "", "transaction:after")
+	work(texts[1]) // it was on its way
+	s.expectNone()
+	_, consumer := r.consumer(jms.AutoAcknowledge, invoices)
+	r.expect(consumer, 1, "there", texts[0], texts[1])
+	s.message(texts[2])
+}

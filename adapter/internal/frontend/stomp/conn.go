@@ -64,6 +64,8 @@ type conn struct {
 	// creditDirty holds the subscriptions whose credit may have changed.
 	creditDirty  map[*subscription]bool
 	transactions map[string]*transaction
+	// committing holds the transactions whose commit has no answer yet, by its request.
+	committing map[uint64]*transaction
 
 	// ending says that no further frame is carried out, and saidWhy that the client has had its ERROR or its last RECEIPT.
 	ending, saidWhy bool
@@ -80,7 +82,7 @@ func newConn(client *frontend.Conn, socket *webSocket) *conn {
 		client: client, webSocket: socket, name: strings.ToLower(rand.Text()[:16]),
 		temporaries:   temporaries{byLocalName: map[string]message.Destination{}, localNames: map[message.Destination]string{}},
 		subscriptions: map[string]*subscription{}, numbered: map[uint64]*subscription{}, creditDirty: map[*subscription]bool{},
-		transactions: map[string]*transaction{}, waiting: map[uint64]bool{},
+		transactions: map[string]*transaction{}, committing: map[uint64]*transaction{}, waiting: map[uint64]bool{},
 	}
 }
 
@@ -156,7 +158,7 @@ func wantsReceipt(f *frame) bool {
 }
 
 // request gives the frame its receipt once the command's effects are stored, or ends the connection if that is refused.
-func (c *conn) request(f *frame, command wire.Command, bytes int, then func()) {
+func (c *conn) request(f *frame, command wire.Command, bytes int, then func()) (id uint64) {
 	f.body = nil
 	r := c.client.NewRequest(command)
 	c.client.Request(r, bytes, func(_ []byte, err error) {
@@ -176,6 +178,7 @@ func (c *conn) request(f *frame, command wire.Command, bytes int, then func()) {
 			next()
 		}
 	})
+	return r.ID
 }
 
 // receiptWhenStored is for a frame that asks nothing of the broker. Its receipt must not overtake those before it.
@@ -194,6 +197,9 @@ func (c *conn) HandleEvent(event wire.Event) {
 		}
 	case *wire.Waiting:
 		c.waiting[e.ID] = true
+		if tx := c.committing[e.ID]; tx != nil {
+			tx.setBlocked(true)
+		}
 	case *wire.Warning:
 		if e.Closed != 0 { // STOMP has no warning that leaves the connection open
 			c.endWithError(new(frame), &e.Err)

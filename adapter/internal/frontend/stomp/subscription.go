@@ -28,6 +28,8 @@ type subscription struct {
 	byMessageID map[string][]*delivery
 	// enlisted counts those that have left it for a transaction, and acknowledging those of ack:auto that are yet to be written.
 	enlisted, acknowledging int
+	// blocked counts those whose commit waits for room.
+	blocked int
 }
 
 // delivery is a message that the client has been sent, and has to acknowledge.
@@ -69,7 +71,7 @@ func (sub *subscription) grant() {
 	case sub.browser != nil:
 		sub.continueBrowse()
 	default:
-		held := sub.unsettled.Len() + sub.acknowledging
+		held := sub.unsettled.Len() + sub.acknowledging + sub.blocked
 		if flow := sub.credit.Renew(sub.number, frontend.Holding{Prefetched: held, Unsettled: held + sub.enlisted}); flow != nil {
 			sub.conn.client.Tell(flow)
 		}

@@ -14,6 +14,8 @@ import (
 type transaction struct {
 	*frontend.Transaction
 	acks, nacks []*delivery
+	// blocked says that its commit waits for room.
+	blocked bool
 }
 
 // transactionOf returns nil for a frame that names none.
@@ -92,8 +94,29 @@ func (c *conn) commit(f *frame) error {
 	}
 	c.fail(tx.nacks)
 	commit := &wire.Commit{Sends: sends, Acks: acks, Replies: c.hasReceived, HoldsReceives: len(acks) > 0, Unanswered: !wantsReceipt(f) && len(acks) == 0}
-	c.request(f, commit, bytes, nil)
+	var id uint64
+	id = c.request(f, commit, bytes, func() {
+		delete(c.committing, id)
+		tx.setBlocked(false)
+	})
+	c.committing[id] = tx
 	return nil
+}
+
+// setBlocked has its messages take up the prefetch again while it waits. The worker would otherwise go through its whole queue, and commit nothing.
+func (tx *transaction) setBlocked(blocked bool) {
+	if blocked == tx.blocked {
+		return
+	}
+	tx.blocked = blocked
+	change := -1
+	if blocked {
+		change = 1
+	}
+	for _, d := range tx.acks {
+		d.sub.blocked += change
+		d.sub.conn.creditDirty[d.sub] = true
+	}
 }
 
 func (c *conn) abort(f *frame) error {
