@@ -430,3 +430,14 @@ func TestS6_AStompWorkerWhoseCommitsWaitForRoomGetsNoMoreWork(t *testing.T) {
 	r.expect(consumer, 1, "there", texts[0], texts[1])
 	s.message(texts[2])
 }
+
+func TestA8_AStompSubscriptionTakesActiveMQsOtherSpellings(t *testing.T) {
+	r := stompRig(t, adapter.Config{})
+	r.send(orders, "order")
+	r.stomp().subscribe("/queue/orders", "auto", "activemq.selector:region = 'EU'").expectNone()
+	s := r.stomp().subscribe("/queue/orders", "client", "activemq.browser:true")
+	s.message("order")
+	equal(t, "what is in flight", r.info(orders).InFlight, 0)
+	s.write("ACK", "", s.message("").ack()) // a library acknowledges the end of the browse too
+	s.expectNone()
+}

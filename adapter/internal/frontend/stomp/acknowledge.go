@@ -56,7 +56,7 @@ func (c *conn) acknowledge(f *frame) error {
 // checkUnknown passes over a late word on a message of an earlier connection or subscription, unless the client counts on
 // its effect. To end the connection would make the word on the message's next delivery late too.
 func checkUnknown(f *frame, named string, tx *transaction) error {
-	looksReal := strings.HasPrefix(named, "ack-") || message.CheckID(named) == nil || named == "0" // which ends a browse
+	looksReal := strings.HasPrefix(named, "ack-") || message.CheckID(named) == nil || named == endOfBrowseID
 	if looksReal && tx == nil && !wantsReceipt(f) {
 		return nil
 	}

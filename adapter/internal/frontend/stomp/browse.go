@@ -4,6 +4,9 @@ import (
 	"github.com/postbag/postbag/internal/message"
 )
 
+// The frame that ends a browse has these as its headers browser and message-id.
+const endOfBrowse, endOfBrowseID = "end", "0"
+
 func (sub *subscription) browse(f *frame, parts []message.Destination, selector string) {
 	c := sub.conn
 	sub.browser = c.client.Browse(parts, selector, func(err error) {
@@ -43,9 +46,12 @@ func (sub *subscription) continueBrowse() {
 	if sub.browser.Finish() {
 		h := newHead("MESSAGE", c.version)
 		h.add("destination", c.nameOf(sub.from))
-		h.add("message-id", "0")
+		h.add("message-id", endOfBrowseID)
 		h.addUnlessEmpty("subscription", sub.id)
-		h.add("browser", "end")
+		if sub.mode != ackAuto && c.version == v12 {
+			h.add("ack", endOfBrowseID)
+		}
+		h.add("browser", endOfBrowse)
 		c.write(h, nil)
 	}
 }

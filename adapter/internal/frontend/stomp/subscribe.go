@@ -36,18 +36,20 @@ type terms struct {
 
 func termsOf(h headers) (t terms, err error) {
 	t.mode = ackMode(cmp.Or(strings.TrimSpace(h["ack"]), string(ackAuto)))
-	t.selector, t.durableName = h["selector"], durableNameOf(h)
+	t.selector = cmp.Or(h["activemq.selector"], h["selector"]) // ActiveMQ takes any of a consumer's fields behind that prefix
+	t.durableName = durableNameOf(h)
 	t.prefetch = defaultPrefetch
 	if t.mode == ackAuto {
 		t.prefetch = 1
 	}
-	var errs [6]error
+	var errs [7]error
 	t.prefetch, errs[0] = h.number("activemq.prefetchSize", t.prefetch)
 	t.priority, errs[1] = h.number("activemq.priority", 0)
 	t.exclusive, errs[2] = h.flag("activemq.exclusive", false)
 	t.noLocal, errs[3] = h.flag("activemq.noLocal", false)
 	t.retroactive, errs[4] = h.flag("activemq.retroactive", false)
 	t.browser, errs[5] = h.flag("browser", false)
+	t.browser, errs[6] = h.flag("activemq.browser", t.browser)
 	switch err, transformation := cmp.Or(errs[:]...), h["transformation"]; {
 	case err != nil:
 		return t, err
