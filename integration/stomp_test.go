@@ -441,3 +441,12 @@ func TestA8_AStompSubscriptionTakesActiveMQsOtherSpellings(t *testing.T) {
 	s.write("ACK", "", s.message("").ack()) // a library acknowledges the end of the browse too
 	s.expectNone()
 }
+
+func TestAStompMessageExpiresWhateverItsTimestamp(t *testing.T) {
+	r := stompRig(t, adapter.Config{})
+	s, expires := r.stomp(), fmt.Sprint(time.Now().Add(time.Hour).UnixMilli())
+	inMicroseconds := fmt.Sprint("timestamp:", time.Now().UnixMicro())
+	s.call("SEND", "stale", stompOrders, inMicroseconds, "expires:1000")
+	s.call("SEND", "fresh", stompOrders, inMicroseconds, "expires:"+expires)
+	equal(t, "the expiry", s.subscribe("/queue/orders", "auto").message("fresh").headers["expires"], expires)
+}

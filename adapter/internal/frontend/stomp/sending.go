@@ -119,6 +119,9 @@ func readDelivery(h headers, e *message.Envelope, now time.Time) error {
 	e.Priority = uint8(min(max(priority, 0), message.MaxPriority))
 	e.Timestamp = cmp.Or(nanoseconds(timestamp), now.UnixNano())
 	if expires > 0 {
+		if e.Timestamp >= nanoseconds(expires) { // the time to live runs from it
+			e.Timestamp = now.UnixNano()
+		}
 		e.TTL = time.Duration(max(nanoseconds(expires)-e.Timestamp, 1))
 	}
 	return cmp.Or(persistentErr, priorityErr, timestampErr, expiresErr)
