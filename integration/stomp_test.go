@@ -450,3 +450,18 @@ func TestAStompMessageExpiresWhateverItsTimestamp(t *testing.T) {
 	s.call("SEND", "fresh", stompOrders, inMicroseconds, "expires:"+expires)
 	equal(t, "the expiry", s.subscribe("/queue/orders", "auto").message("fresh").headers["expires"], expires)
 }
+
+func TestAPropertyWithAStompHeadersNameArrivesIfItMisleadsNobody(t *testing.T) {
+	r := stompRig(t, adapter.Config{})
+	s := r.stomp()
+	s.call("SEND", "visit", stompOrders, "browser:Firefox")
+	s.call("SEND", "not the end", stompOrders, "browser:end")
+	r.post(r.producer(), orders, r.text("property", "type", "order", "correlation-id", "c", " type", "padded"))
+	both := r.text("both", "type", "property")
+	both.Type = "header"
+	r.post(r.producer(), orders, both)
+	s.subscribe("/queue/orders", "auto")
+	visit, notTheEnd, property := s.message("visit").headers, s.message("not the end").headers, s.message("property").headers
+	equal(t, "the headers", []string{visit["browser"], notTheEnd["browser"], property["type"], property["correlation-id"], property[" type"], s.message("both").headers["type"]},
+		[]string{"Firefox", "", "order", "c", "", "header"})
+}

@@ -45,20 +45,31 @@ func (sub *subscription) messageOf(d *wire.Delivery, e *message.Envelope, ack st
 		h.add("redelivered", "true")
 		h.add(message.DeliveryCountProperty, strconv.FormatUint(uint64(d.Count), 10))
 	}
-	h.addUnlessEmpty("correlation-id", e.CorrelationID)
-	h.addUnlessEmpty("type", e.Type)
 	h.addUnlessEmpty("original-destination", c.nameOf(sentTo))
-	if e.ReplyTo.Name != "" {
-		properties["reply-to"] = c.nameOf(e.ReplyTo)
+	for name, value := range map[string]string{"correlation-id": e.CorrelationID, "type": e.Type, "reply-to": c.nameOf(e.ReplyTo)} {
+		if value != "" {
+			properties[name] = value
+		}
 	}
 	body := bodyOf(e, h, properties)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
-		// A client that trims a name must not find one of the broker's.
-		if trimmed := strings.TrimSpace(name); trimmed != "" && !slices.Contains(notProperties, trimmed) && (trimmed == name || trimmed != "reply-to") {
-			h.add(name, textOf(properties[name]))
+		if value := textOf(properties[name]); !wouldMislead(name, value) {
+			h.add(name, value)
 		}
 	}
 	return h, body
+}
+
+// wouldMislead reports whether a client would take a property for what only the broker may say. Some clients trim names and values.
+func wouldMislead(name, value string) bool {
+	switch trimmed := strings.TrimSpace(name); trimmed {
+	case "correlation-id", "type", "reply-to": // these are the sender's to give
+		return trimmed != name
+	case "browser":
+		return strings.TrimSpace(value) == endOfBrowse
+	default:
+		return trimmed == "" || slices.Contains(notProperties, trimmed)
+	}
 }
 
 func milliseconds(nanoseconds int64) string {

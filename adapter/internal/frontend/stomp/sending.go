@@ -51,10 +51,10 @@ var javaNames = map[string]string{
 	"JMSTimestamp": "timestamp", "JMSReplyTo": "reply-to", message.IdempotencyKeyProperty: "idempotency-key",
 }
 
-// notProperties are the headers that become no property, and that no property becomes. A client may copy a MESSAGE's to a SEND.
+// notProperties are the headers that become no property. A client may copy a MESSAGE's to a SEND.
 var notProperties = []string{
 	"destination", "receipt", "transaction", "content-length", "amq-msg-type", "persistent", "priority", "expires", "timestamp", "correlation-id", "type",
-	"message-id", "subscription", "ack", "redelivered", "browser", "original-destination", "JMSXUserID", "JMSRedelivered", message.DeliveryCountProperty,
+	"message-id", "subscription", "ack", "redelivered", "original-destination", "JMSXUserID", "JMSRedelivered", message.DeliveryCountProperty,
 }
 
 func (c *conn) envelopeOf(f *frame, now time.Time) (*message.Envelope, error) {
