@@ -465,3 +465,18 @@ func TestAPropertyWithAStompHeadersNameArrivesIfItMisleadsNobody(t *testing.T) {
 	equal(t, "the headers", []string{visit["browser"], notTheEnd["browser"], property["type"], property["correlation-id"], property[" type"], s.message("both").headers["type"]},
 		[]string{"Firefox", "", "order", "c", "", "header"})
 }
+
+// Ruby's library takes the first content-length that it finds, anywhere in any line.
+func TestNoHeaderPassesForTheLengthOfAStompBody(t *testing.T) {
+	r := stompRig(t, adapter.Config{})
+	for _, header := range []string{"x-content-length:1", "Content-Length:1", "correlation-id:content-length:1"} {
+		s := r.stomp("accept-version:1.0")
+		s.call("SEND", "text", stompOrders, header)
+		s.subscribe("/queue/orders", "auto")
+		_, after, _ := strings.Cut(strings.ToLower(must(s.in.ReadString(0))(t)), "content-length")
+		if !strings.HasPrefix(after, ":4\n") || !strings.Contains(after, "\namq-msg-type:text\n") {
+			t.Errorf("with %s the frame goes on %q", header, after)
+		}
+		s.call("DISCONNECT", "")
+	}
+}

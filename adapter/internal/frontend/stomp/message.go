@@ -51,12 +51,13 @@ func (sub *subscription) messageOf(d *wire.Delivery, e *message.Envelope, ack st
 			properties[name] = value
 		}
 	}
-	body := bodyOf(e, h, properties)
+	body, isText := bodyOf(e, properties)
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if value := textOf(properties[name]); !wouldMislead(name, value) {
 			h.add(name, value)
 		}
 	}
+	h.addLength(body, isText)
 	return h, body
 }
 
@@ -76,28 +77,37 @@ func milliseconds(nanoseconds int64) string {
 	return strconv.FormatInt(nanoseconds/int64(time.Millisecond), 10)
 }
 
-// bodyOf adds the headers that describe it. Clients tell bytes from text by content-length, so a text has one only if it must.
-func bodyOf(e *message.Envelope, h *head, properties map[string]any) []byte {
+// bodyOf sets the content-type of a body that STOMP has no kind for.
+func bodyOf(e *message.Envelope, properties map[string]any) (body []byte, isText bool) {
 	switch e.Kind {
 	case message.MapBody:
 		fields, _ := message.DecodeMap(e.Body) // it was checked
 		properties["content-type"] = "application/json"
-		return []byte(message.NestedText(fields))
+		return []byte(message.NestedText(fields)), true
 	case message.StreamBody:
 		values, _ := message.DecodeStream(e.Body) // it was checked
 		properties["content-type"] = "application/json"
-		return []byte(message.NestedText(values))
+		return []byte(message.NestedText(values)), true
 	case message.ObjectBody:
 		properties["content-type"] = "application/x-java-serialized-object"
 	case message.BytesBody:
 	case message.NoBody, message.TextBody, message.NullTextBody:
-		if bytes.IndexByte(e.Body, 0) < 0 {
-			return e.Body
-		}
+		isText = true
+	}
+	return e.Body, isText
+}
+
+// addLength follows the other headers, and puts content-length before them: some clients take the first that they find
+// anywhere in a line. Clients tell bytes from text by it, so a text has one only if it must.
+func (h *head) addLength(body []byte, isText bool) {
+	if isText && bytes.IndexByte(body, 0) < 0 && !bytes.Contains(bytes.ToLower(h.data), []byte("content-length")) {
+		return
+	}
+	if isText {
 		h.add("amq-msg-type", "text")
 	}
-	h.add("content-length", strconv.Itoa(len(e.Body)))
-	return e.Body
+	afterCommand := bytes.IndexByte(h.data, '\n') + 1
+	h.data = slices.Insert(h.data, afterCommand, fmt.Appendf(nil, "content-length:%d\n", len(body))...)
 }
 
 func textOf(value any) string {
