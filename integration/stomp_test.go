@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -479,4 +480,25 @@ func TestNoHeaderPassesForTheLengthOfAStompBody(t *testing.T) {
 		}
 		s.call("DISCONNECT", "")
 	}
+}
+
+func TestB3_AStompSendThatWaitsKeepsNoHeaderThatIsNotCounted(t *testing.T) {
+	r := newRig(t, overTCP, withStomp(adapter.Config{Queues: []adapter.QueueConfig{{Name: string(orders), MaxMessages: 1}}}))
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	s, large := r.stomp(), strings.Repeat("x", 200<<10)
+	before := heap()
+	for range 500 {
+		s.write("SEND", "", stompOrders, "message-id:"+large)
+	}
+	s.expectNone()
+	if grown := heap() - before; grown > 50<<20 {
+		t.Errorf("the waiting sends take %d MiB", grown>>20)
+	}
+	s.write("SEND", "", stompInvoices, "receipt:"+large)
+	s.expectError("the header receipt")
 }

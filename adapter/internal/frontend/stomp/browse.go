@@ -9,6 +9,7 @@ const endOfBrowse, endOfBrowseID = "end", "0"
 
 func (sub *subscription) browse(f *frame, parts []message.Destination, selector string) {
 	c := sub.conn
+	f.keepOnlyReceipt()
 	sub.browser = c.client.Browse(parts, selector, func(err error) {
 		switch {
 		case err != nil:

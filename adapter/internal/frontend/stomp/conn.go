@@ -16,6 +16,9 @@ import (
 	"github.com/postbag/postbag/internal/wire"
 )
 
+// maxReceipt bounds what each request keeps of its frame.
+const maxReceipt = 1 << 10
+
 // Listen serves STOMP clients until the result is closed.
 func Listen(o frontend.Options) (*frontend.Server, error) {
 	return frontend.Listen(o, frontend.Protocol{
@@ -131,6 +134,8 @@ func (c *conn) perform(f *frame) error {
 		return c.connect(f)
 	case !c.client.LoggedIn():
 		return fault.New(fault.IllegalState, "%s came before CONNECT", f.command)
+	case len(f.headers["receipt"]) > maxReceipt:
+		return fault.New(fault.LimitExceeded, "the header receipt has at most %d bytes", maxReceipt)
 	}
 	switch f.command {
 	case "SEND":
@@ -159,7 +164,7 @@ func wantsReceipt(f *frame) bool {
 
 // request gives the frame its receipt once the command's effects are stored, or ends the connection if that is refused.
 func (c *conn) request(f *frame, command wire.Command, bytes int, then func()) (id uint64) {
-	f.body = nil
+	f.keepOnlyReceipt()
 	r := c.client.NewRequest(command)
 	c.client.Request(r, bytes, func(_ []byte, err error) {
 		delete(c.waiting, r.ID)

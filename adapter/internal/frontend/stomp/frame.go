@@ -47,6 +47,15 @@ type frame struct {
 
 func (f *frame) isConnect() bool { return f.command == "CONNECT" || f.command == "STOMP" }
 
+// keepOnlyReceipt is for a frame whose answer may be long in coming. The rest of it counts against no limit.
+func (f *frame) keepOnlyReceipt() {
+	id, wanted := f.headers["receipt"]
+	f.headers, f.body = nil, nil
+	if wanted {
+		f.headers = headers{"receipt": strings.Clone(id)}
+	}
+}
+
 // require returns a header that must be there.
 func (f *frame) require(name string) (string, error) {
 	value := f.headers[name]
