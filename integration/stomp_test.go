@@ -369,6 +369,8 @@ func TestU4_ABusyStompWorkerIsNotTakenForAFrozenOne(t *testing.T) {
 	}
 	beating, atMostOnce := start("beating", "client"), start("auto", "auto")
 	start("frozen", "client")
+	r.send(jms.Queue("silent"), strings.Repeat("x", 25<<20)) // behind so much, the broker takes no frames
+	r.stomp("heart-beat:1000,0").subscribe("silent", "auto")
 	for end := time.Now().Add(pastTheLimit); time.Now().Before(end); time.Sleep(time.Second) {
 		must(io.WriteString(beating, "\n"))(t)
 	}
@@ -376,7 +378,9 @@ func TestU4_ABusyStompWorkerIsNotTakenForAFrozenOne(t *testing.T) {
 		beating.message(body)
 		atMostOnce.message(body)
 	}
-	eventually(t, "the frozen one is dropped", func() bool { return r.info(jms.Queue("frozen")).Consumers == 0 })
+	for _, queue := range []jms.Queue{"frozen", "silent"} {
+		eventually(t, "the "+string(queue)+" one is dropped", func() bool { return r.info(queue).Consumers == 0 })
+	}
 }
 
 func TestU2_ACrashOfAStompWorkerIsChargedToOneMessage(t *testing.T) {

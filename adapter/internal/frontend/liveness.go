@@ -60,6 +60,16 @@ func limitFor(agreedSilence time.Duration) time.Duration {
 }
 
 func (c *watchedConn) Read(buf []byte) (int, error) {
+	n, err := c.read(buf)
+	if err == nil {
+		c.heard.Store(true)
+	} else { // behind a large backlog nobody takes the error, and only the write can end the connection
+		c.waitsOutStalls.Store(false)
+	}
+	return n, err
+}
+
+func (c *watchedConn) read(buf []byte) (int, error) {
 	limit := time.Duration(c.readLimit.Load())
 	if limit == 0 && !c.loggedIn.Load() {
 		limit = loginTimeout
@@ -71,7 +81,6 @@ func (c *watchedConn) Read(buf []byte) (int, error) {
 		n, err := c.Conn.Read(buf)
 		switch {
 		case !errors.Is(err, os.ErrDeadlineExceeded):
-			c.heard.Store(true)
 			return n, err
 		case hasVanished(c.Conn, c.writeLimit):
 			return 0, fmt.Errorf("%w for %v", errStalled, c.writeLimit)
