@@ -49,7 +49,8 @@ func TestOnlyAnAllowedPageOpensTheWebSocket(t *testing.T) {
 		"Origin": {"http://" + request.Host}, "Upgrade": {"websocket"}, "Connection": {"Upgrade"},
 		"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {strings.Repeat("A", 22) + "=="},
 	}
-	response := must(http.DefaultClient.Do(request))(t)
+	response, err := http.DefaultClient.Do(request)
+	ok(t, err)
 	defer response.Body.Close()
 	equal(t, "the status", response.StatusCode, http.StatusForbidden)
 }
