@@ -7,9 +7,8 @@ import (
 
 // These find what means more to ActiveMQ than to Postbag, and would leave messages where nobody looks.
 var (
-	wildcard        = regexp.MustCompile(`(^|\.)[*>](\.|$)`)
-	virtualTopic    = regexp.MustCompile(`^Consumer\.[^.]+\.VirtualTopic\.`)
-	literalOrHeader = regexp.MustCompile(`'[^']*'|\bJMS(Redelivered|Expiration|Destination|ReplyTo|ActiveMQBroker\w+)\b`)
+	wildcard     = regexp.MustCompile(`(^|\.)[*>](\.|$)`)
+	virtualTopic = regexp.MustCompile(`^Consumer\.[^.]+\.VirtualTopic\.`)
 )
 
 // IsPlainName reports whether ActiveMQ takes a name for one destination, and not for a list or a pattern.
@@ -19,13 +18,3 @@ func IsPlainName(name string) bool {
 
 // IsVirtualTopicQueue reports whether ActiveMQ fills a queue from a topic.
 func IsVirtualTopicQueue(name string) bool { return virtualTopic.MatchString(name) }
-
-// ForeignHeader returns one that Postbag's selectors would take for an absent property, or "".
-func ForeignHeader(selector string) string {
-	for _, found := range literalOrHeader.FindAllString(selector, -1) {
-		if found[0] != '\'' {
-			return found
-		}
-	}
-	return ""
-}

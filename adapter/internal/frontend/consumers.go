@@ -7,7 +7,7 @@ import (
 
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/openwire"
+	"github.com/postbag/postbag/internal/selector"
 )
 
 // MaxConsumers bounds those of one connection, browsers included.
@@ -22,9 +22,9 @@ func HasQueue(parts []message.Destination) bool {
 }
 
 // CheckConsumer refuses the options that change what ActiveMQ delivers, and that Postbag does not have.
-func CheckConsumer(parts []message.Destination, selector string, kind ConsumerKind) error {
+func CheckConsumer(parts []message.Destination, selectorText string, kind ConsumerKind) error {
 	hasTopic := slices.ContainsFunc(parts, func(d message.Destination) bool { return d.Topic })
-	switch header := openwire.ForeignHeader(selector); {
+	switch header := selector.ForeignHeader(selectorText); {
 	case header != "":
 		return fault.New(fault.InvalidSelector, "%s in a selector is an extension of ActiveMQ's, which Postbag does not have", header)
 	case kind.Browser && hasTopic:

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/postbag/postbag/internal/message"
-	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/schema"
 	"github.com/postbag/postbag/internal/selector"
 )
@@ -142,7 +141,7 @@ func selectorOf(n *node) (string, error) {
 	if _, err := selector.Compile(text); err != nil {
 		return "", fmt.Errorf("a selector is not one of JMS (%w)", err)
 	}
-	if header := openwire.ForeignHeader(text); header != "" {
+	if header := selector.ForeignHeader(text); header != "" {
 		return "", fmt.Errorf("a selector cannot read %s", header)
 	}
 	return text, nil

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/selector"
 )
 
@@ -212,7 +211,7 @@ func beanSelector(n *node, spec *literal) {
 	if text, ok := n.text(); ok {
 		if _, err := selector.Compile(text); err != nil {
 			n.breaks("correct ActivationSpec.Selector: %v", err)
-		} else if header := openwire.ForeignHeader(text); header != "" {
+		} else if header := selector.ForeignHeader(text); header != "" {
 			n.breaks("correct ActivationSpec.Selector: a selector cannot read %s, and would find it null", header)
 		}
 	}
