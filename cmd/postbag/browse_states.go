@@ -20,7 +20,7 @@ import (
 // allStates is the value of --state that leaves no message out.
 const allStates admin.State = "all"
 
-var states = []admin.State{admin.Ready, admin.Delayed, admin.Retrying, admin.InFlight, admin.InDoubt, admin.PendingDead}
+var states = []admin.State{admin.Ready, admin.Delayed, admin.Retrying, admin.InFlight, admin.Prepared, admin.InDoubt, admin.PendingDead}
 
 const statesHelp = "ready, delayed, retrying, in_flight, in_doubt or pending_dead"
 

@@ -30,7 +30,7 @@ func newRootCommand() *cobra.Command {
 		newSubscriptionCommand(),
 		newConnectionCommand(),
 		newConsumerCommand(),
-		newScheduleCommand(),
+		newScheduleCommand(), newTransactionCommand(),
 		newDMQCommand(),
 		newTransferCommand(),
 		newNetworkCommand(),

@@ -58,7 +58,7 @@ func (k *call) inDoubt() bool {
 		return command.Number == 0 && !k.sentAt.IsZero()
 	case *wire.ChangeMessages:
 		return !command.DryRun && !k.sentAt.IsZero()
-	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent, *wire.ListSchedules,
+	case *wire.Ping, *wire.CheckSend, *wire.Browse, *wire.ListQueues, *wire.Temporary, *wire.Backup, *wire.FindAbsent, *wire.ListSchedules, *wire.ListBranches,
 		*wire.ListConnections, *wire.ListConsumers, *wire.CountDead:
 		return false
 	}

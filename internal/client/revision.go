@@ -16,6 +16,7 @@ const (
 	exclusive     Feature = "exclusive consumers"
 	priorities    Feature = "consumer priorities"
 	schedules     Feature = "schedules"
+	branches      Feature = "XA transactions"
 	keys          Feature = "idempotency keys"
 	cancels       Feature = "cancelling a message"
 	requests      Feature = "a requestor"
@@ -42,6 +43,8 @@ func featureOf(command wire.Command) Feature {
 	switch command := command.(type) {
 	case *wire.ListSchedules, *wire.CancelSchedule:
 		return schedules
+	case *wire.ListBranches, *wire.SettleBranch:
+		return branches
 	case *wire.Cancel:
 		return cancels
 	case *wire.UpdateQueue:

@@ -204,30 +204,3 @@ func (i *DestinationInfo) code(c *coder) {
 	c.pad(8)      // a timeout
 	c.skipArray() // brokers on the way
 }
-
-// Step is what a TransactionInfo asks for. The other numbers are XA's.
-type Step uint8
-
-// The steps of a local transaction.
-const (
-	Begin    Step = 0
-	Commit   Step = 2
-	Rollback Step = 4
-)
-
-// TransactionInfo begins or ends a transaction.
-type TransactionInfo struct {
-	Header
-	Connection  ConnectionID
-	Transaction TransactionID
-	Step        Step
-}
-
-func (*TransactionInfo) kind() Type { return typeTransactionInfo }
-
-func (i *TransactionInfo) code(c *coder) {
-	i.Header.code(c)
-	nested(c, &i.Connection)
-	nested(c, &i.Transaction)
-	number(c, &i.Step)
-}

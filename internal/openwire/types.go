@@ -33,6 +33,8 @@ const (
 	typeMessageAck        Type = 22
 	typeResponse          Type = 30
 	typeFailure           Type = 31
+	typeRecovered         Type = 33
+	typeVote              Type = 34
 	typeMessageID         Type = 110
 	typeLocalTransaction  Type = 111
 	typeXATransaction     Type = 112
@@ -73,7 +75,7 @@ var structures = func() map[Type]reflect.Type {
 	for _, s := range []Structure{
 		&WireFormatInfo{}, &BrokerInfo{}, &ConnectionInfo{}, &SessionInfo{}, &ConsumerInfo{}, &ProducerInfo{}, &TransactionInfo{},
 		&DestinationInfo{}, &Unsubscribe{}, &KeepAlive{}, &Shutdown{}, &RemoveInfo{}, &ConnectionError{}, &ConsumerControl{},
-		&ConnectionControl{}, &ProducerAck{}, &MessagePull{}, &MessageDispatch{}, &MessageAck{},
+		&ConnectionControl{}, &ProducerAck{}, &MessagePull{}, &MessageDispatch{}, &MessageAck{}, &Vote{}, &Recovered{},
 		&MessageID{}, &ConnectionID{}, &SessionID{}, &ConsumerID{}, &ProducerID{}, &BrokerID{},
 	} {
 		types[s.kind()] = reflect.TypeOf(s).Elem()
@@ -221,31 +223,6 @@ func cutNumbers(text string, numbers ...*int64) (rest string, ok bool) {
 		text = text[:colon]
 	}
 	return text, true
-}
-
-// TransactionID is zero for none. Of an XA transaction it says only that.
-type TransactionID struct {
-	XA         bool
-	Number     int64
-	Connection ConnectionID
-}
-
-func (i *TransactionID) kind() Type {
-	if i.XA {
-		return typeXATransaction
-	}
-	return typeLocalTransaction
-}
-
-func (i *TransactionID) code(c *coder) {
-	if i.XA {
-		c.pad(4)
-		c.bytes(new([]byte))
-		c.bytes(new([]byte))
-		return
-	}
-	number(c, &i.Number)
-	nested(c, &i.Connection)
 }
 
 // Exception is a Java exception. Its class must have a constructor that takes the message.

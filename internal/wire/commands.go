@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/postbag/postbag/internal/codec"
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/message"
 )
 
@@ -76,6 +77,9 @@ type Ref struct {
 	// Arrived tells the message from one that took its number after a loss.
 	Arrived int64 `json:"arrived"`
 }
+
+// ErrTransactionTooLarge refuses a transaction that is past its limits.
+var ErrTransactionTooLarge = fault.New(fault.LimitExceeded, "a transaction sends at most %d messages or %d MiB, and receives as many messages", MaxTransactionMessages, MaxTransactionBytes>>20)
 
 // Commit stores messages and acknowledges others, all or nothing, and once
 // however often it is retried. A plain send is a commit of one message.

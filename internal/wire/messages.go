@@ -23,12 +23,13 @@ const (
 	StateDelayed     State = "delayed"
 	StateRetrying    State = "retrying"
 	StateInFlight    State = "in_flight"
+	StatePrepared    State = "prepared"
 	StateInDoubt     State = "in_doubt"
 	StatePendingDead State = "pending_dead"
 )
 
 // States lists them all.
-var States = []State{StateReady, StateDelayed, StateRetrying, StateInFlight, StateInDoubt, StatePendingDead}
+var States = []State{StateReady, StateDelayed, StateRetrying, StateInFlight, StatePrepared, StateInDoubt, StatePendingDead}
 
 // MaxIDs bounds the message IDs of one request.
 const MaxIDs = 1000

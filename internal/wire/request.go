@@ -36,6 +36,7 @@ var commands = []Command{
 	(*UpdateQueue)(nil),
 	(*ListConnections)(nil), (*CloseConnection)(nil), (*ListConsumers)(nil), (*ChangeMessages)(nil), (*CountDead)(nil),
 	(*CreateSubscription)(nil), (*PurgeSubscription)(nil), (*DeleteSubscription)(nil),
+	(*ListBranches)(nil), (*SettleBranch)(nil),
 }
 
 var commandNumbers = func() map[reflect.Type]uint64 {

@@ -37,6 +37,8 @@ const (
 	Retrying State = "retrying"
 	// InFlight says that a client is handling it or has prefetched it, or that an open transaction cancels it.
 	InFlight State = "in_flight"
+	// Prepared is one that a prepared XA transaction has received. See [Client.Transactions].
+	Prepared State = "prepared"
 	// InDoubt says that it was transmitted to another broker, whose verdict has not come.
 	InDoubt State = "in_doubt"
 	// PendingDead says that it is on its way to the dead message queue, which may have no room.

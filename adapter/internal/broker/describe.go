@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/core"
 	"github.com/postbag/postbag/internal/wire"
@@ -56,11 +57,15 @@ type Holdings struct {
 	// WaitingSchedules are due, and wait for room.
 	Schedules, WaitingSchedules int
 	IdempotencyKeys             int
+	// Prepared counts the XA branches, and OldestPrepared is for how long the first has been.
+	Prepared       int
+	OldestPrepared time.Duration
 }
 
 // Holdings counts them.
 func (b *Broker) Holdings() (h Holdings) {
-	b.step(func(*core.Step) {
+	b.step(func(s *core.Step) {
+		h.Prepared, h.OldestPrepared = b.rules.Core.PreparedBranches(s)
 		h.Schedules, h.WaitingSchedules = b.rules.Core.Schedules()
 		h.IdempotencyKeys = b.rules.Core.IdempotencyKeys()
 	})

@@ -152,7 +152,7 @@ func (d *Sending) checkDisk(bytes int64, settling bool) error {
 	if bytes == 0 {
 		return nil
 	}
-	if err := d.core.store.AdmitSend(bytes, settling); err != nil {
+	if err := d.core.store.AdmitSend(bytes+d.core.branches.reservedBytes(), settling); err != nil {
 		return lackingSpace(wire.Disk, bytes, settling, err)
 	}
 	return nil

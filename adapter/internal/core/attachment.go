@@ -18,6 +18,8 @@ type Attachment struct {
 	index int
 	// byPattern says that the consumer has not named the queue.
 	byPattern, detached bool
+	// prepared counts those of its messages that prepared branches hold.
+	prepared int
 	// held counts its unsettled deliveries, and lastSent is the number of the last.
 	held     int
 	lastSent uint64

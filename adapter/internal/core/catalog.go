@@ -160,6 +160,9 @@ func (c *Catalog) openKind(s *Step, q *Queue) Kind {
 	case def.Scheduler:
 		c.core.scheduler.queue = q
 		return c.core.scheduler
+	case def.PreparedSends:
+		c.core.branches.sends = q
+		return preparedSends{q}
 	case def.Outbox != "":
 		return c.core.network.OpenOutbox(s, q)
 	case def.Settings.IsTransfer():

@@ -101,7 +101,7 @@ func (ch *change) isEligible(it *queue.Item) bool {
 // needsEnvelope is true for any message that may be refused, since the outcome names it.
 func (ch *change) needsEnvelope(it *queue.Item) bool {
 	isPlain := ch.command.DryRun || ch.command.Action == wire.ActionDelete
-	return !isPlain || ch.command.Itemize || ch.needsBody(it) || ch.queue.lacksDeadRow(it) || ch.queue.stateOf(it) == wire.StateInDoubt
+	return !isPlain || ch.command.Itemize || ch.needsBody(it) || ch.queue.lacksDeadRow(it) || ch.queue.stateOf(it) == wire.StateInDoubt || ch.queue.preparedBy(it) != nil
 }
 
 func (ch *change) choose(s *Step, batch []*queue.Item) {
@@ -235,6 +235,8 @@ func (ch *change) checkMessage(m chosenMessage) error {
 	}
 	holder, since := q.holdOf(it)
 	switch state := q.stateOf(it); {
+	case state == wire.StatePrepared:
+		return q.preparedBy(it).errHolds()
 	case state == wire.StateInDoubt && q.traits.Transfers:
 		return fault.New(fault.InUse, "it is in doubt, so the peer may have it: wait for its verdict, or run postbag transfer abandon")
 	case state == wire.StateInDoubt:
@@ -253,10 +255,13 @@ func (ch *change) checkMessage(m chosenMessage) error {
 }
 
 func (ch *change) takeFromHolder(s *Step, it *queue.Item) {
-	holder := ch.queue.holderOf(it)
-	if holder == nil {
-		return
+	if holder := ch.queue.holderOf(it); holder != nil {
+		ch.conn.closeHolder(s, holder)
 	}
-	ch.conn.audit(s, "connection close", append([]any{"connection", holder.publicID()}, holder.auditWords()...), nil, nil)
+}
+
+// closeHolder ends another connection, as part of an operator's action on its messages.
+func (c *Conn) closeHolder(s *Step, holder *Conn) {
+	c.audit(s, "connection close", append([]any{"connection", holder.publicID()}, holder.auditWords()...), nil, nil)
 	holder.closeForOperator(s)
 }

@@ -55,13 +55,17 @@ func decodeSends(commit *wire.Commit) ([]Message, error) {
 
 // commit takes effect, waits for room, or is refused.
 func (c *Conn) commit(s *Step, r Request, commit *wire.Commit) (result []byte, err error) {
-	parking := c.core.parking
-	if parking.adopt(s, c, r) {
+	if c.core.parking.adopt(s, c, r) {
 		return nil, ErrLater
 	}
 	for i := range r.messages {
 		r.messages[i].followClock(s)
 	}
+	return c.commitOrPark(s, r, commit)
+}
+
+func (c *Conn) commitOrPark(s *Step, r Request, commit *wire.Commit) (result []byte, err error) {
+	parking := c.core.parking
 	err = parking.lackOfPredecessor(c, r, commit)
 	if err == nil {
 		result, err = c.tryCommit(s, r, commit, true)
@@ -105,7 +109,7 @@ func (c *Conn) lateAck(s *Step, _ Request, ack *wire.LateAck) error {
 		return nil
 	}
 	it := q.Messages.Get(ack.Seq)
-	if it == nil || it.Arrived != ack.Arrived || it.Past().Transit != nil {
+	if it == nil || it.Arrived != ack.Arrived || it.Past().Transit != nil || q.preparedBy(it) != nil {
 		return nil
 	}
 	// A delivery that has not been claimed has not been seen, and its claim will fail.

@@ -25,7 +25,13 @@ type commitPlan struct {
 // tryCommit checks everything before it changes anything.
 func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) (result []byte, err error) {
 	var plan commitPlan
-	plan.acks, err = c.acknowledged(commit.Acks)
+	sender := c
+	if r.branch == nil {
+		plan.acks, err = c.acknowledged(commit.Acks)
+	} else {
+		plan.acks, err = r.branch.acknowledged()
+		sender = cmp.Or(r.branch.open.sender, c)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -33,11 +39,11 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) (r
 	if err != nil {
 		return nil, err
 	}
-	if err := c.planSends(s, &plan, r.messages, commit); err != nil {
+	if err := sender.planSends(s, &plan, r.messages, commit); err != nil {
 		return nil, err
 	}
 	// It is not noted as applied, so that a retry is told the same.
-	if plan.firstID != "" && len(r.messages) == 1 && len(plan.acks)+len(plan.cancels) == 0 {
+	if plan.firstID != "" && len(r.messages) == 1 && len(plan.acks)+len(plan.cancels) == 0 && r.branch == nil {
 		return wire.Result(wire.Duplicate{MessageID: plan.firstID}), nil
 	}
 	if plan.dropped > 0 && s.Uptime < c.core.temporaries.ownersDue {
@@ -51,42 +57,59 @@ func (c *Conn) tryCommit(s *Step, r Request, commit *wire.Commit, isNew bool) (r
 			return nil, err
 		}
 	}
-	c.core.carryOut(s, &plan)
-	c.sent.add(s, len(r.messages))
+	if err := c.core.conclude(s, r, &plan); err != nil {
+		return nil, err
+	}
+	sender.sent.add(s, len(r.messages))
 	c.applied(s, r, plan.durable)
 	return nil, nil
 }
 
-func (c *Conn) planSends(s *Step, plan *commitPlan, messages []Message, commit *wire.Commit) (err error) {
-	byHandler := commit.Replies || len(plan.acks) > 0
+// conclude carries out a plan that has been admitted, or prepares it.
+func (c *Core) conclude(s *Step, r Request, plan *commitPlan) error {
+	switch {
+	case r.prepares:
+		return r.branch.prepare(s, plan)
+	case r.branch != nil:
+		r.branch.endCommitted(s)
+	}
+	c.carryOut(s, plan)
+	return nil
+}
+
+func (c *Conn) planSends(s *Step, plan *commitPlan, messages []Message, commit *wire.Commit) error {
 	plan.targets = make([]Target, 0, len(messages))
 	for i := range messages {
-		m := &messages[i]
-		if byHandler && m.Envelope.Death == nil && c.core.temporaries.hasEnded(m.Envelope.Destination) {
-			plan.dropped++
-			continue
-		}
-		if id, isRepeat := c.core.firstWithKey(s, m, &plan.keyed); isRepeat {
-			plan.firstID = id
-			continue
-		}
-		switch {
-		case commit.Literal && m.Envelope.Death == nil:
-			plan.targets, err = c.core.Sending.appendLiteral(plan.targets, m)
-		case isScheduleRequest(m.Envelope):
-			err = c.core.scheduler.planRequest(plan, m.Envelope, c)
-		default:
-			plan.targets, err = c.core.Sending.appendTargets(plan.targets, m, c)
-		}
-		if err != nil {
+		if err := c.planSend(s, plan, &messages[i], commit); err != nil {
 			return err
 		}
-		plan.durable = plan.durable || !m.Envelope.NonPersistent
 		if i == 0 { // the other messages are likely to have as many copies
 			plan.targets = slices.Grow(plan.targets, min(len(plan.targets)*(len(messages)-1), maxTargets))
 		}
 	}
 	return nil
+}
+
+func (c *Conn) planSend(s *Step, plan *commitPlan, m *Message, commit *wire.Commit) (err error) {
+	byHandler := commit.Replies || len(plan.acks) > 0
+	if byHandler && m.Envelope.Death == nil && c.core.temporaries.hasEnded(m.Envelope.Destination) {
+		plan.dropped++
+		return nil
+	}
+	if id, isRepeat := c.core.firstWithKey(s, m, &plan.keyed); isRepeat {
+		plan.firstID = id
+		return nil
+	}
+	switch {
+	case commit.Literal && m.Envelope.Death == nil:
+		plan.targets, err = c.core.Sending.appendLiteral(plan.targets, m)
+	case isScheduleRequest(m.Envelope):
+		err = c.core.scheduler.planRequest(plan, m.Envelope, c)
+	default:
+		plan.targets, err = c.core.Sending.appendTargets(plan.targets, m, c)
+	}
+	plan.durable = plan.durable || !m.Envelope.NonPersistent
+	return err
 }
 
 func (c *Core) carryOut(s *Step, plan *commitPlan) {

@@ -36,6 +36,8 @@ type Conn struct {
 	// cancels are those of open transactions, by their numbers. searching counts all that have no answer yet.
 	cancels   map[uint64]*cancel
 	searching int
+	// branches are its parts in open XA branches, oldest first.
+	branches ordered.List[*member]
 	// commits counts them, so that a delivery can say which one has listed it.
 	commits uint64
 	// lastOutput is where in the step's outputs this client's last were.
@@ -65,6 +67,9 @@ type Request struct {
 	command  *commandEntry
 	// signed says that Sign has seen it.
 	signed bool
+	// branch is set for its commit in one phase, or if prepares is, for its prepare. A failure rolls it back.
+	branch   *branch
+	prepares bool
 	// about is what the audit line adds to the command's own words.
 	about []any
 }
@@ -92,6 +97,12 @@ func NewRequest(request wire.Request) Request {
 	switch command := request.Command.(type) {
 	case *wire.Commit:
 		r.messages, r.err = decodeSends(command)
+	case *wire.Branch:
+		messages, err := decodeSends(&wire.Commit{Sends: command.Sends})
+		if err != nil {
+			command.Failure = err.Error()
+		}
+		r.messages = messages
 	case *wire.OpenConsumer:
 		r.selector, r.err = CompileSelector(command.Selector)
 	case *wire.Browse:
@@ -152,6 +163,7 @@ func (c *Conn) Handle(s *Step, r Request) {
 	case isHello != (c.connection == nil):
 		c.drop(s, fault.New(fault.IllegalState, "a link starts with one Hello"), true)
 	case !isHello && c.connection.applied.Has(r.request.ID):
+		c.dropReplay(s, r)
 		c.Reply(s, r, c.keptResult(r), nil)
 	default:
 		result, err := c.perform(s, r)
@@ -178,6 +190,9 @@ func (c *Conn) perform(s *Step, r Request) ([]byte, error) {
 func (c *Conn) Reply(s *Step, r Request, result []byte, err error) {
 	if err != nil {
 		c.Audit(s, r, err)
+	}
+	if err != nil && r.branch != nil {
+		err = r.branch.refused(s, err)
 	}
 	switch id := r.request.ID; {
 	case c.closed:
@@ -209,6 +224,7 @@ func (c *Conn) detach(s *Step, crashed bool) {
 	if c.OnClose != nil {
 		c.OnClose()
 	}
+	c.loseBranches(s)
 	for _, consumer := range ordered.Values(c.consumers) {
 		for _, a := range consumer.attachments.Values() {
 			if !c.connection.neverResumes {

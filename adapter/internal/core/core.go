@@ -87,6 +87,7 @@ type Core struct {
 	wildcards     *wildcards
 	advisories    *advisories
 	scheduler     *scheduler
+	branches      *branches
 	emptyGroups   queue.EmptyGroups
 	keys          keys.Set
 	bodies        bodyCache
@@ -124,6 +125,7 @@ func New(o Options, env Env) *Core {
 	c.wildcards = &wildcards{core: c}
 	c.advisories = newAdvisories(c)
 	c.scheduler = newScheduler(c)
+	c.branches = newBranches(c)
 	c.deadLetters = newDeadLetters(c)
 	c.roomWaits = newRoomWaits(c)
 	c.parking = newParking(c)
@@ -131,6 +133,7 @@ func New(o Options, env Env) *Core {
 	c.registerAdminCommands()
 	c.registerSubscriptionCommands()
 	c.registerOperatorCommands()
+	c.registerBranchCommands()
 	return c
 }
 
@@ -150,6 +153,7 @@ func (c *Core) Maintain(s *Step) {
 	c.roomWaits.sweep(s)
 	c.parking.checkStalled(s)
 	c.clients.forgetAbsent(s)
+	c.branches.forgetLost(s)
 	c.forgetKeys(s)
 }
 

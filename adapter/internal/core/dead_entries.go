@@ -71,6 +71,8 @@ func (e *entryChange) attempt(s *Step, recalled bool) {
 	case c.closed: // the client will ask again on its next transport
 	case dmq.deleted || it.State() == queue.Gone:
 		c.Reply(s, e.request, nil, errNoEntry)
+	case dmq.preparedBy(it) != nil:
+		c.Reply(s, e.request, nil, dmq.preparedBy(it).errHolds())
 	case it.State() == queue.InFlight && recalled:
 		c.Reply(s, e.request, nil, fault.New(fault.InUse, "an application has received the message and not yet settled it, on %s", c.describeHolder(dmq.holderOf(it), dmq)))
 	case it.State() == queue.InFlight:

@@ -25,6 +25,8 @@ type Definition struct {
 	Outbox string `json:"outbox,omitempty"`
 	// Scheduler says that its messages are the schedules.
 	Scheduler bool `json:"scheduler,omitempty"`
+	// PreparedSends says that its messages are the sends of prepared XA branches.
+	PreparedSends bool `json:"prepared_sends,omitempty"`
 	// Spill says that it only stands for a transient queue, whose messages did not fit in memory. Recovery drops it.
 	Spill bool `json:"spill,omitempty"`
 
@@ -109,6 +111,8 @@ func (d *Definition) String() string {
 		return fmt.Sprintf("the transfer from queue %q of peer %q", d.Receiving.Source, d.Receiving.Peer)
 	case d.Scheduler:
 		return "the schedules"
+	case d.PreparedSends:
+		return "the sends of prepared transactions"
 	case d.Outbox != "":
 		return fmt.Sprintf("the copies and replies for broker %q", d.Outbox)
 	}

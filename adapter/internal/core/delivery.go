@@ -142,10 +142,25 @@ func (d *delivery) Expired(s *Step, _ *queue.Item) {
 
 // Settled implements Holder.
 func (d *delivery) Settled(s *Step, _ *queue.Item) {
-	consumer := d.to.consumer
-	consumer.acknowledgements.add(s, 1)
-	consumer.conn.acknowledgements.add(s, 1)
+	d.to.consumer.countAcknowledgement(s)
 	d.end(s)
+}
+
+func (c *Consumer) countAcknowledgement(s *Step) {
+	c.acknowledgements.add(s, 1)
+	c.conn.acknowledgements.add(s, 1)
+}
+
+// resume undoes end, for a consumer that is still open.
+func (d *delivery) resume(s *Step) {
+	a, q := d.to, d.to.queue
+	d.sentAt = s.Uptime
+	a.consumer.deliveries.Set(d.number, d)
+	a.held++
+	q.holders[d.item] = d
+	q.consumers.deliveries.PushBack(&d.inQueue)
+	a.refile()
+	q.MarkDirty(s)
 }
 
 // end forgets the delivery. The caller decides what becomes of the message.

@@ -67,7 +67,11 @@ func (set *consumerSet) chooseExclusive(s *Step) {
 	}
 }
 
-// awaitsTakeover reports whether the exclusive consumer waits for prefetch that is on its way back, since that comes first.
+// awaitsTakeover reports whether the exclusive consumer waits for prefetch that is on its way
+// back, or for the outcome of an earlier consumer's prepared branch. Those messages come first.
 func (set *consumerSet) awaitsTakeover(s *Step) bool {
+	if set.exclusive != nil && set.queue.prepared.receives > set.exclusive.prepared {
+		return true
+	}
 	return (set.exclusive != nil || set.exclusiveElsewhere) && set.recallDeadline(s) != Never
 }

@@ -28,7 +28,7 @@ func (q *Queue) deleteIfIdle(s *Step) (wake int64) {
 	}
 
 	depth := q.Messages.Counts().Depth
-	if q.Def.SendStopped || q.Def.ReceiveStopped || (depth > 0 && !isSubscription) {
+	if q.Def.SendStopped || q.Def.ReceiveStopped || q.isNeededByBranch() || (depth > 0 && !isSubscription) {
 		return Never
 	}
 	if isSubscription {

@@ -13,6 +13,8 @@ func (q *Queue) stateOf(it *queue.Item) wire.State {
 	switch state := it.State(); {
 	case state == queue.PendingDead:
 		return wire.StatePendingDead
+	case q.preparedBy(it) != nil:
+		return wire.StatePrepared
 	case q.holderOf(it) != nil:
 		return wire.StateInFlight
 	case state == queue.InFlight || past.Transit != nil:
@@ -52,6 +54,8 @@ func (c *Conn) statusOf(s *Step, q *Queue, it *queue.Item) wire.MessageStatus {
 		if c.maySeeConsumerOf(holder, q) {
 			status.Holder = new(holder.identity())
 		}
+	case q.preparedBy(it) != nil:
+		status.HeldFor = q.preparedBy(it).age(s)
 	case it.State() == queue.Waiting:
 		status.Due = past.Due
 	}

@@ -280,10 +280,14 @@ func (p *parking) refuse(s *Step, w *parkedCommit) {
 }
 
 func (c *Conn) withdraw(s *Step, _ Request, withdraw *wire.Withdraw) error {
-	if own := c.connection.parked; own != nil && own.byID[withdraw.ID] != nil {
-		c.core.parking.refuse(s, own.byID[withdraw.ID])
-	}
+	c.refuseParked(s, withdraw.ID)
 	return nil
+}
+
+func (c *Conn) refuseParked(s *Step, request uint64) {
+	if own := c.connection.parked; own != nil && own.byID[request] != nil {
+		c.core.parking.refuse(s, own.byID[request])
+	}
 }
 
 // retryFor follows a change to a queue.

@@ -49,6 +49,7 @@ type Queue struct {
 	consumers consumerSet
 	dead      pendingDead
 	purges    []*purge
+	prepared  preparedUse
 	// ids is nil unless a message has been cancelled since the queue was last empty.
 	ids *idIndex
 	// deadRows is only the DMQ's.
@@ -221,6 +222,8 @@ func (q *Queue) checkUnused() error {
 	switch {
 	case consumers > 0 || q.consumers.deliveries.Len() > 0:
 		return fault.New(fault.InUse, "it has %d consumers, and %d messages in flight", consumers, q.consumers.deliveries.Len())
+	case q.isNeededByBranch():
+		return fault.New(fault.InUse, "prepared transactions have received %d of its messages, and send it %d: see postbag transaction list", q.prepared.receives, q.prepared.sends)
 	case inFlight > 0 && q.traits.Transfers:
 		return fault.New(fault.InUse, "it has messages in doubt (%d): wait for their verdicts, or run postbag transfer abandon", inFlight)
 	case inFlight > 0:

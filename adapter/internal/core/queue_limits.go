@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 
+	"github.com/postbag/postbag/adapter/internal/queue"
 	"github.com/postbag/postbag/adapter/internal/routing"
 	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/wire"
@@ -78,16 +79,24 @@ func (q *Queue) checkEverFits(messages int, bytes int64) error {
 	return nil
 }
 
+// takenRoom includes what is reserved for prepared branches.
+func (q *Queue) takenRoom() queue.Counts {
+	counts := q.Messages.Counts()
+	counts.Depth += q.prepared.sends
+	counts.Bytes += q.prepared.sendBytes
+	return counts
+}
+
 // Fits reports whether the queue's limits let it grow by so many messages and bytes.
 func (q *Queue) Fits(messages int, bytes int64) bool {
-	counts, limits := q.Messages.Counts(), &q.Policy
+	counts, limits := q.takenRoom(), &q.Policy
 	return (messages <= 0 || limits.MaxMessages == 0 || counts.Depth+messages <= limits.MaxMessages) &&
 		(bytes <= 0 || limits.MaxBytes == 0 || counts.Bytes+bytes <= limits.MaxBytes)
 }
 
 // checkRoom reports why they do not.
 func (q *Queue) checkRoom(messages int, bytes int64) error {
-	switch counts, limits := q.Messages.Counts(), &q.Policy; {
+	switch counts, limits := q.takenRoom(), &q.Policy; {
 	case !q.Fits(messages, 0):
 		return fault.New(fault.Full, "%s holds %d of its maximum of %d messages (max_messages)", q, counts.Depth, limits.MaxMessages)
 	case !q.Fits(0, bytes):

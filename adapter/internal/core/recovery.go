@@ -48,6 +48,7 @@ type recoveredItem struct {
 func (c *Core) NewRecovery() *Recovery {
 	r := &Recovery{core: c, redeclared: map[uint64]Definition{}}
 	r.OnValue(resultPrefix, c.results.load)
+	r.OnValue(branchPrefix, c.branches.load)
 	r.OnValue(aheadValue, c.loadAhead)
 	r.OnValue(keys.Prefix, func(_ *Step, name string, value []byte) error { return c.keys.Load(name, value) })
 	return r
@@ -135,7 +136,7 @@ func (r *Recovery) LoadMessage(_ uint64, row *store.Row, history store.History, 
 		}
 	}
 	q.index(&r.core.step, it, row)
-	if inFlight || history.Encoded != "" {
+	if !r.core.branches.claim(q, it) && (inFlight || history.Encoded != "") {
 		r.withHistory = append(r.withHistory, recoveredItem{q, it, inFlight})
 	}
 	return err
@@ -185,6 +186,7 @@ func (r *Recovery) Finish(s *Step, admitter store.Admitter, failures FailureCoun
 		recovered.resume(s)
 	}
 	r.withHistory = nil
+	c.branches.resume(s)
 	for _, q := range c.Catalog.All() {
 		if sub, isSubscription := q.kind.(*subscription); isSubscription {
 			sub.resume(s)

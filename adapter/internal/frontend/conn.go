@@ -132,6 +132,9 @@ func (c *Conn) Post(work func()) {
 	signal(c.inbox.wake)
 }
 
+// CatchUp handles at once the events that have come. It is for a command that may follow from what another connection has been told.
+func (c *Conn) CatchUp() { c.inbox.runAll() }
+
 // Congested reports whether the client has left so much unread that its consumers should get no credit.
 func (c *Conn) Congested() bool { return c.Outbox.backlog() > maxBacklog }
 

@@ -66,8 +66,15 @@ func (c *Conn) LogIn(login Login, then func(wire.Welcome, error)) error {
 // LoggedIn is true from the broker's acceptance of a login until LogOut.
 func (c *Conn) LoggedIn() bool { return c.loggedIn }
 
-// LogOut closes the connection to the broker in good order, and leaves the socket to the client.
+// LogOut closes the connection to the broker in good order, and leaves the socket to the client, which may log in again.
 func (c *Conn) LogOut(then func(error)) {
 	c.loggedIn = false
-	c.Ask(&wire.Bye{}, func(_ []byte, err error) { then(err) })
+	c.Ask(&wire.Bye{}, func(_ []byte, err error) {
+		if err == nil {
+			c.stopWatchingUser()
+			c.requests.end()
+			c.broker = nil
+		}
+		then(err)
+	})
 }

@@ -48,6 +48,7 @@ func (r *requests) end() {
 			r.allParkedBytes.Add(-int64(request.bytes))
 		}
 	}
+	*r = requests{awaited: map[uint64]awaited{}, lastID: r.lastID, allParkedBytes: r.allParkedBytes}
 }
 
 // Tell makes a request that has no reply.

@@ -37,7 +37,7 @@ func (tx *Transaction) Send(envelope []byte) error {
 	}
 	size := int64(len(envelope))
 	if len(tx.sends) >= wire.MaxTransactionMessages || tx.bytes+size > wire.MaxTransactionBytes {
-		tx.err = fault.New(fault.LimitExceeded, "a transaction sends at most %d messages or %d MiB", wire.MaxTransactionMessages, wire.MaxTransactionBytes>>20)
+		tx.err = wire.ErrTransactionTooLarge
 		return tx.err
 	}
 	if !tx.conn.server.uncommitted.TryAcquire(size) {

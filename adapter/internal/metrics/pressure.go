@@ -17,6 +17,8 @@ var (
 	schedules         = describe("schedules", "Schedules, and messages that wait in the scheduler for their time.")
 	schedulesWaiting  = describe("schedules_waiting", "Schedules that are due, and wait for room in their destination.")
 	idempotencyKeys   = describe("idempotency_keys", "Idempotency keys that are remembered.")
+	prepared          = describe("transactions_prepared", "XA branches that are prepared, and wait for their transaction manager.")
+	oldestPrepared    = describe("transaction_oldest_prepared_seconds", "For how long the oldest XA branch has been prepared.")
 	requestsDropped   = describe("requests_dropped_total", "Requestors' messages that expired or failed, and so were deleted.")
 	cancelsTooLate    = describe("cancels_too_late_total", "Cancels whose message no longer waited.")
 	policyDeleted     = describe("policy_messages_deleted_total", "Messages that a policy deleted: as expired, or with an idle subscription.", "reason")
@@ -25,7 +27,7 @@ var (
 func describePressure(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		lockHeld, producersWaiting, parkedBytes, parkedLost, spilled, subscribersClosed, policyDeleted,
-		schedules, schedulesWaiting, idempotencyKeys, requestsDropped, cancelsTooLate,
+		schedules, schedulesWaiting, idempotencyKeys, prepared, oldestPrepared, requestsDropped, cancelsTooLate,
 	} {
 		descs <- desc
 	}
@@ -47,6 +49,8 @@ func (c Collector) collectPressure(metrics chan<- prometheus.Metric, totals brok
 	metrics <- prometheus.MustNewConstMetric(schedules, prometheus.GaugeValue, float64(held.Schedules))
 	metrics <- prometheus.MustNewConstMetric(schedulesWaiting, prometheus.GaugeValue, float64(held.WaitingSchedules))
 	metrics <- prometheus.MustNewConstMetric(idempotencyKeys, prometheus.GaugeValue, float64(held.IdempotencyKeys))
+	metrics <- prometheus.MustNewConstMetric(prepared, prometheus.GaugeValue, float64(held.Prepared))
+	metrics <- prometheus.MustNewConstMetric(oldestPrepared, prometheus.GaugeValue, held.OldestPrepared.Seconds())
 
 	count := func(desc *prometheus.Desc, value uint64, labels ...string) {
 		metrics <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)

@@ -3,22 +3,41 @@ package openwire
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/postbag/postbag/internal/openwire"
 )
 
-var errClosing = errors.New("its connection is being closed")
+const (
+	// closeFollowsWithin is how soon after its rollback the closing of a session is expected to show.
+	closeFollowsWithin = 250 * time.Millisecond
+	// rememberRollbacks bounds those of one connection.
+	rememberRollbacks = 1024
+)
 
-// closing finds the sessions that must commit nothing more. A thread that closes a connection rolls its sessions back under the
-// threads that work in them, so one of those could go on to commit half of its work, such as a send without the receive that caused it.
-// The sign is that the client first removes its own consumer of advisories.
+var errClosing = errors.New("its session or its connection is being closed")
+
+// closing finds the sessions that must commit nothing more. A thread that closes a session rolls it back under the thread that works
+// in it, so that one could go on to commit half of its work, such as a send without the receive that caused it.
+//
+// One sign comes beforehand: a connection that closes, or is cleaned up, first removes its own consumer of advisories, if it has one.
+// The other is the removal that follows the rollback. So a commit of sends alone, just after a rollback, waits to see whether that comes.
 type closing struct {
 	advisories openwire.ConsumerID
 	// lastSession is the highest so far. Those above through are a pool's, which has cleaned the connection up and uses it again.
 	lastSession, through int64
+	// cleanedThrough is the value of through when the consumers of those sessions were last closed.
+	cleanedThrough int64
+	// rollbacks are the latest, oldest first.
+	rollbacks []rollback
 }
 
-func (s *closing) session(number int64) { s.lastSession = max(s.lastSession, number) }
+type rollback struct {
+	session int64
+	at      time.Time
+	// closed says that the session was removed just after it.
+	closed bool
+}
 
 func (s *closing) removed(id openwire.ConsumerID) {
 	if id == s.advisories {
@@ -26,8 +45,65 @@ func (s *closing) removed(id openwire.ConsumerID) {
 	}
 }
 
+func (s *closing) rolledBack(tx *transaction) {
+	if len(s.rollbacks) == rememberRollbacks {
+		s.rollbacks = s.rollbacks[1:]
+	}
+	s.rollbacks = append(s.rollbacks, rollback{session: tx.workingSession(), at: time.Now()})
+}
+
+// lastRollback returns nil if the session has had none lately.
+func (s *closing) lastRollback(session int64) *rollback {
+	const lately = 10 * closeFollowsWithin
+	for len(s.rollbacks) > 0 && time.Since(s.rollbacks[0].at) > lately {
+		s.rollbacks = s.rollbacks[1:]
+	}
+	for i, r := range slices.Backward(s.rollbacks) {
+		if r.session == session {
+			return &s.rollbacks[i]
+		}
+	}
+	return nil
+}
+
+func (s *closing) sessionRemoved(session int64) {
+	if r := s.lastRollback(session); r != nil {
+		r.closed = true
+	}
+}
+
 // covers reports whether a transaction has sent or received in a session that is being closed.
 func (s *closing) covers(tx *transaction) bool {
-	isClosing := func(session int64) bool { return session > 0 && session <= s.through }
-	return isClosing(tx.session) || slices.ContainsFunc(tx.acks, func(d *dispatch) bool { return isClosing(d.consumer.id.Session) })
+	if r := s.lastRollback(tx.session); r != nil && r.closed && tx.onlySends() {
+		return true
+	}
+	return s.isClosing(tx.session) || slices.ContainsFunc(tx.acks, func(d *dispatch) bool { return s.isClosing(d.consumer.id.Session) })
+}
+
+func (s *closing) isClosing(session int64) bool { return session > 0 && session <= s.through }
+
+// commitDelay returns how long a transaction must wait before covers can tell.
+func (c *conn) commitDelay(tx *transaction) time.Duration {
+	if tx == nil || !tx.onlySends() || c.closing.covers(tx) {
+		return 0
+	}
+	for id, other := range c.transactions {
+		if other != tx && !id.XA && other.workingSession() == tx.session { // it has overtaken the rollback
+			return closeFollowsWithin
+		}
+	}
+	if r := c.closing.lastRollback(tx.session); r != nil {
+		return closeFollowsWithin - time.Since(r.at)
+	}
+	return 0
+}
+
+// openSession follows a cleanup, if there was one, which drops the client's consumers without a word. They would keep their prefetch for ever.
+func (c *conn) openSession(number int64) {
+	s := &c.closing
+	s.lastSession = max(s.lastSession, number)
+	if s.cleanedThrough < s.through {
+		s.cleanedThrough = s.through
+		c.closeConsumers(unknownLastSeen, func(id openwire.ConsumerID) bool { return s.isClosing(id.Session) })
+	}
 }

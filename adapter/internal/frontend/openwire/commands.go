@@ -13,8 +13,6 @@ import (
 // errLater says that a command will be answered when the broker has.
 var errLater = errors.New("answered later")
 
-var errXA = fault.New(fault.IllegalState, "Postbag has no XA transactions: use a transacted session, and a connection factory without XA")
-
 // Handle carries out one command, and answers it now or when the broker has.
 func (c *conn) Handle(command openwire.Command) {
 	// An echo has an ID of the broker's, which must not pass for one of the client's commands.
@@ -23,8 +21,12 @@ func (c *conn) Handle(command openwire.Command) {
 		return
 	}
 	c.gaps.command(command.Head().ID)
-	if err := c.perform(command); !errors.Is(err, errLater) {
-		c.respond(*command.Head(), err)
+	c.respondUnlessLater(*command.Head(), c.perform(command))
+}
+
+func (c *conn) respondUnlessLater(to openwire.Header, err error) {
+	if !errors.Is(err, errLater) {
+		c.respond(to, err)
 	}
 }
 
@@ -55,7 +57,7 @@ func (c *conn) perform(command openwire.Command) error {
 	}
 	switch m := command.(type) {
 	case *openwire.SessionInfo:
-		c.closing.session(m.Session.Session)
+		c.openSession(m.Session.Session)
 		return nil
 	case *openwire.ProducerInfo:
 		return c.openProducer(m)
@@ -124,6 +126,9 @@ var exceptionClasses = []struct {
 }
 
 func exceptionFor(err error) openwire.Exception {
+	if xa, ok := errors.AsType[xaError](err); ok {
+		return xa.exception()
+	}
 	e := openwire.Exception{Class: "javax.jms.JMSException", Message: message.CutDetail(err.Error())}
 	flat := fault.Flatten(err)
 	if _, ok := errors.AsType[errClientID](err); ok {

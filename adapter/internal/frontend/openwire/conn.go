@@ -45,9 +45,11 @@ type conn struct {
 	sequence int64
 	// refused holds the messages that the client has taken for duplicates.
 	refused      identities
-	transactions map[int64]*transaction
-	gaps         gaps
-	closing      closing
+	transactions map[openwire.TransactionID]*transaction
+	// inBranches holds the messages that XA branches acknowledge, from their end until their outcome.
+	inBranches map[wire.XID][]*dispatch
+	gaps       gaps
+	closing    closing
 	// windowed holds the producers that wait for a ProducerAck.
 	windowed map[openwire.ProducerID]bool
 }
@@ -70,7 +72,8 @@ func serve(client *frontend.Conn, shared *temporaries, brokerName string) error 
 		consumers:    map[openwire.ConsumerID]*consumer{},
 		numbered:     map[uint64]*consumer{},
 		creditDirty:  map[*consumer]bool{},
-		transactions: map[int64]*transaction{},
+		transactions: map[openwire.TransactionID]*transaction{},
+		inBranches:   map[wire.XID][]*dispatch{},
 		windowed:     map[openwire.ProducerID]bool{},
 	}
 	c.write(&openwire.BrokerInfo{Broker: openwire.BrokerID{Name: "ID:" + brokerName}, Name: brokerName})
@@ -89,6 +92,8 @@ func (c *conn) HandleEvent(event wire.Event) {
 		if c.login.Failover {
 			c.replays.waiting.Insert(e.ID)
 		}
+	case *wire.BranchEnded:
+		c.branchEnded(e)
 	case *wire.Delivery:
 		if k := c.numbered[e.Consumer]; k != nil {
 			k.deliver(e)

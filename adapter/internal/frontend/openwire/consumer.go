@@ -138,8 +138,8 @@ func (c *conn) closeConsumers(lastSeen int64, chosen func(openwire.ConsumerID) b
 		release := &wire.Release{Consumer: k.number, Received: k.credit.Last(), Close: true}
 		for i, d := range k.between(k.unsettled.Front(), nil) {
 			switch {
-			case d.enlisted: // its transaction decides
-			case !d.seen && k.id.Session == anySession && lastSeen == unknownLastSeen:
+			case d.enlistedIn != nil: // its transaction decides
+			case !d.seen && lastSeen == unknownLastSeen && (k.id.Session == anySession || c.closing.isClosing(k.id.Session)):
 				// Its sessions may have any of them in hand. As for a dead client, only the first is charged.
 				c.client.Tell(&wire.Fail{Deliveries: []wire.DeliveryID{d.deliveryID}, Uncharged: i > 0})
 			case d.seen || d.sequence <= lastSeen:

@@ -24,8 +24,10 @@ type dispatch struct {
 	deliveryID wire.DeliveryID
 	sequence   int64
 	expires    int64
-	// seen says that the application has had it, and enlisted that a transaction acknowledges it.
-	seen, enlisted bool
+	// seen says that the application has had it.
+	seen bool
+	// enlistedIn is the transaction that acknowledges it, or nil.
+	enlistedIn *transaction
 	// unclaimed says that it may have been delivered before a crash, and is not yet charged if the client dies.
 	unclaimed bool
 	// The client delivers a message again itself. failures is the most that its rollbacks, or its Redelivered
@@ -132,7 +134,7 @@ func (k *consumer) forget(d *dispatch) {
 }
 
 func (d *dispatch) rolledBack() {
-	d.enlisted = false
+	d.enlistedIn = nil
 	d.rollbacks++
 	d.failures = max(d.failures, d.rollbacks)
 	if d.consumer.closed {
@@ -148,6 +150,8 @@ func (k *consumer) matchAck(m *openwire.MessageAck) (found []*dispatch, all bool
 	transacted := m.Transaction != openwire.TransactionID{}
 	switch {
 	case last == nil:
+		return nil, false
+	case transacted && k.id.Session == anySession && !last.isNamedBy(m.Last): // another session has been given the new delivery
 		return nil, false
 	case m.Count <= 1 || m.Type == openwire.Individual:
 		return []*dispatch{last}, true
@@ -177,6 +181,10 @@ func isConsumption(m *openwire.MessageAck) bool {
 }
 
 func (c *conn) acknowledge(m *openwire.MessageAck) error {
+	c.gaps.replaying = false
+	if len(c.inBranches) > 0 { // another connection may have rolled one back
+		c.client.CatchUp()
+	}
 	k := c.consumers[m.Consumer]
 	switch {
 	case k != nil && (m.Type == openwire.Delivered || k.browser != nil):
@@ -187,8 +195,6 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 			last.pullAgain()
 		}
 		return nil
-	case m.Transaction.XA:
-		return errXA
 	case m.Transaction != (openwire.TransactionID{}) && isConsumption(m):
 		return c.enlistAck(k, m)
 	case k == nil:
@@ -199,7 +205,7 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 		k.ackedLate.add(identityOf(m.Last))
 	}
 	for _, d := range found {
-		if !d.enlisted {
+		if d.enlistedIn == nil {
 			c.settle(d, m)
 		}
 	}
@@ -228,10 +234,13 @@ func (k *consumer) markSeenThrough(last *dispatch) {
 	}
 }
 
-var errUnmatched = errors.New("it acknowledges a message that the broker took back, because the connection was interrupted")
+var (
+	errUnmatched = errors.New("it acknowledges a message that the broker took back, because the connection was interrupted")
+	errEnlisted  = errors.New("it acknowledges a message that another transaction has acknowledged")
+)
 
 func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
-	tx := c.transactions[m.Transaction.Number]
+	tx := c.transactions[m.Transaction]
 	if tx == nil {
 		return nil // its commit fails
 	}
@@ -242,11 +251,13 @@ func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
 	}
 	if !all {
 		tx.Fail(errUnmatched)
+	} else if other := found[len(found)-1].enlistedIn; other != nil && other.id != tx.id {
+		tx.Fail(errEnlisted)
 	}
 	for _, d := range found {
 		d.markSeen()
-		if !d.enlisted {
-			d.enlisted = true
+		if d.enlistedIn == nil {
+			d.enlistedIn = tx
 			tx.acks = append(tx.acks, d)
 		}
 	}

@@ -14,7 +14,7 @@ var errGap = errors.New("the connection was interrupted, and the transaction's a
 // gaps finds the transactions that must not commit after a failover. The client replays their sends but not their
 // acknowledgements, so a commit could store the sends and leave the messages that caused them. The sign is a command ID that never came.
 type gaps struct {
-	// replaying lasts from a failover's login until its first commit, which no replay follows.
+	// replaying lasts from a failover's login until its first local commit or acknowledgement, which no replay follows.
 	replaying bool
 	// watched counts the open transactions that began meanwhile.
 	watched  int
@@ -42,9 +42,8 @@ func (g *gaps) consumer(session int64) {
 	}
 }
 
-// commit reports whether a transaction may have lost an acknowledgement.
-func (g *gaps) commit(tx *transaction, id int32) bool {
-	g.replaying = false
+// hasGap reports whether a transaction, whose work the command with an ID ends, may have lost an acknowledgement.
+func (g *gaps) hasGap(tx *transaction, id int32) bool {
 	receives := g.sessions[tx.session] || g.sessions[anySession] || (!tx.HasSends() && len(g.sessions) > 0)
 	if tx.begun == nil || !receives {
 		return false

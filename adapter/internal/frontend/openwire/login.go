@@ -78,14 +78,20 @@ func (c *conn) remove(m *openwire.RemoveInfo) error {
 		c.temporaries.unsubscribe(c, *id)
 		c.closing.removed(*id)
 	case *openwire.SessionID:
+		c.closing.sessionRemoved(id.Session)
 		c.closeConsumers(m.LastSeen, func(other openwire.ConsumerID) bool { return other.SessionID == *id })
 	case *openwire.ConnectionID:
-		for number := range c.transactions {
-			c.rollBack(number)
+		for open := range c.transactions {
+			c.endTransaction(open).undo()
 		}
+		clear(c.windowed)
+		c.gaps, c.replays = gaps{}, replays{}
 		c.closeConsumers(m.LastSeen, func(openwire.ConsumerID) bool { return true })
 		c.temporaries.leave(c)
-		c.client.LogOut(func(err error) { c.respond(m.Header, err) })
+		c.client.LogOut(func(err error) {
+			clear(c.inBranches)
+			c.respond(m.Header, err)
+		})
 		return errLater
 	}
 	return c.respondWhenStored(m.Header)

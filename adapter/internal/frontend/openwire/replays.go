@@ -17,6 +17,8 @@ type replays struct {
 	// latest has the 64 bits that the client's IDs lack: they wrap round.
 	latest uint64
 	recent []uint64
+	// lastDone is the last request that took effect on an earlier socket, or 0.
+	lastDone uint64
 	// waiting holds the requests that wait for room, which later ones overtake. waited is the lowest that
 	// has been answered in this round of remembered requests, and in the one before, or 0.
 	waiting btree.Set[uint64]
@@ -26,6 +28,7 @@ type replays struct {
 
 // resume goes on from the last request that took effect, if the broker knows the connection.
 func (r *replays) resume(lastDone uint64, login int32) {
+	r.lastDone = lastDone
 	r.latest = cmp.Or(lastDone, 1<<32+uint64(uint32(login)))
 }
 
@@ -33,6 +36,12 @@ func (r *replays) widen(id int32) uint64 {
 	wide := r.latest + uint64(int64(id-int32(r.latest)))
 	r.latest = max(r.latest, wide)
 	return wide
+}
+
+// mayBeForgotten reports whether a command is a replay of so old a request that the broker may no longer know its outcome.
+// A client replays a branch at each failover for ever, if another connection has finished it.
+func (r *replays) mayBeForgotten(id int32) bool {
+	return r.lastDone != 0 && r.widen(id)+remembered < r.lastDone
 }
 
 // floor notes a request, and returns the one below which outcomes may be forgotten.
@@ -60,17 +69,24 @@ func (r *replays) answered(id uint64) {
 
 // requestOnce makes a request that takes effect once, however often its command is replayed, and answers that command.
 func (c *conn) requestOnce(head openwire.Header, command wire.Command, bytes int, then func(error) error) error {
-	r := c.client.NewRequest(command)
-	if c.login.Failover {
-		r.ID = c.replays.widen(head.ID)
-		r.Floor = c.replays.floor(r.ID)
-	}
-	c.client.Request(r, bytes, func(_ []byte, err error) {
-		c.replays.answered(r.ID)
+	c.requestOnceWith(head, command, bytes, func(_ []byte, err error) {
 		if then != nil {
 			err = then(err)
 		}
 		c.respond(head, err)
 	})
 	return errLater
+}
+
+// requestOnceWith leaves the answer to a function.
+func (c *conn) requestOnceWith(head openwire.Header, command wire.Command, bytes int, answer func(result []byte, err error)) {
+	r := c.client.NewRequest(command)
+	if c.login.Failover {
+		r.ID = c.replays.widen(head.ID)
+		r.Floor = c.replays.floor(r.ID)
+	}
+	c.client.Request(r, bytes, func(result []byte, err error) {
+		c.replays.answered(r.ID)
+		answer(result, err)
+	})
 }

@@ -52,8 +52,6 @@ func (c *conn) send(m *openwire.Message) error {
 	}
 	sends, err := encodeSends(m)
 	switch {
-	case m.Transaction.XA:
-		return freeWindow(errXA)
 	case m.Transaction != (openwire.TransactionID{}):
 		return freeWindow(c.enlist(m, sends, err))
 	case err != nil:

@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
@@ -12,7 +13,10 @@ import (
 // transaction adds the acknowledgements, and what a failover needs, to the sends.
 type transaction struct {
 	*frontend.Transaction
+	id   openwire.TransactionID
 	acks []*dispatch
+	// unended counts the sessions that work in an XA branch.
+	unended int
 	// session is known from its first send.
 	session int64
 	// begun is the ID of its first command, if it may be a replay.
@@ -23,7 +27,7 @@ var errNoTransaction = fault.New(fault.RolledBack, "the transaction is not open"
 
 // enlist adds a message's envelopes to a transaction, or the reason why it could not be read.
 func (c *conn) enlist(m *openwire.Message, sends [][]byte, err error) error {
-	tx := c.transactions[m.Transaction.Number]
+	tx := c.transactions[m.Transaction]
 	if tx == nil {
 		return errNoTransaction
 	}
@@ -41,56 +45,72 @@ func (c *conn) enlist(m *openwire.Message, sends [][]byte, err error) error {
 }
 
 func (c *conn) transact(m *openwire.TransactionInfo) error {
-	number := m.Transaction.Number
 	switch {
-	case m.Transaction.XA:
+	case m.Transaction.XA || m.Step == openwire.Recover:
+		return c.transactXA(m)
 	case m.Step == openwire.Begin:
-		return c.begin(m.Header, number)
+		_, err := c.begin(m.Header, m.Transaction)
+		return err
 	case m.Step == openwire.Rollback:
-		c.rollBack(number)
+		tx := c.endTransaction(m.Transaction)
+		c.closing.rolledBack(tx)
+		tx.undo()
 		return nil
-	case m.Step == openwire.Commit:
-		return c.commit(m.Header, number)
+	case m.Step != openwire.Commit:
+		return fault.New(fault.IllegalState, "a local transaction can only be committed in one phase, or rolled back")
 	}
-	return errXA
+	delay := c.commitDelay(c.transactions[m.Transaction])
+	if delay <= 0 {
+		return c.commit(m.Header, m.Transaction)
+	}
+	time.AfterFunc(delay, func() {
+		c.client.Post(func() { c.respondUnlessLater(m.Header, c.commit(m.Header, m.Transaction)) })
+	})
+	return errLater
 }
 
-func (c *conn) begin(head openwire.Header, number int64) error {
-	opened, err := c.client.Begin()
-	if err != nil {
-		return err
+func (tx *transaction) onlySends() bool { return tx.session != 0 && len(tx.acks) == 0 }
+
+// workingSession returns 0 if it has no work.
+func (tx *transaction) workingSession() int64 {
+	if tx.session == 0 && len(tx.acks) > 0 {
+		return tx.acks[0].consumer.id.Session
 	}
-	tx := c.transactions[number]
-	if tx == nil {
-		tx = &transaction{Transaction: opened}
-		c.transactions[number] = tx
-	} else {
-		opened.End() // a replay can hold a command twice
+	return tx.session
+}
+
+func (c *conn) begin(head openwire.Header, id openwire.TransactionID) (*transaction, error) {
+	tx := c.transactions[id]
+	if tx == nil { // a replay can hold a command twice, and two sessions can work in one branch
+		opened, err := c.client.Begin()
+		if err != nil {
+			return nil, err
+		}
+		tx = &transaction{Transaction: opened, id: id}
+		c.transactions[id] = tx
 	}
 	if c.gaps.replaying && tx.begun == nil {
 		tx.begun = new(head.ID)
 		c.gaps.watched++
 	}
-	return nil
+	return tx, nil
 }
 
 // endTransaction returns a failed transaction in place of one that is not open.
-func (c *conn) endTransaction(number int64) *transaction {
-	tx := c.transactions[number]
+func (c *conn) endTransaction(id openwire.TransactionID) *transaction {
+	tx := c.transactions[id]
 	if tx == nil {
 		tx = &transaction{Transaction: new(frontend.Transaction)}
 		tx.Fail(errNoTransaction)
 		return tx
 	}
-	delete(c.transactions, number)
+	delete(c.transactions, id)
 	if tx.begun != nil {
 		c.gaps.watched--
 	}
 	tx.End()
 	return tx
 }
-
-func (c *conn) rollBack(number int64) { c.endTransaction(number).undo() }
 
 // undo leaves the received messages with the client, which delivers them again itself.
 func (tx *transaction) undo() {
@@ -99,9 +119,23 @@ func (tx *transaction) undo() {
 	}
 }
 
-func (c *conn) commit(head openwire.Header, number int64) error {
-	tx := c.endTransaction(number)
-	if c.gaps.commit(tx, head.ID) {
+func (tx *transaction) forgetAcks() {
+	for _, d := range tx.acks {
+		d.consumer.forget(d)
+	}
+}
+
+func (tx *transaction) deliveryIDs() (ids []wire.DeliveryID) {
+	for _, d := range tx.acks {
+		ids = append(ids, d.deliveryID)
+	}
+	return ids
+}
+
+func (c *conn) commit(head openwire.Header, id openwire.TransactionID) error {
+	tx := c.endTransaction(id)
+	c.gaps.replaying = false
+	if c.gaps.hasGap(tx, head.ID) {
 		tx.Fail(errGap)
 	}
 	if c.closing.covers(tx) {
@@ -112,18 +146,12 @@ func (c *conn) commit(head openwire.Header, number int64) error {
 			tx.undo()
 			return fault.New(fault.RolledBack, "%v", err)
 		}
-		for _, d := range tx.acks {
-			d.consumer.forget(d)
-		}
+		tx.forgetAcks()
 		return nil
 	}
 	if err := tx.Err(); err != nil {
 		return outcome(err)
 	}
 	sends, bytes := tx.TakeSends()
-	commit := &wire.Commit{Sends: sends, HoldsReceives: len(tx.acks) > 0}
-	for _, d := range tx.acks {
-		commit.Acks = append(commit.Acks, d.deliveryID)
-	}
-	return c.requestOnce(head, commit, bytes, outcome)
+	return c.requestOnce(head, &wire.Commit{Sends: sends, Acks: tx.deliveryIDs(), HoldsReceives: len(tx.acks) > 0}, bytes, outcome)
 }
