@@ -56,6 +56,12 @@ groups:
         annotations:
           summary: "Schedules on {{ $labels.instance }} are due, and wait for room"
 
+      - alert: PostbagTransactionInDoubt
+        expr: postbag_transaction_oldest_prepared_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: "An XA transaction on {{ $labels.instance }} has been prepared for over five minutes"
+
       - alert: PostbagReloadFailed
         expr: postbag_config_last_reload_successful == 0
         for: 5m

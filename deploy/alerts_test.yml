@@ -70,6 +70,17 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'postbag_transaction_oldest_prepared_seconds{instance="a"}', values: 0+60x10}
+      - {series: 'postbag_transaction_oldest_prepared_seconds{instance="b"}', values: 1x10}
+    alert_rule_test:
+      - alertname: PostbagTransactionInDoubt
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "An XA transaction on a has been prepared for over five minutes"}
+
+  - interval: 1m
+    input_series:
       - {series: 'postbag_link_up{instance="a",peer="osaka"}', values: 1x10 0x10}
       - {series: 'postbag_link_up{instance="a",peer="kobe"}', values: 1x19 0}
     alert_rule_test:

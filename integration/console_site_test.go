@@ -12,6 +12,7 @@ import (
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/dmq"
 	"github.com/postbag/postbag/internal/hook"
+	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 	"github.com/postbag/postbag/mdb"
@@ -87,7 +88,7 @@ func (r *rig) hold(from jms.Queue, clientID string, options ...jms.ConsumerOptio
 func newSite(t testing.TB, size siteSize) *site {
 	away := newProxy(t) // it leads nowhere
 	r := newRig(t, overTCP, withUsers(t, adapter.Config{
-		Name: "tokyo", HTTP: "127.0.0.1:0", Queues: []adapter.QueueConfig{transferQueue(toOsaka, "osaka", orders)},
+		Name: "tokyo", OpenWire: freeAddress(), HTTP: "127.0.0.1:0", Queues: []adapter.QueueConfig{transferQueue(toOsaka, "osaka", orders)},
 		Link: adapter.LinkConfig{Listen: "127.0.0.1:0", Secret: linkSecret, Peers: []adapter.PeerConfig{{Name: "osaka", Address: away.Address()}}},
 	}))
 	s := &site{rig: r, size: size}
@@ -105,6 +106,8 @@ func newSite(t testing.TB, size siteSize) *site {
 		r.post(r.producer(), news, r.text(orderText(i), "region", "EU"))
 	}
 	ok(t, r.producer().Schedule(r.ctx, "new-year", "0 0 1 1 *", jms.Queue("reports.nightly"), r.text("close the books")))
+	bean := r.manager("bean").work(siteBranch, nil, jms.Queue("reports.nightly")).xa(siteBranch, openwire.Prepare, xaPrepared)
+	ok(t, bean.Close())
 	s.addTraffic()
 	return s
 }
@@ -247,6 +250,8 @@ func (s *site) pages() []sitePage {
 		{"consumers", "/consumers"},
 		{"connection", "/connection?id=" + worker},
 		{"connection-close", "/connection/close?id=" + worker},
+		{"transactions", "/transactions"},
+		{"transaction-commit", "/transaction/settle?action=Commit&xid=" + xidOf(siteBranch).XID()},
 		{"schedules", "/schedules"},
 		{"schedule-cancel", "/schedule/cancel?id=new-year"},
 		{"cluster", "/links"},
@@ -259,3 +264,6 @@ func (s *site) in(t testing.TB) *site {
 	r := &rig{TB: t, ctx: s.ctx, placement: s.placement, config: s.config, proxy: s.proxy, embedded: s.embedded, url: s.url, own: s.operator()}
 	return &site{r, s.size, s.stuck}
 }
+
+// siteBranch is as long as a real manager's XID.
+const siteBranch = "billing-node-1:000001a2b3c4d5e6:0007"

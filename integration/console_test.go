@@ -33,7 +33,7 @@ func TestTheConsoleNeedsALoginWhenThereAreUsers(t *testing.T) {
 		t.Helper()
 		for _, path := range []string{
 			"/", "/queues", "/queue?name=orders", "/message?queue=DMQ&number=1", "/message/body?queue=DMQ&number=1", "/dmq", "/dmq/entry?id=" + id,
-			"/dmq/body?id=" + id, "/dmq/confirm?action=delete", "/connections", "/schedules", "/links", "/jobs", "/metrics", "/unknown",
+			"/dmq/body?id=" + id, "/dmq/confirm?action=delete", "/connections", "/schedules", "/transactions", "/links", "/jobs", "/metrics", "/unknown",
 		} {
 			if got := v.open(path, nil); got.status != http.StatusUnauthorized || strings.Contains(got.page, "private") || strings.Contains(got.page, "payroll") {
 				t.Fatalf("%s answers %d:\n%s", path, got.status, got.page)

@@ -90,6 +90,8 @@ func formatStatus(m admin.StoredMessage) string {
 		facts = append(facts, fmt.Sprintf("held for %v by %s", formatSpan(m.HeldFor), formatIdentity(*m.Holder)))
 	case m.State == admin.InFlight:
 		facts = append(facts, fmt.Sprintf("held for %v by another user", formatSpan(m.HeldFor)))
+	case m.State == admin.Prepared:
+		facts = append(facts, fmt.Sprintf("held for %v by an XA transaction", formatSpan(m.HeldFor)))
 	case !m.Due.IsZero():
 		facts = append(facts, "due "+display.Time(m.Due))
 	case m.State == admin.Retrying:

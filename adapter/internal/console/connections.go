@@ -56,7 +56,7 @@ func (p *pageRequest) connectionList() list[admin.Connection] {
 
 func (p *pageRequest) connectionTabs() []tab {
 	path := p.request.URL.Path
-	return []tab{{"Connections", "/connections", path == "/connections"}, {"Consumers", "/consumers", path == "/consumers"}}
+	return []tab{{"Connections", "/connections", path == "/connections"}, {"Consumers", "/consumers", path == "/consumers"}, {"XA transactions", "/transactions", path == "/transactions"}}
 }
 
 func (c *Console) showConnections(p *pageRequest) error {

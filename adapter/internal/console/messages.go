@@ -19,6 +19,7 @@ var states = []stateLook{
 	{admin.InFlight, tag{"in flight", good}},
 	{admin.Delayed, tag{"delayed", warning}},
 	{admin.Retrying, tag{"retrying", warning}},
+	{admin.Prepared, tag{"prepared", warning}},
 	{admin.InDoubt, tag{"in doubt", bad}},
 	{admin.PendingDead, tag{"pending dead", bad}},
 }
@@ -104,6 +105,9 @@ func (p *pageRequest) stateCell(m admin.StoredMessage) cell {
 		c.Text = holder.Text
 		c.Link = holder.Link
 		c.Note = joinFacts("Held for "+formatAge(m.HeldFor), holder.Note)
+	case m.State == admin.Prepared:
+		c.Text, c.Link = "An XA transaction", "/transactions"
+		c.Note = "Prepared for " + formatAge(m.HeldFor)
 	case !m.Due.IsZero():
 		c.Note = "Until " + formatTime(m.Due)
 	case m.State == admin.Retrying:

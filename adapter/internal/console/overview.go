@@ -60,7 +60,10 @@ func (c *Console) showOverview(p *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	var problems []problem
+	problems, err := p.transactionProblems()
+	if err != nil {
+		return err
+	}
 	if len(dead.symptoms) > 0 {
 		problems = append(problems, dead)
 	}

@@ -12,10 +12,11 @@ import (
 
 // The limits are those of the alerts in deploy/alerts.yml.
 const (
-	tooOld       = 15 * time.Minute
-	heldTooLong  = 10 * time.Minute
-	diskFillsIn  = 2 * time.Hour
-	fullReserves = 2
+	tooOld          = 15 * time.Minute
+	heldTooLong     = 10 * time.Minute
+	preparedTooLong = 5 * time.Minute
+	diskFillsIn     = 2 * time.Hour
+	fullReserves    = 2
 )
 
 // rank orders problems, the most pressing last. Those of the whole broker are few, and so come before any queue's.

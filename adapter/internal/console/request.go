@@ -80,6 +80,7 @@ var outcomes = map[string]string{
 	"deleted":   "The subscription is deleted.",
 	"closed":    "The connection is closed. Its client may connect again.",
 	"reloaded":  "This node has reloaded its configuration.",
+	"settled":   "The transaction is settled.",
 	"cancelled": "The schedule is cancelled.",
 }
 

@@ -31,6 +31,7 @@ func (c *Console) routePages() *http.ServeMux {
 		"/connections": {
 			"GET /connections": c.showConnections, "GET /consumers": c.showConsumers, "GET /connection": c.showConnection,
 			"GET /connection/close": c.confirmClose, "POST /connection/close": c.closeConnection,
+			"GET /transactions": c.showTransactions, "GET /transaction/settle": c.confirmSettle, "POST /transaction/settle": c.settleTransaction,
 		},
 		"/schedules": {"GET /schedules": c.showSchedules, "GET /schedule/cancel": c.confirmCancel, "POST /schedule/cancel": c.cancelSchedule},
 		"/links":     {"GET /links": c.showLinks, "POST /links/switch": c.switchTransfer, "GET /reload": c.confirmReload, "POST /reload": c.reload},

@@ -33,7 +33,7 @@ var plantedBugs = []plantedBug{
 	},
 	{
 		"sending: a waiting send is not told from its replay", "core/commit.go",
-		"if parking.adopt(s, c, r) {",
+		"if c.core.parking.adopt(s, c, r) {",
 		"if false {",
 	},
 	{
@@ -235,6 +235,26 @@ var plantedBugs = []plantedBug{
 		"settings: a lowered delivery limit takes a message from its consumer", "core/queue_settings.go",
 		"if waits && int(",
 		"if (waits || state == queue.InFlight) && int(",
+	},
+	{
+		"XA: a restart delivers a prepared branch's message", "core/branch_prepared.go",
+		"b := t.recovering[q.key(it)]",
+		"b := t.recovering[q.storeKey(new(queue.Item))]",
+	},
+	{
+		"XA: a restart forgets the room that is reserved", "core/branch_prepared.go",
+		"\t\tt.list(b)\n\t\tb.reserve(s, 1)\n",
+		"\t\tt.list(b)\n\t\tb.Reserved = nil\n",
+	},
+	{
+		"XA: a branch is joined after a restart has lost its first part", "core/branch_open.go",
+		"\t\tb.open = new(openBranch)\n\t\tb.save(s)\n",
+		"\t\tb.open = new(openBranch)\n",
+	},
+	{
+		"XA: an operator's decision is not stored", "core/branch_admin.go",
+		"\t\tb.save(s)\n",
+		"",
 	},
 }
 

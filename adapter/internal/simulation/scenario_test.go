@@ -63,7 +63,7 @@ func newScenario(w *world) *scenario {
 	}
 	a := newMachine(w, "a", limited(work, 30), limited(done, 0, 2), limited(jobs, 30), limited(dmq, 0, 0, 5), transferQueue,
 		limited(solo, 30), limited(timed, 0, 2), limited(wildY, 0, 10))
-	b := newMachine(w, "b", limited(arrived, 0, 3), limited(jobs, 3, 30), limited(dmq, 0, 0, 2), limited(paced, 5))
+	b := newMachine(w, "b", limited(arrived, 0, 3), limited(jobs, 3, 30), limited(dmq, 0, 0, 2), limited(paced, 5), limited(booked, 30), limited(billed, 0, 1, 3))
 	c := newMachine(w, "c", limited(jobs, 30), limited(virtualQueue, 0, 5), limited(operated, 0), limited(setAside, 0, 2))
 	sc.machines = []*machine{a, b, c}
 	for _, m := range sc.machines {
@@ -93,6 +93,7 @@ func newScenario(w *world) *scenario {
 	sc.addMovingSink(wire.OpenConsumer{Destination: queueNamed(jobs), Selector: numberProperty + " > 20"})
 	sc.addDestinationSinks()
 	sc.addHandlerSinks()
+	sc.addBeans(b)
 	sc.addHandler(a)
 	sc.addHandler(a)
 	return sc
@@ -110,7 +111,7 @@ func (sc *scenario) play() (problems []string) {
 	sc.producing = true
 	sc.addProducer(sc.machines[0], work, toB)
 	sc.addProducer(sc.machines[0], work, toB, news, jobs)
-	sc.addProducer(sc.machines[1], jobs, jobs, fan, batched)
+	sc.addProducer(sc.machines[1], jobs, jobs, fan, batched, booked)
 	sc.addKeyedProducer(sc.machines[0])
 	sc.addCanceller(sc.machines[1])
 	sc.addProducer(sc.machines[0], fan, solo, timed)
