@@ -13,6 +13,8 @@ const (
 	closeFollowsWithin = 250 * time.Millisecond
 	// rememberRollbacks bounds those of one connection.
 	rememberRollbacks = 1024
+	// unknownSession is that of a transaction without work. It may have received a message, and not yet said so.
+	unknownSession = 0
 )
 
 var errClosing = errors.New("its session or its connection is being closed")
@@ -45,11 +47,11 @@ func (s *closing) removed(id openwire.ConsumerID) {
 	}
 }
 
-func (s *closing) rolledBack(tx *transaction) {
+func (s *closing) rolledBack(session int64) {
 	if len(s.rollbacks) == rememberRollbacks {
 		s.rollbacks = s.rollbacks[1:]
 	}
-	s.rollbacks = append(s.rollbacks, rollback{session: tx.workingSession(), at: time.Now()})
+	s.rollbacks = append(s.rollbacks, rollback{session: session, at: time.Now()})
 }
 
 // lastRollback returns nil if the session has had none lately.
@@ -66,10 +68,23 @@ func (s *closing) lastRollback(session int64) *rollback {
 	return nil
 }
 
-func (s *closing) sessionRemoved(session int64) {
+func (c *conn) noteSessionRemoved(session int64) {
+	s := &c.closing
+	if s.lastRollback(unknownSession) != nil && c.holdsDeliveries(session) {
+		s.rolledBack(session)
+	}
 	if r := s.lastRollback(session); r != nil {
 		r.closed = true
 	}
+}
+
+func (c *conn) holdsDeliveries(session int64) bool {
+	for id, k := range c.consumers {
+		if id.Session == session && k.unsettled.Len() > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // covers reports whether a transaction has sent or received in a session that is being closed.
@@ -87,13 +102,22 @@ func (c *conn) commitDelay(tx *transaction) time.Duration {
 	if tx == nil || !tx.onlySends() || c.closing.covers(tx) {
 		return 0
 	}
+	delay := c.delayAfterRollback(tx.session, tx)
+	if other := c.delayAfterRollback(unknownSession, tx); other > delay && c.holdsDeliveries(tx.session) {
+		return other
+	}
+	return delay
+}
+
+// delayAfterRollback also allows for a commit that has overtaken the rollback of the session's earlier transaction.
+func (c *conn) delayAfterRollback(session int64, tx *transaction) time.Duration {
 	for id, other := range c.transactions {
-		if other != tx && !id.XA && other.workingSession() == tx.session { // it has overtaken the rollback
+		if other != tx && !id.XA && other.workingSession() == session {
 			return closeFollowsWithin
 		}
 	}
-	if r := c.closing.lastRollback(tx.session); r != nil {
-		return closeFollowsWithin - time.Since(r.at)
+	if r := c.closing.lastRollback(session); r != nil {
+		return max(closeFollowsWithin-time.Since(r.at), 0)
 	}
 	return 0
 }

@@ -50,6 +50,8 @@ type conn struct {
 	inBranches map[wire.XID][]*dispatch
 	gaps       gaps
 	closing    closing
+	// overtaking goes by session.
+	overtaking map[int64]*overtaking
 	// windowed holds the producers that wait for a ProducerAck.
 	windowed map[openwire.ProducerID]bool
 }
@@ -74,6 +76,7 @@ func serve(client *frontend.Conn, shared *temporaries, brokerName string) error 
 		creditDirty:  map[*consumer]bool{},
 		transactions: map[openwire.TransactionID]*transaction{},
 		inBranches:   map[wire.XID][]*dispatch{},
+		overtaking:   map[int64]*overtaking{},
 		windowed:     map[openwire.ProducerID]bool{},
 	}
 	c.write(&openwire.BrokerInfo{Broker: openwire.BrokerID{Name: "ID:" + brokerName}, Name: brokerName})

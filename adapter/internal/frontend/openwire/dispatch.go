@@ -196,7 +196,12 @@ func (c *conn) acknowledge(m *openwire.MessageAck) error {
 		}
 		return nil
 	case m.Transaction != (openwire.TransactionID{}) && isConsumption(m):
-		return c.enlistAck(k, m)
+		if tx := c.transactions[m.Transaction]; tx != nil {
+			tx.enlistAck(k, m)
+		} else {
+			c.acknowledgeOvertaken(k, m)
+		}
+		return nil
 	case k == nil:
 		return nil
 	}
@@ -232,36 +237,6 @@ func (k *consumer) markSeenThrough(last *dispatch) {
 			k.forget(d)
 		}
 	}
-}
-
-var (
-	errUnmatched = errors.New("it acknowledges a message that the broker took back, because the connection was interrupted")
-	errEnlisted  = errors.New("it acknowledges a message that another transaction has acknowledged")
-)
-
-func (c *conn) enlistAck(k *consumer, m *openwire.MessageAck) error {
-	tx := c.transactions[m.Transaction]
-	if tx == nil {
-		return nil // its commit fails
-	}
-	var found []*dispatch
-	var all bool
-	if k != nil {
-		found, all = k.matchAck(m)
-	}
-	if !all {
-		tx.Fail(errUnmatched)
-	} else if other := found[len(found)-1].enlistedIn; other != nil && other.id != tx.id {
-		tx.Fail(errEnlisted)
-	}
-	for _, d := range found {
-		d.markSeen()
-		if d.enlistedIn == nil {
-			d.enlistedIn = tx
-			tx.acks = append(tx.acks, d)
-		}
-	}
-	return nil
 }
 
 func (c *conn) settle(d *dispatch, m *openwire.MessageAck) {

@@ -78,21 +78,35 @@ func (c *conn) remove(m *openwire.RemoveInfo) error {
 		c.temporaries.unsubscribe(c, *id)
 		c.closing.removed(*id)
 	case *openwire.SessionID:
-		c.closing.sessionRemoved(id.Session)
+		c.noteSessionRemoved(id.Session)
 		c.closeConsumers(m.LastSeen, func(other openwire.ConsumerID) bool { return other.SessionID == *id })
 	case *openwire.ConnectionID:
-		for open := range c.transactions {
-			c.endTransaction(open).undo()
+		c.closing.through = c.closing.lastSession
+		if c.awaitsOvertaken() {
+			c.client.Ask(&wire.Ping{}, func([]byte, error) { c.logOut(m) })
+		} else {
+			c.logOut(m)
 		}
-		clear(c.windowed)
-		c.gaps, c.replays = gaps{}, replays{}
-		c.closeConsumers(m.LastSeen, func(openwire.ConsumerID) bool { return true })
-		c.temporaries.leave(c)
-		c.client.LogOut(func(err error) {
-			clear(c.inBranches)
-			c.respond(m.Header, err)
-		})
 		return errLater
 	}
 	return c.respondWhenStored(m.Header)
+}
+
+// logOut leaves the socket ready for another login, as the resource adapter's pool needs.
+func (c *conn) logOut(m *openwire.RemoveInfo) {
+	if !c.client.LoggedIn() {
+		c.respond(m.Header, nil)
+		return
+	}
+	for open := range c.transactions {
+		c.endTransaction(open).undo()
+	}
+	c.closeConsumers(m.LastSeen, func(openwire.ConsumerID) bool { return true })
+	c.temporaries.leave(c)
+	c.client.LogOut(func(err error) {
+		clear(c.windowed)
+		clear(c.inBranches)
+		c.gaps, c.replays = gaps{}, replays{}
+		c.respond(m.Header, err)
+	})
 }

@@ -2,6 +2,7 @@ package openwire
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
@@ -44,6 +45,32 @@ func (c *conn) enlist(m *openwire.Message, sends [][]byte, err error) error {
 	return err
 }
 
+var (
+	errUnmatched = errors.New("it acknowledges a message that the broker took back, because the connection was interrupted")
+	errEnlisted  = errors.New("it acknowledges a message that another transaction has acknowledged")
+)
+
+// enlistAck takes nil for a consumer that is not open.
+func (tx *transaction) enlistAck(k *consumer, m *openwire.MessageAck) {
+	var found []*dispatch
+	var all bool
+	if k != nil {
+		found, all = k.matchAck(m)
+	}
+	if !all {
+		tx.Fail(errUnmatched)
+	} else if other := found[len(found)-1].enlistedIn; other != nil && other.id != tx.id {
+		tx.Fail(errEnlisted)
+	}
+	for _, d := range found {
+		d.markSeen()
+		if d.enlistedIn == nil {
+			d.enlistedIn = tx
+			tx.acks = append(tx.acks, d)
+		}
+	}
+}
+
 func (c *conn) transact(m *openwire.TransactionInfo) error {
 	switch {
 	case m.Transaction.XA || m.Step == openwire.Recover:
@@ -53,7 +80,7 @@ func (c *conn) transact(m *openwire.TransactionInfo) error {
 		return err
 	case m.Step == openwire.Rollback:
 		tx := c.endTransaction(m.Transaction)
-		c.closing.rolledBack(tx)
+		c.closing.rolledBack(tx.workingSession())
 		tx.undo()
 		return nil
 	case m.Step != openwire.Commit:
@@ -71,7 +98,7 @@ func (c *conn) transact(m *openwire.TransactionInfo) error {
 
 func (tx *transaction) onlySends() bool { return tx.session != 0 && len(tx.acks) == 0 }
 
-// workingSession returns 0 if it has no work.
+// workingSession returns unknownSession if it has no work.
 func (tx *transaction) workingSession() int64 {
 	if tx.session == 0 && len(tx.acks) > 0 {
 		return tx.acks[0].consumer.id.Session
@@ -119,7 +146,12 @@ func (tx *transaction) undo() {
 	}
 }
 
-func (tx *transaction) forgetAcks() {
+// settle follows the broker's decision.
+func (tx *transaction) settle(committed bool) {
+	if !committed {
+		tx.undo()
+		return
+	}
 	for _, d := range tx.acks {
 		d.consumer.forget(d)
 	}
@@ -141,12 +173,15 @@ func (c *conn) commit(head openwire.Header, id openwire.TransactionID) error {
 	if c.closing.covers(tx) {
 		tx.Fail(errClosing)
 	}
+	decided := tx.settle
+	if tx.onlySends() {
+		decided = c.noteOvertaking(tx)
+	}
 	outcome := func(err error) error {
+		decided(err == nil)
 		if err != nil {
-			tx.undo()
 			return fault.New(fault.RolledBack, "%v", err)
 		}
-		tx.forgetAcks()
 		return nil
 	}
 	if err := tx.Err(); err != nil {

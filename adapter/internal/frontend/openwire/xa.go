@@ -162,9 +162,5 @@ func (c *conn) recoverBranches(head openwire.Header) error {
 func (c *conn) branchEnded(e *wire.BranchEnded) {
 	ended := transaction{acks: c.inBranches[e.XID]}
 	delete(c.inBranches, e.XID)
-	if e.Committed {
-		ended.forgetAcks()
-	} else {
-		ended.undo()
-	}
+	ended.settle(e.Committed)
 }

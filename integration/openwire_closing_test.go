@@ -1,0 +1,109 @@
+package integration
+
+import (
+	"testing"
+
+	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/openwire"
+)
+
+// closingRace writes, in one packet, what two threads of a client do: one works in the session, and the other closes it.
+type closingRace struct {
+	*frames
+	consumer openwire.ConsumerID
+	packet   []byte
+}
+
+func (c *closingRace) add(command openwire.Command) {
+	c.packet = must(openwire.Append(c.packet, command, openwire.MaxFrame))(c)
+}
+
+func (c *closingRace) transaction(number int64) openwire.TransactionID {
+	return openwire.TransactionID{Number: number, Connection: openwire.ConnectionID{Name: c.name}}
+}
+
+func (c *closingRace) step(number int64, step openwire.Step) {
+	info := &openwire.TransactionInfo{Transaction: c.transaction(number), Step: step}
+	c.lastID++
+	info.Header = openwire.Header{ID: c.lastID, WantsResponse: step == openwire.Commit}
+	c.add(info)
+}
+
+func (c *closingRace) invoice(number int64) {
+	m := c.order("invoice")
+	m.Destination.Name, m.Transaction, m.MessageID.Producer = string(invoices), c.transaction(number), openwire.ProducerID{Connection: c.name, Session: 1}
+	c.add(m)
+}
+
+func (c *closingRace) acknowledge(number int64) {
+	id := c.deliveries[0].MessageID
+	c.add(&openwire.MessageAck{Consumer: c.consumer, Transaction: c.transaction(number), Type: openwire.Consumed, First: id, Last: id, Count: 1})
+}
+
+func TestACommitThatRacesWithAClosingIsWholeOrNothing(t *testing.T) {
+	acknowledged := func(race func(*closingRace)) func(*closingRace) {
+		return func(c *closingRace) {
+			c.acknowledge(1)
+			race(c)
+		}
+	}
+	rolledBackFirst := func(c *closingRace) {
+		c.step(1, openwire.Rollback)
+		c.step(2, openwire.Begin)
+		c.invoice(2)
+		c.step(2, openwire.Commit)
+	}
+	aheadOfTheRollback := func(c *closingRace) {
+		c.step(2, openwire.Begin)
+		c.invoice(2)
+		c.step(2, openwire.Commit)
+		c.step(1, openwire.Rollback)
+	}
+	aheadOfItsAcknowledgement := func(c *closingRace) {
+		c.invoice(1)
+		c.step(1, openwire.Commit)
+		c.acknowledge(1)
+	}
+	for name, test := range map[string]struct {
+		race          func(*closingRace)
+		full, commits bool
+	}{
+		"after the rollback":           {race: acknowledged(rolledBackFirst)},
+		"ahead of the rollback":        {race: acknowledged(aheadOfTheRollback)},
+		"after an empty rollback":      {race: rolledBackFirst},
+		"ahead of an empty rollback":   {race: aheadOfTheRollback},
+		"ahead of its acknowledgement": {race: aheadOfItsAcknowledgement, commits: true},
+		"and then refused":             {race: aheadOfItsAcknowledgement, full: true},
+	} {
+		for _, closed := range []string{"session", "connection"} {
+			t.Run(name+", "+closed, func(t *testing.T) {
+				r := parallelRig(t, overTCP, withOpenWire(adapter.Config{Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 1}}}))
+				r.send(orders, "order")
+				want := [][]string{{"order"}, nil}
+				if test.commits {
+					want = [][]string{nil, {"invoice"}}
+				}
+				if test.full {
+					r.send(invoices, "in the way")
+					want[1] = []string{"in the way"}
+				}
+				c := &closingRace{frames: r.manager("racing")}
+				c.consumer = c.consume(1, 1)
+				c.step(1, openwire.Begin)
+				test.race(c)
+				goodbye := &openwire.RemoveInfo{Object: &openwire.ConnectionID{Name: c.name}}
+				if closed == "session" {
+					c.add(&openwire.RemoveInfo{Object: &c.consumer.SessionID})
+				} else {
+					c.add(goodbye)
+				}
+				must(c.Write(c.packet))(t)
+				answer, _ := c.read().(*openwire.Response)
+				equal(t, "it commits", answer.Failure == nil, test.commits)
+				c.call(goodbye)
+				eventually(t, "nothing is in flight", func() bool { return r.info(orders).InFlight == 0 })
+				equal(t, "the orders and the invoices", [][]string{r.drain(orders), r.drain(invoices)}, want)
+			})
+		}
+	}
+}
