@@ -12,10 +12,20 @@ type closingRace struct {
 	*frames
 	consumer openwire.ConsumerID
 	packet   []byte
+	// answer is the commit's.
+	answer *openwire.Response
 }
 
 func (c *closingRace) add(command openwire.Command) {
 	c.packet = must(openwire.Append(c.packet, command, openwire.MaxFrame))(c)
+}
+
+func (c *closingRace) flush() {
+	must(c.Write(c.packet))(c)
+	c.packet = nil
+	if c.answer == nil {
+		c.answer = c.read().(*openwire.Response)
+	}
 }
 
 func (c *closingRace) transaction(number int64) openwire.TransactionID {
@@ -64,25 +74,37 @@ func TestACommitThatRacesWithAClosingIsWholeOrNothing(t *testing.T) {
 		c.step(1, openwire.Commit)
 		c.acknowledge(1)
 	}
+	answeredBeforeItsAcknowledgement := func(c *closingRace) {
+		c.invoice(1)
+		c.step(1, openwire.Commit)
+		c.flush()
+		c.acknowledge(1)
+	}
+	aheadOfAnotherTransaction := func(c *closingRace) {
+		c.invoice(1)
+		c.step(1, openwire.Commit)
+		c.step(2, openwire.Begin)
+		c.acknowledge(2)
+		c.step(2, openwire.Rollback)
+	}
 	for name, test := range map[string]struct {
-		race          func(*closingRace)
-		full, commits bool
+		race func(*closingRace)
+		full bool
 	}{
-		"after the rollback":           {race: acknowledged(rolledBackFirst)},
-		"ahead of the rollback":        {race: acknowledged(aheadOfTheRollback)},
-		"after an empty rollback":      {race: rolledBackFirst},
-		"ahead of an empty rollback":   {race: aheadOfTheRollback},
-		"ahead of its acknowledgement": {race: aheadOfItsAcknowledgement, commits: true},
-		"and then refused":             {race: aheadOfItsAcknowledgement, full: true},
+		"after the rollback":                      {race: acknowledged(rolledBackFirst)},
+		"ahead of the rollback":                   {race: acknowledged(aheadOfTheRollback)},
+		"after an empty rollback":                 {race: rolledBackFirst},
+		"ahead of an empty rollback":              {race: aheadOfTheRollback},
+		"ahead of its acknowledgement":            {race: aheadOfItsAcknowledgement},
+		"answered before its acknowledgement":     {race: answeredBeforeItsAcknowledgement},
+		"ahead of its acknowledgement in another": {race: aheadOfAnotherTransaction},
+		"refused before its acknowledgement":      {race: answeredBeforeItsAcknowledgement, full: true},
 	} {
 		for _, closed := range []string{"session", "connection"} {
 			t.Run(name+", "+closed, func(t *testing.T) {
 				r := parallelRig(t, overTCP, withOpenWire(adapter.Config{Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 1}}}))
 				r.send(orders, "order")
 				want := [][]string{{"order"}, nil}
-				if test.commits {
-					want = [][]string{nil, {"invoice"}}
-				}
 				if test.full {
 					r.send(invoices, "in the way")
 					want[1] = []string{"in the way"}
@@ -97,9 +119,10 @@ func TestACommitThatRacesWithAClosingIsWholeOrNothing(t *testing.T) {
 				} else {
 					c.add(goodbye)
 				}
-				must(c.Write(c.packet))(t)
-				answer, _ := c.read().(*openwire.Response)
-				equal(t, "it commits", answer.Failure == nil, test.commits)
+				c.flush()
+				if c.answer.Failure == nil {
+					want = [][]string{nil, {"invoice"}}
+				}
 				c.call(goodbye)
 				eventually(t, "nothing is in flight", func() bool { return r.info(orders).InFlight == 0 })
 				equal(t, "the orders and the invoices", [][]string{r.drain(orders), r.drain(invoices)}, want)

@@ -46,7 +46,7 @@ type Traits struct {
 	Internal bool
 }
 
-// Holder has a message in flight. It is a delivery to a consumer, a transfer or a bridge.
+// Holder has a message in flight. It is a delivery to a consumer, a prepared XA branch, a transfer or a bridge.
 type Holder interface {
 	// Expired says that the message's time is up. The holder may still settle it.
 	Expired(*Step, *queue.Item)

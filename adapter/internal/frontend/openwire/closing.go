@@ -11,6 +11,8 @@ import (
 const (
 	// closeFollowsWithin is how soon after its rollback the closing of a session is expected to show.
 	closeFollowsWithin = 250 * time.Millisecond
+	// ackFollowsWithin is how long a commit of sends alone waits for an acknowledgement that it may have overtaken.
+	ackFollowsWithin = 2 * time.Millisecond
 	// rememberRollbacks bounds those of one connection.
 	rememberRollbacks = 1024
 	// unknownSession is that of a transaction without work. It may have received a message, and not yet said so.
@@ -79,12 +81,31 @@ func (c *conn) noteSessionRemoved(session int64) {
 }
 
 func (c *conn) holdsDeliveries(session int64) bool {
-	for id, k := range c.consumers {
-		if id.Session == session && k.unsettled.Len() > 0 {
+	for k := range c.bySession[session] {
+		if k.unsettled.Len() > 0 {
 			return true
 		}
 	}
 	return false
+}
+
+// commitUnlessClosing answers the commit once it is known whether the session is being closed.
+func (c *conn) commitUnlessClosing(m *openwire.TransactionInfo) {
+	commit := func() { c.respondUnlessLater(m.Header, c.commit(m.Header, m.Transaction)) }
+	var firstDelay time.Duration
+	if tx := c.transactions[m.Transaction]; tx != nil && tx.onlySends() && c.holdsDeliveries(tx.session) {
+		firstDelay = ackFollowsWithin
+	}
+	c.after(firstDelay, func() { c.after(c.commitDelay(c.transactions[m.Transaction]), commit) })
+}
+
+// after runs a function on the connection's goroutine, and at once if there is no delay.
+func (c *conn) after(delay time.Duration, run func()) {
+	if delay == 0 {
+		run()
+	} else {
+		time.AfterFunc(delay, func() { c.client.Post(run) })
+	}
 }
 
 // covers reports whether a transaction has sent or received in a session that is being closed.

@@ -38,6 +38,7 @@ type conn struct {
 
 	consumers map[openwire.ConsumerID]*consumer
 	numbered  map[uint64]*consumer
+	bySession map[int64]map[*consumer]bool
 	// creditDirty holds the consumers whose credit may have changed.
 	creditDirty  map[*consumer]bool
 	lastConsumer uint64
@@ -73,6 +74,7 @@ func serve(client *frontend.Conn, shared *temporaries, brokerName string) error 
 		sequence:     firstSequence(time.Now()),
 		consumers:    map[openwire.ConsumerID]*consumer{},
 		numbered:     map[uint64]*consumer{},
+		bySession:    map[int64]map[*consumer]bool{},
 		creditDirty:  map[*consumer]bool{},
 		transactions: map[openwire.TransactionID]*transaction{},
 		inBranches:   map[wire.XID][]*dispatch{},

@@ -49,6 +49,10 @@ func (k *consumer) drop() {
 	}
 	delete(k.conn.numbered, k.number)
 	delete(k.conn.creditDirty, k)
+	delete(k.conn.bySession[k.id.Session], k)
+	if len(k.conn.bySession[k.id.Session]) == 0 {
+		delete(k.conn.bySession, k.id.Session)
+	}
 }
 
 // GrantCredit waits while the client does not read what it has been sent.

@@ -36,6 +36,10 @@ func (c *conn) openConsumer(m *openwire.ConsumerInfo) error {
 	}
 	c.consumers[k.id] = k
 	c.numbered[k.number] = k
+	if c.bySession[k.id.Session] == nil {
+		c.bySession[k.id.Session] = map[*consumer]bool{}
+	}
+	c.bySession[k.id.Session][k] = true
 	if m.Browser {
 		return k.browse(m, parts)
 	}

@@ -3,7 +3,6 @@ package openwire
 import (
 	"cmp"
 	"errors"
-	"time"
 
 	"github.com/postbag/postbag/adapter/internal/frontend"
 	"github.com/postbag/postbag/internal/fault"
@@ -86,13 +85,7 @@ func (c *conn) transact(m *openwire.TransactionInfo) error {
 	case m.Step != openwire.Commit:
 		return fault.New(fault.IllegalState, "a local transaction can only be committed in one phase, or rolled back")
 	}
-	delay := c.commitDelay(c.transactions[m.Transaction])
-	if delay <= 0 {
-		return c.commit(m.Header, m.Transaction)
-	}
-	time.AfterFunc(delay, func() {
-		c.client.Post(func() { c.respondUnlessLater(m.Header, c.commit(m.Header, m.Transaction)) })
-	})
+	c.commitUnlessClosing(m)
 	return errLater
 }
 

@@ -62,7 +62,6 @@ func TestWhatBreaksAnApplicationStandsInTheHeader(t *testing.T) {
 		"the same name":                           store("<jdbcPersistenceAdapter/>"),
 		"relative to the working directory":       store(`<kahaDB directory="${activemq.data}/kahadb"/>`),
 		"other files are not followed":            {"a.xml", `<beans><import resource="network.xml"/><broker/></beans>`},
-		"XA is refused":                           {"jndi.properties", "xa=true"},
 		"inside a JVM":                            {"jndi.properties", "brokerURL=vm://localhost"},
 		"no queues shared":                        {"queues.txt", "hrmmkque -t shr_send A;"},
 	} {

@@ -73,7 +73,7 @@ func TestBeansAndClients(t *testing.T) {
 		inputs:  []input{{"jndi.properties", "queue.a=A,B?consumer.exclusive=true\nqueue.b=C.>\nqueue.c=\\u6ce8\\ud842\\udfb7\nxa=true"}},
 		yaml:    []string{"- name: A - name: B"},
 		notYAML: []string{"C.>"},
-		report:  []string{"mapped queue.b = C.>", "changed queue.a?consumer.exclusive", "queue.c = 注𠮷", "unsupported xa: XA is refused"},
+		report:  []string{"mapped queue.b = C.>", "changed queue.a?consumer.exclusive", "queue.c = 注𠮷", "mapped xa: the client keeps it"},
 	}})
 }
 

@@ -40,10 +40,7 @@ func (im *importer) jndiProperties(all *node) {
 		case brokerURLSetting.MatchString(p.name):
 			im.clientURL(p)
 		case xaSetting.MatchString(p.name):
-			p.unsupported("XA is refused: use local transactions, or package mdb/sqltx")
-			if !strings.EqualFold(p.value, "false") {
-				p.needsAction()
-			}
+			p.mapped("the client keeps it, and XA needs no setting at the broker")
 		case factorySetting.MatchString(p.name):
 			im.clientSetting(p)
 		}
