@@ -300,8 +300,10 @@ func (b *branch) commit(s *Step, plan *commitPlan) {
 		}
 	})
 	// The room was reserved, so these only decide which copies are missed, and which are stored.
-	_ = checkQueueLimits(plan.targets, nil)
-	_ = c.Sending.checkSpace(plan.targets, nil)
+	if len(plan.targets) > 0 {
+		_ = checkQueueLimits(plan.targets, nil)
+		_ = c.Sending.checkSpace(plan.targets, nil)
+	}
 	c.carryOut(s, plan)
 }
 
