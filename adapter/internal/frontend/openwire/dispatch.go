@@ -33,6 +33,8 @@ type dispatch struct {
 	// The client delivers a message again itself. failures is the most that its rollbacks, or its Redelivered
 	// acknowledgements, have shown. From 5.17.3 it sends one of those for each failure, and before for all but the first.
 	failures, rollbacks, redelivered int32
+	// resumes counts how often its session has begun again the XA branch that acknowledges it.
+	resumes int32
 	// earlier counts its deliveries before this one.
 	earlier int32
 	// pull is the one that it answered, if any.

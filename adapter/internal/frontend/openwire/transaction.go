@@ -60,6 +60,8 @@ func (tx *transaction) enlistAck(k *consumer, m *openwire.MessageAck) {
 		tx.Fail(errUnmatched)
 	} else if other := found[len(found)-1].enlistedIn; other != nil && other.id != tx.id {
 		tx.Fail(errEnlisted)
+	} else if isCarriedOver(m, found) {
+		tx.Fail(errCarried)
 	}
 	for _, d := range found {
 		d.markSeen()

@@ -90,6 +90,7 @@ func (c *conn) beginBranch(head openwire.Header, id openwire.TransactionID) erro
 		return err
 	}
 	tx.unended++
+	c.noteResume(wire.XID(id.XID()))
 	c.client.Tell(&wire.Branch{XID: wire.XID(id.XID()), Step: wire.BranchBegin})
 	return nil
 }
@@ -104,6 +105,7 @@ func (c *conn) endBranch(head openwire.Header, id openwire.TransactionID) error 
 			rest.unended = tx.unended - 1
 		}
 	}
+	c.reviewResume(wire.XID(id.XID()), tx)
 	sends, bytes := tx.TakeSends()
 	end := &wire.Branch{XID: wire.XID(id.XID()), Step: wire.BranchEnd, Sends: sends, Acks: tx.deliveryIDs()}
 	if err := tx.Err(); err != nil {
@@ -163,4 +165,7 @@ func (c *conn) branchEnded(e *wire.BranchEnded) {
 	ended := transaction{acks: c.inBranches[e.XID]}
 	delete(c.inBranches, e.XID)
 	ended.settle(e.Committed)
+	if !e.Committed {
+		c.recallUnheard(ended.acks)
+	}
 }
