@@ -113,8 +113,8 @@ func (j java) refusals(t *testing.T) {
 	config.MaxMemory = 1 << 20
 	r := newRig(t, overTCP, config)
 	equal(t, "cases", j.run(t, r.javaURL(), deeds{"await a waiting producer": func() { r.awaitWaitingProducers("narrow.commit", 1) }},
-		"OnlyPostbag.xa", "OnlyPostbag.extensions", "OnlyPostbag.rules", "OnlyPostbag.rights",
-		"OnlyPostbag.nothingIsDropped", "OnlyPostbag.commitWaitsForRoom", "OnlyPostbag.copiesWithOneIDAreSettledApart"), 7)
+		"OnlyPostbag.extensions", "OnlyPostbag.rules", "OnlyPostbag.rights",
+		"OnlyPostbag.nothingIsDropped", "OnlyPostbag.commitWaitsForRoom", "OnlyPostbag.copiesWithOneIDAreSettledApart"), 6)
 	equal(t, "orders", r.drain(orders), []string{"allowed"})
 }
 

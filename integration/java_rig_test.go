@@ -12,10 +12,11 @@ import (
 	"github.com/postbag/postbag/adapter"
 )
 
-// jars are those of Debian's libactivemq-java and libspring-jms-java.
+// jars are those of Debian's libactivemq-java, libspring-jms-java, libbtm-java and libpostgresql-jdbc-java, and of the APIs that they need.
 var jars = strings.Fields(`activemq-broker activemq-client activemq-jaas activemq-kahadb-store activemq-openwire-legacy activemq-protobuf activemq-stomp
 	hawtbuf slf4j-api slf4j-nop geronimo-jms_1.1_spec geronimo-j2ee-management-1.1-spec jackson-annotations jackson-core jackson-databind
-	spring3-beans spring3-context spring3-core spring3-jms spring3-messaging spring3-transaction commons-logging`)
+	spring3-beans spring3-context spring3-core spring3-jms spring3-messaging spring3-transaction commons-logging
+	activemq-ra geronimo-j2ee-connector-1.5-spec geronimo-jta-1.2-spec btm postgresql`)
 
 // java is the class path of the compiled suite.
 type java string

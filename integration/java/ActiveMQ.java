@@ -12,7 +12,8 @@ public class ActiveMQ {
         broker.setUseJmx(false);
         broker.setSchedulerSupport(true);
         broker.setPlugins(new BrokerPlugin[] {
-            new SimpleAuthenticationPlugin(List.of(new AuthenticationUser(Case.USER, Case.PASSWORD, "users")))});
+            new SimpleAuthenticationPlugin(List.of(
+                new AuthenticationUser(Case.USER, Case.PASSWORD, "users"), new AuthenticationUser("shop", "secret-of-shop", "users")))});
         broker.addConnector("tcp://" + args[1]);
         broker.addConnector("stomp://" + args[2]);
         broker.start();

@@ -3,15 +3,12 @@ import static javax.jms.Session.*;
 import java.util.*;
 import java.util.concurrent.*;
 import javax.jms.*;
-import javax.transaction.xa.*;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.ActiveMQConnectionFactory;
 import org.apache.activemq.ActiveMQMessageConsumer;
-import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.advisory.ConsumerEventSource;
 import org.apache.activemq.advisory.DestinationSource;
 import org.apache.activemq.command.ActiveMQTopic;
-import org.apache.activemq.command.XATransactionId;
 import org.apache.activemq.transport.DefaultTransportListener;
 import org.springframework.jms.core.JmsTemplate;
 
@@ -218,20 +215,6 @@ public class OnlyPostbag extends Case {
             holds(queue("a"));
             holds(queue("b"));
         }
-    }
-
-    public void xa() throws Exception {
-        XAConnection connection = new ActiveMQXAConnectionFactory(USER, PASSWORD, Suite.url).createXAConnection();
-        XATransactionId id = new XATransactionId();
-        id.setGlobalTransactionId(new byte[] {1});
-        id.setBranchQualifier(new byte[] {2});
-        XAResource resource = connection.createXASession().getXAResource();
-        fails(XAException.class, "no XA transactions", () -> {
-            resource.start(id, XAResource.TMNOFLAGS);
-            resource.end(id, XAResource.TMSUCCESS);
-        });
-        fails(XAException.class, "no XA transactions", () -> resource.recover(XAResource.TMSTARTRSCAN));
-        connection.close();
     }
 
     public void extensions() throws Exception {

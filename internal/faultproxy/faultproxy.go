@@ -22,6 +22,7 @@ type Proxy struct {
 	connections []*connection
 	perByte     time.Duration
 	silent      bool
+	lost        int
 }
 
 type connection struct {
@@ -88,6 +89,13 @@ func (p *Proxy) LoseAnswers() { p.each(func(c *connection) { c.losesAnswers = tr
 // LoseRequests discards what clients write to the connections that are open now.
 func (p *Proxy) LoseRequests() { p.each(func(c *connection) { c.losesRequests = true }) }
 
+// Lost returns how many bytes have been discarded.
+func (p *Proxy) Lost() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lost
+}
+
 // Silence loses all data, also that of new connections, until restore is called.
 // The connections that it has met stay silent.
 func (p *Proxy) Silence() (restore func()) {
@@ -149,6 +157,9 @@ func (p *Proxy) forward(c *connection, to, from net.Conn, loses *bool) {
 		n, err := from.Read(buf)
 		p.mu.Lock()
 		lost := *loses
+		if lost {
+			p.lost += n
+		}
 		pause := time.Duration(n) * p.perByte
 		if err != nil {
 			p.connections = slices.DeleteFunc(p.connections, func(open *connection) bool { return open == c })
