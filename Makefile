@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PROMTOOL ?= promtool
 comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-stomp test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-xa test-stomp test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -94,10 +94,15 @@ screenshots:
 	mkdir -p "$(SCREENSHOTS)"
 	$(GO) test -count=1 -tags browser $(SUITEFLAGS) -run Browser ./integration -screenshots "$(abspath $(SCREENSHOTS))"
 
-# ActiveMQ's own client and broker. It needs a JDK, and Debian's libactivemq-java, libspring-jms-java and postgresql.
+# ActiveMQ's own client and broker. It needs a JDK, and Debian's libactivemq-java, libspring-jms-java,
+# libgeronimo-j2ee-connector-1.5-spec-java, libgeronimo-jta-1.2-spec-java, libbtm-java, libpostgresql-jdbc-java and postgresql.
 test-java:
 	$(call suite,java,TestJava)
 	$(call suite_on_database,java,TestJava/SuiteOnPostbag)
+
+# XA with Bitronix and PostgreSQL, through kills and failovers. It needs what test-java does.
+test-xa:
+	$(call suite,java$(comma)postgres,TestXA_)
 
 # STOMP's real clients, on Postbag and on ActiveMQ. It needs what test-java does, Debian's python3-stomp and ruby-stomp, and npm.
 test-stomp:
