@@ -11,11 +11,14 @@ import java.util.concurrent.*;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import javax.jms.*;
+import javax.transaction.xa.XAResource;
 import org.apache.activemq.ActiveMQConnectionFactory;
+import org.apache.activemq.ActiveMQXAConnectionFactory;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.region.policy.*;
 import org.apache.activemq.command.ActiveMQQueue;
 import org.apache.activemq.command.ActiveMQTopic;
+import org.apache.activemq.command.XATransactionId;
 import org.apache.activemq.store.PersistenceAdapter;
 import org.apache.activemq.store.jdbc.JDBCPersistenceAdapter;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
@@ -34,6 +37,7 @@ public final class Bench {
     /** Null if the broker is in another process. */
     static BrokerService broker;
     static ActiveMQConnectionFactory factory;
+    static ActiveMQXAConnectionFactory xaFactory;
 
     public static void main(String[] args) {
         try {
@@ -48,7 +52,7 @@ public final class Bench {
 
     static String run(String[] args) throws Exception {
         Flags f = new Flags(args);
-        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "latency", "selector", "poison", "topic", "virtual", "paced", "stomp");
+        workload = f.choice("workload", "", "send", "pipe", "drain", "tx", "xa", "latency", "selector", "poison", "topic", "virtual", "paced", "stomp");
         durability = f.choice("durability", "fsync", "fsync", "periodic");
         transport = f.choice("transport", "vm", "vm", "tcp");
         store = f.choice("store", "files", "files", "postgres");
@@ -71,6 +75,7 @@ public final class Bench {
         if (prefilled && messages == 0)
             messages = switch (workload) {
                 case "tx" -> batch == 1 ? 5_000 : 50_000;
+                case "xa" -> 5_000;
                 case "selector" -> 20_000;
                 case "poison" -> 5_000;
                 default -> 50_000;
@@ -178,13 +183,19 @@ public final class Bench {
     }
 
     static void connectTo(String url) {
-        factory = new ActiveMQConnectionFactory(url.startsWith("tcp:") ? url + TCP_OPTIONS : url);
+        if (url.startsWith("tcp:")) url += TCP_OPTIONS;
+        factory = configured(new ActiveMQConnectionFactory(url));
+        xaFactory = configured(new ActiveMQXAConnectionFactory(url));
+    }
+
+    static <F extends ActiveMQConnectionFactory> F configured(F factory) {
         factory.setCopyMessageOnSend(false);
         factory.setAlwaysSessionAsync(false);
         factory.setWatchTopicAdvisories(false);
         factory.getRedeliveryPolicy().setMaximumRedeliveries(MAX_DELIVERIES - 1);
         factory.getRedeliveryPolicy().setInitialRedeliveryDelay(0);
         factory.getRedeliveryPolicy().setRedeliveryDelay(0);
+        return factory;
     }
 
     static long memoryMib(String field) throws Exception {
@@ -245,6 +256,7 @@ public final class Bench {
                 case "pipe" -> pipe();
                 case "drain" -> drain();
                 case "tx" -> tx();
+                case "xa" -> xa();
                 case "latency" -> latency();
                 case "paced" -> paced();
                 case "topic" -> topic();
@@ -372,6 +384,42 @@ public final class Bench {
             }
             runAll(workers);
             result.put("batch", batch);
+            finishDrained(messages);
+            check("depth of B", depth(b), messages);
+        }
+
+        /** Like tx, but each message has an XA branch of its own, which commits in two phases. No manager's journal is timed. */
+        void xa() throws Exception {
+            prefill();
+            AtomicLong branches = new AtomicLong();
+            List<Callable<Void>> workers = new ArrayList<>();
+            for (int i = 0; i < consumers; i++) {
+                XAConnection c = xaFactory.createXAConnection();
+                connections.add(c);
+                XASession s = c.createXASession();
+                XAResource resource = s.getXAResource();
+                MessageProducer out = s.createProducer(b);
+                workers.add(() -> {
+                    MessageConsumer in = s.createConsumer(a);
+                    for (long idle = 0; received.get() < messages && idle < STALL_NANOS; ) {
+                        XATransactionId xid = new XATransactionId();
+                        xid.setGlobalTransactionId((a.getQueueName() + "-" + branches.incrementAndGet()).getBytes());
+                        xid.setBranchQualifier(new byte[] {1});
+                        resource.start(xid, XAResource.TMNOFLAGS);
+                        Message m = in.receive(10);
+                        idle = m == null ? idle + 10_000_000 : 0;
+                        if (m != null) {
+                            BytesMessage copy = s.createBytesMessage();
+                            copy.writeBytes(record(m));
+                            out.send(copy);
+                        }
+                        resource.end(xid, XAResource.TMSUCCESS);
+                        if (resource.prepare(xid) == XAResource.XA_OK) resource.commit(xid, false);
+                    }
+                    return null;
+                });
+            }
+            runAll(workers);
             finishDrained(messages);
             check("depth of B", depth(b), messages);
         }

@@ -77,6 +77,7 @@ var rows = []row{
 	{"send, 16 producers", javaClient, rate, send16, "", "", 1.6, 3},
 	{"pipe, 16 by 16", javaClient, rate, pipe, "", "", 2.2, 4},
 	{"tx, 16 sessions", javaClient, rate, tx, "", "", 2, 4},
+	{"XA in two phases, 16 sessions", javaClient, rate, "--workload xa --consumers 16", "", "", 1.5, 0},
 	{"drain", javaClient, rate, drain, "", "", 2.2, 6},
 	{"virtual topic, 10 queues", javaClient, rate, virtual, "", "", 2, 0},
 
