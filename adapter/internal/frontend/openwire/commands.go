@@ -20,6 +20,10 @@ func (c *conn) Handle(command openwire.Command) {
 		c.temporaries.echoed(c, echo.ID)
 		return
 	}
+	// A failover client replays its own placeholder for each answer of a transaction that it still awaits.
+	if _, isPlaceholder := command.(*openwire.Response); isPlaceholder {
+		return
+	}
 	c.gaps.command(command.Head().ID)
 	c.respondUnlessLater(*command.Head(), c.perform(command))
 }
