@@ -36,12 +36,14 @@ public class AdapterKills extends XaCase {
         holdsInAnyOrder(invoices(), texts);
     }
 
-    private void queueThroughAKill(String url) throws Exception {
-        forwardsOnce(url, queue(), Container.spec(queue(), 3));
+    private void queueThroughAKill(String url, int sessions) throws Exception {
+        forwardsOnce(url, queue(), Container.spec(queue(), sessions));
         holds(queue());
     }
 
-    public void adapterReconnects() throws Exception { queueThroughAKill(Suite.url); }
-    public void adapterWithFailover() throws Exception { queueThroughAKill("failover:(" + Suite.url + ")?maxReconnectDelay=50"); }
+    void withFailover(int sessions) throws Exception { queueThroughAKill("failover:(" + Suite.url + ")?maxReconnectDelay=50", sessions); }
+
+    public void adapterReconnects() throws Exception { queueThroughAKill(Suite.url, 3); }
+    public void adapterWithFailover() throws Exception { withFailover(1); }
     public void durableSubscription() throws Exception { forwardsOnce(Suite.url, topic(), Adapter.durable(this)); }
 }

@@ -25,10 +25,13 @@ public class XaReplays extends XaCase {
             try (XaReplays round = new XaReplays()) {
                 round.name = name + "." + loss + "." + end;
                 Client c = round.failoverClient();
+                List<JMSException> failures = new CopyOnWriteArrayList<>();
+                c.connection.setExceptionListener(failures::add); // a container would close the connection
                 scenario.run(c, c.invoicing());
                 equal(c.recover(), List.of());
                 c.connection.close();
                 round.tookEffect();
+                equal(failures, List.of());
             } catch (AssertionError | Exception e) {
                 throw new AssertionError(way + ": " + e, e);
             }
