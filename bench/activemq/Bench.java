@@ -219,7 +219,7 @@ public final class Bench {
             socket.getOutputStream().write(frame);
             StringBuilder got = new StringBuilder();
             for (int b; (b = in.read()) > 0; ) got.append((char) b);
-            if (!got.toString().stripLeading().startsWith(answer)) throw new IllegalStateException("got " + got + ", want " + answer);
+            if (!got.toString().stripLeading().startsWith(answer)) throw new AssertionError("got " + got + ", want " + answer);
         }
 
         public void close() throws Exception {
