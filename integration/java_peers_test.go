@@ -195,4 +195,5 @@ func (j java) closingConnections(t *testing.T) {
 	config.MaxDeliveryNum = adapter.Unlimited // each close charges whichever messages are in hand
 	r := newRig(t, ownProcess, config)
 	j.run(t, r.javaURL(), nil, "SpringOnPostbag")
+	j.run(t, r.javaURL(), nil, "PoolsOnPostbag")
 }

@@ -40,7 +40,7 @@ func TestJava(t *testing.T) {
 
 // suite knows nothing of the broker but its URL, and how to kill it.
 func (j java) suite(t *testing.T, url string, crash func()) {
-	passed := j.run(t, url, nil, "Connections", "Receiving", "Messages", "Transactions", "Topics", "Spring",
+	passed := j.run(t, url, nil, "Connections", "Receiving", "Messages", "Transactions", "Topics", "Spring", "Pools",
 		"Versions", "Destinations", "Sharing", "Scheduling", "Advisories")
 	passed += j.run(t, url, deeds{"kill": crash}, "Kills")
 	t.Log(passed, "cases passed")

@@ -30,6 +30,9 @@ func TestX1_ABranchIsJoinedAndFinishedFromAnyConnection(t *testing.T) {
 			}
 			sender.work("y", nil, invoices)
 			manager.xa("y", openwire.Commit, xaDone)
+			r.send(orders, "only received")
+			receiver.call(&openwire.RemoveInfo{Object: &consumer})
+			receiver.work("w", new(receiver.pull())).xa("w", openwire.Prepare, xaPrepared).xa("w", openwire.CommitPrepared, xaDone)
 			manager.work("z", nil).xa("z", openwire.Prepare, xaReadOnly).xa("z", openwire.CommitPrepared, xaUnknown)
 			equal(t, "what is left", [][]string{r.drain(orders), r.drain(invoices), manager.recovered()}, [][]string{nil, {"x", "y"}, nil})
 		})

@@ -22,7 +22,7 @@ const allStates admin.State = "all"
 
 var states = []admin.State{admin.Ready, admin.Delayed, admin.Retrying, admin.InFlight, admin.Prepared, admin.InDoubt, admin.PendingDead}
 
-const statesHelp = "ready, delayed, retrying, in_flight, in_doubt or pending_dead"
+const statesHelp = "ready, delayed, retrying, in_flight, prepared, in_doubt or pending_dead"
 
 func (o *browseOptions) addFlags(cmd *cobra.Command) {
 	parsedFlag(cmd, &o.count, "count", parseIntFrom(1), "list up to `N` messages (default all)")
