@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,8 +19,8 @@ import (
 	"github.com/postbag/postbag/jms"
 )
 
-// A released format's files are never written again: a new format gets new ones beside them.
-var formatToWrite = flag.String("format.write", "", "write a data directory to NAME.zip, and its backup to NAME.backup, in testdata")
+// A released format's files are never written again: a new format gets new ones beside them, from make fixtures.
+var formatToWrite = flag.String("format.write", "", "write a data directory to NAME.zip, its backup to NAME.backup and a database to NAME.sql, in testdata")
 
 const century = 100 * 365 * 24 * time.Hour
 
@@ -34,9 +35,10 @@ func tokyoConfig() adapter.Config {
 	}}
 }
 
-// writeFormat leaves some of each thing in the streams, and some only in the journal.
-func writeFormat(t *testing.T, name string) {
-	r := newRig(t, ownProcess, tokyoConfig())
+// fillFormat leaves some of each thing in the streams, and some only in the journal. It then kills the broker.
+func fillFormat(r *rig) {
+	t := r.TB
+	r.addFormat2(checkpointed)
 	ok(t, r.command(&wire.CreateQueue{Name: "limited", Settings: wire.QueueSettings{MaxMessages: 7, MaxDeliveryNum: 2, TTL: century, Serial: true}}))
 	for _, m := range []*jms.Message{
 		jms.NewTextMessage("注文"), jms.NewBytesMessage([]byte{0, 255}), jms.NewMapMessage(storedProperties), jms.NewStreamMessage(storedValues...), {},
@@ -56,22 +58,42 @@ func writeFormat(t *testing.T, name string) {
 	ok(t, consumer.Close())
 	r.send(jms.Queue("limited"), "poison")
 	r.failTimes(session, must(session.CreateConsumer(r.ctx, jms.Queue("limited")))(t), "poison", 1, 2)
-	r.awaitDead(1)
+	eventually(t, "the poison is dead", func() bool { return len(r.dead(dmq.Filter{Cause: dmq.MaxDeliveries})) == 1 })
 	ok(t, session.Close())
 	ok(t, r.subscribe(r.operator(), "urgent", jms.WithSelector("JMSPriority > 4")).Close())
 	r.sendWith(r.producer().WithPriority(9), news, "before the checkpoint")
 	r.send(toOsaka, "before the checkpoint")
-	eventually(t, "a checkpoint is written", func() bool {
-		snapshot, err := os.Stat(filepath.Join(r.config.DataDir, "jetstream/STORE/streams/POSTBAG_STATE/msgs/1.blk"))
-		return err == nil && snapshot.Size() > 0
-	})
+	r.awaitCheckpoint()
 	r.restart()
 
+	r.addFormat2(journaled)
 	r.sendWith(r.producer().WithPriority(9), orders, "urgent")
 	r.sendWith(r.producer().WithPriority(9), news, "in the journal")
 	r.send(toOsaka, "in the journal")
 	ok(t, r.command(&wire.StopQueue{Name: "limited", Send: true, Stopped: true}))
-	r.kill()
+	r.killUnderTwoSelectors()
+}
+
+// awaitCheckpoint returns once a checkpoint has all that was sent so far. A database has no checkpoints.
+func (r *rig) awaitCheckpoint() {
+	if r.config.HA.Mode == adapter.Database {
+		return
+	}
+	const marker = "up to here"
+	r.send(jms.Queue("marker"), marker)
+	streams := filepath.Join(r.config.DataDir, "jetstream/STORE/streams")
+	eventually(r, "a checkpoint has copied the last message", func() bool {
+		files, _ := filepath.Glob(filepath.Join(streams, "POSTBAG_JOURNAL/msgs/*.blk")) // the pattern is valid
+		return !slices.ContainsFunc(files, func(file string) bool {
+			content, _ := os.ReadFile(file) // it may have been trimmed meanwhile
+			return bytes.Contains(content, []byte(marker))
+		})
+	})
+}
+
+func writeFormat(t *testing.T, name string) {
+	r := newRig(t, ownProcess, format2Config(t))
+	fillFormat(r)
 	ok(t, os.Remove(filepath.Join(r.config.DataDir, "ballast")))
 	var directory bytes.Buffer
 	archive := zip.NewWriter(&directory)
@@ -87,16 +109,29 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 	if *formatToWrite != "" {
 		writeFormat(t, filepath.Join("testdata", *formatToWrite))
 	}
-	for _, name := range []string{"format1"} {
+	for name, check := range formatChecks {
 		t.Run(name+" directory", func(t *testing.T) {
-			checkFormat(t, unpackFormat(t, name))
+			check(t, adapter.Config{DataDir: unpackFormat(t, name)})
 		})
 		t.Run(name+" backup", func(t *testing.T) {
-			dir := t.TempDir()
-			ok(t, adapter.Restore(t.Context(), bytes.NewReader(must(os.ReadFile(filepath.Join("testdata", name+".backup")))(t)), dir))
-			checkFormat(t, dir)
+			check(t, adapter.Config{DataDir: restored(t, must(os.ReadFile(filepath.Join("testdata", name+".backup")))(t))})
 		})
 	}
+}
+
+// formatChecks start a broker on the DataDir or the HA of a configuration, and expect all that a format's files hold.
+var formatChecks = map[string]func(*testing.T, adapter.Config){
+	"format1": func(t *testing.T, store adapter.Config) { openFormat(t, tokyoConfig(), store).checkFormat1() },
+	"format2": func(t *testing.T, store adapter.Config) {
+		r := openFormat(t, format2Config(t), store)
+		r.checkFormat2()
+		r.checkFormat1()
+	},
+}
+
+func openFormat(t *testing.T, config, store adapter.Config) *rig {
+	config.DataDir, config.HA = store.DataDir, store.HA
+	return newRig(t, overTCP, config)
 }
 
 func unpackFormat(t *testing.T, name string) (dir string) {
@@ -162,10 +197,10 @@ func TestS8_TheFirstIDTravelsWithAMessageAndOnlyToThoseWhoReadIt(t *testing.T) {
 	equal(t, "the first ID at the peer", jmsHook.Stored(osaka.awaitDead(1)[0].Message).FirstID, first)
 }
 
-func checkFormat(t *testing.T, dir string) {
-	config := tokyoConfig()
-	config.DataDir = dir
-	r := newRig(t, overTCP, config)
+func checkFormat(t *testing.T, dir string) { formatChecks["format1"](t, adapter.Config{DataDir: dir}) }
+
+func (r *rig) checkFormat1() {
+	t := r.TB
 	limited := r.info("limited")
 	equal(t, "settings", limited.Settings, wire.QueueSettings{MaxMessages: 7, MaxDeliveryNum: 2, TTL: century, Serial: true})
 	equal(t, "stopped", limited.SendStopped, true)
