@@ -25,7 +25,7 @@ linters:
         path-except: ^adapter/internal/(core|routing|peers|channel|bridge|assembly|queue|keys|transfer|network)/
       # Programs and tests may print and exit.
       - linters: [forbidigo]
-        path: ^(bench|cmd|examples)/|_test\.go$
+        path: ^(bench|cmd|examples|deploy/tools|integration/traffic)/|_test\.go$
 
   settings:
     nolintlint:

@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PROMTOOL ?= promtool
 comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-xa test-stomp test-alerts test-install dist torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
+.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-xa test-stomp test-alerts test-install test-deploy test-upgrade fixtures binaries dist image torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -65,7 +65,7 @@ endif
 
 # The tests in these files of integration, as a pattern.
 tests_in = ^($(subst $() ,|,$(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(addprefix integration/,$(1)))))$$
-database_tests = $(call tests_in,database_test.go database_setup_test.go postgres_lease_test.go)
+database_tests = $(call tests_in,database_test.go database_setup_test.go format_database_test.go postgres_lease_test.go)
 
 suites-binary:
 	$(GO) test -c -o "$(SUITES_BINARY)" -tags disks,postgres,namespaces,browser,java ./integration
@@ -114,6 +114,19 @@ test-alerts:
 # The README's ways to install what is committed. It needs git and the module proxy, so it cannot share a binary that runs in a network namespace.
 test-install:
 	$(GO) test -tags install $(SUITEFLAGS) -run Install ./integration
+
+# The image, the Debian package and the Kubernetes manifests. They need Linux, root, git, dpkg, iproute2 and PostgreSQL's programs.
+test-deploy:
+	$(GO) -C $(TOOLS) test ./...
+	$(GO) test -count=1 -tags install $(SUITEFLAGS) -run '^TestDeploy' ./integration
+
+# From the first release, which it builds from git's history. It needs Linux and PostgreSQL's programs.
+test-upgrade:
+	$(GO) test -count=1 -tags install $(SUITEFLAGS) -run '^TestUpgrade' ./integration
+
+# The stored files of a format that is not yet released, such as FORMAT=format2. It needs PostgreSQL's programs.
+fixtures:
+	$(GO) test -count=1 -tags postgres $(SUITEFLAGS) -run EveryReleasedFormat ./integration -format.write $(or $(FORMAT),$(error set FORMAT))
 
 # 50 failovers in each mode and in a ring, 30 power cuts for all replicas, and 20 kills and 5 promotions of PostgreSQL.
 # It needs what the three suites of its tags do.
@@ -185,7 +198,10 @@ build:
 	CGO_ENABLED=0 $(GO) build -trimpath -o bin/postbag ./cmd/postbag
 
 DIST ?= dist
-dist:
+# The packaging tools and Kubernetes' types are in a module of their own, which no user of the library downloads.
+TOOLS := deploy/tools
+
+binaries:
 	@set -e; mkdir -p "$(DIST)"; \
 	for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; file="$(DIST)/postbag-$$os-$$arch"; \
@@ -193,11 +209,24 @@ dist:
 		echo "$$file"; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(GO) build -buildvcs=auto -trimpath -ldflags '-s -w' -o "$$file" ./cmd/postbag; \
 	done
-	cp deploy/postbag.service deploy/alerts.yml "$(DIST)"
+
+linux_platforms = $(filter linux/%,$(PLATFORMS))
+# The tools run in their own directory, so these paths start at the shell variable dist.
+linux_binaries = $(foreach platform,$(linux_platforms),"$$dist/postbag-$(subst /,-,$(platform))")
+
+dist: binaries
+	dist=$$(cd "$(DIST)" && pwd); set -- $(linux_binaries); for binary; do $(GO) -C $(TOOLS) run ./deb "$$binary" || exit; done
+	cp deploy/postbag.service deploy/alerts.yml deploy/dashboard.json "$(DIST)"
 	cd "$(DIST)" && if command -v sha256sum >/dev/null; then sha256sum postbag-*; else shasum -a 256 postbag-*; fi >SHA256SUMS
+
+# One OCI archive for all Linux platforms. It needs no container engine and no base image.
+image:
+	$(MAKE) --no-print-directory binaries PLATFORMS="$(linux_platforms)"
+	dist=$$(cd "$(DIST)" && pwd); $(GO) -C $(TOOLS) run ./image "$$dist/postbag-image.tar" $(linux_binaries)
 
 lint:
 	$(GOLANGCI_LINT) run ./...
+	cd $(TOOLS) && $(GOLANGCI_LINT) run ./...
 
 # go test fuzzes one target of one package at a time.
 fuzz:
