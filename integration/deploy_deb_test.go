@@ -4,6 +4,7 @@ package integration
 
 import (
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"testing"
 )
@@ -22,7 +23,11 @@ const inThrowawaySystem = `
 func TestDeployTheDebInstallsServesUpgradesAndLeavesTheMessages(t *testing.T) {
 	t.Parallel()
 	dist, name := t.TempDir(), "postbag-linux-"+runtime.GOARCH+".deb"
-	shell(t, "..", `make dist DIST="$dist" PLATFORMS=linux/`+runtime.GOARCH+`; grep $name "$dist/SHA256SUMS"`, "dist="+dist, "name="+name)
+	shell(t, published(t), `make dist DIST="$dist" PLATFORMS=linux/`+runtime.GOARCH+`; grep $name "$dist/SHA256SUMS"`, "dist="+dist, "name="+name)
+	// It must rise with each commit's time, or apt would not see an upgrade.
+	if version := shell(t, dist, "dpkg-deb --field "+name+" Version"); !regexp.MustCompile(`^0\.0\.0~\d{14}-`).MatchString(version) {
+		t.Errorf("the version is %q", version)
+	}
 	// In a PID namespace, nothing outlasts the script.
 	report := shell(t, ".", `timeout -s KILL 120 unshare --mount --net --pid --kill-child sh -ec "$script"`,
 		"script="+inThrowawaySystem, "scratch="+t.TempDir(), "package="+filepath.Join(dist, name))

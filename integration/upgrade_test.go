@@ -78,6 +78,10 @@ func (u upgrade) through(nodes installations, steps func(*traffic)) (backup stri
 func (u upgrade) alone() {
 	broker := install(u.T, u.TempDir(), "")
 	backup := u.through(installations{broker}, func(*traffic) { broker.replaceWith(u.current) })
+	output, err := exec.Command(u.old.postbag, "backup", backup+".later", "--url", broker.url).CombinedOutput()
+	if err == nil || !strings.Contains(string(output), "format") {
+		u.Errorf("the first release's backup of the upgraded broker gives %v: %s", err, output)
+	}
 
 	broker.stop()
 	log := new(logBuffer)
