@@ -9,7 +9,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 PROMTOOL ?= promtool
 comma := ,
 
-.PHONY: test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-xa test-stomp test-alerts test-install test-deploy test-upgrade fixtures binaries dist image torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
+.PHONY: docs test test-race-integration test-race-packages test-large suites-binary test-disks test-postgres test-namespaces test-browser screenshots test-java test-xa test-stomp test-alerts test-install test-deploy test-upgrade fixtures binaries dist image torture torture-transfer torture-cluster simulate simulate-bugs soak bench bench-handlers bench-scale bench-console bench-transfer bench-cluster bench-database build lint fuzz
 
 # These move tens of megabytes, make a thousand queues, run many processes or only compute, which costs several
 # times as much with the race detector. make test runs them in a second pass, without it. Each word is the start of a test's name.
@@ -76,7 +76,7 @@ test-disks:
 
 # The database store and lease, mdb/sqltx and examples/shop. They start servers of their own, from PostgreSQL's programs and pgbouncer.
 test-postgres:
-	$(GO) test -tags postgres $(SUITEFLAGS) ./adapter/internal/store/postgres ./mdb/sqltx ./examples/shop
+	$(GO) test -tags postgres $(SUITEFLAGS) ./adapter/internal/store/postgres ./mdb/sqltx ./examples/shop ./examples/recipes
 	$(call suite,postgres,TestC2|TestSQL|TestH._SQL|$(database_tests))
 	$(call suite_on_database,postgres,TestConformance)
 
@@ -107,6 +107,10 @@ test-xa:
 # STOMP's real clients, on Postbag and on ActiveMQ. It needs what test-java does, Debian's python3-stomp and ruby-stomp, and npm.
 test-stomp:
 	$(call suite,java,TestStompLibraries)
+
+# Writes docs/reference from the code. make test fails while those pages are stale.
+docs:
+	$(GO) test -count=1 -run TestTheReferenceOf ./cmd/postbag ./adapter ./integration -update-reference
 
 test-alerts:
 	$(PROMTOOL) test rules deploy/alerts_test.yml

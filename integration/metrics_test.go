@@ -2,8 +2,11 @@ package integration
 
 import (
 	"context"
+	"maps"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -12,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/reference"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/mdb"
 )
@@ -47,22 +51,26 @@ func TestAnEmbeddedBrokersMetricsAreConventionalAndBounded(t *testing.T) {
 	}
 }
 
-func TestTheAlertsAndTheReferenceNameTheMetricsThatExist(t *testing.T) {
+var metricDescription = regexp.MustCompile(`fqName: "(.*?)", help: ("(?:[^"\\]|\\.)*").*variableLabels: \{(.*)\}\}`)
+
+func TestTheReferenceOfMetricsIsCurrentAndTheAlertsNameThem(t *testing.T) {
 	r := parallelRig(t, inProcess, adapter.Config{})
 	descs := make(chan *prometheus.Desc, 1000)
 	r.embedded.Collector().Describe(descs)
 	close(descs)
-	name, reference := regexp.MustCompile(`postbag_[a-z_]+`), string(must(os.ReadFile("../docs/monitoring.md"))(t))
-	exists := map[string]bool{}
+	rows := map[string]string{}
 	for desc := range descs {
-		metric := name.FindString(desc.String())
-		exists[metric] = true
-		if !strings.Contains(reference, "`"+strings.Replace(metric, "_subscription_", "_queue_", 1)+"`") {
-			t.Errorf("the reference lacks %s", metric)
-		}
+		parts := metricDescription.FindStringSubmatch(desc.String())
+		rows[parts[1]] = reference.Row("`"+parts[1]+"`", strings.ReplaceAll(parts[3], ",", ", "), must(strconv.Unquote(parts[2]))(t))
 	}
-	for _, metric := range name.FindAllString(reference+string(must(os.ReadFile("../deploy/alerts.yml"))(t)), -1) {
-		if !exists[metric] {
+	table := reference.Header("Name", "Labels", "Meaning")
+	for _, name := range slices.Sorted(maps.Keys(rows)) {
+		table += rows[name]
+	}
+	reference.Check(t, "../docs/reference/metrics.md", "the help texts in adapter/internal/metrics",
+		"# Metrics\n\n[Monitoring](../monitoring.md) says how to scrape them, and what to alert on. A name that ends in `_total` is a counter.\n"+table)
+	for _, metric := range regexp.MustCompile(`postbag_[a-z_]+`).FindAllString(string(must(os.ReadFile("../deploy/alerts.yml"))(t)), -1) {
+		if rows[metric] == "" {
 			t.Errorf("there is no metric %s", metric)
 		}
 	}

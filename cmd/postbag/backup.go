@@ -53,7 +53,15 @@ counts, durable subscriptions and the state of transfers. The broker goes on ser
 FILE appears only once it is whole, and - is standard output.
 
 With --data, read the directory of a stopped node instead, which may be one of a replicated
-group. The directory is not changed, and $TMPDIR needs room for a copy of it.`,
+group. The directory is not changed, and $TMPDIR needs room for a copy of it.
+
+A backup has every send that was confirmed before it began, and no part of a transaction. It has
+neither non-persistent messages nor the configuration. Until it ends, its messages stay on the
+broker's disk even if they are consumed. It fails if that disk fills up, its connection is
+interrupted, or it is not read for a minute. Four can run at once.
+
+If a stopped node's store is damaged, the backup has what is left. The command then names each gap,
+and exits with 1.`,
 		Example: `  postbag backup /srv/backups/postbag-$(date +%F).backup
   postbag backup - --data /var/lib/postbag | gzip > postbag.backup.gz`,
 		Args: argumentCount(1, 1),

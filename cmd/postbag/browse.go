@@ -29,7 +29,15 @@ func newBrowseCommand() *cobra.Command {
 The table shortens bodies; --json prints whole messages.
 QUEUE may be a pattern, such as 'orders.>'.
 
-With --state it lists delayed messages too, and says who holds those in flight.`,
+With --state it lists delayed messages too, and says who holds those in flight.
+
+  ready         waits for a consumer
+  delayed       waits for its delivery time
+  retrying      has failed, and waits out a delay, or for room where its handler sends
+  in_flight     is prefetched or being handled, or an open transaction cancels it
+  prepared      was received in an XA transaction that is prepared
+  in_doubt      was transmitted to another broker, whose verdict has not come
+  pending_dead  is on its way to the dead message queue, which may have no room`,
 		Example: `  postbag browse orders --selector 'total > 100' --count 20
   postbag browse orders --state in_flight`,
 		Args: argumentCount(1, 1),

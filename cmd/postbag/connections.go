@@ -64,7 +64,17 @@ var connectionListing = listing[admin.Connection, connectionObject]{
 }
 
 func newConnectionListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the connections, and what each holds", Example: "  postbag connection list", Args: argumentCount(0, 0)}
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the connections, and what each holds",
+		Long: `List the connections, and what each holds.
+
+A rate covers the last 10 to 20 seconds. The program is the client's own word: a Go client gives its
+executable, process ID and host, a Java client its library and host, and a STOMP client its header
+user-agent. A Go client of the first release has neither a program nor an address.`,
+		Example: "  postbag connection list",
+		Args:    argumentCount(0, 0),
+	}
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
 		if err := connectionListing.print(out, whileAnswering(ctx, conn, conn.admin.Connections), "no connections"); err != nil {
 			return fmt.Errorf("list connections: %w", err)
@@ -83,7 +93,9 @@ func newConnectionCloseCommand() *cobra.Command {
 		Use:   "close ID",
 		Short: "Close a connection, and take back its messages",
 		Long: `Close a connection. The messages that it holds return to their queues uncharged, and are
-marked as possibly processed. Most clients connect again by themselves, under a new ID.`,
+marked as possibly processed. Most clients connect again by themselves, under a new ID.
+
+To keep a client out, remove its user and reload.`,
 		Example: "  postbag connection close dsmfz0w1k2ab",
 		Args:    argumentCount(1, 1),
 	}

@@ -98,8 +98,11 @@ func newDMQListCommand() *cobra.Command {
 
 func newDMQShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "show ID",
-		Short:   "Show a dead message whole, and why it died",
+		Use:   "show ID",
+		Short: "Show a dead message whole, and why it died",
+		Long: `Show a dead message whole, and why it died.
+
+The ID is the entry's, such as 1-42, and not the message's.`,
 		Example: "  postbag dmq show 1-42",
 		Args:    argumentCount(1, 1),
 	}

@@ -27,7 +27,18 @@ func newMessageCommand() *cobra.Command {
 }
 
 const aboutMessagesInFlight = `A message in flight is first recalled. If its holder does not give it back, it is refused and
-the holder is named; --force closes that connection, and marks the message as possibly processed.`
+the holder is named; --force closes that connection, and marks the message as possibly processed.
+Java and STOMP clients never give their prefetch back. A message in doubt, or prepared, is refused.
+If more have the --state by then than were counted, only release goes beyond that number.`
+
+const aboutMoving = `
+
+A move is a send: a missing queue is created, a forward applies, and a full or stopped target ends
+the command. A message keeps its ID, its own expiry, its delay and its count, of which nothing is
+charged there. The source's ttl does not follow it. From the dead message queue it is re-registered.
+
+A message that was taken by force cannot go to a transfer queue. Package sqltx handles a message
+afresh in another queue, so check first what a possibly processed one has done.`
 
 // messageChange changes the messages that are named, or that match.
 type messageChange struct {
@@ -57,6 +68,9 @@ func newMessageChangeCommand(action admin.Action, short, example string) *cobra.
 		Long:    short + ", oldest first.\n" + aboutMessagesInFlight + "\n" + aboutInterrupts,
 		Example: fmt.Sprintf("  postbag message %s %s", action, example),
 		Args:    m.checkChoice,
+	}
+	if action == admin.Move {
+		cmd.Long += aboutMoving
 	}
 	m.addFlags(cmd)
 	parsedFlag(cmd, &m.query.Selector, "selector", parseNonEmptySelector, "only messages that match this SQL `CONDITION`")

@@ -124,8 +124,11 @@ func parseMaxDeliveryNum(text string) (int, error) {
 
 func newQueueListCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the queues and their depths",
+		Use:   "list",
+		Short: "List the queues and their depths",
+		Long: `List the queues and their depths.
+
+A depth includes the messages that are in flight or delayed.`,
 		Example: "  postbag queue list --json",
 		Args:    argumentCount(0, 0),
 	}

@@ -40,7 +40,14 @@ func newQueueImportCommand() *cobra.Command {
 		Long: `Send the messages in FILE, or on standard input, to a queue. The lines are those of
 queue export, or of browse, receive or dmq list with --json. The least is {"body":"text"}.
 Each message keeps its ID, timestamp and expiry, so one that has expired dies at once.
-All are sent or none, up to 100,000 messages or 256 MiB; more take several steps.`,
+All are sent or none, up to 100,000 messages or 256 MiB; more take several steps.
+
+An error or an interrupt says with which --from-line to go on. Importing a file twice sends its
+messages twice, and a policy's forward applies. A queue whose name reads as a pattern must exist,
+and takes its admin.
+
+The keys destination, original_destination, original_id, delivery_count and redelivered are not
+imported. An error names the line that has an unknown or repeated key, or a value that does not fit.`,
 		Example: `  postbag queue import orders orders.jsonl
   postbag dmq list --origin orders --json | ./mend | postbag queue import orders --as-new`,
 		Args: argumentCount(1, 2),

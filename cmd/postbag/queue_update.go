@@ -17,8 +17,14 @@ func newQueueUpdateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update QUEUE",
 		Short: "Change a queue's settings",
-		Long: "Change the settings that the flags name, and show the queue. No message is deleted.\n" +
-			"For a queue that the configuration declares, change the file and run postbag reload.",
+		Long: `Change the settings that the flags name, and show the queue. No message is deleted.
+For a queue that the configuration declares, change the file and run postbag reload.
+
+The change applies at once, and survives a restart. Under a lower limit, sends fail or wait until
+the queue has shrunk. Waiting messages that have failed as often as a lower --max-delivery-num move
+to the dead message queue. --mode serial takes back the prefetch, and delivers again when
+applications have settled what they hold. A transfer queue's peer, the queue there and its qos
+cannot change.`,
 		Example: "  postbag queue update orders --max-messages 500000",
 	}
 	updateFlags(cmd, &update)

@@ -34,7 +34,15 @@ func newReceiveCommand() *cobra.Command {
 		Short: "Take messages from a queue and print their bodies",
 		Long: `Take messages from a queue and print their bodies, one per line. Each is
 acknowledged once it has been written. Getting no message at all exits with 1.
-QUEUE may be a pattern, such as 'orders.>'. Standard error then names each message's queue.`,
+QUEUE may be a pattern, such as 'orders.>'. Standard error then names each message's queue.
+
+A map or stream body is JSON. On a terminal, control characters are escaped. In a pipe or a file the
+bytes are exact, so --no-newline gives back the file that was sent.
+
+A file is flushed before the acknowledgement. If the write fails, that counts as a failed delivery.
+What a pipe has accepted counts as written, so limit with --count, and not with head.
+
+--subscription creates the subscription if need be, and refuses one with another topic or selector.`,
 		Example: `  postbag receive orders --count 10 --wait 5s --selector "region = 'EU'"
   postbag receive scans --no-newline > page.png`,
 		Args: argumentCount(1, 1),

@@ -19,7 +19,14 @@ func newReloadCommand() *cobra.Command {
 		Short: "Have each node read its configuration again",
 		Long: `Have each node that --url lists read its own configuration file again, as SIGHUP does, and print the outcome.
 In a replicated group, one node leads to all the others.
-A node that refuses has changed nothing. It exits with 1 unless every node has reloaded.`,
+A node that refuses has changed nothing. It exits with 1 unless every node has reloaded.
+
+It needs an admin, and asks the master first. An outcome is reloaded, refused, unreachable or, if
+the answer was lost, unknown. To change your own password, list every node.
+
+In the other modes a master does not know its standbys, so list them all. Send SIGHUP to a standby
+that has no port of its own: one on an external cluster without listen, or one that shares the
+master's address. An embedded broker has no file, and refuses.`,
 		Example: "  postbag reload --url nats://n1:4222,nats://n2:4222,nats://n3:4222",
 		Args:    argumentCount(0, 0),
 	}

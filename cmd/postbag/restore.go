@@ -18,7 +18,11 @@ func newRestoreCommand() *cobra.Command {
 		Short: "Put a backup in a new data directory, or in a database",
 		Long: `Check a backup and put it in a new data directory, from which the broker loads it when it
 starts, or with ha.mode database in the database. A damaged file is refused, and so is a store that
-exists. For a replicated group, do this on every node before any starts. As FILE, - is standard input.`,
+exists. For a replicated group, do this on every node before any starts. As FILE, - is standard input.
+
+It leaves a checked copy, restore.backup, which the next master loads and removes, so allow room for
+both. A start that is interrupted carries on where it was. A copy that the store has loaded already
+is removed with a warning.`,
 		Example: "  postbag restore postbag-2026-01-05.backup --data postbag-data\n  postbag restore postbag-2026-01-05.backup --config postbag.yaml",
 		Args:    argumentCount(1, 1),
 	}

@@ -54,7 +54,16 @@ func formatRepeats(s admin.Schedule) string {
 }
 
 func newScheduleListCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the schedules and when each is next due", Example: "  postbag schedule list", Args: argumentCount(0, 0)}
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the schedules and when each is next due",
+		Long: `List the schedules and when each is next due.
+
+A user sees its own, and an admin or a monitor all. WAITING says why a message that is due has not
+been sent. The ID of a schedule from Go is its name.`,
+		Example: "  postbag schedule list",
+		Args:    argumentCount(0, 0),
+	}
 	return clientCommand(cmd, func(ctx context.Context, conn *connection, out *console, _ []string) error {
 		if err := scheduleListing.print(out, whileAnswering(ctx, conn, conn.admin.Schedules), "no schedules"); err != nil {
 			return fmt.Errorf("list schedules: %w", err)

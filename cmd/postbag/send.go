@@ -41,7 +41,8 @@ func newSendCommand() *cobra.Command {
 		Short: "Send one message and print its ID",
 		Long: `Send one message and print its ID. The body is TEXT, --file or standard input.
 Valid UTF-8 is sent as text, exactly as given, and anything else as bytes.
-A property's TYPE is ` + propertyTypes + `.`,
+A property's TYPE is ` + propertyTypes + `. A name with a colon needs its type.
+Put -- before a TEXT that starts with a dash. A missing queue is created, unless auto_create is off.`,
 		Example: `  postbag send orders 'two coffees' --property region=EU --property total:int=7
   postbag send scans --file page.png --ttl 1h`,
 		Args:    cobra.MatchAll(argumentCount(1, 2), o.checkOneBody),

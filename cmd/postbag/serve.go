@@ -38,7 +38,13 @@ func newServeCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run a broker until SIGINT or SIGTERM",
 		Long: `Run a broker until SIGINT or SIGTERM. SIGHUP reloads its configuration. The log goes to standard error.
-Flags override POSTBAG_* variables, which override the configuration file.`,
+Flags override POSTBAG_* variables, which override the configuration file.
+
+The line "ready" says that clients can connect. A node with ha.mode logs "started" instead, and then
+its role. A clean stop exits with 0, also during start-up; a second signal kills it.
+
+--check opens no port and does not touch the data directory, so it can run beside the broker. It
+does not say whether a change needs a restart.`,
 		Example: "  postbag serve --data /var/lib/postbag --http 127.0.0.1:8222",
 		Args:    argumentCount(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -32,7 +32,7 @@ var (
 	changedDeleted   = describe("backlog_messages_deleted_total", "Messages of changed subscriptions, deleted because there is no dead message queue.")
 	transientExpired = describe("transient_messages_expired_total", "Expired messages of temporary queues and non-durable subscriptions.")
 	repliesDropped   = describe("replies_dropped_total", "Handlers' replies to temporary destinations that had ended.")
-	movesStarted     = describe("dead_moves_started_total", "Messages at their delivery limit, by what started their move: the engine's advisory, or the sweep.", "by")
+	movesStarted     = describe("dead_moves_started_total", "Messages at their delivery limit, by what started their move: the engine's advisory, or the sweep that stands in for a lost one. If only sweep rises, the advisory is not working.", "by")
 	missed           = describe("topic_messages_missed_total", "Messages that subscriptions went without, because they were full.")
 )
 

@@ -23,7 +23,7 @@ type Node struct {
 
 var (
 	buildInfo     = describe("build_info", "1, with the version of Postbag.", "version")
-	diskFree      = describe("disk_free_bytes", "Free space under the data directory.")
+	diskFree      = describe("disk_free_bytes", "Free space under the data directory. An external cluster has none, and a database only while its disk is full.")
 	diskReserve   = describe("disk_reserve_bytes", "The free space at which sends are refused.")
 	nodes         = describe("replica_nodes", "Nodes of the replicated group.")
 	reachable     = describe("replica_nodes_reachable", "Nodes that this one is connected to, itself included.")

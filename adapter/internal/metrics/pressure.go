@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	lockHeld          = describe("lock_held_seconds", "Time for which each step held the broker's lock.")
+	lockHeld          = describe("lock_held_seconds", "A histogram of how long each step held the broker's one lock. Every client waits for a step that is under way.")
 	producersWaiting  = describe("producers_waiting", "Producers whose send or commit waits for room: in a queue, on the disk or in memory.", "for")
 	parkedBytes       = describe("parked_bytes", "Size of the messages that wait for room, and are not yet stored.")
 	parkedLost        = describe("parked_sends_lost_total", "Sends without an answer that waited for room, and were given up.")
@@ -16,7 +16,7 @@ var (
 	subscribersClosed = describe("slow_subscribers_closed_total", "Non-durable subscriptions that were closed at their limit.")
 	schedules         = describe("schedules", "Schedules, and messages that wait in the scheduler for their time.")
 	schedulesWaiting  = describe("schedules_waiting", "Schedules that are due, and wait for room in their destination.")
-	idempotencyKeys   = describe("idempotency_keys", "Idempotency keys that are remembered.")
+	idempotencyKeys   = describe("idempotency_keys", "Idempotency keys that are remembered, of at most 2,000,000.")
 	prepared          = describe("transactions_prepared", "XA branches that are prepared, and wait for their transaction manager.")
 	oldestPrepared    = describe("transaction_oldest_prepared_seconds", "For how long the oldest XA branch has been prepared.")
 	requestsDropped   = describe("requests_dropped_total", "Requestors' messages that expired or failed, and so were deleted.")

@@ -39,7 +39,7 @@ var figures = []figure{
 	newFigure("producers_waiting", "Producers whose send or commit waits for room here.", func(q wire.QueueInfo) float64 { return float64(q.WaitingProducers) }),
 	newFigure("oldest_age_seconds", "Time for which the oldest unsettled message has been due.", func(q wire.QueueInfo) float64 { return q.OldestAge.Seconds() }),
 	newFigure("longest_hold_seconds", "Time for which a consumer has had the oldest message in flight.", func(q wire.QueueInfo) float64 { return q.LongestHold.Seconds() }),
-	newFigure("unattended", "1 if messages are ready and no broker has a consumer for them.", func(q wire.QueueInfo) float64 { return oneIf(q.Unattended) }),
+	newFigure("unattended", "1 if messages are ready and no broker has a consumer for them. Never for the dead message queue or a transfer queue.", func(q wire.QueueInfo) float64 { return oneIf(q.Unattended) }),
 	newFigure("consumers", "Open consumers.", func(q wire.QueueInfo) float64 { return float64(q.Consumers) }),
 	newFigure("added_total", "Messages that have arrived.", func(q wire.QueueInfo) float64 { return float64(q.Added) }),
 	newFigure("removed_total", "Messages that have left: acknowledged, dead, passed on or purged.", func(q wire.QueueInfo) float64 { return float64(q.Removed) }),

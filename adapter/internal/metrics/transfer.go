@@ -9,7 +9,7 @@ import (
 var (
 	linkUp    = describe("link_up", "1 while there is a link to the peer, otherwise 0.", "peer")
 	backlog   = describe("transfer_backlog", "Messages in a transfer queue, those in doubt and stuck included.", "peer", "queue")
-	oldestAge = describe("transfer_oldest_age_seconds", "Time since the oldest of them was sent.", "peer", "queue")
+	oldestAge = describe("transfer_oldest_age_seconds", "Time since the oldest message of a transfer queue was sent.", "peer", "queue")
 	inDoubt   = describe("transfer_in_doubt", "Transmitted messages that have no verdict yet.", "peer", "queue")
 	held      = describe("transfer_held", "Messages from the peer that wait here for a predecessor.", "peer")
 	stuck     = describe("transfer_stuck", "Messages whose transfer failed, either way, and which no dead message queue has taken.", "peer")
