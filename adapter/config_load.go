@@ -15,6 +15,15 @@ import (
 //
 // An unknown key, an unknown POSTBAG_* variable or a bad value gives an error that
 // names the source, the key and the cause. Every error matches jms.ErrInvalidArgument.
+//
+// Files are UTF-8, or UTF-16 with a byte-order mark. Letter case does not matter in extensions, keys, switches, modes
+// and size units. Hitachi's names, such as RMMaxDeliveryNum, work in every format. Two spellings of one setting with
+// different values are an error, as is a data that starts with ~/ or $NAME. A name is text as written, so YAML's 007
+// stays 007.
+//
+// A .properties file numbers its queues, policies, targets, users and peers, and puts commas between the items of other
+// lists. Values take no quotes, a comment needs its own line, and a backslash is written \\. A list of destinations
+// written as [a, b] or a;b is refused, so a name that has a ; needs another format.
 func LoadConfig(path string) (Config, error) {
 	file, err := configfile.Load(path, valueParsers)
 	if err != nil {

@@ -14,6 +14,9 @@ import (
 //
 // In a [Transacted] session the message is kept from delivery, and deleted by the commit.
 // A rollback lets it go. Meanwhile another transaction's Cancel gives [ErrInUse].
+//
+// A transfer queue, and a topic with subscribers at other brokers, give [ErrInvalidDestination]. A queue's first cancel
+// since it was empty, or since a restart, reads all its messages.
 func (p *Producer) Cancel(ctx context.Context, to Destination, messageID string) error {
 	address, err := addressOf(to)
 	if err == nil && message.CheckID(messageID) != nil {

@@ -23,6 +23,19 @@ type Destination interface{ address() message.Destination }
 type Queue string
 
 // Topic is a destination that gives each message to every subscription.
+//
+// A plain subscription to an advisory topic, such as "ActiveMQ.Advisory.Queue", gets messages with these properties:
+//
+//   - about is "destination", "consumer" or "connection", and removed says that it has gone.
+//   - destination is its name, and destinationType "queue" or "topic".
+//   - id numbers the consumer or connection, and consumerCount counts the consumers that name that destination now.
+//   - userName, clientId, selector, subscriptionName and broker are only for its own user, monitors and admins.
+//
+// Unlike ActiveMQ, Postbag does not tell of a destination that only has a producer which has sent nothing. A
+// destination's consumers include neither its browsers nor those of a pattern that matches it.
+//
+// In a network, the consumers of another broker that share a selector count as one, with that broker. So does a durable
+// subscription there, even without a consumer. Destinations and connections are each broker's own.
 type Topic string
 
 func (q Queue) address() message.Destination { return message.Destination{Name: string(q)} }

@@ -28,6 +28,9 @@ func (s *Session) CreateRequestor(ctx context.Context) (*Requestor, error) {
 //
 // The responder gives its reply the request's correlation ID or its message ID, as Spring and
 // [mdb.Delivery.Reply] do. If m has a CorrelationID of its own, any reply will do, and the call is slower.
+//
+// Without a deadline, a call that is given up tries once to cancel its request, which can fail. A message with an
+// IdempotencyKey is refused.
 func (r *Requestor) Request(ctx context.Context, to Destination, m *Message) (*Message, error) {
 	p := &Producer{session: r.core.Session(), priority: defaultPriority, mode: NonPersistent}
 	e, err := p.envelope(ctx, to, m)

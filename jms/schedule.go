@@ -22,6 +22,9 @@ import (
 // message in all. A producer with a delivery delay is refused, and so is a message with an IdempotencyKey.
 //
 // Schedule is a send: in a [Transacted] session it takes effect with the commit.
+//
+// If both kinds of day are given, either counts. A time that summer time skips is made up an hour later, and one that
+// occurs twice counts once. Each copy has the name in the property scheduledJobId.
 func (p *Producer) Schedule(ctx context.Context, name, cron string, to Destination, m *Message) error {
 	return failed(fmt.Sprintf("schedule %.255q", name), p.schedule(ctx, &message.Schedule{Name: name, Cron: cron}, to, m))
 }

@@ -95,6 +95,9 @@ func (b *Batch) failuresOf(deliveries []*Delivery) (failures []error, misuse err
 //
 // A message of a serial queue comes alone. So does one that was held when a process or a
 // connection was lost, so that a message which crashes its process harms no other.
+//
+// If the broker refuses the commit, each delivery commits by itself. If the sends exceed a transaction's limits, the
+// batch is halved, and nobody is charged.
 func (c *Container) HandleBatch(spec ActivationSpec, batch BatchSpec, handler func(context.Context, *Batch) error) {
 	c.add(&pool{spec: spec, batch: &batch, batchHandler: handler})
 }

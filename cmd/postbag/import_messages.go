@@ -39,7 +39,17 @@ func newImportMessagesCommand() *cobra.Command {
 		Long: `Move the messages in the queues of a running ActiveMQ to queues of the same names, and
 its dead letters to the dead message queue, with their IDs, order and properties. A message
 leaves ActiveMQ only when it is stored here. After any interruption, run the command again.
-Stop ActiveMQ's producers and consumers first. Scheduled messages move too; topics do not.`,
+Stop ActiveMQ's producers and consumers first. Scheduled messages move too; topics do not.
+It needs an admin. Give --queue if ActiveMQ's advisorySupport is off, or a queue's name is a pattern.
+
+A message becomes persistent, its delivery count starts again, and no forward applies to it. A blob,
+or a body over 30 MiB, stays in ActiveMQ and is named; others pass it until 2,000 have stayed. A
+queue that is full or stopped here stays from that batch on. The command then exits with 1.
+
+A scheduled message gets a new ID and has no type, and the repeats that it has left may be an
+estimate. One that has waited longer than its time to live stays. After an interruption, a repeating
+one can fire at both brokers until the next run. ActiveMQ's user must be able to send to the topic
+ActiveMQ.Scheduler.Management, and to create a temporary topic.`,
 		Example: `  postbag import messages --from tcp://amq.example.com:61616
   postbag import messages --from ssl://amq.example.com:61617 --from-user admin --queue orders`,
 		Args: argumentCount(0, 0),

@@ -1,8 +1,3 @@
-// Package client is the client's side of the protocol: one connection that
-// outlives its transports, and the sessions and consumers on it.
-//
-// One lock per connection guards all of them. Nothing blocks, and no
-// application code runs, while it is held.
 package client
 
 import (

@@ -1,14 +1,3 @@
-// Package sqltx makes messages and SQL work take effect together, exactly once,
-// without a distributed transaction.
-//
-// [Store.Handle] gives a handler a transaction that also records its message in
-// an inbox table, so that a redelivery is recognised. Sends, a handler's or
-// those of [Store.Send], commit as rows of an outbox table, and reach the broker
-// through a relay. A container with the store's handlers runs one, and a program
-// without handlers calls [Store.Relay].
-//
-// The SQL is PostgreSQL's, and no other database is tested. The application
-// imports the driver.
 package sqltx
 
 import (

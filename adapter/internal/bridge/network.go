@@ -1,6 +1,3 @@
-// Package bridge is the network of brokers. It forwards a queue's messages to the
-// brokers whose consumers ask for them, and addresses a topic's copies and replies to
-// the brokers that want them. It runs inside the core's steps, on package network's map.
 package bridge
 
 import (

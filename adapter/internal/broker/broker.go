@@ -1,6 +1,3 @@
-// Package broker is the shell around the rules: the one lock, the goroutines, the real
-// clock, the reads of bodies, and backups. Front ends and links call it, and it runs
-// each call as a step of package core.
 package broker
 
 import (

@@ -1,6 +1,3 @@
-// Package channel is ordered transfer between servers: the transfer queue at one end,
-// and the reorder buffer at the other. It drives package transfer's state machines
-// inside the core's steps.
 package channel
 
 import (

@@ -1,6 +1,3 @@
-// Package console is the HTTP front end: the operator's pages, the metrics and
-// the health checks. A page is a client of the broker, under the name of
-// whoever has logged in, so rights and the audit are the broker's own.
 package console
 
 import (

@@ -1,13 +1,3 @@
-// Package core is the messaging rules: connections, sending, delivery, dead messages
-// and the catalog of queues. Every protocol and every store shares them.
-//
-// State changes in steps. A step changes memory at once, and returns the operations
-// to store and the outputs to release once they are stored. So memory may run ahead
-// of the disk, but nobody can tell. There is no undo: if the store fails, the Core
-// is thrown away and another is recovered.
-//
-// The package starts no goroutine, takes no lock, reads no clock and does no I/O.
-// It asks its [Env], which is the broker's shell or the simulation.
 package core
 
 import (

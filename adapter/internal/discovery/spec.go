@@ -1,5 +1,3 @@
-// Package discovery finds the addresses of other brokers, and keeps a link to each.
-// It gives addresses, never trust: a link still needs the secret.
 package discovery
 
 import (

@@ -1,13 +1,3 @@
-// Package link joins independent brokers. It carries packets, and knows nothing
-// of what they say.
-//
-// Links have embedded servers of their own, apart from the one that stores
-// queues, and those meet by leaf-node connections. Each peer has an account
-// there, which holds the memory streams of its link and nothing else.
-//
-// A session is one unbroken connection of a link. It delivers packets once and in order, or it
-// ends, and another begins. Its frames are signed, so neither the engine nor
-// whoever else reaches the account is trusted.
 package link
 
 import (

@@ -1,5 +1,3 @@
-// Package node is one process of a broker: its part in the election, its
-// listeners, and the starting and stopping of the broker while it is the master.
 package node
 
 import (

@@ -1,11 +1,3 @@
-// Package store says what a broker needs of its storage: a log of small
-// operations, appended in atomic entries and read back at recovery.
-//
-// After a failed write a store stops for good. The broker then starts afresh
-// from what was stored, as it would after a crash.
-//
-// The implementations are in the packages below this one, and each passes the
-// suite in storetest. They share State and the encoding of ops.
 package store
 
 import (

@@ -1,9 +1,3 @@
-// Package native is the front end for Postbag's own clients. It turns frames into
-// transports, each an ordered stream of requests and events. The frames come from
-// a socket of the node's [Port], or through NATS.
-//
-// A client keeps its open transactions itself, and speaks in the broker's own
-// requests. So of package frontend it needs only the accepting of sockets.
 package native
 
 import (

@@ -1,6 +1,3 @@
-// Package openwire is the front end for ActiveMQ's Java clients. It turns OpenWire's
-// commands into the broker's requests, and the broker's events into OpenWire.
-// The frames themselves are internal/openwire's.
 package openwire
 
 import (

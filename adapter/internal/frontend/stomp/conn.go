@@ -1,5 +1,3 @@
-// Package stomp is the front end for STOMP 1.0, 1.1 and 1.2, on a socket or a WebSocket. It turns
-// frames into the broker's requests. Where the specification is silent, it follows ActiveMQ.
 package stomp
 
 import (

@@ -1,4 +1,3 @@
-// Package groupcommit gathers a store's entries, so that those which are waiting share one write and one flush.
 package groupcommit
 
 import (

@@ -1,9 +1,3 @@
-// Package jetstream is the default store. It keeps a broker's queues in JetStream.
-//
-// Every durable change is appended to one journal stream, where the changes
-// that are waiting share a record and so a disk flush. Behind the journal, a
-// checkpoint copies the messages that still exist to their queues' streams,
-// saves their index rows with the rest of the state, and trims the journal.
 package jetstream
 
 import (

@@ -1,10 +1,3 @@
-// Package postgres keeps a broker's queues in PostgreSQL, where several nodes and several brokers can share the tables.
-//
-// Each group commit is one SQL transaction. It checks the master's epoch, inserts and deletes
-// the rows of messages, and appends its other changes to a log. No row is updated for each
-// write, so an old snapshot elsewhere in the database takes space but hardly any time.
-//
-// The SQL that creates the tables and their functions is in package storeschema.
 package postgres
 
 import (

@@ -1,9 +1,3 @@
-// Package migrate turns the configuration files of ActiveMQ, of an EJB container
-// and of Hitachi's Reliable Messaging into postbag.yaml and a report.
-//
-// Every file becomes a tree of nodes. The importers give verdicts to the nodes
-// that they know, and the report is a walk of the trees, so it can neither miss
-// a setting nor list one twice.
 package migrate
 
 import (

@@ -1,4 +1,3 @@
-// Package relocate moves the messages of a running ActiveMQ into Postbag, each once, wherever it is interrupted.
 package relocate
 
 import (
