@@ -51,7 +51,7 @@ func TestX1_ABranchThatHasLostAPartIsNeverPrepared(t *testing.T) {
 	} {
 		receiver := r.manager("receiver of " + name)
 		interrupt(receiver.work(name, new(receiver.pull())))
-		r.manager(name).work(name, nil, invoices).xa(name, openwire.Prepare, xaRolledBack).xa(name, openwire.Rollback, xaUnknown)
+		r.manager(name).work(name, nil, invoices).xa(name, openwire.Prepare, xaRolledBack).xa(name, openwire.Rollback, xaDone)
 	}
 	r.manager("unended").xa("x", openwire.Begin, xaDone)
 	r.manager("hasty").work("x", nil, invoices).xa("x", openwire.Commit, xaRolledBack)
@@ -212,4 +212,33 @@ func TestC4_AReplayedBranchTakesEffectOnce(t *testing.T) {
 		r.crash()
 	}
 	equal(t, "what is left", [][]string{r.drain(orders), r.manager("after").recovered()}, [][]string{{"once"}, nil})
+}
+
+// The replay has only the sends of the branch, since another connection has received in it.
+func TestC4_AReplayedPrepareThatWasRefusedIsRefusedAgain(t *testing.T) {
+	for name, interrupt := range map[string]func(r *rig, receiver, sender *frames){
+		"while it waited for room": func(r *rig, _, sender *frames) {
+			sender.askXA("x", openwire.Prepare)
+			r.awaitWaitingProducers(invoices, 1)
+			sender.Close()
+			r.awaitWaitingProducers(invoices, 0)
+		},
+		"before a kill": func(r *rig, receiver, sender *frames) {
+			receiver.call(&openwire.RemoveInfo{Object: &openwire.ConnectionID{Name: receiver.name}})
+			sender.xa("x", openwire.Prepare, xaRolledBack)
+			r.crash()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := parallelRig(t, ownProcess, withOpenWire(adapter.Config{Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 1}}}))
+			r.send(orders, "order")
+			r.send(invoices, "in the way")
+			receiver := r.manager("receiver")
+			receiver.work("x", new(receiver.pull()))
+			sender := func() *frames { return r.dialFrames("sender").greet(0).logIn().work("x", nil, invoices) }
+			interrupt(r, receiver, sender())
+			equal(t, "the invoices", r.drain(invoices), []string{"in the way"})
+			sender().xa("x", openwire.Prepare, xaRolledBack).xa("x", openwire.Rollback, xaDone).xa("x", openwire.Rollback, xaUnknown)
+		})
+	}
 }

@@ -54,7 +54,7 @@ public class XaOnPostbag extends XaCase {
                 c.session.createProducer(null).send(DEAD, c.session.createMessage());
             });
             failsWith(XA_RBROLLBACK, onePhase ? () -> c.xa.commit(xid, true) : () -> c.xa.prepare(xid));
-            failsWith(XAER_NOTA, () -> c.xa.rollback(xid));
+            c.xa.rollback(xid);
         }
         c.commit(invoicing);
         c.connection.close();

@@ -120,7 +120,7 @@ func (b *branch) addSends(s *Step, sender *Conn, messages []Message) error {
 	return nil
 }
 
-// finishOpen serves a branch that is open or lost.
+// finishOpen serves a branch that is open, lost or refused.
 func (c *Conn) finishOpen(s *Step, r Request, b *branch, request *wire.Branch) ([]byte, error) {
 	switch open := b.open; {
 	case request.Step == wire.BranchRollBack || request.Step == wire.BranchForget:
@@ -223,20 +223,20 @@ func (b *branch) discardWork(s *Step) {
 	}
 }
 
-// rollBackOpen does nothing to a branch that has ended.
+// rollBackOpen also ends a branch that is lost or refused.
 func (b *branch) rollBackOpen(s *Step) {
 	b.discardWork(s)
-	if b.table.byXID[b.xid] == b {
-		b.remove(s)
-	}
+	b.remove(s)
 }
 
 // refused follows the failure of its prepare, or of its commit in one phase. It returns what the manager is told.
+// The branch is remembered, because a failover client that misses the answer replays a part of the work, and asks again.
 func (b *branch) refused(s *Step, cause error) error {
 	if b.open != nil {
 		b.open.finisher = nil
+		b.discardWork(s)
+		b.remember(s, &b.table.refused, cause)
 	}
-	b.rollBackOpen(s)
 	if errors.Is(cause, fault.RolledBack) {
 		return cause
 	}
@@ -246,23 +246,25 @@ func (b *branch) refused(s *Step, cause error) error {
 // lose rolls an open branch back behind its manager's back.
 func (b *branch) lose(s *Step, cause error) {
 	b.discardWork(s)
-	if b.table.byXID[b.xid] == b {
-		b.markLost(s, cause)
-	}
+	b.markLost(s, cause)
 }
 
-func (b *branch) markLost(s *Step, cause error) {
-	lost := &b.table.lost
+func (b *branch) markLost(s *Step, cause error) { b.remember(s, &b.table.lost, cause) }
+
+// remember has every later prepare or commit of the branch fail.
+func (b *branch) remember(s *Step, among *ordered.List[*branch], cause error) {
 	b.loss = cause
-	lost.PushBack(&b.place)
-	if lost.Len() > maxLostBranches {
-		lost.First().remove(s)
+	among.PushBack(&b.place)
+	if among.Len() > maxLostBranches {
+		among.First().remove(s)
 	}
 }
 
 func (t *branches) forgetLost(s *Step) {
-	for t.lost.Len() > 0 && s.Wall-t.lost.First().Since > int64(rememberLostFor) {
-		t.lost.First().remove(s)
+	for _, list := range []*ordered.List[*branch]{&t.lost, &t.refused} {
+		for list.Len() > 0 && s.Wall-list.First().Since > int64(rememberLostFor) {
+			list.First().remove(s)
+		}
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 	branchPrefix = "branch/"
 	// maxPrepared is less than one of OpenWire's arrays can list.
 	maxPrepared = 30_000
-	// maxOpenBranches bounds those of one transport, and maxLostBranches all that have ended without their manager.
+	// maxOpenBranches bounds those of one transport, and maxLostBranches the lost ones and the refused ones, each.
 	maxOpenBranches, maxLostBranches = 10_000, 10_000
 	// rememberLostFor is far past any manager's timeout.
 	rememberLostFor = 24 * time.Hour
@@ -32,9 +32,10 @@ const (
 type branches struct {
 	core  *Core
 	byXID map[wire.XID]*branch
-	// listed holds the prepared ones and those that an operator has settled. prepared and lost are oldest first.
-	listed         btree.Map[wire.XID, *branch]
-	prepared, lost ordered.List[*branch]
+	// listed holds the prepared ones and those that an operator has settled. The lists are oldest first.
+	// The refused have their own, so that a full queue cannot crowd out the lost.
+	listed                  btree.Map[wire.XID, *branch]
+	prepared, lost, refused ordered.List[*branch]
 	// openBytes is the size of the open branches' sends.
 	openBytes int64
 	// sends is the queue of the prepared branches' sends, and is nil until the first.
@@ -47,11 +48,11 @@ type branch struct {
 	table *branches
 	xid   wire.XID
 	branchRecord
-	// place is in the table's prepared or lost.
+	// place is in one of the table's lists.
 	place ordered.Link[*branch]
 	// members are the transports that are told of the outcome.
 	members []*member
-	// open is nil unless it is open, and loss unless it is lost.
+	// open is nil unless it is open, and loss unless it is lost or refused.
 	open *openBranch
 	loss error
 	// receives are those of a prepared branch.

@@ -131,7 +131,8 @@
 // The front end gathers a branch's work as it does a local transaction's, and hands it to the core at each end, where
 // any connection can finish it. A branch has one stored value from its first start. A join cannot be told from a start,
 // so without that value a branch whose first part was lost in a restart would commit the rest. Such a lost branch is
-// remembered for a day, and at most 10,000 are.
+// remembered for a day, and at most 10,000 are. So is a branch whose prepare or commit was refused, until it is rolled
+// back: a failover client may replay its sends and that request.
 //
 // A prepare is planned and admitted as a commit is. The branch then becomes the holder of what it has received, and its
 // sends go to a queue of their own. The commit routes them again, without admission: the room is counted against each
