@@ -131,6 +131,26 @@ func TestX2_TheCommitOfAPreparedBranchIsNeverRefused(t *testing.T) {
 	r.expect(late, 1, "x")
 }
 
+func TestX2_ASubscriptionIsHandedOverWhileABranchHoldsItsMessage(t *testing.T) {
+	r := parallelRig(t, ownProcess, withUsers(t, withOpenWire(adapter.Config{})))
+	f := r.dialFrames("subscriber").greet(0)
+	login := f.login(passwordOf(root))
+	login.ClientID = "reader"
+	f.call(login)
+	consumer := openwire.ConsumerID{SessionID: openwire.SessionID{Connection: f.name, Session: 1}, Consumer: 1}
+	f.call(&openwire.ConsumerInfo{Consumer: consumer, Destination: wireDestination(news), Subscription: "all", Prefetch: 1})
+	r.send(news, "headline")
+	for len(f.deliveries) == 0 {
+		f.read()
+	}
+	f.work("x", &consumer).xa("x", openwire.Prepare, xaPrepared)
+
+	name := admin.DurableName{ClientID: "reader", Name: "all"}
+	ok(t, r.admin().UpdateSubscription(r.ctx, name, admin.SubscriptionUpdate{Owner: new("billing")}))
+	r.manager("manager").xa("x", openwire.Rollback, xaDone)
+	equal(t, "the depth", must(r.admin().Subscription(r.ctx, name))(t).Depth, 1)
+}
+
 func TestS6_APrepareThatHoldsReceivesWaitsForRoom(t *testing.T) {
 	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{Queues: []adapter.QueueConfig{{Name: "invoices", MaxMessages: 1}}}))
 	r.send(orders, "order")

@@ -95,8 +95,10 @@ func (sub *subscription) setOwner(s *Step, owner string) {
 		conns[a.consumer.conn.connection.id] = a.consumer.conn
 	}
 	for _, holder := range q.holders {
-		conn := holder.(*delivery).to.consumer.conn
-		conns[conn.connection.id] = conn
+		if d, delivered := holder.(*delivery); delivered { // a prepared branch keeps its messages
+			conn := d.to.consumer.conn
+			conns[conn.connection.id] = conn
+		}
 	}
 	for _, conn := range ordered.Values(conns) {
 		conn.dropUnlessOwner(s, owner)
