@@ -7,6 +7,7 @@ import (
 
 	"github.com/postbag/postbag/adapter"
 	"github.com/postbag/postbag/internal/hook"
+	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/openwire"
 	"github.com/postbag/postbag/internal/wire"
 	"github.com/postbag/postbag/jms"
@@ -149,6 +150,22 @@ func TestX2_ASubscriptionIsHandedOverWhileABranchHoldsItsMessage(t *testing.T) {
 	ok(t, r.admin().UpdateSubscription(r.ctx, name, admin.SubscriptionUpdate{Owner: new("billing")}))
 	r.manager("manager").xa("x", openwire.Rollback, xaDone)
 	equal(t, "the depth", must(r.admin().Subscription(r.ctx, name))(t).Depth, 1)
+}
+
+func TestX2_AScheduledSendCommitsAfterItsQueueWasDeleted(t *testing.T) {
+	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{NoAutoCreate: true}))
+	ok(t, r.command(&wire.CreateQueue{Name: "invoices"}))
+	f := r.manager("manager").xa("x", openwire.Begin, xaDone)
+	m := must(openwire.FromEnvelope(&message.Envelope{
+		ID: message.NewID(), Destination: wireDestination(invoices).Address(), Kind: message.TextBody, Body: []byte("later"),
+		Properties: message.EncodeMap(map[string]any{message.DelayProperty: int64(1)}),
+	}))(t)
+	m.Transaction = xidOf("x")
+	equal(t, "the send", f.call(m), "")
+	f.xa("x", openwire.End, xaDone).xa("x", openwire.Prepare, xaPrepared)
+	ok(t, r.command(&wire.DeleteQueue{Name: "invoices"}))
+	f.xa("x", openwire.CommitPrepared, xaDone)
+	equal(t, "the dead message", textOf(r.awaitDead(1)[0].Message), "later")
 }
 
 func TestS6_APrepareThatHoldsReceivesWaitsForRoom(t *testing.T) {

@@ -269,8 +269,8 @@ func (c *Conn) commitPrepared(s *Step, r Request, b *branch, then func(*Step)) {
 // planCommit passes over a stop, which came after the prepare. It fails only if the configuration no longer has a destination.
 func (b *branch) planCommit(s *Step, items []*queue.Item) (*commitPlan, error) {
 	c := b.table.core
-	c.Sending.ignoresStops = true
-	defer func() { c.Sending.ignoresStops = false }()
+	c.Sending.commitsPrepared = true
+	defer func() { c.Sending.commitsPrepared = false }()
 	sender := &Conn{
 		core: c, clientID: b.ClientID, connection: cmp.Or(c.clients.byID[b.Connection], new(connection)),
 		rights: cmp.Or(c.rightsOfOwner(b.Owner), &access.Rights{User: b.Owner}),

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"fmt"
 	"time"
 
@@ -97,7 +96,11 @@ func (k *scheduler) appendTarget(targets []Target, e *message.Envelope, sender *
 	if e.Size()-len(e.Body) > message.MaxProperties-roomForID {
 		return nil, fault.New(fault.LimitExceeded, "a scheduled message's properties have at most %d bytes", message.MaxProperties-roomForID)
 	}
-	if err := cmp.Or(k.core.Sending.CheckSend(e.Destination), k.checkOwner(k.byName[e.Schedule.Name], sender)); err != nil {
+	// A prepared branch does not keep a schedule's destination from being deleted. It is checked again when the message is due.
+	if err := k.core.Sending.CheckSend(e.Destination); err != nil && !k.core.Sending.commitsPrepared {
+		return nil, err
+	}
+	if err := k.checkOwner(k.byName[e.Schedule.Name], sender); err != nil {
 		return nil, err
 	}
 	plan := *e.Schedule

@@ -20,8 +20,8 @@ type Sending struct {
 	// of transient queues. Each has MaxMemory, so neither can starve the other.
 	memory, transientMemory memoryUse
 	missedLog               logLimiter
-	// ignoresStops is set while a prepared branch commits.
-	ignoresStops bool
+	// commitsPrepared is set while a prepared branch commits. Its sends were accepted at the prepare.
+	commitsPrepared bool
 	// fanOuts counts them, so that a subscription can say which one it was last offered in.
 	fanOuts uint64
 }
@@ -74,7 +74,7 @@ func (d *Sending) CheckSend(to message.Destination) error {
 }
 
 func (q *Queue) checkNotStopped() error {
-	if !q.Def.SendStopped || q.core.Sending.ignoresStops {
+	if !q.Def.SendStopped || q.core.Sending.commitsPrepared {
 		return nil
 	}
 	// It waits only for the start. A commit may need no room, if it also acknowledges.
