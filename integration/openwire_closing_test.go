@@ -130,3 +130,24 @@ func TestACommitThatRacesWithAClosingIsWholeOrNothing(t *testing.T) {
 		}
 	}
 }
+
+// Another thread of the client may still be at work. A failover client would take the socket's end for a failure, and not hear the answer to its goodbye.
+func TestACommandAfterALogoutLeavesTheSocketOpen(t *testing.T) {
+	r := parallelRig(t, overTCP, withOpenWire(adapter.Config{}))
+	r.send(orders, "order")
+	c := &closingRace{frames: r.manager("closing")}
+	c.consumer = c.consume(1, 1)
+	c.add(&openwire.RemoveInfo{Header: openwire.Header{ID: -1, WantsResponse: true}, Object: &openwire.ConnectionID{Name: c.name}})
+	c.step(1, openwire.Begin)
+	c.acknowledge(1)
+	c.add(&openwire.MessagePull{Consumer: c.consumer})
+	c.flush()
+	equal(t, "the answer to the goodbye", *c.answer, openwire.Response{To: -1})
+
+	equal(t, "a send", c.call(c.order("too late")), "javax.jms.IllegalStateException")
+	c.write(c.order("too late, and with no answer"))
+	_, isTold := c.read().(*openwire.ConnectionError)
+	equal(t, "whether the client is told of that", isTold, true)
+	equal(t, "a send after another login", c.logIn().call(c.order("next")), "")
+	equal(t, "the orders", r.drain(orders), []string{"order", "next"})
+}

@@ -55,9 +55,7 @@ func (c *conn) perform(command openwire.Command) error {
 		return nil
 	}
 	if !c.client.LoggedIn() {
-		err := fault.New(fault.IllegalState, "the connection has not logged in")
-		c.client.End(err)
-		return err
+		return c.refuseWithoutLogin(command)
 	}
 	switch m := command.(type) {
 	case *openwire.SessionInfo:

@@ -27,6 +27,8 @@ type conn struct {
 	temporaries *temporaries
 
 	login openwire.ConnectionInfo
+	// hasLoggedOut stays set after another login.
+	hasLoggedOut bool
 	// provider is the client's library.
 	provider string
 	// transientProducer names this start of the broker, in the identities of messages that do not outlast it.

@@ -103,10 +103,25 @@ func (c *conn) logOut(m *openwire.RemoveInfo) {
 	}
 	c.closeConsumers(m.LastSeen, func(openwire.ConsumerID) bool { return true })
 	c.temporaries.leave(c)
+	c.hasLoggedOut = true
 	c.client.LogOut(func(err error) {
 		clear(c.windowed)
 		clear(c.inBranches)
 		c.gaps, c.replays = gaps{}, replays{}
 		c.respond(m.Header, err)
 	})
+}
+
+// refuseWithoutLogin keeps the socket open after a logout, since another thread of the client may still be at work.
+// A failover client would take the socket's end for a failure, and wait in vain for the answer to its logout.
+func (c *conn) refuseWithoutLogin(command openwire.Command) error {
+	if !c.hasLoggedOut {
+		err := fault.New(fault.IllegalState, "the connection has not logged in")
+		c.client.End(err)
+		return err
+	}
+	if _, isSend := command.(*openwire.Message); !isSend && !command.Head().WantsResponse {
+		return nil // an error would only reach the application's exception listener
+	}
+	return fault.New(fault.IllegalState, "the connection is closed")
 }
