@@ -58,7 +58,7 @@ func (j java) xaOnPostbag(t *testing.T) {
 			e := r.awaitDead(1)[0]
 			equal(t, "the death", []any{e.Origin, e.Cause, e.Deliveries}, []any{jms.Queue("poisoned"), dmq.MaxDeliveries, 4})
 		},
-	}, "XaOnPostbag", "XaUnheard", "AdapterOnPostbag"), 21)
+	}, "XaOnPostbag", "XaUnheard", "AdapterOnPostbag"), 23)
 }
 
 func (j java) xaReplays(t *testing.T) {

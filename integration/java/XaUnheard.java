@@ -5,8 +5,9 @@ import javax.transaction.xa.Xid;
 import org.apache.activemq.ActiveMQConnectionFactory;
 
 /**
- * Outcomes of which the client does not tell its consumer: an operator's, and any after a resume. The consumer then
- * acknowledges the message again with its next one, so ActiveMQ loses or doubles messages. One case runs at a time.
+ * Outcomes of which the client does not tell its consumer: an operator's, and any after a resume or another start.
+ * The consumer then acknowledges the message again with its next one, so ActiveMQ loses or doubles messages.
+ * One case runs at a time.
  */
 public class XaUnheard extends XaCase {
     @Override
@@ -58,6 +59,28 @@ public class XaUnheard extends XaCase {
         Xid xid = resumed(c, consumer, "dropped");
         codeOf(() -> c.xa.rollback(xid));
         c.awaitReconnection();
+        invoicesBoth(c, consumer);
+    }
+
+    public void rollbackAfterTheNextBranch() throws Exception {
+        send(queue(), "a", "b");
+        Client c = failoverClient();
+        MessageConsumer consumer = c.consumer(queue());
+        Xid xid = c.ended(() -> expect(consumer, "a"));
+        c.commit(() -> c.send(queue("other"), "other"));
+        codeOf(() -> c.xa.rollback(xid));
+        c.awaitReconnection();
+        invoicesBoth(c, consumer);
+    }
+
+    /** The broker cannot tell whose branch that was, so the connection stays. */
+    public void rollbackAfterAnEmptyBranch() throws Exception {
+        send(queue(), "a", "b");
+        Client c = client();
+        MessageConsumer consumer = c.consumer(queue());
+        Xid xid = c.ended(() -> expect(consumer, "a"));
+        c.xa.commit(c.ended(() -> {}), true);
+        c.xa.rollback(xid);
         invoicesBoth(c, consumer);
     }
 

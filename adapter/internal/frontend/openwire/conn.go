@@ -48,8 +48,10 @@ type conn struct {
 	transactions map[openwire.TransactionID]*transaction
 	// inBranches holds the messages that XA branches acknowledge, from their end until their outcome.
 	inBranches map[wire.XID][]*dispatch
-	gaps       gaps
-	closing    closing
+	// begins numbers the begins of XA branches. lastEmptyBegin is the latest whose work did not show its session.
+	begins, lastEmptyBegin uint64
+	gaps                   gaps
+	closing                closing
 	// overtaking goes by session.
 	overtaking map[int64]*overtaking
 	// windowed holds the producers that wait for a ProducerAck.

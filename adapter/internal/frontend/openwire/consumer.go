@@ -28,6 +28,8 @@ type consumer struct {
 	// since is below the sequence of all its deliveries. ackedLate holds those of an earlier socket that it has acknowledged on this one.
 	since     int64
 	ackedLate identities
+	// lastBegin is the number of its session's latest begin of an XA branch, as far as that is known.
+	lastBegin uint64
 
 	pull    *pull
 	browser *frontend.Browser

@@ -35,6 +35,10 @@ type dispatch struct {
 	failures, rollbacks, redelivered int32
 	// resumes counts how often its session has begun again the XA branch that acknowledges it.
 	resumes int32
+	// beginsBefore is the connection's count of begins when its consumer last acknowledged in that branch.
+	beginsBefore uint64
+	// mayBeUnheard says that its consumer may have missed its last rollback, and doubted that a branch has been refused for that.
+	mayBeUnheard, doubted bool
 	// earlier counts its deliveries before this one.
 	earlier int32
 	// pull is the one that it answered, if any.
@@ -184,9 +188,7 @@ func isConsumption(m *openwire.MessageAck) bool {
 
 func (c *conn) acknowledge(m *openwire.MessageAck) error {
 	c.gaps.replaying = false
-	if len(c.inBranches) > 0 { // another connection may have rolled one back
-		c.client.CatchUp()
-	}
+	c.catchUpWithBranches()
 	k := c.consumers[m.Consumer]
 	switch {
 	case k != nil && (m.Type == openwire.Delivered || k.browser != nil):

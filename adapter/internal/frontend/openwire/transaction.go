@@ -17,6 +17,9 @@ type transaction struct {
 	acks []*dispatch
 	// unended counts the sessions that work in an XA branch.
 	unended int
+	// beginNumber is that of the begin of an XA branch's work. overlapped holds the messages of earlier branches that were decided since.
+	beginNumber uint64
+	overlapped  []*dispatch
 	// session is known from its first send.
 	session int64
 	// begun is the ID of its first command, if it may be a replay.
@@ -62,6 +65,8 @@ func (tx *transaction) enlistAck(k *consumer, m *openwire.MessageAck) {
 		tx.Fail(errEnlisted)
 	} else if isCarriedOver(m, found) {
 		tx.Fail(errCarried)
+	} else if m.Transaction.XA && doubtOnce(found) {
+		tx.Fail(errDoubted)
 	}
 	for _, d := range found {
 		d.markSeen()

@@ -85,11 +85,14 @@ func (c *conn) transactXA(m *openwire.TransactionInfo) error {
 }
 
 func (c *conn) beginBranch(head openwire.Header, id openwire.TransactionID) error {
+	c.catchUpWithBranches()
 	tx, err := c.begin(head, id)
 	if err != nil {
 		return err
 	}
 	tx.unended++
+	c.begins++
+	tx.beginNumber = cmp.Or(tx.beginNumber, c.begins)
 	c.noteResume(wire.XID(id.XID()))
 	c.client.Tell(&wire.Branch{XID: wire.XID(id.XID()), Step: wire.BranchBegin})
 	return nil
@@ -102,10 +105,11 @@ func (c *conn) endBranch(head openwire.Header, id openwire.TransactionID) error 
 	}
 	if tx.unended > 1 { // another session has joined, and goes on
 		if rest, err := c.begin(head, id); err == nil {
-			rest.unended = tx.unended - 1
+			rest.unended, rest.beginNumber, rest.overlapped = tx.unended-1, tx.beginNumber, tx.overlapped
 		}
 	}
 	c.reviewResume(wire.XID(id.XID()), tx)
+	c.reviewInterleaving(tx)
 	sends, bytes := tx.TakeSends()
 	end := &wire.Branch{XID: wire.XID(id.XID()), Step: wire.BranchEnd, Sends: sends, Acks: tx.deliveryIDs()}
 	if err := tx.Err(); err != nil {
@@ -160,6 +164,13 @@ func (c *conn) recoverBranches(head openwire.Header) error {
 	return errLater
 }
 
+// catchUpWithBranches comes before a command that may follow from an outcome which another connection was told.
+func (c *conn) catchUpWithBranches() {
+	if len(c.inBranches) > 0 {
+		c.client.CatchUp()
+	}
+}
+
 // branchEnded settles the messages that this connection has acknowledged in a branch.
 func (c *conn) branchEnded(e *wire.BranchEnded) {
 	ended := transaction{acks: c.inBranches[e.XID]}
@@ -168,4 +179,5 @@ func (c *conn) branchEnded(e *wire.BranchEnded) {
 	if !e.Committed {
 		c.recallUnheard(ended.acks)
 	}
+	c.noteInterleaving(ended.acks, e.Committed)
 }

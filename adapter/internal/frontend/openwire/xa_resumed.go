@@ -29,7 +29,7 @@ func (c *conn) reviewResume(xid wire.XID, work *transaction) {
 		switch session := d.consumer.id.Session; {
 		case session == anySession:
 		case slices.ContainsFunc(work.acks, func(later *dispatch) bool { return later.consumer == d.consumer }):
-			d.resumes = 0 // a receive has the consumer told again
+			d.resumes, d.beginsBefore = 0, c.begins // a receive has the consumer told again
 		case work.workingSession() != unknownSession && work.workingSession() != session:
 			d.resumes = max(d.resumes-1, 0)
 		}
