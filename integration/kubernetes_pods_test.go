@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -67,7 +68,8 @@ func (k *kubelet) command(workload manifest, name string) *exec.Cmd {
 		ok(k.t, os.WriteFile(path, []byte(local.Replace(text)), 0o440))
 	}
 	cmd := exec.Command(k.postbag)
-	cmd.Dir, cmd.Env = k.t.TempDir(), []string{"TMPDIR=" + mounted["/tmp"]}
+	// The root is read-only, so a pod has a temporary directory only if it mounts one.
+	cmd.Dir, cmd.Env = k.t.TempDir(), []string{"TMPDIR=" + cmp.Or(mounted["/tmp"], os.DevNull)}
 	for _, argument := range container.Args {
 		cmd.Args = append(cmd.Args, local.Replace(argument))
 	}

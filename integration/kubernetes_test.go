@@ -144,7 +144,7 @@ func testStatefulSet(t *testing.T, built programs) {
 	url := "failover:(" + loginURL("nats", "app", service) + ")"
 	clients := startTraffic(t, built, url, orders, url)
 
-	// This does not wait for minReadySeconds, which a drain does not either.
+	// This skips the readiness probe's initial delay, as if a copy took longer than that to catch up.
 	for i, old := range slices.Backward(pods) {
 		old.terminate(&old.log)
 		pods[i] = k.start(set, name(i))

@@ -80,6 +80,7 @@ spec:
           ports:
             - {name: clients, containerPort: 4222}
             - {name: http, containerPort: 8222}
+          # With tls.cert, add scheme: HTTPS to each httpGet. With tls.ca too, list http in tls.one_way: a probe has no certificate.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

@@ -59,8 +59,6 @@ spec:
   serviceName: postbag-nodes
   # The first start needs all three, so none may wait until another is ready.
   podManagementPolicy: Parallel
-  # A node is ready before its copy has caught up. This gives it time before the next one stops.
-  minReadySeconds: 30
   updateStrategy: {type: RollingUpdate}
   selector:
     matchLabels: {app.kubernetes.io/name: postbag}
@@ -96,6 +94,7 @@ spec:
             - {name: clients, containerPort: 4222}
             - {name: http, containerPort: 8222}
             - {name: routes, containerPort: 6222}
+          # With tls.cert, add scheme: HTTPS to each httpGet. With tls.ca too, list http in tls.one_way: a probe has no certificate.
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -108,6 +107,9 @@ spec:
             failureThreshold: 6
           readinessProbe:
             httpGet: {path: /readyz, port: http}
+            # A node passes /readyz before its copy has caught up. This gives it time before the next one stops.
+            # minReadySeconds would not: a drain ignores it, and with Parallel so does the rolling update of many Kubernetes versions.
+            initialDelaySeconds: 30
             periodSeconds: 2
             timeoutSeconds: 3
           resources:

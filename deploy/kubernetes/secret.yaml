@@ -10,5 +10,5 @@ stringData:
   monitor-password: ""
   # Only for database.yaml, such as postgres://postbag:PASSWORD@db/postbag?sslmode=verify-full
   dsn: ""
-  # Only for replicated.yaml
+  # Only for replicated.yaml. After changing it, delete all three pods at once: nodes with different secrets cannot join.
   ha-secret: ""

@@ -61,6 +61,19 @@ func TestEveryManifestHasOnlyTheAPIsFields(t *testing.T) {
 	}
 }
 
+// A drain ignores minReadySeconds, and so may a rolling update with Parallel. Both wait for readiness.
+func TestARestartedReplicaHasTimeToCatchUpBeforeTheNextStops(t *testing.T) {
+	var delay int32
+	for _, object := range decode(t, filepath.Join(dir, "replicated.yaml")) {
+		if set, isSet := object.(*apps.StatefulSet); isSet {
+			delay = set.Spec.Template.Spec.Containers[0].ReadinessProbe.InitialDelaySeconds
+		}
+	}
+	if delay < 30 {
+		t.Errorf("a replica can be ready %d s after its start", delay)
+	}
+}
+
 // checkRestricted wants what the Pod Security Standard "restricted" does.
 func checkRestricted(t *testing.T, path string, pod core.PodSpec) {
 	own, shared := pod.Containers[0].SecurityContext, pod.SecurityContext
