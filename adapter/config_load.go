@@ -21,6 +21,9 @@ import (
 // different values are an error, as is a data that starts with ~/ or $NAME. A name is text as written, so YAML's 007
 // stays 007.
 //
+// A variable is POSTBAG_ and a key in upper case, with _ for a dot, as in POSTBAG_LINK_SECRET or POSTBAG_HA_DSN_FILE.
+// A secret's ${NAME} must be its whole value. $NAME is refused, so a secret that looks like that must come from a file.
+//
 // A .properties file numbers its queues, policies, targets, users and peers, and puts commas between the items of other
 // lists. Values take no quotes, a comment needs its own line, and a backslash is written \\. A list of destinations
 // written as [a, b] or a;b is refused, so a name that has a ; needs another format.

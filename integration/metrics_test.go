@@ -68,7 +68,8 @@ func TestTheReferenceOfMetricsIsCurrentAndTheAlertsNameThem(t *testing.T) {
 		table += rows[name]
 	}
 	reference.Check(t, "../docs/reference/metrics.md", "the help texts in adapter/internal/metrics",
-		"# Metrics\n\n[Monitoring](../monitoring.md) says how to scrape them, and what to alert on. A name that ends in `_total` is a counter.\n"+table)
+		"# Metrics\n\n[Monitoring](../monitoring.md) says how to scrape them, and what to alert on. A name that ends in `_total` is a counter.\n"+
+			"Counters start at zero with the process, and a queue's and a bridge's also with each takeover. Temporary queues and non-durable subscriptions have no series.\n"+table)
 	for _, metric := range regexp.MustCompile(`postbag_[a-z_]+`).FindAllString(string(must(os.ReadFile("../deploy/alerts.yml"))(t)), -1) {
 		if rows[metric] == "" {
 			t.Errorf("there is no metric %s", metric)

@@ -33,6 +33,16 @@
 // 10, uses an index of that field. The first such consumer of a queue reads the backlog once; later ones cost nothing
 // for it, or for each other. Any other selector examines each message once.
 //
+// Where the specification leaves a selector's meaning open, integers wrap on overflow, integer division by zero is
+// unknown, and a mistake of type that the text alone shows, such as 'a' + 1, is refused. A property that is not a
+// string matches neither IN nor NOT IN, and matches NOT LIKE. A list or a map is not NULL, and equals nothing.
+//
+// # Failover URLs
+//
+// A plain list of brokers is tried in order. In a failover: URL, tcp:// stands for nats:// and ssl:// for tls://. Once
+// maxReconnectAttempts have run out, every call fails with [ErrUnavailable] and [ErrClosed]. List every node of a
+// replicated group: a standby passes its clients on to the master, which is slower.
+//
 // # Waiting for room
 //
 // If a handler or listener fails, or a session rolls back, after a send to a full or stopped destination, its message

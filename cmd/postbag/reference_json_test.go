@@ -53,7 +53,12 @@ func TestTheReferenceOfJSONIsCurrent(t *testing.T) {
 	}
 	reference.Check(t, "../../docs/reference/json.md", "the objects in cmd/postbag",
 		"# JSON\n\nThese are the keys that `--json` prints. A key with a `?` is left out when it is not set. Braces are an object, and brackets a list.\n"+
-			"A limit of 0 is none, and `repeats` of -1 no end. [The command line](../cli.md#json) explains the values.\n"+table)
+			"A limit of 0 is none, and `repeats` of -1 no end. [The command line](../cli.md#json) explains the values.\n\n"+
+			"A message's `kind` is `text`, `bytes`, `map`, `stream`, `object` (Java's, as bytes) or `none`. A value's `type` is one of `send --property`, "+
+			"and in a body also `bytes`, `char` or `null`. Go's `int` is a `long` with `\"go_type\":\"int\"`. "+
+			"A `float` or `double` that is not finite is `\"NaN\"`, `\"Infinity\"` or `\"-Infinity\"`.\n\n"+
+			"A node's `role` is `single`, `master`, `standby` or `unreachable`. A broker's `hops` are 0 while it is away. "+
+			"`purged` and `abandoned` are `null` if the broker is of the first release, and a reconnection has lost the number.\n"+table)
 }
 
 func keysOf(object reflect.Type) string {

@@ -19,7 +19,12 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show each node's role, and the replicas, peers, bridges and disks",
 		Long: `Show the role of each node that --url lists, and the broker's replicas, peers, bridges and disks.
-A standby answers too. It exits with 1 only if no node does.`,
+A standby answers too. It exits with 1 only if no node does.
+
+READY is what /readyz says. A replica is leader, current, offline, or behind by LAG writes. A bridge
+shows the queues that its neighbour WANTS, and what it is WAITING for. Another broker's BACKLOG is
+the copies that wait here for it. A discovered address is connecting, connected, retrying, self,
+filtered by network.allow, or malformed.`,
 		Example: "  postbag status --url nats://n1:4222,nats://n2:4222,nats://n3:4222",
 		Args:    argumentCount(0, 0),
 	}

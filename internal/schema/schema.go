@@ -105,7 +105,7 @@ type Queue struct {
 // Policy is an item of policies.
 type Policy struct {
 	// A name or a pattern: `*` is one dot-separated part, and a final `>` is the rest, or none. `queue://` or `topic://` narrows it to
-	// one kind. Required.
+	// one kind. Name the DMQ, `postbag.import` or an SQL relay's queue in full, since no pattern matches them. Required.
 	Match string `yaml:"match" as:"match"`
 	// As a queue's. 0 lifts an earlier policy's limit.
 	MaxMessages *int `yaml:"max_messages,omitempty"`
@@ -129,7 +129,9 @@ type Policy struct {
 	DeleteWhenIdle *time.Duration `yaml:"delete_when_idle,omitempty"`
 	// `true` makes every consumer of a queue exclusive: the oldest gets all messages until it ends. Default: `false`.
 	Exclusive *bool `yaml:"exclusive,omitempty" go:"Exclusive,NoExclusive"`
-	// Up to 64 targets that get the destination's messages in its place. See [forwarding](../configuration.md#forwarding).
+	// Up to 64 targets that get the destination's messages in its place. See [forwarding](../configuration.md#forwarding). The last
+	// matching policy's list replaces the earlier ones, so to exempt a destination, forward it to itself. A forward also applies to schedules
+	// and to transfers that arrive, but not to a message that moves within a network. A queue that is reached in two ways gets one copy.
 	Forward []Forward `yaml:"forward,omitempty" item:"target" empty:"forward nothing"`
 }
 
@@ -233,7 +235,7 @@ type HA struct {
 	Listen string `yaml:"listen,omitempty" as:"address"`
 	// For `replicated`: the `ha.listen` of all three or five.
 	Nodes []string `yaml:"nodes,omitempty" as:"node_addresses"`
-	// For `replicated`: what all nodes know. Make it long and random.
+	// For `replicated`: what all nodes know. Make it long and random: whoever reaches `ha.listen` can guess at it offline.
 	Secret string `yaml:"secret,omitempty" as:"secret"`
 	// For `external`: the JetStream cluster. The `tls` settings apply if it asks for TLS.
 	URL string `yaml:"url,omitempty" as:"secret"`
@@ -257,7 +259,7 @@ type User struct {
 	// `true` gives everything, including backups, reloads, closing any connection, steering links, creating transfer queues and settling
 	// XA transactions. A list of patterns gives, for those destinations: sending and receiving; creating, updating, stopping, purging
 	// and deleting; changing their messages, also by force; seeing their consumers; seeing and repairing their dead messages; and
-	// `transfer abandon`.
+	// `transfer abandon`. Moving a message also needs the right to send to its target. No admin may consume from another user's subscription.
 	Admin Admin `yaml:"admin,omitempty,flow" as:"admin" go:"Admin,AdminOf"`
 	// `true` gives every name and figure, connections and consumers, `/metrics` and the state of links, but no message.
 	Monitor bool `yaml:"monitor,omitempty"`

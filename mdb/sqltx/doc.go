@@ -10,6 +10,9 @@
 // The SQL is PostgreSQL's, and no other database is tested. The application
 // imports the driver.
 //
+// A dead message that is re-registered takes effect only if it has not before. A handler that ends its own transaction
+// and returns nil has its sends dropped, and its message rejected.
+//
 // # Relays
 //
 // A relay sends rows in batches of up to 256 or 8 MiB. Each batch's transaction on the broker receives the marker and

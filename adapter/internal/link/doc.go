@@ -9,8 +9,8 @@
 // ends, and another begins. Its frames are signed, so neither the engine nor
 // whoever else reaches the account is trusted.
 //
-// Links run on embedded servers of their own: one that listens, with an account for each peer, and one for each dial. A
-// peer thus never connects to the server that has the queues, a triangle is no loop, and no configuration is reloaded.
+// One server listens, and each dial has another. A peer thus never connects to the server that has the queues, a
+// triangle is no loop, and no configuration is reloaded.
 // When both sides dial, the connection of the lower name stays.
 //
 // A session has four memory streams on each side: an outbox, an inbox that sources the peer's outbox, verdicts, and a

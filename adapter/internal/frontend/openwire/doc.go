@@ -69,6 +69,10 @@
 //     from Go shows a made-up JMSMessageID.
 //   - A composite's copies take at most 256 MiB. Each part has a schedule and an idempotency key of its own. A
 //     consumer's composite has at most 16 queue patterns with a *, and a JMSReplyTo 255 bytes.
+//   - A TextMessage without text is an empty text to Go, and null again to Java. A null property is dropped, and a char
+//     property becomes a string. Lists and maps nest up to 32 deep.
+//   - The client of ActiveMQ 6 itself refuses shared subscriptions and CompletionListener.
+//   - The scheduler's BROWSE, REMOVE and REMOVEALL cover the user's own schedules, and an admin's cover every user's.
 //   - Of the scheduler's requests, only REMOVE works on a full disk. A message that has scheduledJobId is not
 //     scheduled, as in ActiveMQ.
 package openwire

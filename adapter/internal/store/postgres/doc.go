@@ -8,8 +8,8 @@
 //
 // # Tables
 //
-// One group commit is one SQL transaction, sent in one round trip. It calls PL/pgSQL functions, whose plans stay in the
-// server's session, also behind a pooler.
+// A transaction is sent in one round trip. It calls PL/pgSQL functions, whose plans stay in the server's session, also
+// behind a pooler.
 //
 //   - postbag_store, postbag_store_lease: Each broker's epoch; its lease.
 //   - postbag_store_message, postbag_store_body: An index row for each message in each queue; each body once. Recovery

@@ -14,7 +14,7 @@
 // the files that have neither.
 //
 // ${name} and ${name:default} are filled from the .properties files, never from the environment. Unless they define it,
-// ${activemq.data} is ./data, and ${activemq.base} is ..
+// ${activemq.data} is ./data, and ${activemq.base} the working directory.
 //
 // A value is unresolved if its placeholder is undefined, if it has a #{} expression, or if the placeholder's name ends
 // like a secret's (password, secret, token). It never becomes a default. The YAML has a placeholder in its place, and
