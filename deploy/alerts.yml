@@ -104,9 +104,9 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} reaches no majority of its group"
 
-      # It takes one job for each broker, with all of that broker's nodes.
+      # It takes one job for each broker, with all of that broker's nodes. A node that is down has no series, so the job is remembered for a day.
       - alert: PostbagNoMaster
-        expr: max by (job) (postbag_master * postbag_ready) == 0
+        expr: count by (job) (last_over_time(postbag_master[1d])) unless max by (job) (postbag_master * postbag_ready) == 1
         for: 30s
         labels: {severity: critical}
         annotations:

@@ -148,12 +148,16 @@ tests:
       - {series: 'postbag_ready{job="b",instance="1"}', values: 1x20}
       - {series: 'postbag_master{job="b",instance="2"}', values: 0x20}
       - {series: 'postbag_ready{job="b",instance="2"}', values: 0x20}
+      - {series: 'postbag_master{job="down"}', values: 1x5 stale}
+      - {series: 'postbag_ready{job="down"}', values: 1x5 stale}
     alert_rule_test:
       - alertname: PostbagNoMaster
         eval_time: 20m
         exp_alerts:
           - exp_labels: {severity: critical, job: a}
             exp_annotations: {summary: "No node of a serves clients"}
+          - exp_labels: {severity: critical, job: down}
+            exp_annotations: {summary: "No node of down serves clients"}
 
   - interval: 1m
     input_series:
