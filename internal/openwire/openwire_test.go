@@ -48,7 +48,7 @@ func envelopes() []*message.Envelope {
 func samples(t testing.TB) []Structure {
 	tx := TransactionID{Number: 4, Connection: ConnectionID{"ID:c"}}
 	all := []Structure{
-		&WireFormatInfo{Version: Version, Silence: time.Second, MaxFrame: 100}, &BrokerInfo{Broker: BrokerID{"b"}, Name: "b"}, &KeepAlive{}, &Shutdown{},
+		&WireFormatInfo{Version: Version, Silence: time.Second, MaxFrame: 100, Provider: "Postbag"}, &BrokerInfo{Broker: BrokerID{"b"}, Name: "b"}, &KeepAlive{}, &Shutdown{},
 		&ConnectionInfo{Header: Header{-1, true}, Connection: tx.Connection, ClientID: "i", User: "u", Password: "p", Failover: true}, &ConnectionControl{},
 		&SessionInfo{Session: consumer.SessionID}, &ProducerInfo{Producer: sampleID.Producer, Destination: orders, Window: 5}, &ProducerAck{Size: 1},
 		&ConsumerInfo{Consumer: consumer, Destination: orders, Prefetch: 9, Selector: "a = 1", Subscription: "s", NoLocal: true}, &ConsumerControl{Consumer: consumer},

@@ -3,6 +3,7 @@ package link
 import (
 	"bytes"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net/url"
@@ -59,6 +60,7 @@ func next[T any](t *testing.T, c <-chan T) (value T) {
 func startHub(t *testing.T, o Options) (*Hub, recorder) {
 	r := recorder{make(chan *Session, 16), make(chan []byte, 16)}
 	o.Dir, o.Handler, o.Logger = t.TempDir(), r, silence
+	o.DialTLS = func() *tls.Config { return nil }
 	h, err := Start(o)
 	check(t, err)
 	t.Cleanup(h.Close)
