@@ -105,8 +105,9 @@ test-xa:
 	$(call suite,java$(comma)postgres,TestXA_)
 
 # STOMP's real clients, on Postbag and on ActiveMQ. It needs what test-java does, Debian's python3-stomp and ruby-stomp, and npm.
+# npm needs its registry, so this cannot share a binary that runs in a network namespace.
 test-stomp:
-	$(call suite,java,TestStompLibraries)
+	$(GO) test -count=1 -tags java $(SUITEFLAGS) -run TestStompLibraries ./integration
 
 # Writes docs/reference from the code. make test fails while those pages are stale.
 docs:

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/postbag/postbag/internal/pgtest"
@@ -135,7 +136,7 @@ func (u upgrade) replicated() {
 	}
 	u.through(nodes, func(*traffic) {
 		for _, n := range nodes {
-			n.stop()
+			n.running.signal(syscall.SIGTERM) // a master that has lost its majority exits with an error
 		}
 		for _, n := range nodes {
 			n.start(u.current)

@@ -68,7 +68,8 @@ public class Booking {
         broker.setClassName(WatchedBroker.class.getName());
         broker.getDriverProperties().setProperty("brokerURL", brokerURL);
         broker.setCacheProducersConsumers(false);
-        broker.setTestConnections(true);
+        // That test deletes a temporary queue, and a failover client waits for ever if its broker dies before the answer.
+        broker.setTestConnections(!brokerURL.startsWith("failover:"));
         broker.setTwoPcOrderingPosition(brokerFirst ? 1 : 2);
         database.setUniqueName("database");
         database.setClassName(WatchedDatabase.class.getName());
