@@ -111,8 +111,8 @@ func (d *dealing) offer(s *Step, pool *consumerPool, among *ordered.List[*Attach
 	d.paused = d.offers%offersPerCheck == 0 && d.set.queue.pause()
 	a := among.First()
 	if !a.offer(s) {
-		a = pool.ownerAmong(among)
-		if a == nil || !a.offer(s) {
+		a = pool.offerToOwner(s, among)
+		if a == nil {
 			d.undecided = d.undecided || pool.isUndecided()
 			pool.refile()
 			return false
@@ -134,15 +134,18 @@ func (pool *consumerPool) belongs(a *Attachment, among *ordered.List[*Attachment
 	return !c.several || (c.hasCredit() && (among == &pool.busy || c.isIdle()))
 }
 
-// ownerAmong returns a consumer that holds a message group with more messages, which no other can take.
-func (pool *consumerPool) ownerAmong(among *ordered.List[*Attachment]) *Attachment {
+// offerToOwner delivers a message that only its group's owner can take, and returns that consumer or nil.
+// In a serial queue it may have to try each, since only the owner of the first message takes one.
+func (pool *consumerPool) offerToOwner(s *Step, among *ordered.List[*Attachment]) *Attachment {
 	for reader := range pool.view.Owners {
 		switch a := pool.members[reader]; {
 		case a == nil || !among.Has(&a.turn):
-		case pool.belongs(a, among):
-			return a
-		default:
+		case !pool.belongs(a, among):
 			a.refile()
+		case a.offer(s):
+			return a
+		case pool.isUndecided():
+			return nil
 		}
 	}
 	return nil

@@ -153,6 +153,22 @@ func TestA5_ASerialQueueWaitsForTheOwnerOfItsFirstMessagesGroup(t *testing.T) {
 	other.expect("3 1")
 }
 
+func TestA5_ASerialQueueFindsThatOwnerAmongSeveral(t *testing.T) {
+	r := newRigWithRules(t, routing.Rule{Match: work, Serial: routing.On})
+	first := r.connect().open(likeJava, 1)
+	first.must(sends(r.message("1", inGroup("g", 0))), &wire.Commit{Acks: numbers(1)})
+	second := r.connect().open(likeJava, 1)
+	second.must(sends(r.message("2", inGroup("h", 0))), &wire.Commit{Acks: numbers(1)})
+	other := r.connect().open(likeJava, 10)
+	other.must(sends(r.message("3", inGroup("g", 0))))
+	other.must(sends(r.message("urgent", inGroup("h", 0), func(e *message.Envelope) { e.Priority = 9 })))
+	first.must(creditUpTo(2))
+	second.must(creditUpTo(2))
+	second.expect("2 1", "urgent 1")
+	second.must(&wire.Commit{Acks: numbers(2)})
+	first.expect("1 1", "3 1")
+}
+
 func TestA5_AGroupGoesWithItsFailedMessageInASerialQueue(t *testing.T) {
 	r := newRigWithRules(t, routing.Rule{Match: work, Serial: routing.On})
 	first, second := r.connect().open(likeJava, 1), r.connect().open(likeJava, 1)
