@@ -192,11 +192,19 @@ func (sc *scenario) addSink(m *machine, spec wire.OpenConsumer, describe func(*m
 	return c.consume(spec, pick[uint64](w, 0, 3, 300), func(d *delivery, finished func()) {
 		d.commit(nil, func(_ []byte, err error) {
 			if err == nil {
-				w.ledger.Arrive(describe(d.envelope))
+				arrival := describe(d.envelope)
+				arrival.Unordered = arrival.Unordered || d.mayBeOvertaken()
+				w.ledger.Arrive(arrival)
 			}
 			w.after(w.upTo(sc.sinkPause), finished)
 		})
 	})
+}
+
+// mayBeOvertaken reports whether a message has been on its way to the DMQ, and holds up no other. It
+// comes back if the DMQ fills, or the broker restarts with a higher limit.
+func (d *delivery) mayBeOvertaken() bool {
+	return d.event.Charged >= deliveryLimit && !d.event.Serial && d.envelope.Property(message.GroupProperty) == nil
 }
 
 func endOf(route string, inOrder bool) func(*message.Envelope) ledger.Arrival {
