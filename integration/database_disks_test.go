@@ -72,6 +72,11 @@ func TestU13_AFullDiskUnderTheDatabaseRefusesSendsAndConsumersStillDrain(t *test
 		equal(t, "the queue", r.drain(orders), sent)
 		eventually(t, "sends go on", func() bool { return trySend("again") == nil })
 		equal(t, "the queue", r.drain(orders), []string{"again"})
+		// Small sends go on within the tables before that, but not large ones.
+		eventually(t, "the disk has room again", func() bool {
+			_, page := r.get("/metrics")
+			return !strings.Contains(page, "postbag_disk_free_bytes")
+		})
 	}
 }
 
