@@ -7,10 +7,10 @@ import "testing"
 func TestJava(t *testing.T) {
 	j := compileJava(t)
 	for name, test := range map[string]func(*testing.T){
-		"SuiteOnActiveMQ":       j.suiteOnActiveMQ,
-		"SuiteOnPostbag":        j.suiteOnPostbag,
-		"SuiteOnActiveMQWithXA": j.xaSuiteOnActiveMQ,
-		"SuiteOnPostbagWithXA":  j.xaSuiteOnPostbag,
+		"SuiteOnActiveMQ":       j.onActiveMQ(j.suite),
+		"SuiteOnPostbag":        onPostbag(j.suite),
+		"SuiteOnActiveMQWithXA": j.onActiveMQ(j.xaSuite),
+		"SuiteOnPostbagWithXA":  onPostbag(j.xaSuite),
 		"ImportThroughKills":    j.importThroughKills,
 		"ImportOfEveryKind":     j.importOfEveryKind,
 		"ImportOfSchedules":     j.importOfSchedules,
@@ -38,7 +38,9 @@ func TestJava(t *testing.T) {
 	}
 }
 
-// suite knows nothing of the broker but its URL, and how to kill it.
+// javaSuite knows nothing of the broker but its URL, and how to kill it.
+type javaSuite func(t *testing.T, url string, crash func())
+
 func (j java) suite(t *testing.T, url string, crash func()) {
 	passed := j.run(t, url, nil, "Connections", "Receiving", "Messages", "Transactions", "Topics", "Spring", "Pools",
 		"Versions", "Destinations", "Sharing", "Scheduling", "Advisories")
@@ -46,12 +48,16 @@ func (j java) suite(t *testing.T, url string, crash func()) {
 	t.Log(passed, "cases passed")
 }
 
-func (j java) suiteOnActiveMQ(t *testing.T) {
-	broker := j.activeMQ(t)
-	j.suite(t, broker.url, broker.crash)
+func (j java) onActiveMQ(suite javaSuite) func(*testing.T) {
+	return func(t *testing.T) {
+		broker := j.activeMQ(t)
+		suite(t, broker.url, broker.crash)
+	}
 }
 
-func (j java) suiteOnPostbag(t *testing.T) {
-	r := newRig(t, ownProcess, likeActiveMQ(t))
-	j.suite(t, r.javaURL(), r.crash)
+func onPostbag(suite javaSuite) func(*testing.T) {
+	return func(t *testing.T) {
+		r := newRig(t, ownProcess, likeActiveMQ(t))
+		suite(t, r.javaURL(), r.crash)
+	}
 }

@@ -20,16 +20,6 @@ func (j java) xaSuite(t *testing.T, url string, crash func()) {
 	t.Log(passed, "cases passed")
 }
 
-func (j java) xaSuiteOnActiveMQ(t *testing.T) {
-	broker := j.activeMQ(t)
-	j.xaSuite(t, broker.url, broker.crash)
-}
-
-func (j java) xaSuiteOnPostbag(t *testing.T) {
-	r := newRig(t, ownProcess, likeActiveMQ(t))
-	j.xaSuite(t, r.javaURL(), r.crash)
-}
-
 func (r *rig) transactions() (all []admin.Transaction) {
 	r.Helper()
 	for tx, err := range r.admin().Transactions(r.ctx) {
