@@ -355,6 +355,12 @@ public final class Bench {
             finishDrained(messages);
         }
 
+        void forward(Message m, Session s, MessageProducer out) throws Exception {
+            BytesMessage copy = s.createBytesMessage();
+            copy.writeBytes(record(m));
+            out.send(copy);
+        }
+
         void tx() throws Exception {
             prefill();
             List<Callable<Void>> workers = new ArrayList<>();
@@ -368,9 +374,7 @@ public final class Bench {
                         Message m = in.receive(10);
                         idle = m == null ? idle + 10_000_000 : 0;
                         if (m != null) {
-                            BytesMessage copy = s.createBytesMessage();
-                            copy.writeBytes(record(m));
-                            out.send(copy);
+                            forward(m, s, out);
                             open++;
                         }
                         if (open == batch || open > 0 && (m == null || received.get() >= messages)) {
@@ -408,11 +412,7 @@ public final class Bench {
                         resource.start(xid, XAResource.TMNOFLAGS);
                         Message m = in.receive(10);
                         idle = m == null ? idle + 10_000_000 : 0;
-                        if (m != null) {
-                            BytesMessage copy = s.createBytesMessage();
-                            copy.writeBytes(record(m));
-                            out.send(copy);
-                        }
+                        if (m != null) forward(m, s, out);
                         resource.end(xid, XAResource.TMSUCCESS);
                         if (resource.prepare(xid) == XAResource.XA_OK) resource.commit(xid, false);
                     }
