@@ -10,10 +10,12 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/postbag/postbag/adapter"
+	"github.com/postbag/postbag/internal/hook"
 	"github.com/postbag/postbag/jms"
 	"github.com/postbag/postbag/jms/admin"
 )
@@ -236,6 +238,24 @@ func TestInABrowserABridgeThatIsDownIsShown(t *testing.T) {
 	b.awaitText("#problems", " down")
 	b.press("b", within("problems"))
 	b.has("#bridges", "b down")
+}
+
+func TestInABrowserATransactionInDoubtIsRolledBack(t *testing.T) {
+	r := parallelRig(t, inProcess, withOpenWire(adapter.Config{HTTP: anyPort}))
+	r.send(orders, "order")
+	r.prepareOrder("x")
+	ok(t, hook.Open(adapter.Broker{}).Advance(r.embedded, time.Hour))
+	b := r.browser()
+	b.open("/")
+	b.press("XA transactions", within("problems"))
+	b.has("#transactions", "7:78:00ff", "in doubt", "orders", "invoices")
+	b.inspect("transactions-in-doubt")
+	b.press("Roll back…")
+	b.inspect("transactions-confirm")
+	b.confirm()
+	b.has("#transactions", "rolled back by an operator")
+	b.inspect("transactions-settled")
+	equal(t, "the orders", r.drain(orders), []string{"order"})
 }
 
 func TestInABrowserNeitherAMessageNorAnotherSiteCanAct(t *testing.T) {
