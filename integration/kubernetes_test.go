@@ -5,7 +5,9 @@ package integration
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -161,8 +163,38 @@ func testStatefulSet(t *testing.T, built programs) {
 		return s.Ready && s.Problem == ""
 	})
 	// Now there is no majority without the new copy.
-	other := pods[(lost+1)%len(pods)]
-	other.terminate(&other.log)
+	other := (lost + 1) % len(pods)
+	pods[other].terminate(&pods[other].log)
 	clients.flows("with the lost pod's replacement")
 	clients.finish()
+
+	pods[other] = k.start(set, name(other))
+	restoreStatefulSet(t, k, set, pods, loginURL("nats", "admin", service))
+}
+
+// restoreStatefulSet follows the steps of docs/deploy.md.
+func restoreStatefulSet(t *testing.T, k *kubelet, set manifest, pods []*pod, url string) {
+	dir := t.TempDir()
+	run := func(script string, env ...string) string {
+		return shell(t, dir, script, append(env, "postbag="+k.postbag, "POSTBAG_URL="+url)...)
+	}
+	for _, p := range pods {
+		p.awaitReady()
+	}
+	run(`"$postbag" send kept before && "$postbag" backup monday.backup && "$postbag" send kept after`)
+	for _, p := range pods {
+		run(`"$postbag" restore - --data "$volume/restored" < monday.backup`, "volume="+k.claims[p.name], "TMPDIR="+os.DevNull)
+	}
+	for _, p := range pods {
+		p.kill()
+	}
+	config := k.manifests.find(t, "ConfigMap", "postbag").Data
+	config["postbag.yaml"] = strings.Replace(config["postbag.yaml"], "/data/postbag-data", "/data/restored", 1)
+	for i, old := range pods {
+		pods[i] = k.start(set, old.name)
+	}
+	for _, p := range pods {
+		p.awaitReady()
+	}
+	equal(t, "the restored queue", observer(t, url).drain("kept"), []string{"before"})
 }
