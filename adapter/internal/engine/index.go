@@ -24,7 +24,7 @@ func dropDoubtfulIndexes(dir string, log *slog.Logger) error {
 		if err == nil && file.Size() == 0 {
 			err = os.Remove(filepath.Join(filepath.Dir(path), "index.db"))
 			if err == nil {
-				log.Info("a stream has an empty file, so its records are counted anew", "file", path)
+				log.Debug("a stream has an empty file, so its records are counted anew", "file", path)
 			}
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
