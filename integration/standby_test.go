@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -420,4 +421,15 @@ func TestU14_AFailoverDuringAHandlerGivesOneInvoiceForEachOrder(t *testing.T) {
 		t.Parallel()
 		replicated(t, 3, adapter.Config{}).invoicesThroughFailovers(1)
 	})
+}
+
+func TestABrokerThatIsClosingDoesNotOpenItsStoreAgain(t *testing.T) {
+	t.Parallel()
+	var log logBuffer
+	config := adapter.Config{DataDir: t.TempDir(), Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))}
+	const starts = 10 // a select chooses at random
+	for range starts {
+		ok(t, must(adapter.Start(t.Context(), config))(t).Close())
+	}
+	equal(t, "the engine's starts", strings.Count(log.String(), "Starting JetStream"), starts)
 }

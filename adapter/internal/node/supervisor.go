@@ -81,8 +81,11 @@ func (s *supervisor) supervise() (err error) {
 		}
 		select {
 		case <-s.ctx.Done():
-			return err
 		case <-time.After(pause):
+		}
+		// Both may be ready, since a lone node has no pause.
+		if s.ctx.Err() != nil {
+			return err
 		}
 	}
 }
