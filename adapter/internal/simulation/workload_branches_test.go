@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/postbag/postbag/internal/fault"
@@ -15,12 +16,19 @@ const booked, billed = "booked", "billed"
 type bean struct {
 	scenario                  *scenario
 	receiver, joiner, manager *client
+	room                      *billedRoom
 }
+
+// billedRoom counts the prepared branches, for each of which billed must keep room.
+type billedRoom struct{ limit, prepared int }
 
 func (sc *scenario) addBeans(m *machine) {
 	sc.addSink(m, wire.OpenConsumer{Destination: queueNamed(billed)}, endOf(booked, false))
+	queues := m.options.Core.Queues
+	at := slices.IndexFunc(queues, func(q wire.CreateQueue) bool { return q.Name == billed })
+	room := &billedRoom{limit: queues[at].Settings.MaxMessages}
 	for range 2 {
-		b := &bean{sc, sc.newSender(m), sc.newSender(m), sc.newSender(m)}
+		b := &bean{sc, sc.newSender(m), sc.newSender(m), sc.newSender(m), room}
 		b.receiver.consume(wire.OpenConsumer{Destination: queueNamed(booked)}, pick[uint64](sc.world, 0, 3), b.handle)
 	}
 	sc.checks = append(sc.checks, func() {
@@ -89,7 +97,14 @@ func (b *bean) finish(xid wire.XID, workErr error, done func(committed bool)) {
 			done(err == nil && step == wire.BranchCommitOnePhase)
 			return
 		}
-		w.after(w.upTo(pick[time.Duration](w, 2, 2, 100)*time.Millisecond), func() { b.decide(xid, done) })
+		b.room.prepared++
+		if b.room.limit > 0 && b.room.prepared > b.room.limit {
+			w.ledger.Complain("%d branches are prepared, and %s has room for %d", b.room.prepared, billed, b.room.limit)
+		}
+		w.after(w.upTo(pick[time.Duration](w, 2, 2, 100)*time.Millisecond), func() {
+			b.room.prepared--
+			b.decide(xid, done)
+		})
 	})
 }
 
