@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/postbag/postbag/internal/fault"
 	"github.com/postbag/postbag/internal/ledger"
 	"github.com/postbag/postbag/internal/message"
 	"github.com/postbag/postbag/internal/wire"
@@ -109,6 +110,13 @@ func (sc *scenario) cancel(c *client, command *wire.Cancel, done func([]byte, er
 			done(nil, err)
 			return
 		}
+		holder := c.socket
+		committed := func(_ []byte, err error) {
+			if errors.Is(err, fault.RolledBack) && c.socket == holder {
+				w.ledger.Complain("a cancel let %s go, though its connection held", command.MessageID)
+			}
+			done(nil, err)
+		}
 		w.after(w.upTo(100*time.Millisecond), func() {
 			if w.oneIn(5) {
 				c.cut()
@@ -116,7 +124,7 @@ func (sc *scenario) cancel(c *client, command *wire.Cancel, done func([]byte, er
 			if w.oneIn(3) {
 				c.ask(&wire.RollBackCancels{Numbers: numbers}, func([]byte, error) { done(nil, errTakenBack) })
 			} else {
-				c.ask(&wire.Commit{Cancels: numbers}, done)
+				c.ask(&wire.Commit{Cancels: numbers}, committed)
 			}
 		})
 	})
