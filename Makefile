@@ -118,7 +118,7 @@ test-alerts:
 
 # The README's ways to install what is committed. It needs git and the module proxy, so it cannot share a binary that runs in a network namespace.
 test-install:
-	$(GO) test -tags install $(SUITEFLAGS) -run Install ./integration
+	$(GO) test -tags install $(SUITEFLAGS) -run '^TestInstall' ./integration
 
 # The image, the Debian package and the Kubernetes manifests. They need Linux, root, git, dpkg, iproute2 and PostgreSQL's programs.
 test-deploy:

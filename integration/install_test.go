@@ -62,7 +62,7 @@ func TestInstallFromMakeDist(t *testing.T) {
 	dist, binary := t.TempDir(), "postbag-"+runtime.GOOS+"-"+runtime.GOARCH
 	// The version comes from git, which a machine's own GOFLAGS may have turned off.
 	shell(t, published(t), `make dist DIST="$dist" PLATFORMS=$platform; grep $binary "$dist/SHA256SUMS"`,
-		"dist="+dist, "binary="+binary, "platform="+runtime.GOOS+"/"+runtime.GOARCH, "GOFLAGS=-buildvcs=true")
+		"dist="+dist, "binary="+binary, "platform="+runtime.GOOS+"/"+runtime.GOARCH, "GOFLAGS=-buildvcs=true -trimpath")
 	if file, err := elf.Open(filepath.Join(dist, binary)); runtime.GOOS == "linux" {
 		ok(t, err)
 		defer file.Close()
